@@ -1,0 +1,1 @@
+"""Ask a SQL database questions in plain language."""

@@ -1,0 +1,1 @@
+"""The loop, and the policies that it follows."""

@@ -1,0 +1,129 @@
+"""Carrying out a step's actions. Whatever the model got wrong becomes an observation."""
+
+import json
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+
+from nlsql.agent.answers import answer_from, rows_alone
+from nlsql.agent.grounding import ground
+from nlsql.agent.prompt import note
+from nlsql.agent.run import Run
+from nlsql.errors import ActionError
+from nlsql.events import Action, Answer, Event, Observation, Rejected, Status
+from nlsql.model.conversation import Call, CallOutput
+from nlsql.results import Cell, Result, count_rows
+from nlsql.tools.run_sql import without_fence
+from nlsql.tools.tool import Question, Tool
+
+_MAX_CALLS_A_STEP = 8
+_MAX_ERROR_CHARACTERS = 1000
+
+
+def act(run: Run, calls: Sequence[Call]) -> Generator[Event, None, Answer | None]:
+    """Returns the answer, if an action ends the run."""
+    known = len(run.findings)
+    for position, call in enumerate(calls):
+        if position >= _MAX_CALLS_A_STEP:
+            run.turns.append(CallOutput(call, "Not run: too many calls in one step."))
+            continue
+        action = _action(call)
+        yield action
+        outcome = _observe(run, call, action)
+        if isinstance(outcome, Answer):
+            return outcome
+        yield outcome
+        text, draft = outcome.text, call.arguments.get("answer")
+        if outcome.result and isinstance(draft, str) and draft.strip() and call is calls[-1]:
+            grounded = ground(draft, run, sent_with=outcome.result)
+            if not grounded.problems:
+                return answer_from(run, grounded)
+            problems = " ".join(grounded.problems)
+            text += "\n" + note("answer_unused", problems=problems)
+            yield Rejected("premature", problems)
+        if outcome.result:
+            run.workspace.results.mark_shown(outcome.result)
+        run.turns.append(CallOutput(call, text))
+    run.idle_steps = 0 if len(run.findings) > known else run.idle_steps + 1
+    return None
+
+
+def _action(call: Call) -> Action:
+    """The action without its draft answer, which nobody may see before it is checked."""
+    arguments = {
+        name: without_fence(value) if name == "sql" and isinstance(value, str) else value
+        for name, value in call.arguments.items()
+        if name not in ("answer", "question") and value is not None
+    }
+    return Action(call.tool, arguments)
+
+
+def _observe(run: Run, call: Call, action: Action) -> Observation | Answer:
+    key = json.dumps([action.tool, action.arguments], sort_keys=True)
+    try:
+        tool = _find_tool(run, call)
+        arguments = tool.validate(call.arguments)
+    except ActionError as error:
+        return _record(run, f"invalid {key}", _failure(error))
+    if earlier := run.observed.get(key):
+        return replace(earlier, text=note("repeated", earlier=earlier.text), is_repeat=True)
+    try:
+        output = tool.function(run.workspace, **arguments)
+    except ActionError as error:
+        run.last_failure = error
+        observation = _failure(error)
+        # A cell that is missing now may exist after the next query.
+        return _record(run, key if "sql" in arguments else f"failed {key}", observation)
+    if isinstance(output, Question):
+        return _ask(run, output)
+    if isinstance(output, str):
+        return _record(run, key, Observation(output))
+    return _record(run, key, Observation(_describe(output), output))
+
+
+def _find_tool(run: Run, call: Call) -> Tool:
+    if call.problem:
+        raise ActionError(call.problem)
+    tools = {tool.name: tool for tool in run.tools}
+    if call.tool not in tools:
+        raise ActionError(f"There is no tool {call.tool} here. Tools: {', '.join(tools)}.")
+    return tools[call.tool]
+
+
+def _ask(run: Run, question: Question) -> Observation | Answer:
+    grounded = ground(question.text, run, is_question=True)
+    if grounded.problems:
+        failure = Observation(" ".join(grounded.problems), failed=True)
+        return _record(run, "failed question", failure)
+    return replace(rows_alone(run, Status.NEEDS_INPUT), text=grounded.text)
+
+
+def _failure(error: ActionError) -> Observation:
+    return Observation(f"Error: {error}"[:_MAX_ERROR_CHARACTERS], failed=True)
+
+
+def _record(run: Run, key: str, observation: Observation) -> Observation:
+    run.observed[key] = observation
+    result = observation.result
+    run.findings.add(repr((result.rows.columns, result.preview())) if result else observation.text)
+    return observation
+
+
+def _describe(result: Result) -> str:
+    preview = result.preview()
+    if result.query is None:
+        lines = [f"{result.id} = {preview.values[0][0]}"]
+    else:
+        cut = f", of which the first {len(preview.values)} follow" if preview.truncated else ""
+        lines = [f"{result.id}: {count_rows(result.rows)}{cut}", " | ".join(preview.columns)]
+        lines += [" | ".join(_one_line(str(cell)) for cell in row) for row in preview.values]
+    if not preview.values:
+        return "\n".join([*lines, note("no_rows")])
+    first_row = (Cell(result, 0, column) for column in range(len(preview.columns)))
+    if typed := [cell.name for cell in first_row if cell.number and not cell.is_evidence]:
+        lines.append(note("not_evidence", columns=", ".join(typed)))
+    return "\n".join(lines)
+
+
+def _one_line(cell: str) -> str:
+    """A cell must not pass for several cells, or for more rows."""
+    return json.dumps(cell, ensure_ascii=False) if set(cell) & set("|\r\n") else cell

@@ -1,0 +1,64 @@
+"""Holding an answer's wording to the data: cited cells are filled in, other figures checked."""
+
+from dataclasses import dataclass
+
+from nlsql.agent.grounding import dates, wording
+from nlsql.agent.grounding.citations import fill_citations
+from nlsql.agent.grounding.evidence import Evidence, gather
+from nlsql.agent.grounding.figures import Figure, find_figures
+from nlsql.agent.run import Run
+from nlsql.results import Cell, Result
+
+_MAX_ANSWER_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class Grounded:
+    text: str
+    cells: tuple[Cell, ...]
+    """The cells that the text cites or repeats."""
+    problems: tuple[str, ...]
+
+
+def ground(
+    draft: str, run: Run, *, sent_with: Result | None = None, is_question: bool = False
+) -> Grounded:
+    """`sent_with` is the result of the query that carried the draft, written before any rows."""
+    if len(draft) > _MAX_ANSWER_CHARACTERS:
+        return Grounded("", (), (f"It is longer than {_MAX_ANSWER_CHARACTERS:,} characters.",))
+    filled = fill_citations(draft.strip(), run.workspace.results, run.workspace.locale)
+    evidence = gather(run, cited=filled.cells)
+    unchecked, unknown_dates = dates.mask_dates(evidence.mask_names(filled.unchecked), evidence)
+    figures = find_figures(wording.mask_numbering(unchecked), run.workspace.locale)
+    matches = {figure: evidence.cell_for(figure) for figure in figures}
+    supported = {figure for figure in figures if matches[figure] or evidence.is_count(figure)}
+    has_evidence = bool(filled.cells or supported)
+    claims = [figure for figure in figures if not _is_no_claim(figure, evidence, has_evidence)]
+    if is_question:
+        # A question may propose figures ("the last 30 days, or 90?"), but not report them.
+        claims, unknown_dates = [claim for claim in claims if wording.is_asserted(claim)], []
+    problems = [*filled.problems, *(_unmet(filled.cells, sent_with) if sent_with else ())]
+    if unsupported := unknown_dates + [claim.text for claim in claims if claim not in supported]:
+        problems.append(f"No result supports {', '.join(dict.fromkeys(unsupported))}.")
+    repeated = [cell for claim in claims if (cell := matches[claim])]
+    return Grounded(filled.text, (*filled.cells, *repeated), tuple(dict.fromkeys(problems)))
+
+
+def _is_no_claim(figure: Figure, evidence: Evidence, has_evidence: bool) -> bool:
+    return (
+        wording.is_in_a_name(figure, evidence)
+        or wording.is_a_place_in_order(figure, evidence)
+        or dates.is_part_of_a_date(figure, evidence)
+        or wording.is_a_condition(figure, evidence, has_evidence)
+    )
+
+
+def _unmet(cells: tuple[Cell, ...], result: Result) -> list[str]:
+    """What a query must deliver for the answer that came with it to stand."""
+    if not result.rows.values:
+        return [f"{result.id} has no rows."]
+    if result.query and not result.query.reads_data:
+        return [f"{result.id} reads no table."]
+    if cells and all(cell.result is not result for cell in cells):
+        return [f"It cites an earlier result, and this one is {result.id}."]
+    return [f"{cell.result.id}.{cell.name} is NULL." for cell in cells if cell.value is None]

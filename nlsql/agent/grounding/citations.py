@@ -1,0 +1,88 @@
+"""Filling in the cells that an answer cites."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+from nlsql.agent.grounding.figures import CHECKED, CURRENCY_SIGNS, PERCENT, scale_after
+from nlsql.errors import ActionError
+from nlsql.numbers import as_decimal, decimals_of, format_number
+from nlsql.results import Cell, Results, cell_text
+
+_MAX_CITED_CHARACTERS = 2000
+_CITATION = re.compile(r"\{+\s*(r\d[^{}]*|[^\W\d][\w.\[\]()*]*)\s*\}+")
+_WITHOUT_BRACES = re.compile(r"\br\d+(?:\[\d+\]|\.[^\W\d]\w*)")
+_LABEL_COLUMN = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone)$)|[a-z](?:Id|ID|Year|Code)$|(?:年份?|号)$"
+)
+
+
+@dataclass(frozen=True)
+class Filled:
+    text: str
+    unchecked: str
+    """The text with a mark in place of each cell that comes from the data."""
+    cells: tuple[Cell, ...]
+    problems: tuple[str, ...]
+
+
+def fill_citations(draft: str, results: Results, locale: str) -> Filled:
+    first, *rest = _CITATION.split(draft)
+    text = unchecked = first
+    cells, problems = [], []
+    for reference, after in zip(rest[::2], rest[1::2], strict=True):
+        try:
+            cell = results.cell(reference)
+            _check_setting(cell, text, after)
+        except ActionError as error:
+            problems.append(str(error))
+            unchecked += CHECKED + after
+            continue
+        shown = _without_doubled_signs(_show(cell, locale, text), text, after)
+        text += shown + after
+        # A constant from the model's own query is checked as if the model had typed it here.
+        unchecked += (CHECKED if cell.is_evidence else shown) + after
+        if cell.is_evidence:
+            cells.append(cell)
+    problems += [f"Put braces around {name}." for name in _WITHOUT_BRACES.findall(unchecked)]
+    return Filled(text, unchecked, tuple(cells), tuple(problems))
+
+
+def _check_setting(cell: Cell, before: str, after: str) -> None:
+    """The words around a true cell can still make a false figure of it."""
+    if cell.number is None:
+        return
+    name, display = f"{cell.result.id}.{cell.name}", cell.result.display or ""
+    if PERCENT.match(after) and "%" not in display and cell.origin.scale in ("fraction", "count"):
+        raise ActionError(
+            f"{name} is a {cell.origin.scale}, not a percentage. "
+            "Use format_number with style percent, or multiply the ratio by 100."
+        )
+    scale = scale_after(after)
+    if before[-1:].isdigit() or after[:1].isdigit() or scale not in {1, *cell.origin.assumed}:
+        raise ActionError(f"{name} is filled in whole. Add no digits or magnitude to it.")
+
+
+def _show(cell: Cell, locale: str, before: str) -> str:
+    number = as_decimal(cell.value)
+    if cell.result.display or number is None or _is_label(cell, number):
+        text = cell.result.display or cell_text(cell.value)
+        return text if len(text) <= _MAX_CITED_CHARACTERS else f"{text[:_MAX_CITED_CHARACTERS]}…"
+    is_money = before.endswith(tuple(CURRENCY_SIGNS)) and decimals_of(number) and abs(number) >= 1
+    return format_number(number, locale, decimals=2 if is_money else None)
+
+
+def _is_label(cell: Cell, number: Decimal) -> bool:
+    """Years and identifiers take no thousands separator."""
+    if decimals_of(number) or cell.origin.scale == "count":
+        return False
+    is_year = isinstance(cell.value, int) and 1900 <= number <= 2100
+    return is_year or bool(_LABEL_COLUMN.search(cell.name))
+
+
+def _without_doubled_signs(shown: str, before: str, after: str) -> str:
+    if shown.endswith("%") and PERCENT.match(after):
+        shown = shown[:-1].rstrip()
+    if before.endswith(tuple(CURRENCY_SIGNS)):
+        shown = shown.removeprefix(before[-1])
+    return shown

@@ -1,0 +1,118 @@
+"""Finding the figures in a text, however they are written."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from babel.numbers import get_decimal_symbol
+
+from nlsql.agent.grounding.spelled import find_spelled
+
+CHECKED = "\ufffc"
+"""Stands in a text for something that has been checked already."""
+CURRENCY_SIGNS = "$€£¥￥₹₩"
+PERCENT = re.compile(
+    r"\s?(?:[%％]|per ?cent(?!ile)|pp\b|prozent|por ?cien?to|por cento|pour ?cent|个百分点)", re.I
+)
+_CONTEXT_CHARACTERS = 60
+_SCALES = {
+    r"\s?万亿|\s?trillions?\b|t(?:n)?(?![a-z])": 10**12,
+    r"\s?(?:billions?|bn|mrd|milliarden?|milliards?)\b|b(?![a-z])": 10**9,
+    r"\s?[亿億]": 10**8,
+    r"\s?千万": 10**7,
+    r"\s?百万|\s?(?:million(?:s|en)?|millones|millón|milhões|mio|mn)\b|m(?![a-z])": 10**6,
+    r"\s?[万萬]": 10**4,
+    r"\s?千(?![克米瓦])|\s?(?:thousands?|tausend|mil)\b|k(?![a-z])": 10**3,
+}
+_DIGITS = r"\d+(?:[.,'’\u00a0\u202f]\d+|{})*(?:[eE][-+]?\d{{1,3}}\b)?|(?<![\w.])\.\d+"
+_GROUP = r"['’ \u00a0\u202f]"
+_WITH_POINT = re.compile(
+    rf"(?:\d{{1,3}}(?:,\d\d)*(?:(?:,|{_GROUP})\d{{3}})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?"
+)
+_WITH_COMMA = re.compile(rf"(?:\d{{1,3}}(?:(?:\.|{_GROUP})\d{{3}})+|\d+)(?:,\d+)?")
+_WRITES_POINTS = re.compile(
+    r"\b(?:the|is|are|were|has|have|had|with|and|by|of|yes|sales|total:)\b|[\u3040-\u9fff]", re.I
+)
+_SIGN = re.compile(rf"(?<![\w%{CHECKED}-])([-−+])[{CURRENCY_SIGNS}]?\Z")
+
+
+@dataclass(frozen=True)
+class Figure:
+    text: str
+    readings: tuple[Decimal, ...]
+    """What the digits may mean, at their written precision: 1.234 has two meanings."""
+    before: str
+    after: str
+    """What follows the digits, with any magnitude or percent sign."""
+    scale: int = 1
+    is_percent: bool = False
+    is_spelled: bool = False
+
+    @property
+    def values(self) -> set[Decimal]:
+        """The figure as a query or a question might state it."""
+        scaled = {reading * self.scale for reading in self.readings}
+        return scaled | {value / 100 for value in scaled if self.is_percent}
+
+    @property
+    def sign(self) -> str | None:
+        sign = _SIGN.search(self.before)
+        return sign[1].replace("−", "-") if sign else None
+
+    @property
+    def whole(self) -> int | None:
+        """The figure, if it is a whole number with nothing attached, as days and years are."""
+        is_bare = self.scale == 1 and not self.is_percent
+        if not is_bare or self.before.endswith(tuple(CURRENCY_SIGNS)):
+            return None
+        return int(self.readings[0]) if self.text.isdigit() or self.is_spelled else None
+
+
+def find_figures(text: str, locale: str) -> list[Figure]:
+    # The answer's language decides how numbers are written, and it need not be the locale's.
+    may_use_commas = get_decimal_symbol(locale) == "," or not _WRITES_POINTS.search(text)
+    figures = [
+        _figure(text, start, end, readings, scale_after(text[end : end + _CONTEXT_CHARACTERS]))
+        for start, end, readings in _find_digits(text, may_use_commas)
+    ]
+    return figures + [
+        _figure(text, start, end, (value,), is_spelled=True)
+        for start, end, value in find_spelled(text)
+        if not text[:start].rstrip().endswith((CHECKED, *"0123456789"))
+    ]
+
+
+def scale_after(text: str) -> int:
+    """The magnitude that the start of `text` gives the number before it, as in 1.2 million."""
+    return next((scale for words, scale in _SCALES.items() if re.match(words, text, re.I)), 1)
+
+
+def _find_digits(text: str, may_use_commas: bool) -> Iterator[tuple[int, int, tuple[Decimal, ...]]]:
+    spaced_group = r" \d{3}(?!\d)" if may_use_commas else "(?!)"
+    for match in re.finditer(_DIGITS.format(spaced_group), text):
+        digits, readings = re.sub(_GROUP, "", match[0]), []
+        if _WITH_POINT.fullmatch(match[0]):
+            readings.append(Decimal(digits.replace(",", "")))
+        if _WITH_COMMA.fullmatch(match[0]) and (may_use_commas or not readings):
+            readings.append(Decimal(digits.replace(".", "").replace(",", ".")))
+        if readings:
+            yield *match.span(), tuple(readings)
+            continue
+        for part in re.compile(r"\d+").finditer(text, *match.span()):
+            yield *part.span(), (Decimal(part[0]),)
+
+
+def _figure(
+    text: str,
+    start: int,
+    end: int,
+    readings: tuple[Decimal, ...],
+    scale: int = 1,
+    *,
+    is_spelled: bool = False,
+) -> Figure:
+    before = text[max(0, start - _CONTEXT_CHARACTERS) : start]
+    after = text[end : end + _CONTEXT_CHARACTERS]
+    is_percent = bool(PERCENT.match(after)) or before.endswith("百分之")
+    return Figure(text[start:end], readings, before, after, scale, is_percent, is_spelled)

@@ -1,0 +1,60 @@
+"""The state of one run, and the rules for when it must end."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from nlsql.errors import ActionError
+from nlsql.events import Answer, Observation, new_run_id
+from nlsql.model.chat import Model
+from nlsql.model.conversation import Turn
+from nlsql.tools import TOOLS
+from nlsql.tools.run_sql import run_sql
+from nlsql.tools.tool import Tool, Workspace
+
+_IDLE_STEPS_TO_WITHDRAW = 2
+_IDLE_STEPS_TO_STOP = 3
+
+
+@dataclass
+class Run:
+    question: str
+    today: date
+    model: Model
+    workspace: Workspace
+    max_steps: int
+    id: str = field(default_factory=new_run_id)
+    turns: list[Turn] = field(default_factory=list)
+    steps: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    observed: dict[str, Observation] = field(default_factory=dict)
+    """What each action gave, so that none is run twice."""
+    findings: set[str] = field(default_factory=set)
+    idle_steps: int = 0
+    """Steps in a row that found nothing new."""
+    said: set[str] = field(default_factory=set)
+    """The names of the notes that the model has been given."""
+    last_failure: ActionError | None = None
+    standby: Answer | None = None
+    """An answer given without any action, to use if asking again fails."""
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [tool for tool in TOOLS if tool is not run_sql or "withdrawn" not in self.said]
+
+
+def stop_reason(run: Run) -> str | None:
+    if run.steps >= run.max_steps:
+        return f"Stopped at the limit of {run.max_steps} steps (--max-steps)."
+    if run.idle_steps >= _IDLE_STEPS_TO_STOP:
+        return "Stopped because the model's steps were finding nothing new."
+    return None
+
+
+def due_note(run: Run) -> str | None:
+    """The name of the note that the model should get before its next step."""
+    if run.idle_steps >= _IDLE_STEPS_TO_WITHDRAW and "withdrawn" not in run.said:
+        return "withdrawn"
+    if len(run.workspace.results.queries()) >= 2 and "take_stock" not in run.said:
+        return "take_stock"
+    return None

@@ -1,0 +1,1 @@
+"""The schema as the model reads it."""

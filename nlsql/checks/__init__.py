@@ -1,0 +1,1 @@
+"""What the text of a query says about its result."""

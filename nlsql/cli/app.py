@@ -1,0 +1,77 @@
+"""The `nlsql` program. Commands import what they need, so that `--help` stays quick."""
+
+import io
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from nlsql.cli.ask import ask
+
+
+class _AskByDefault(TyperGroup):
+    """The first word is a command if it names one, and otherwise begins a question."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args and args[0] not in ("--help", "-h", "--version"):
+            at = self._first_word(args)
+            is_command = at is not None and args[at] in self.commands
+            args = [args.pop(at), *args] if at is not None and is_command else ["ask", *args]
+        return super().parse_args(ctx, args)
+
+    def _first_word(self, args: list[str]) -> int | None:
+        takes_value = {
+            name
+            for command in self.commands.values()
+            for parameter in command.params
+            if not getattr(parameter, "is_flag", True)
+            for name in parameter.opts
+        }
+        for at, argument in enumerate(args):
+            if argument == "--":
+                break
+            if not argument.startswith("-") and not (at and args[at - 1] in takes_value):
+                return at
+        return None
+
+
+app = typer.Typer(
+    cls=_AskByDefault,
+    add_completion=False,
+    no_args_is_help=True,
+    # Pretty tracebacks can show local variables, keys among them.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+app.command()(ask)
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"nlsql {version('nlsql')}")
+        raise typer.Exit
+
+
+@app.callback()
+def nlsql(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Ask a SQL database questions in plain language.
+
+    Try: nlsql --db demo --model local "How many orders are there?"
+
+    The options for a question are under: nlsql ask --help
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Data is UTF-8 wherever it goes. A terminal gets its own encoding, with nothing fatal.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    app(prog_name="nlsql")

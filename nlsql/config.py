@@ -1,0 +1,120 @@
+"""Settings. Flags beat the environment, which beats the configuration file."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from rapidfuzz import process
+
+from nlsql.errors import UsageError
+
+ProtocolName = Literal["auto", "tools", "json"]
+Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[list[Text], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+_VARIABLES = {"db": "NLSQL_DB", "model": "NLSQL_MODEL", "base_url": "NLSQL_BASE_URL"}
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
+
+
+class DatabaseSettings(_Section):
+    url: Text = Field(repr=False)
+
+
+class Settings(_Section):
+    version: Literal[1] = 1
+    db: Names = Field(default=[], repr=False)
+    databases: dict[str, DatabaseSettings] = {}
+    model: Text | None = None
+    base_url: Text | None = None
+    api_key_env: Text | None = None
+    protocol: ProtocolName = "auto"
+    model_timeout: float = Field(default=300, gt=0, le=86_400)
+    max_steps: int = Field(default=8, ge=1)
+    timeout: float = Field(default=30, gt=0, le=86_400)
+    max_rows: int = Field(default=10_000, ge=1)
+    locale: Text | None = None
+    today: date | None = Field(default=None, ge=date(1900, 1, 1), le=date(2999, 12, 31))
+
+
+def config_path() -> Path:
+    home = os.environ.get("NLSQL_HOME")
+    folder = Path(home).expanduser() if home else platformdirs.user_config_path("nlsql")
+    return folder / "config.toml"
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("NLSQL_HOME")
+    return Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("nlsql")
+
+
+def load_settings(config: Path | None = None, **flags: object) -> Settings:
+    """Read the settings. A flag that is None was not given."""
+    named = config or os.environ.get("NLSQL_CONFIG")
+    path = Path(named).expanduser() if named else config_path()
+    stored = _read(path) if named or path.exists() else Settings()
+    overrides: dict[str, object] = {
+        key: value for key, name in _VARIABLES.items() if (value := os.environ.get(name))
+    }
+    overrides |= {key: value for key, value in flags.items() if value is not None}
+    if overrides.get("base_url", stored.base_url) != stored.base_url:
+        # The file's key belongs to the file's endpoint.
+        overrides["api_key_env"] = None
+    try:
+        return Settings.model_validate(dict(stored) | overrides)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = str(problem["loc"][0]).replace("_", "-")
+        raise UsageError(f"--{flag}: {problem['msg']}.") from None
+
+
+def _read(path: Path) -> Settings:
+    try:
+        settings = Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise UsageError(f"Cannot read the configuration {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        raise UsageError(f"{path}: {_explain(error.errors()[0])}") from None
+    return _anchor_files(settings, path.parent)
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if key == "version":
+        return "this nlsql reads version 1 of the configuration. A later one needs a later nlsql."
+    if problem["type"] != "extra_forbidden":
+        return f"{key}: {problem['msg']}."
+    name, is_nested = problem["loc"][-1], len(problem["loc"]) > 1
+    if is_nested and name in Settings.model_fields:
+        return f"{name} must stand above the first [section]."
+    known = list((DatabaseSettings if is_nested else Settings).model_fields)
+    nearest = process.extractOne(str(name).lower(), known, score_cutoff=70)
+    return f"unknown setting {key}." + (f" Did you mean {nearest[0]}?" if nearest else "")
+
+
+def _anchor_files(settings: Settings, folder: Path) -> Settings:
+    """Make the file's paths mean the same from every working directory."""
+
+    def anchor(location: str) -> str:
+        if "://" in location or location == "demo":
+            return location
+        return str(folder / Path(location).expanduser())
+
+    databases = {
+        name: database.model_copy(update={"url": anchor(database.url)})
+        for name, database in settings.databases.items()
+    }
+    chosen = [name if name in databases else anchor(name) for name in settings.db]
+    return settings.model_copy(update={"databases": databases, "db": chosen})

@@ -1,0 +1,1 @@
+"""Read-only, bounded access to databases, through a process that can be killed."""

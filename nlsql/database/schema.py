@@ -1,0 +1,38 @@
+"""What a database holds. Each `sql_name` is the name as a query must write it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    sql_name: str
+    type: str
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    target_table: str
+    target_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    sql_name: str
+    columns: tuple[Column, ...]
+    kind: str = "table"
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Schema:
+    product: str
+    """The engine and its version, as the model is told them."""
+    dialect: str
+    """sqlglot's name for the engine's SQL."""
+    tables: tuple[Table, ...]

@@ -1,0 +1,1 @@
+"""Talking to a model: endpoints, the two protocols, and the local model."""

@@ -1,0 +1,77 @@
+"""A conversation, in terms that belong to neither protocol."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Json
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    tool: str
+    arguments: Mapping[str, object]
+    problem: str | None = None
+    """Why the call could not be read."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """The thought if there are calls, and otherwise the answer."""
+    calls: tuple[Call, ...] = ()
+    is_cut_off: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    original: Json = field(default_factory=dict)
+    """The provider's own message, whose extra fields some providers need back."""
+
+
+@dataclass(frozen=True)
+class CallOutput:
+    call: Call
+    text: str
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    text: str
+
+
+Turn = UserMessage | Reply | CallOutput
+
+
+@dataclass(frozen=True)
+class Example:
+    question: str
+    thought: str
+    tool: str
+    arguments: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """In order of how often each part changes, so that providers can cache the start."""
+
+    instructions: str
+    examples: tuple[Example, ...]
+    context: str
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Prompt
+    turns: Sequence[Turn]
+    tools: Sequence[ToolSpec]
+    offered: Sequence[ToolSpec]
+    """The tools that may be called at this step."""
+    has_data: bool
+    """Whether a query has succeeded. Until then there are no figures to give."""

@@ -1,0 +1,47 @@
+"""llama.cpp's server, in-process, so that the ordinary client serves the local model too."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xllamacpp
+
+from nlsql.errors import ModelError
+from nlsql.model.address import Address
+
+_CONTEXT_TOKENS = 8192
+_MAX_REPLY_TOKENS = 512
+
+
+@contextmanager
+def serve(weights: Path) -> Iterator[Address]:
+    key = secrets.token_urlsafe()
+    params = xllamacpp.CommonParams()
+    params.model.path = str(weights)
+    # Left alone, it serves a web page to any origin, with no key.
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [key]
+    params.ui = False
+    params.verbosity = 0
+    params.warmup = False
+    params.n_parallel = 1
+    params.n_ctx = _CONTEXT_TOKENS
+    params.n_predict = _MAX_REPLY_TOKENS
+    params.sampling.temp = 0
+    params.default_template_kwargs = {"enable_thinking": "false"}
+    if hasattr(os, "sched_getaffinity"):
+        # More threads than the process may run at once slow it many times over.
+        threads = min(len(os.sched_getaffinity(0)), os.cpu_count() or 1)
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    try:
+        server = xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise ModelError(f"Cannot load the model {weights}: {error}") from None
+    try:
+        yield Address(f"{server.listening_address}/v1", weights.stem, key)
+    finally:
+        # The server has no stop method: it stops when its last reference goes.
+        del server

@@ -1,0 +1,44 @@
+"""The protocol for endpoints that have tool calls of their own."""
+
+import json
+
+from nlsql.model.conversation import CallOutput, Example, Json, Reply, Request, Turn
+
+
+def write_request(request: Request) -> Json:
+    prompt = request.prompt
+    examples = "\n".join(map(_example, prompt.examples))
+    system = f"{prompt.instructions}\n\nExamples, on another database:\n{examples}"
+    opening = {"role": "system", "content": f"{system}\n\n{prompt.context}"}
+    body: Json = {"messages": [opening, *map(_message, request.turns)]}
+    if request.offered:
+        body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.offered]
+    return body
+
+
+def _example(example: Example) -> str:
+    arguments = ", ".join(f'{name}="{value}"' for name, value in example.arguments.items())
+    return f"Question: {example.question}\nCall: {example.tool}({arguments})"
+
+
+def _message(turn: Turn) -> Json:
+    if isinstance(turn, CallOutput):
+        return {"role": "tool", "tool_call_id": turn.call.id, "content": turn.text}
+    if not isinstance(turn, Reply):
+        return {"role": "user", "content": turn.text}
+    message = {key: value for key, value in turn.original.items() if value is not None}
+    originals = message.pop("tool_calls", None) or [{}] * len(turn.calls)
+    message |= {"role": "assistant", "content": turn.text}
+    if turn.calls:
+        # Arguments go back as they were understood: providers reject broken JSON in the history.
+        message["tool_calls"] = [
+            original
+            | {"id": call.id, "type": "function"}
+            | {"function": {"name": call.tool, "arguments": _dump(dict(call.arguments))}}
+            for call, original in zip(turn.calls, originals, strict=True)
+        ]
+    return message
+
+
+def _dump(arguments: Json) -> str:
+    return json.dumps(arguments, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Drawing events and answers."""

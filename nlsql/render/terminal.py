@@ -1,0 +1,92 @@
+"""Putting other people's text on a terminal. It stays text: never markup, never an escape."""
+
+import re
+from collections.abc import Sequence
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.syntax import Syntax
+from rich.table import Table
+from rich.text import Text
+
+from nlsql.numbers import as_decimal
+from nlsql.results import Row, cell_text
+
+# Control characters, and the marks that reorder text from right to left.
+UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MAX_CELL_CHARACTERS = 300
+_MIN_TEXT_WIDTH = 12
+_COLUMN_GAP = 3
+
+
+def open_console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        # A file or a pipe has no edge to wrap at.
+        console.width = 100_000
+    return console
+
+
+def draw(console: Console, block: RenderableType) -> None:
+    """Print without the blanks that pad a table's lines, which would be copied with them."""
+    for segments in console.render_lines(block, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
+def plain(text: str, style: str = "") -> Text:
+    escaped = UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return Text(escaped, style, overflow="fold")
+
+
+def highlighted_sql(sql: str) -> Text:
+    text = Syntax("", "sql", theme="ansi_dark").highlight(plain(sql).plain)
+    text.rstrip()
+    text.justify, text.overflow, text.no_wrap = "default", "fold", False
+    return text
+
+
+def rows_table(columns: Sequence[str], rows: Sequence[Row], width: int) -> RenderableType:
+    """A table, or one line a cell if the columns cannot fit. A number is never split or cut."""
+    cells = [[_cell(value) for value in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    needed = -_COLUMN_GAP
+    for index, name in enumerate(columns):
+        is_numeric = any(as_decimal(row[index]) is not None for row in rows)
+        widest = max((cell_len(row[index].plain) for row in cells), default=0)
+        least = min(max(widest, cell_len(name)), _MIN_TEXT_WIDTH)
+        least = max(least, widest) if is_numeric else least
+        needed += least + _COLUMN_GAP
+        table.add_column(
+            plain(name),
+            justify="right" if is_numeric else "left",
+            overflow="fold",
+            # A fixed width is the only kind that rich never shrinks.
+            width=least if is_numeric or max(widest, cell_len(name)) == least else None,
+        )
+    if needed > width and rows:
+        return _records(columns, cells)
+    for row in cells:
+        table.add_row(*row)
+    return table
+
+
+def _records(columns: Sequence[str], rows: Sequence[Sequence[Text]]) -> RenderableType:
+    lines = Table.grid(padding=(0, 2))
+    lines.add_column(style="bold", overflow="fold")
+    lines.add_column(overflow="fold")
+    for number, row in enumerate(rows):
+        if number:
+            lines.add_row()
+        for name, cell in zip(columns, row, strict=True):
+            lines.add_row(plain(name), cell)
+    return lines
+
+
+def _cell(value: object) -> Text:
+    text = cell_text(value)
+    if len(text) > _MAX_CELL_CHARACTERS:
+        text = f"{text[:_MAX_CELL_CHARACTERS]}… [cut]"
+    return plain(text, "dim" if value is None else "")

@@ -1,0 +1,211 @@
+"""What a run has found, and the names by which the model refers to it."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, time
+from decimal import Decimal
+
+from nlsql.errors import ActionError
+from nlsql.numbers import as_decimal, numbers_in
+from nlsql.origin import Origin
+
+PREVIEW_ROWS = 20
+PREVIEW_CELL_CHARACTERS = 200
+PREVIEW_CHARACTERS = 4000
+
+Row = tuple[object, ...]
+_REFERENCE = re.compile(r"(r\d+)(?:\[(-?\d{1,9})\])?(?:\.(.+))?", re.DOTALL)
+_NUMERAL = re.compile(r"-?\d{1,60}(?:\.\d{1,60})?")
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: tuple[str, ...] = ()
+    values: tuple[Row, ...] = ()
+    truncated: bool = False
+    """Whether the query had more rows than these."""
+
+
+@dataclass(frozen=True)
+class Filters:
+    """The constants with which a query chooses its rows."""
+
+    numbers: frozenset[Decimal] = frozenset()
+    texts: frozenset[str] = frozenset()
+    equalities: frozenset[tuple[str, Decimal]] = frozenset()
+    """Each column that must equal a number, with that number."""
+
+
+@dataclass(frozen=True)
+class Query:
+    database: str
+    sql: str
+    filters: Filters
+    reads_data: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    rows: Rows
+    origins: tuple[Origin, ...]
+    """One for each column."""
+    query: Query | None = None
+    inputs: tuple["Result", ...] = ()
+    """The results that a calculation or formatting used."""
+    display: str | None = None
+    """The text that a formatting gave its one value."""
+
+    def queries(self) -> list["Result"]:
+        """The query results that this one rests on."""
+        found = {used.id: used for source in self.inputs for used in source.queries()}
+        return [self] if self.query else list(found.values())
+
+    def preview(self) -> Rows:
+        """The part that the model is shown, as text."""
+        shown: list[Row] = []
+        characters = 0
+        for row in self.rows.values[:PREVIEW_ROWS]:
+            cells = tuple(_clip(self.display or cell_text(value)) for value in row)
+            characters += sum(map(len, cells))
+            if shown and characters > PREVIEW_CHARACTERS:
+                break
+            shown.append(cells)
+        is_cut = self.rows.truncated or len(shown) < len(self.rows.values)
+        return Rows(self.rows.columns, tuple(shown), truncated=is_cut)
+
+    def previewed_cells(self) -> Iterator["Cell"]:
+        for row in range(len(self.preview().values)):
+            for column in range(len(self.rows.columns)):
+                yield Cell(self, row, column)
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    result: Result
+    row: int
+    column: int
+
+    @property
+    def value(self) -> object:
+        return self.result.rows.values[self.row][self.column]
+
+    @property
+    def name(self) -> str:
+        return self.result.rows.columns[self.column]
+
+    @property
+    def number(self) -> Decimal | None:
+        """The value as a number. SQLite's printf and text columns give numbers as text."""
+        if isinstance(self.value, str) and _NUMERAL.fullmatch(self.value):
+            return Decimal(self.value)
+        return as_decimal(self.value)
+
+    @property
+    def origin(self) -> Origin:
+        return self.result.origins[self.column]
+
+    @property
+    def is_evidence(self) -> bool:
+        """False for a constant that the model wrote into its own query or calculation."""
+        if (number := as_decimal(self.value)) is not None:
+            return self.origin.vouches_for([number])
+        return self.origin.vouches_for(numbers_in(cell_text(self.value)[:PREVIEW_CHARACTERS]))
+
+
+@dataclass
+class Results:
+    """A run's results, in order: r1, r2 and so on."""
+
+    _by_id: dict[str, Result] = field(default_factory=dict)
+    _shown: set[str] = field(default_factory=set)
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self._by_id.values())
+
+    @property
+    def next_id(self) -> str:
+        return f"r{len(self._by_id) + 1}"
+
+    def add(self, result: Result) -> Result:
+        self._by_id[result.id] = result
+        return result
+
+    def mark_shown(self, result: Result) -> None:
+        self._shown.add(result.id)
+
+    def shown(self) -> list[Result]:
+        """The results whose previews the model has been given."""
+        return [result for result in self if result.id in self._shown]
+
+    def queries(self) -> list[Result]:
+        return [result for result in self if result.query]
+
+    def cell(self, reference: str) -> Cell:
+        """The cell named `r1`, `r1.total` or `r1[2].total`."""
+        match = _REFERENCE.fullmatch(reference.strip())
+        if not match:
+            raise ActionError(f"{reference} is not a cell. Write r1, r1.total or r1[2].total.")
+        result_id, row, column = match.groups()
+        if result_id not in self._by_id:
+            known = ", ".join(self._by_id) or "none yet"
+            raise ActionError(f"There is no result {result_id}. Results: {known}.")
+        result = self._by_id[result_id]
+        return Cell(result, _find_row(result, row), _find_column(result, column))
+
+
+def cell_text(value: object) -> str:
+    if value is None:
+        return "NULL"
+    if (number := as_decimal(value)) is not None:
+        return f"{number:f}" if abs(number.adjusted()) < 30 else str(number)
+    if isinstance(value, bytes):
+        return f"0x{value.hex()}"
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=cell_text)
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def count_rows(rows: Rows) -> str:
+    count = len(rows.values)
+    if rows.truncated:
+        return f"more than {count:,} rows"
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _clip(text: str) -> str:
+    if len(text) <= PREVIEW_CELL_CHARACTERS:
+        return text
+    return f"{text[:PREVIEW_CELL_CHARACTERS]}… [cut]"
+
+
+def _find_row(result: Result, number: str | None) -> int:
+    count = len(result.rows.values)
+    if count == 0:
+        raise ActionError(f"{result.id} has no rows, so it has no cell to name.")
+    if number is None and (count > 1 or result.rows.truncated):
+        example = f"{result.id}[1].{result.rows.columns[0]}"
+        raise ActionError(f"{result.id} has {count_rows(result.rows)}. Name one, as in {example}.")
+    if not 1 <= int(number or 1) <= count:
+        raise ActionError(f"{result.id} has no row {number}. Its rows count from 1 to {count}.")
+    return int(number or 1) - 1
+
+
+def _find_column(result: Result, name: str | None) -> int:
+    columns = result.rows.columns
+    if name is None and len(columns) == 1:
+        return 0
+    wanted = (name or "").strip()
+    matches = [index for index, column in enumerate(columns) if column == wanted] or [
+        index
+        for index, column in enumerate(columns)
+        if column.casefold() == wanted.strip("\"'`").casefold()
+    ]
+    if len(matches) > 1:
+        raise ActionError(f"{result.id} has several columns named {wanted}. Give each an alias.")
+    if not matches:
+        problem = f"has no column {wanted}" if name else "has several columns, so name one"
+        raise ActionError(f"{result.id} {problem}. Its columns: {', '.join(columns)}.")
+    return matches[0]

@@ -1,0 +1,11 @@
+"""What the model can do. Each tool is one decorated function; its docstring is a prompt."""
+
+from nlsql.tools import ask_user, calculate, format_number, lookup_schema, run_sql
+
+TOOLS = (
+    run_sql.run_sql,
+    lookup_schema.lookup_schema,
+    calculate.calculate,
+    format_number.format_number,
+    ask_user.ask_user,
+)

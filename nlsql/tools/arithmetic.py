@@ -1,0 +1,159 @@
+"""Exact arithmetic over cells, which remembers what each value rests on."""
+
+import ast
+import decimal
+import operator
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from simpleeval import InvalidExpression, SimpleEval
+
+from nlsql.errors import ActionError
+from nlsql.numbers import as_decimal, decimals_of, rounded
+from nlsql.origin import HUNDRED, NEUTRAL, Operation, Origin, arithmetic, constant, either
+from nlsql.results import Cell, Result, Results, Rows, cell_text
+
+_MAX_CHARACTERS = 1000
+# A fixed precision and a largest exponent make every operation cheap, even 9^9^9.
+_CONTEXT = decimal.Context(prec=50, Emax=100, Emin=-100, rounding=decimal.ROUND_HALF_UP)
+_SYMBOLS = str.maketrans({"×": "*", "÷": "/", "−": "-", "^": "**", "{": "", "}": ""})
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+# Commas also part a function's arguments, so `max(1,234)` is not read as one number.
+_GROUPED = re.compile(r"(?<![\w.,])\d{1,3}(?:,\d{3})+(?![\d,])")
+_TAKES_SEVERAL = re.compile(r"\b(?:min|max|round)\b")
+_HELP = "Use cells, numbers, + - * / ^, percentages such as 15%, abs, round, min, max and sqrt."
+
+
+@dataclass(frozen=True)
+class Value:
+    amount: Decimal
+    origin: Origin
+    cells: tuple[Cell, ...] = ()
+
+    def as_result(self, result_id: str) -> Result:
+        amount = self.amount.normalize(_CONTEXT) if self.amount else Decimal(0)
+        rows = Rows(("value",), ((Decimal(f"{amount:f}"),),))
+        inputs = {cell.result.id: cell.result for cell in self.cells}
+        return Result(result_id, rows, (self.origin,), inputs=tuple(inputs.values()))
+
+
+def evaluate(expression: str, results: Results) -> Value:
+    if len(expression) > _MAX_CHARACTERS:
+        raise ActionError(f"The expression is longer than {_MAX_CHARACTERS} characters.")
+    try:
+        with decimal.localcontext(_CONTEXT):
+            text, operands = _name_operands(expression, results)
+            evaluator = SimpleEval(operators=_OPERATORS, functions=_FUNCTIONS, names=operands)
+            evaluator.nodes = {kind: evaluator.nodes[kind] for kind in _SYNTAX}
+            value = evaluator.eval(text, ast.parse(text.strip(), mode="eval").body)
+    except ZeroDivisionError:
+        raise ActionError("Division by zero. Say that the ratio is undefined.") from None
+    except decimal.Overflow:
+        raise ActionError("The result is too large: the limit is 1e100.") from None
+    except decimal.InvalidOperation:
+        raise ActionError("The result is undefined.") from None
+    except (InvalidExpression, SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+        value = None
+    if not isinstance(value, Value):
+        raise ActionError(f"That is not an expression I can read. {_HELP}")
+    return value
+
+
+def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Value]]:
+    """Put names in place of cells and numbers, so that Python reads no number as a float."""
+    operands: dict[str, Value] = {}
+    columns = sorted({name for result in results for name in result.rows.columns}, key=len)
+    column = "|".join([*(rf"{re.escape(name)}(?!\w)" for name in reversed(columns)), r"\w+"])
+    cell = rf"""\br\d+(?:\[-?\d+\])?(?:\.(?:"[^"]+"|{column}))?"""
+
+    def name(match: re.Match[str]) -> str:
+        value = _read_cell(results.cell(match["cell"])) if match["cell"] else None
+        value = value or _read_number(+Decimal(match["number"]), results)
+        if match["percent"]:
+            amount = value.amount / HUNDRED
+            origin = replace(value.origin, scale="fraction") if value.cells else constant(amount)
+            value = Value(amount, origin, value.cells)
+        operands[f"_{len(operands)}"] = value
+        return f" _{len(operands) - 1} "
+
+    if not _TAKES_SEVERAL.search(expression):
+        expression = _GROUPED.sub(lambda match: match[0].replace(",", ""), expression)
+    pattern = rf"(?:(?P<cell>{cell})|(?<![\w.])(?P<number>{_NUMBER}))\}}?(?P<percent>\s*[%％])?"
+    named = re.sub(pattern, name, expression)
+    return unicodedata.normalize("NFKC", named).translate(_SYMBOLS), operands
+
+
+def _read_cell(cell: Cell) -> Value:
+    amount = cell.number
+    if amount is None:
+        shown = cell_text(cell.value)[:40]
+        raise ActionError(f"{cell.result.id}.{cell.name} is {shown}, which is not a number.")
+    origin = replace(cell.origin, typed=frozenset()) if cell.is_evidence else constant(amount)
+    return Value(amount, origin, (cell,))
+
+
+def _read_number(amount: Decimal, results: Results) -> Value:
+    """A number that was retyped from a preview is that cell. Any other is a constant."""
+    if amount not in NEUTRAL | {HUNDRED}:
+        for result in reversed(list(results)):
+            for cell in result.previewed_cells():
+                shown = as_decimal(cell.value)
+                if shown is None or not cell.is_evidence:
+                    continue
+                if rounded(abs(shown), max(2, decimals_of(amount))) == amount:
+                    return replace(_read_cell(cell), amount=amount)
+    return Value(amount, constant(amount))
+
+
+def _binary(
+    operation: Operation, apply: Callable[[Decimal, Decimal], Decimal]
+) -> Callable[[Value, Value], Value]:
+    def combine(left: Value, right: Value) -> Value:
+        if operation == "/" and not right.amount:
+            raise ZeroDivisionError
+        amount = apply(left.amount, right.amount)
+        if not amount.is_finite():
+            raise ZeroDivisionError
+        origin = arithmetic(operation, left.origin, right.origin)
+        return Value(amount, origin, left.cells + right.cells)
+
+    return combine
+
+
+def _unary(apply: Callable[[Decimal], Decimal]) -> Callable[[Value], Value]:
+    return lambda value: replace(value, amount=apply(value.amount))
+
+
+def _choice(choose: Callable[[list[Decimal]], Decimal]) -> Callable[..., Value]:
+    return lambda *values: Value(
+        choose([value.amount for value in values]),
+        either(value.origin for value in values),
+        tuple(cell for value in values for cell in value.cells),
+    )
+
+
+def _round(value: Value, decimals: Value | None = None) -> Value:
+    step = Decimal(1).scaleb(-int(decimals.amount if decimals else 0))
+    return replace(value, amount=value.amount.quantize(step))
+
+
+_SYNTAX = (ast.Name, ast.UnaryOp, ast.BinOp, ast.Call)
+_OPERATORS = {
+    ast.Add: _binary("+", operator.add),
+    ast.Sub: _binary("-", operator.sub),
+    ast.Mult: _binary("*", operator.mul),
+    ast.Div: _binary("/", operator.truediv),
+    ast.Pow: _binary("other", operator.pow),
+    ast.USub: _unary(operator.neg),
+    ast.UAdd: _unary(operator.pos),
+}
+_FUNCTIONS = {
+    "abs": _unary(operator.abs),
+    "sqrt": _unary(Decimal.sqrt),
+    "round": _round,
+    "min": _choice(min),
+    "max": _choice(max),
+}

@@ -1,0 +1,60 @@
+import re
+from typing import Annotated
+
+import sqlglot
+from sqlglot import exp
+
+from nlsql.catalog.lookup import find_table, nearest_columns, nearest_tables
+from nlsql.checks.filters import find_filters
+from nlsql.checks.lineage import reads_data, trace_columns
+from nlsql.database.schema import Schema
+from nlsql.errors import QueryError, UnknownNameError
+from nlsql.results import Query, Result
+from nlsql.tools.tool import Workspace, tool
+
+_FENCED = re.compile(r"```(?:[a-z]*[ \t]*\r?\n|sql\s)?(.*?)```", re.DOTALL | re.IGNORECASE)
+
+
+@tool
+def run_sql(
+    workspace: Workspace,
+    sql: str,
+    database: str | None = None,
+    answer: Annotated[str | None, "The final answer, citing this query's cells"] = None,
+) -> Result:
+    """Run one SELECT. If it is all you need, also give answer, which ends the run."""
+    # The loop reads `answer`, once it has seen that the query bears it out.
+    chosen = workspace.database(database)
+    sql = without_fence(sql)
+    try:
+        rows = chosen.query(sql)
+    except UnknownNameError as error:
+        raise QueryError(f"{error}\n{_suggest(error, sql, chosen.schema)}".strip()) from None
+    statement = _parse(sql, chosen.schema)
+    query = Query(chosen.name, sql, find_filters(statement), reads_data(statement))
+    origins = trace_columns(statement, rows.columns)
+    return workspace.results.add(Result(workspace.results.next_id, rows, origins, query))
+
+
+def without_fence(sql: str) -> str:
+    fenced = _FENCED.fullmatch(sql.strip())
+    return (fenced[1] if fenced else sql).strip()
+
+
+def _parse(sql: str, schema: Schema) -> exp.Expr:
+    """The guard has already found that there is exactly one statement."""
+    return next(part for part in sqlglot.parse(sql, read=schema.dialect) if part)
+
+
+def _suggest(error: UnknownNameError, sql: str, schema: Schema) -> str:
+    if error.kind == "table":
+        names = nearest_tables(schema.tables, error.name)
+        return f"Nearest tables: {', '.join(names)}." if names else ""
+    mentioned = dict.fromkeys(table.name for table in _parse(sql, schema).find_all(exp.Table))
+    used = [table for name in mentioned if (table := find_table(schema.tables, name))]
+    others = [table for table in schema.tables if table not in used]
+    groups = {
+        "Nearest columns": nearest_columns(used, error.name),
+        "In other tables": nearest_columns(others, error.name)[:3],
+    }
+    return " ".join(f"{label}: {', '.join(names)}." for label, names in groups.items() if names)
