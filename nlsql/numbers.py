@@ -16,6 +16,8 @@ Style = Literal["number", "percent", "currency", "compact"]
 EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 _FLOAT_DIGITS = 12
 _MAX_STORED_DECIMALS = 6
+_HAN = re.compile(r"[\u4e00-\u9fff]{2}")
+_KANA = re.compile(r"[\u3040-\u30ff]")
 _PLAIN_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _GROUPING_COMMA = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
@@ -30,6 +32,12 @@ def find_locale(name: str | None) -> str:
         return "en_US"
     # The C locale expresses no preference, and would drop the thousands separators.
     return "en_US" if locale.variant == "POSIX" else str(locale)
+
+
+def locale_for_question(locale: str, question: str) -> str:
+    """Chinese counts in 万 and 亿, even on a machine that is set up in English."""
+    is_chinese = _HAN.search(question) and not _KANA.search(question)
+    return "zh_CN" if is_chinese and locale.startswith("en") else locale
 
 
 def as_decimal(value: object) -> Decimal | None:

@@ -15,7 +15,7 @@ from nlsql.database.source import find_sources
 from nlsql.errors import UsageError
 from nlsql.events import Answer, Event, Finished, Started, Status, Usage
 from nlsql.model.address import Address, LocalModel, choose_model
-from nlsql.numbers import find_locale
+from nlsql.numbers import find_locale, locale_for_question
 
 if TYPE_CHECKING:
     from nlsql.model.chat import Model
@@ -59,7 +59,9 @@ class Session:
         from nlsql.tools.tool import Workspace
 
         model = self._open_model(choice)
-        workspace = Workspace(self._databases, self._locale)
+        chosen = self._settings.locale
+        locale = self._locale if chosen else locale_for_question(self._locale, question)
+        workspace = Workspace(self._databases, locale)
         run = Run(question, self._today, model, workspace, self._settings.max_steps)
         yield Started(run.id, question, tuple(self._databases), model.name)
         try:

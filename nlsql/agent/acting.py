@@ -63,16 +63,16 @@ def _observe(run: Run, call: Call, action: Action) -> Observation | Answer:
         tool = _find_tool(run, call)
         arguments = tool.validate(call.arguments)
     except ActionError as error:
-        return _record(run, f"invalid {key}", _failure(error))
+        run.findings.add(f"invalid {key}")
+        return _failure(error)
     if earlier := run.observed.get(key):
-        return replace(earlier, text=note("repeated", earlier=earlier.text), is_repeat=True)
+        return replace(earlier, text=note("repeated"), is_repeat=True)
     try:
         output = tool.function(run.workspace, **arguments)
     except ActionError as error:
         run.last_failure = error
-        observation = _failure(error)
-        # A cell that is missing now may exist after the next query.
-        return _record(run, key if "sql" in arguments else f"failed {key}", observation)
+        # Only a query is sure to fail again: a cell that is missing now may exist later.
+        return _record(run, key if "sql" in arguments else None, _failure(error))
     if isinstance(output, Question):
         return _ask(run, output)
     if isinstance(output, str):
@@ -92,8 +92,7 @@ def _find_tool(run: Run, call: Call) -> Tool:
 def _ask(run: Run, question: Question) -> Observation | Answer:
     grounded = ground(question.text, run, is_question=True)
     if grounded.problems:
-        failure = Observation(" ".join(grounded.problems), failed=True)
-        return _record(run, "failed question", failure)
+        return _record(run, None, Observation(" ".join(grounded.problems), failed=True))
     return replace(rows_alone(run, Status.NEEDS_INPUT), text=grounded.text)
 
 
@@ -101,8 +100,9 @@ def _failure(error: ActionError) -> Observation:
     return Observation(f"Error: {error}"[:_MAX_ERROR_CHARACTERS], failed=True)
 
 
-def _record(run: Run, key: str, observation: Observation) -> Observation:
-    run.observed[key] = observation
+def _record(run: Run, key: str | None, observation: Observation) -> Observation:
+    if key:
+        run.observed[key] = observation
     result = observation.result
     run.findings.add(repr((result.rows.columns, result.preview())) if result else observation.text)
     return observation

@@ -6,12 +6,12 @@ from dataclasses import replace
 from nlsql.agent.acting import act
 from nlsql.agent.answers import answer_from, rows_alone
 from nlsql.agent.grounding import ground
-from nlsql.agent.prompt import first_prompt, note
+from nlsql.agent.prompt import note
+from nlsql.agent.request import next_request
 from nlsql.agent.run import Run, due_note, stop_reason
 from nlsql.errors import DatabaseError, ModelError
 from nlsql.events import Answer, Caveat, Event, Notice, Rejected, Status, Thought
-from nlsql.model.conversation import Reply, Request, UserMessage
-from nlsql.tools import TOOLS
+from nlsql.model.conversation import Reply, UserMessage
 from nlsql.tools.tool import Tool
 
 Steps = Generator[Event, None, Answer | None]
@@ -35,22 +35,13 @@ def solve(run: Run) -> Generator[Event, None, Answer]:
                 return answer
         return (yield from wrap_up(run, reason))
     except (ModelError, DatabaseError) as error:
-        if run.standby and not run.observed:
+        if run.standby and not run.findings:
             return run.standby
         return replace(rows_alone(run, Status.FAILED), error=str(error))
 
 
 def think(run: Run, offered: list[Tool]) -> Reply:
-    schemas = {name: database.schema for name, database in run.workspace.databases.items()}
-    unneeded = ["database"] if len(schemas) == 1 else []
-    request = Request(
-        first_prompt(schemas, run.today),
-        run.turns,
-        tools=[tool.spec(without=unneeded) for tool in TOOLS],
-        offered=[tool.spec(without=unneeded) for tool in offered],
-        has_data=bool(run.workspace.results.queries()),
-    )
-    reply = run.model.reply(request)
+    reply = run.model.reply(next_request(run, offered))
     run.steps += 1
     run.input_tokens += reply.input_tokens
     run.output_tokens += reply.output_tokens
@@ -69,7 +60,7 @@ def steer(run: Run) -> Iterator[Event]:
 def judge(run: Run, text: str) -> Steps:
     """Accept a final answer, or send it back once."""
     grounded = ground(text, run)
-    may_have_missed_tools = not run.observed and run.model.offer_tools_another_way()
+    may_have_missed_tools = run.model.offer_tools_another_way()
     if grounded.problems and "ungrounded" not in run.said:
         problems = " ".join(grounded.problems)
         tell(run, "ungrounded", problems=problems)

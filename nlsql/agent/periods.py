@@ -22,11 +22,11 @@ def usual_periods(today: date) -> list[Period]:
 
     monday, quarter, january = -today.weekday(), -((today.month - 1) % 3), 1 - today.month
     return [
-        Period("last week", day(monday - 7), day(monday)),
-        Period("last 30 days", day(-29), day(1)),
-        Period("this month", month(0), month(1)),
         Period("last month", month(-1), month(0)),
         Period("the month before last", month(-2), month(-1)),
+        Period("this month", month(0), month(1)),
+        Period("last week", day(monday - 7), day(monday)),
+        Period("last 30 days", day(-29), day(1)),
         Period("this quarter", month(quarter), month(quarter + 3)),
         Period("last quarter", month(quarter - 3), month(quarter)),
         Period("this year", month(january), month(january + 12)),

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 
 from nlsql.agent.periods import usual_periods
-from nlsql.catalog.describe import describe_tables
+from nlsql.catalog.describe import describe_tables, fits
 from nlsql.database.schema import Schema
 from nlsql.model.conversation import Example, Prompt
 
@@ -15,19 +15,24 @@ _SCHEMA_CHARACTERS = 12_000
 
 
 def first_prompt(schemas: Mapping[str, Schema], today: date) -> Prompt:
-    examples = tomllib.loads(_read("examples.toml"))["examples"]
+    examples = tomllib.loads(_read("examples.toml"))
     periods = (
         f"{each.name}: >= '{each.start}' and < '{each.end}'" for each in usual_periods(today)
     )
     databases = (
-        f"Database {name}, in {schema.product}:\n"
+        f"Database {name}, in {schema.product}. {schema.advice}\n"
         + describe_tables(schema.tables, _SCHEMA_CHARACTERS // len(schemas))
         for name, schema in schemas.items()
     )
     context = _read("context.txt").format(
         today=today, periods="\n".join(periods), databases="\n\n".join(databases)
     )
-    return Prompt(_read("instructions.txt"), tuple(Example(**each) for each in examples), context)
+    worked = tuple(Example(**each) for each in examples["examples"])
+    return Prompt(_read("instructions.txt"), examples["schema"], worked, context)
+
+
+def shows_every_table(schemas: Mapping[str, Schema]) -> bool:
+    return all(fits(each.tables, _SCHEMA_CHARACTERS // len(schemas)) for each in schemas.values())
 
 
 def note(name: str, **details: str) -> str:

@@ -13,15 +13,19 @@ def describe_tables(tables: Sequence[Table], budget: int) -> str:
     """Every table in full if `budget` characters allow it, and otherwise says what is left out."""
     if not tables:
         return "There are no tables."
-    lines = _within(map(describe_table, tables), budget)
-    if len(lines) == len(tables) or len(tables) == 1:
-        return "\n".join(lines)
+    if fits(tables, budget):
+        return "\n".join(map(describe_table, tables))
     names = _within((table.sql_name for table in tables), budget)
     more = f" and {len(tables) - len(names)} more" if len(names) < len(tables) else ""
     return (
         f"There are {len(tables)} tables, too many to show in full. "
         f"Get the columns of those you need from lookup_schema.\n{', '.join(names)}{more}"
     )
+
+
+def fits(tables: Sequence[Table], budget: int) -> bool:
+    """One table always does, or its columns could never be seen."""
+    return len(_within(map(describe_table, tables), budget)) == len(tables)
 
 
 def describe_table(table: Table) -> str:
@@ -33,7 +37,8 @@ def describe_table(table: Table) -> str:
         for key in table.foreign_keys
         if len(key.columns) > 1
     ]
-    return f"{table.kind.upper()} {table.sql_name} ({', '.join(parts)}){_comment(table.comment)}"
+    heading = f"CREATE {table.kind.upper()} {table.sql_name}"
+    return f"{heading} ({', '.join(parts)});{_comment(table.comment)}"
 
 
 def _describe_column(column: Column, table: Table) -> str:

@@ -46,7 +46,7 @@ def search_tables(tables: Sequence[Table], query: str) -> list[Table]:
 
 
 def _nearest(name: str, choices: dict[str, str]) -> list[str]:
-    matches = process.extract(name, choices, processor=_bare, limit=_SUGGESTIONS, score_cutoff=50)
+    matches = process.extract(name, choices, processor=_bare, limit=_SUGGESTIONS, score_cutoff=60)
     return [key for _, _, key in matches]
 
 

@@ -105,6 +105,8 @@ class _Tracer:
         if isinstance(node, exp.Exists):
             return DATA if self.reads_data(node) else constant()
         arguments = [self._value(argument) for argument in node.iter_expressions()]
+        if isinstance(node, exp.Format) or node.name.lower() == "printf":
+            return either(arguments[1:])
         if isinstance(node, _CHOICES):
             return either(arguments)
         if isinstance(node, exp.Sum | exp.Avg):

@@ -1,6 +1,8 @@
 """Reading tables, keys and comments through SQLAlchemy's inspector."""
 
-from sqlalchemy import Connection, Inspector, inspect
+from functools import partial
+
+from sqlalchemy import Connection, Dialect, Inspector, inspect
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import NullType
 
@@ -22,7 +24,7 @@ def reflect(connection: Connection) -> list[Table]:
 
 
 def _reflect_table(inspector: Inspector, name: str, kind: str) -> Table:
-    quote = inspector.dialect.identifier_preparer.quote
+    quote = partial(_quote, inspector.dialect)
     columns = tuple(
         Column(
             column["name"],
@@ -41,3 +43,9 @@ def _reflect_table(inspector: Inspector, name: str, kind: str) -> Table:
     )
     primary_key = tuple(map(quote, inspector.get_pk_constraint(name)["constrained_columns"]))
     return Table(name, quote(name), columns, kind, primary_key, foreign_keys)
+
+
+def _quote(dialect: Dialect, name: str) -> str:
+    """SQLite ignores case, so capitals alone need no quotes, which would only cost tokens."""
+    quote = dialect.identifier_preparer.quote
+    return name if quote(name.lower()) == name.lower() else quote(name)

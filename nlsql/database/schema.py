@@ -36,3 +36,5 @@ class Schema:
     dialect: str
     """sqlglot's name for the engine's SQL."""
     tables: tuple[Table, ...]
+    advice: str = ""
+    """What models most often get wrong in this dialect."""

@@ -1,6 +1,6 @@
 """A conversation, in terms that belong to neither protocol."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,6 +62,7 @@ class Prompt:
     """In order of how often each part changes, so that providers can cache the start."""
 
     instructions: str
+    example_schema: str
     examples: tuple[Example, ...]
     context: str
 
@@ -73,5 +74,7 @@ class Request:
     tools: Sequence[ToolSpec]
     offered: Sequence[ToolSpec]
     """The tools that may be called at this step."""
+    idle: Collection[str]
+    """Tools with nothing to work on at this step. A small model that can call them, will."""
     has_data: bool
     """Whether a query has succeeded. Until then there are no figures to give."""

@@ -3,9 +3,10 @@
 import os
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+import httpx2
 import openai
 from pydantic import BaseModel, Field, ValidationError
 
@@ -27,14 +28,22 @@ class RejectedRequestError(ModelError):
 
 @dataclass(frozen=True)
 class Completion:
-    message: Json = field(default_factory=dict)
-    finish_reason: str | None = None
-    input_tokens: int = 0
-    output_tokens: int = 0
+    message: Json
+    finish_reason: str | None
+    input_tokens: int
+    output_tokens: int
+
+
+class _ToolCall(BaseModel, extra="allow"):
+    function: Json
+
+
+class _Message(BaseModel, extra="allow"):
+    tool_calls: list[_ToolCall] | None = None
 
 
 class _Choice(BaseModel):
-    message: Json
+    message: _Message
     finish_reason: str | None = None
 
 
@@ -67,9 +76,11 @@ class Endpoint:
             response = _Response.model_validate_json(content)
         except openai.APIStatusError as error:
             raise self._explain(error) from None
-        except (openai.APITimeoutError, TimeoutError):
-            raise ModelError(f"The model at {self._host} did not reply in time.") from None
-        except openai.APIError as error:
+        except (openai.APITimeoutError, httpx2.TimeoutException, TimeoutError):
+            raise ModelError(
+                f"The model at {self._host} did not reply in time (model_timeout)."
+            ) from None
+        except (openai.APIError, httpx2.HTTPError) as error:
             cause = self._clean(str(error.__cause__ or error))
             raise ModelError(f"Cannot reach the model at {self._host}: {cause}.") from None
         except ValidationError:
@@ -77,7 +88,7 @@ class Endpoint:
             raise ModelError(f"{self._host} sent no chat reply, but: {start}") from None
         usage, choice = response.usage or _Usage(), response.choices[0]
         tokens = usage.prompt_tokens or 0, usage.completion_tokens or 0
-        return Completion(choice.message, choice.finish_reason, *tokens)
+        return Completion(choice.message.model_dump(), choice.finish_reason, *tokens)
 
     def close(self) -> None:
         self._client.close()

@@ -29,6 +29,7 @@ def _system_message(request: Request) -> str:
     template = files(__package__).joinpath("json_actions.txt").read_text(encoding="utf-8")
     protocol = template.strip().format(
         tools="\n".join(map(_describe, request.tools)),
+        schema=prompt.example_schema,
         examples="\n".join(
             f"{example.question}\n{_action(example.thought, example.tool, example.arguments)}"
             for example in prompt.examples
@@ -66,7 +67,8 @@ def _schema(request: Request) -> Json:
         # Quotes, backslashes and line breaks are left out because llama.cpp would not escape them.
         answer["pattern"] = '^[^0-9"\\\\\\n]+$'
     final = ToolSpec(FINAL_ANSWER, "", {"properties": {"answer": answer}, "required": ["answer"]})
-    return {"type": "object", "anyOf": [_action_schema(tool) for tool in (*request.offered, final)]}
+    useful = [tool for tool in request.offered if tool.name not in request.idle]
+    return {"type": "object", "anyOf": [_action_schema(tool) for tool in (*useful, final)]}
 
 
 def _action_schema(tool: ToolSpec) -> Json:

@@ -7,7 +7,7 @@ from nlsql.model.conversation import CallOutput, Example, Json, Reply, Request, 
 
 def write_request(request: Request) -> Json:
     prompt = request.prompt
-    examples = "\n".join(map(_example, prompt.examples))
+    examples = "\n".join([prompt.example_schema, *map(_example, prompt.examples)])
     system = f"{prompt.instructions}\n\nExamples, on another database:\n{examples}"
     opening = {"role": "system", "content": f"{system}\n\n{prompt.context}"}
     body: Json = {"messages": [opening, *map(_message, request.turns)]}

@@ -16,8 +16,8 @@ _NAME_KEYS = ("tool", "action", "name")
 _ARGUMENT_KEYS = ("arguments", "args", "action_input", "parameters")
 _MAX_REPAIR_CHARACTERS = 20_000
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_ACTION_START = re.compile(r"""\{\s*["']?(?:thought|tool|action|answer|sql)["']?\s*:""")
-_TAGGED_START = re.compile(r"""\{\s*"name"\s*:\s*"\w+"\s*,\s*"(?:arguments|parameters)"\s*:""")
+_OBJECT_START = re.compile(r"""\{\s*(?:"\w+"|'\w+'|thought|tool)\s*:""")
+_ACTION_KEY = re.compile(r"""[{,]\s*["']?(?:thought|tool|arguments|action_input)["']?\s*:""")
 _WRAPPING = re.compile(r"\A\s*(?:```\w*|</?tool_call>)|(?:```\w*|</?tool_call>)\s*\Z")
 _UNREADABLE = "That was not valid JSON. Send it again as one JSON object, with quotes escaped."
 
@@ -36,7 +36,10 @@ def read_reply(completion: Completion) -> Reply:
         text, message = "", {}
     elif message.get("tool_calls"):
         calls = tuple(map(_native_call, message["tool_calls"]))
-    elif start := _ACTION_START.search(text) or _TAGGED_START.search(text):
+    elif (start := _OBJECT_START.search(text)) and (
+        # Prose may quote JSON from the data, which is no action.
+        _ACTION_KEY.search(text) or not _WRAPPING.sub("", text[: start.start()]).strip()
+    ):
         text, calls = _written_action(text[: start.start()], text[start.start() :])
     tokens = completion.input_tokens, completion.output_tokens
     return Reply(text, calls, is_cut_off, *tokens, original=message)
@@ -49,7 +52,7 @@ def _text_of(content: object) -> str:
 
 
 def _native_call(entry: Json) -> Call:
-    function = entry.get("function") or {}
+    function = entry["function"]
     written = function.get("arguments") or {}
     arguments = written if isinstance(written, dict) else _parse_object(str(written))
     problem = _UNREADABLE if arguments is None else None

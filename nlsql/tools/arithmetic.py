@@ -24,6 +24,11 @@ _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 # Commas also part a function's arguments, so `max(1,234)` is not read as one number.
 _GROUPED = re.compile(r"(?<![\w.,])\d{1,3}(?:,\d{3})+(?![\d,])")
 _TAKES_SEVERAL = re.compile(r"\b(?:min|max|round)\b")
+# A function's name used as a value fails on an attribute, and deep nesting on memory.
+_UNREADABLE = (
+    *(InvalidExpression, SyntaxError, TypeError, ValueError),
+    *(AttributeError, RecursionError, MemoryError),
+)
 _HELP = "Use cells, numbers, + - * / ^, percentages such as 15%, abs, round, min, max and sqrt."
 
 
@@ -55,7 +60,7 @@ def evaluate(expression: str, results: Results) -> Value:
         raise ActionError("The result is too large: the limit is 1e100.") from None
     except decimal.InvalidOperation:
         raise ActionError("The result is undefined.") from None
-    except (InvalidExpression, SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+    except _UNREADABLE:
         value = None
     if not isinstance(value, Value):
         raise ActionError(f"That is not an expression I can read. {_HELP}")

@@ -38,7 +38,8 @@ _ASSERTED = re.compile(
     rf"(?i:(?:{_REPORTING}){_HEDGE})[\s*_]*(?:[A-Z]{{3}} ?|[{CURRENCY_SIGNS}])?\Z"
 )
 _ASSERTED_COMPARISON = re.compile(
-    rf"(?i:(?:{_REPORTING}){_HEDGE}\s*(?:\w+ )?(?:{_COMPARISON})|exceeded|超过了){_UP_TO_THE_FIGURE}"
+    rf"(?i:(?:{_REPORTING}){_HEDGE}\s*(?:\w+ )?(?:{_COMPARISON})|exceeded|超过了)"
+    + _UP_TO_THE_FIGURE
 )
 _RANKED_BEFORE = re.compile(r"(?:\b(?:top|bottom|first|rank|no\.)[ -]|[#前第]\s?)\Z", re.IGNORECASE)
 _RANKED_AFTER = re.compile(r" (?:\w+est|most|least|top|worst|leading|main)\b", re.IGNORECASE)

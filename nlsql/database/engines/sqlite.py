@@ -31,6 +31,7 @@ _DENIED_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer", "optimize"})
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
 _WRITING = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 _READING_PRAGMAS = {"data_version", "page_size", "table_info", "table_xinfo", "foreign_key_list"}
+_ADVICE = "Group dates with strftime. Integer / integer drops the fraction."
 _MAGIC = b"SQLite format 3\0"
 _WAL_FLAG_OFFSET = 18
 
@@ -56,7 +57,7 @@ class Sqlite:
         except DBAPIError as error:
             raise DatabaseError(f"Cannot read {self._path}: {error.orig}.") from None
         commented = tuple(_with_comments(table, definitions[table.name]) for table in tables)
-        return Schema(f"SQLite {sqlite3.sqlite_version}", "sqlite", commented)
+        return Schema(f"SQLite {sqlite3.sqlite_version}", "sqlite", commented, _ADVICE)
 
     @contextmanager
     def execute(self, sql: str, seconds: float) -> Iterator[Cursor]:
