@@ -1,7 +1,9 @@
 """Settings. Flags beat the environment, which beats the configuration file."""
 
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -78,22 +80,31 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
 
 def _read(path: Path) -> Settings:
     try:
-        settings = Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        text = path.read_text(encoding="utf-8-sig")
+        settings = Settings.model_validate(tomllib.loads(text))
     except OSError as error:
         raise UsageError(f"Cannot read the configuration {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+        raise UsageError(f"{path} is not valid TOML: {error}.{_culprit(text, error)}") from None
     except ValidationError as error:
         raise UsageError(f"{path}: {_explain(error.errors()[0])}") from None
     return _anchor_files(settings, path.parent)
 
 
+def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Name the character, which may be invisible. Its line is not shown: it may hold a password."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    name = unicodedata.name(found, "") if found and not found.isalnum() else ""
+    return f" The character there is {found!r} ({name.lower()})." if name else ""
+
+
 def _explain(problem: Mapping[str, Any]) -> str:
-    key = ".".join(map(str, problem["loc"]))
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
     if key == "version":
-        return "this nlsql reads version 1 of the configuration. A later one needs a later nlsql."
+        return "version must be the number 1. A higher version needs a later nlsql."
     if problem["type"] != "extra_forbidden":
         return f"{key}: {problem['msg']}."
     name, is_nested = problem["loc"][-1], len(problem["loc"]) > 1

@@ -47,7 +47,8 @@ def test_a_file_saved_on_windows_reads_the_same(config):
         (b'max_steps = "many"', "max_steps: Input should be a valid integer"),
         (b"model = local", "line 1"),
         (b'[databases.shop]\nurl = "a.db"\nmodel = "x"', "model must stand above"),
-        (b"version = 2", "reads version 1"),
+        (b"version = 2", "version must be the number 1"),
+        ('model =\u00a0"x"'.encode(), "no-break space"),
         ('model = "x"'.encode("utf-16"), "not UTF-8"),
     ],
 )

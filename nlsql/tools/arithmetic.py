@@ -17,6 +17,8 @@ from nlsql.origin import HUNDRED, NEUTRAL, Operation, Origin, arithmetic, consta
 from nlsql.results import Cell, Result, Results, Rows, cell_text
 
 _MAX_CHARACTERS = 1000
+# A quotient that never ends is kept to this many decimals, or digits if it is small.
+_DECIMALS = 18
 # A fixed precision and a largest exponent make every operation cheap, even 9^9^9.
 _CONTEXT = decimal.Context(prec=50, Emax=100, Emin=-100, rounding=decimal.ROUND_HALF_UP)
 _SYMBOLS = str.maketrans({"×": "*", "÷": "/", "−": "-", "^": "**", "{": "", "}": ""})
@@ -39,7 +41,8 @@ class Value:
     cells: tuple[Cell, ...] = ()
 
     def as_result(self, result_id: str) -> Result:
-        amount = self.amount.normalize(_CONTEXT) if self.amount else Decimal(0)
+        amount = rounded(self.amount, max(_DECIMALS, _DECIMALS - self.amount.adjusted() - 1))
+        amount = amount.normalize(_CONTEXT) if amount else Decimal(0)
         rows = Rows(("value",), ((Decimal(f"{amount:f}"),),))
         inputs = {cell.result.id: cell.result for cell in self.cells}
         return Result(result_id, rows, (self.origin,), inputs=tuple(inputs.values()))
