@@ -66,6 +66,6 @@ def _full_name(cell: Cell) -> str:
 def _assumptions(results: Iterable[Result]) -> tuple[Caveat, ...]:
     constants = {value for result in results for each in result.origins for value in each.assumed}
     return tuple(
-        Caveat("assumption", f"This assumes the constant {cell_text(value)}, not from the data.")
+        Caveat("assumption", f"This assumes {cell_text(value)}, which is not from the data.")
         for value in sorted(constants)
     )

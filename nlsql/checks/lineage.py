@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from nlsql.checks.filters import literal_numbers
 from nlsql.numbers import numbers_in
-from nlsql.origin import DATA, NEUTRAL, Operation, Origin, arithmetic, constant, either
+from nlsql.origin import DATA, NEUTRAL, Operation, Origin, Scale, arithmetic, constant, either
 
 _OPERATIONS: dict[type[exp.Expr], Operation] = {
     exp.Add: "+",
@@ -115,17 +115,16 @@ class _Tracer:
             counts = isinstance(node, exp.Sum) and select is not None and self.reads_data(select)
             if whole.from_data or counts:
                 constants = whole.typed - NEUTRAL
-                return Origin(True, constants, whole.assumed | constants)
+                is_count = counts and _is_flag(node.this)
+                scale: Scale = "count" if is_count else "unknown"
+                return Origin(True, constants, whole.assumed | constants, scale)
         # Beside data, a function's constants are formats, offsets and units.
         return either([each for each in arguments if each.from_data] or arguments)
 
     def _branches(self, node: exp.Expr) -> Origin:
-        branches = node.args.get("ifs") or [node]
-        tests = [node.this, *(branch.this for branch in branches)]
-        values = [branch.args.get("true") for branch in branches]
-        values += [node.args.get("default"), node.args.get("false")]
+        tests = [node.this, *(branch.this for branch in node.args.get("ifs") or ())]
         return either(
-            (self._value(value) for value in values if value),
+            map(self._value, _outcomes(node)),
             chosen_by_data=any(self._value(test).from_data for test in tests if test),
         )
 
@@ -175,6 +174,21 @@ class _Tracer:
         if self.reads_data(source) or source.find(exp.Column):
             return DATA
         return either(self._value(literal) for literal in source.find_all(exp.Literal))
+
+
+def _is_flag(node: exp.Expr) -> bool:
+    """Whether it is 1 or 0 for each row, so that its sum is a count."""
+    if isinstance(node, exp.Paren | exp.Cast):
+        return _is_flag(node.this)
+    if isinstance(node, exp.Case | exp.If):
+        return all(map(_is_flag, _outcomes(node)))
+    return isinstance(node, exp.Predicate | exp.Null) or (node.is_number and node.name in "01")
+
+
+def _outcomes(choice: exp.Expr) -> list[exp.Expr]:
+    values = [branch.args.get("true") for branch in choice.args.get("ifs") or [choice]]
+    values += [choice.args.get("default"), choice.args.get("false")]
+    return [value for value in values if value]
 
 
 def _sources(select: exp.Select) -> Iterator[exp.Expr]:

@@ -4,11 +4,13 @@ import json
 
 from nlsql.model.conversation import CallOutput, Example, Json, Reply, Request, Turn
 
+_ENDING = "A reply with no tool call is your final answer."
+
 
 def write_request(request: Request) -> Json:
     prompt = request.prompt
     examples = "\n".join([prompt.example_schema, *map(_example, prompt.examples)])
-    system = f"{prompt.instructions}\n\nExamples, on another database:\n{examples}"
+    system = f"{prompt.instructions} {_ENDING}\n\nExamples, on another database:\n{examples}"
     opening = {"role": "system", "content": f"{system}\n\n{prompt.context}"}
     body: Json = {"messages": [opening, *map(_message, request.turns)]}
     if request.offered:

@@ -10,13 +10,14 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from nlsql.numbers import as_decimal
+from nlsql.numbers import as_decimal, decimals_of
 from nlsql.results import Row, cell_text
 
 # Control characters, and the marks that reorder text from right to left.
 UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_CELL_CHARACTERS = 300
 _MIN_TEXT_WIDTH = 12
+_MAX_PADDED_DECIMALS = 4
 _COLUMN_GAP = 3
 
 
@@ -50,7 +51,8 @@ def highlighted_sql(sql: str) -> Text:
 
 def rows_table(columns: Sequence[str], rows: Sequence[Row], width: int) -> RenderableType:
     """A table, or one line a cell if the columns cannot fit. A number is never split or cut."""
-    cells = [[_cell(value) for value in row] for row in rows]
+    decimals = [_shared_decimals(column) for column in zip(*rows, strict=True)]
+    cells = [list(map(_cell, row, decimals)) for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     needed = -_COLUMN_GAP
     for index, name in enumerate(columns):
@@ -85,8 +87,16 @@ def _records(columns: Sequence[str], rows: Sequence[Sequence[Text]]) -> Renderab
     return lines
 
 
-def _cell(value: object) -> Text:
-    text = cell_text(value)
+def _shared_decimals(column: Sequence[object]) -> int:
+    """Decimals to pad a column to, so that its points line up."""
+    numbers = [number for value in column if (number := as_decimal(value)) is not None]
+    most = max(map(decimals_of, numbers), default=0)
+    return most if most <= _MAX_PADDED_DECIMALS else 0
+
+
+def _cell(value: object, decimals: int) -> Text:
+    number = as_decimal(value)
+    text = f"{number:.{decimals}f}" if decimals and number is not None else cell_text(value)
     if len(text) > _MAX_CELL_CHARACTERS:
         text = f"{text[:_MAX_CELL_CHARACTERS]}… [cut]"
     return plain(text, "dim" if value is None else "")

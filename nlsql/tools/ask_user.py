@@ -7,5 +7,5 @@ from nlsql.tools.tool import Question, Workspace, tool
 
 @tool
 def ask_user(workspace: Workspace, question: Annotated[str, Field(min_length=1)]) -> Question:
-    """Use only if the question is ambiguous, or this database cannot answer it. Ends the run."""
+    """End the run because the question is ambiguous, or reading this data cannot answer it."""
     return Question(question)

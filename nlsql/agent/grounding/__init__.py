@@ -38,8 +38,10 @@ def ground(
         # A question may propose figures ("the last 30 days, or 90?"), but not report them.
         claims, unknown_dates = [claim for claim in claims if wording.is_asserted(claim)], []
     problems = [*filled.problems, *(_unmet(filled.cells, sent_with) if sent_with else ())]
-    if unsupported := unknown_dates + [claim.text for claim in claims if claim not in supported]:
-        problems.append(f"No result supports {', '.join(dict.fromkeys(unsupported))}.")
+    if unsupported := unknown_dates + [
+        claim.as_written for claim in claims if claim not in supported
+    ]:
+        problems.append(f"No result supports {'; '.join(dict.fromkeys(unsupported))}.")
     repeated = [cell for claim in claims if (cell := matches[claim])]
     return Grounded(filled.text, (*filled.cells, *repeated), tuple(dict.fromkeys(problems)))
 

@@ -20,6 +20,7 @@ _NUMERIC_DATE = re.compile(
     rf"(?<![\d.,])(?:(?P<year>{_YEAR})(?:[-/](?P<month>{_DAY_OR_MONTH})"
     rf"(?:[-/](?P<day>{_DAY_OR_MONTH}))?)|"
     rf"(?P<either>{_DAY_OR_MONTH})[/.-](?P<other>{_DAY_OR_MONTH})[/.-](?P<last>{_YEAR})|"
+    r"(?P<short>[0-3]\d\.[01]\d)\.(?=[-–])|"
     rf"(?P<clock>{_DAY_OR_MONTH}:\d\d)(?::\d\d)?)(?!\d)"
 )
 _TO = r"(?:st|nd|rd|th|er|\.|日|号)? ?(?:[-–~至到]|to|and|through|bis|au|al) ?"
@@ -42,7 +43,7 @@ def is_part_of_a_date(figure: Figure, evidence: Evidence) -> bool:
         return False
     if re.fullmatch(_YEAR, figure.text):
         return _is_year(figure, number, evidence)
-    if re.match(r"\s?(?:月|季度)", figure.after):
+    if re.match(r"\s?(?:月|季度)|(?:\.|er|e|º) (?:Quartal|trimestre)", figure.after):
         return 1 <= number <= 12
     if re.match(r" ?[ap]\.?m\b", figure.after, re.IGNORECASE):
         return any(_is_known_hour(hour, evidence) for hour in (number % 12, number % 12 + 12))
@@ -56,6 +57,10 @@ def is_part_of_a_date(figure: Figure, evidence: Evidence) -> bool:
 def _is_year(figure: Figure, year: int, evidence: Evidence) -> bool:
     if not _is_known_year(year, evidence):
         return False
+    named = re.search(r"([^\W\d]+) \Z", figure.before)
+    numbered = re.match(rf"\s?年\s?({_DAY_OR_MONTH})\s?月", figure.after)
+    if month := int(numbered[1]) if numbered else named and _months().get(named[1].casefold()):
+        return _is_known_month(year, month, evidence)
     if figure.after.lstrip().startswith("年"):
         return True
     is_counting = bool(_COUNTED_NOUN.match(figure.after))
@@ -77,13 +82,24 @@ def _is_known_date(match: re.Match[str], evidence: Evidence) -> bool:
         hour, minutes = clock.split(":")
         is_on_the_hour = minutes in ("00", "59") and _is_known_hour(int(hour), evidence)
         return is_on_the_hour or clock in evidence.dated
+    if match["short"]:
+        day, month = map(int, match["short"].split("."))
+        return _is_known_day(evidence, None, month, day)
     if match["last"]:
         year, either, other = int(match["last"]), int(match["either"]), int(match["other"])
         orders = ((either, other), (other, either))
         return any(_is_known_day(evidence, year, month, day) for month, day in orders)
     if match["day"]:
         return _is_known_day(evidence, int(match["year"]), int(match["month"]), int(match["day"]))
-    return _is_known_year(int(match["year"]), evidence)
+    return _is_known_month(int(match["year"]), int(match["month"]), evidence)
+
+
+def _is_known_month(year: int, month: int, evidence: Evidence) -> bool:
+    """A month that was shown, or one of a year that the run was about."""
+    stated = {value for figure in evidence.question for value in figure.values}
+    shown = {number for number, _ in evidence.cells}
+    is_about_year = year in stated | shown | evidence.filters.numbers
+    return is_about_year or f"{year}-{month:02}" in evidence.dated
 
 
 def _is_known_hour(hour: int, evidence: Evidence) -> bool:

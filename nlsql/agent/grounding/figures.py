@@ -23,7 +23,7 @@ _SCALES = {
     r"\s?千万": 10**7,
     r"\s?百万|\s?(?:million(?:s|en)?|millones|millón|milhões|mio|mn)\b|m(?![a-z])": 10**6,
     r"\s?[万萬]": 10**4,
-    r"\s?千(?![克米瓦])|\s?(?:thousands?|tausend|mil)\b|k(?![a-z])": 10**3,
+    r"\s?千(?![克米瓦])|\s?(?:thousands?|tausend|tsd|mil)\b|k(?![a-z])": 10**3,
 }
 _DIGITS = r"\d+(?:[.,'’\u00a0\u202f]\d+|{})*(?:[eE][-+]?\d{{1,3}}\b)?|(?<![\w.])\.\d+"
 _GROUP = r"['’ \u00a0\u202f]"
@@ -34,6 +34,7 @@ _WITH_COMMA = re.compile(rf"(?:\d{{1,3}}(?:(?:\.|{_GROUP})\d{{3}})+|\d+)(?:,\d+)
 _WRITES_POINTS = re.compile(
     r"\b(?:the|is|are|were|has|have|had|with|and|by|of|yes|sales|total:)\b|[\u3040-\u9fff]", re.I
 )
+_REST_OF_RANGE = re.compile(r"\A[-–~][\d.,]*\d")
 _SIGN = re.compile(rf"(?<![\w%{CHECKED}-])([-−+])[{CURRENCY_SIGNS}]?\Z")
 
 
@@ -56,6 +57,13 @@ class Figure:
         return scaled | {value / 100 for value in scaled if self.is_percent}
 
     @property
+    def as_written(self) -> str:
+        """With the magnitude or percent sign, which may be the very thing that is wrong."""
+        has_unit = self.is_percent or self.scale != 1
+        unit = re.match(r"\s?(?:[%％万亿千]|[A-Za-z]+)", self.after) if has_unit else None
+        return self.text + (unit[0] if unit else "")
+
+    @property
     def sign(self) -> str | None:
         sign = _SIGN.search(self.before)
         return sign[1].replace("−", "-") if sign else None
@@ -73,7 +81,7 @@ def find_figures(text: str, locale: str) -> list[Figure]:
     # The answer's language decides how numbers are written, and it need not be the locale's.
     may_use_commas = get_decimal_symbol(locale) == "," or not _WRITES_POINTS.search(text)
     figures = [
-        _figure(text, start, end, readings, scale_after(text[end : end + _CONTEXT_CHARACTERS]))
+        _figure(text, start, end, readings, scale_after(_past_range(text, end)))
         for start, end, readings in _find_digits(text, may_use_commas)
     ]
     return figures + [
@@ -86,6 +94,11 @@ def find_figures(text: str, locale: str) -> list[Figure]:
 def scale_after(text: str) -> int:
     """The magnitude that the start of `text` gives the number before it, as in 1.2 million."""
     return next((scale for words, scale in _SCALES.items() if re.match(words, text, re.I)), 1)
+
+
+def _past_range(text: str, end: int) -> str:
+    """What follows the digits at `end`. In 8.5–9.5K, the K belongs to both numbers."""
+    return _REST_OF_RANGE.sub("", text[end : end + _CONTEXT_CHARACTERS])
 
 
 def _find_digits(text: str, may_use_commas: bool) -> Iterator[tuple[int, int, tuple[Decimal, ...]]]:
