@@ -195,7 +195,8 @@ def _find_row(result: Result, number: str | None) -> int:
 
 def _find_column(result: Result, name: str | None) -> int:
     columns = result.rows.columns
-    if name is None and len(columns) == 1:
+    # A lone expression with no alias, such as count(*), is what any name must mean.
+    if len(columns) == 1 and (name is None or columns[0].endswith(")")):
         return 0
     wanted = (name or "").strip()
     matches = [index for index, column in enumerate(columns) if column == wanted] or [

@@ -55,10 +55,14 @@ def rows_table(columns: Sequence[str], rows: Sequence[Row], width: int) -> Rende
     cells = [list(map(_cell, row, decimals)) for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     needed = -_COLUMN_GAP
-    for index, name in enumerate(columns):
+    widths = [
+        max((cell_len(row[index].plain) for row in cells), default=0)
+        for index in range(len(columns))
+    ]
+    has_room = sum(map(max, widths, map(cell_len, columns))) + _COLUMN_GAP * len(columns) <= width
+    for index, (name, widest) in enumerate(zip(columns, widths, strict=True)):
         is_numeric = any(as_decimal(row[index]) is not None for row in rows)
-        widest = max((cell_len(row[index].plain) for row in cells), default=0)
-        least = min(max(widest, cell_len(name)), _MIN_TEXT_WIDTH)
+        least = min(max(widest, cell_len(name)), width if has_room else _MIN_TEXT_WIDTH)
         least = max(least, widest) if is_numeric else least
         needed += least + _COLUMN_GAP
         table.add_column(

@@ -63,4 +63,4 @@ def _unmet(cells: tuple[Cell, ...], result: Result) -> list[str]:
         return [f"{result.id} reads no table."]
     if cells and all(cell.result is not result for cell in cells):
         return [f"It cites an earlier result, and this one is {result.id}."]
-    return [f"{cell.result.id}.{cell.name} is NULL." for cell in cells if cell.value is None]
+    return []

@@ -50,9 +50,11 @@ def fill_citations(draft: str, results: Results, locale: str) -> Filled:
 
 def _check_setting(cell: Cell, before: str, after: str) -> None:
     """The words around a true cell can still make a false figure of it."""
+    name, display = f"{cell.result.id}.{cell.name}", cell.result.display or ""
+    if cell.value is None:
+        raise ActionError(f"{name} is NULL. Say in words that there is no value.")
     if cell.number is None:
         return
-    name, display = f"{cell.result.id}.{cell.name}", cell.result.display or ""
     if PERCENT.match(after) and "%" not in display and cell.origin.scale in ("fraction", "count"):
         raise ActionError(
             f"{name} is a {cell.origin.scale}, not a percentage. "
