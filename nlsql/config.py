@@ -29,6 +29,11 @@ class _Section(BaseModel):
 
 class DatabaseSettings(_Section):
     url: Text = Field(repr=False)
+    password_env: Text | None = None
+    include: Names = []
+    exclude: Names = []
+    allow_functions: Names = []
+    read_only_account: bool = False
 
 
 class Settings(_Section):
@@ -43,11 +48,15 @@ class Settings(_Section):
     max_steps: int = Field(default=8, ge=1)
     timeout: float = Field(default=30, gt=0, le=86_400)
     max_rows: int = Field(default=10_000, ge=1)
+    max_memory_mb: int = Field(default=1024, ge=256)
+    confirm: bool = False
     locale: Text | None = None
     today: date | None = Field(default=None, ge=date(1900, 1, 1), le=date(2999, 12, 31))
 
 
-def config_path() -> Path:
+def config_path(flag: Path | None = None) -> Path:
+    if named := flag or os.environ.get("NLSQL_CONFIG"):
+        return Path(named).expanduser()
     home = os.environ.get("NLSQL_HOME")
     folder = Path(home).expanduser() if home else platformdirs.user_config_path("nlsql")
     return folder / "config.toml"
@@ -60,9 +69,9 @@ def cache_folder() -> Path:
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
     """Read the settings. A flag that is None was not given."""
-    named = config or os.environ.get("NLSQL_CONFIG")
-    path = Path(named).expanduser() if named else config_path()
-    stored = _read(path) if named or path.exists() else Settings()
+    path = config_path(config)
+    is_named = config or os.environ.get("NLSQL_CONFIG")
+    stored = _read(path) if is_named or path.exists() else Settings()
     overrides: dict[str, object] = {
         key: value for key, name in _VARIABLES.items() if (value := os.environ.get(name))
     }
@@ -110,6 +119,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
     name, is_nested = problem["loc"][-1], len(problem["loc"]) > 1
     if is_nested and name in Settings.model_fields:
         return f"{name} must stand above the first [section]."
+    if not is_nested and name in DatabaseSettings.model_fields:
+        return f"{name} must stand under its database's [databases.NAME]."
     known = list((DatabaseSettings if is_nested else Settings).model_fields)
     nearest = process.extractOne(str(name).lower(), known, score_cutoff=70)
     return f"unknown setting {key}." + (f" Did you mean {nearest[0]}?" if nearest else "")

@@ -29,6 +29,10 @@ class RefusedError(ActionError):
     """A query was refused because it might do more than read."""
 
 
+class DeclinedError(ActionError):
+    """The user was asked, and did not want the query to run."""
+
+
 class LimitError(ActionError):
     """A query ran into the limit on time or memory."""
 

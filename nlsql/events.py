@@ -1,7 +1,7 @@
 """What a run reports as it goes. The live view, and any program that embeds nlsql, reads these."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
@@ -25,6 +25,14 @@ class Caveat:
 
     kind: str
     message: str
+
+
+def loss_warnings(results: Iterable[Result]) -> tuple[Caveat, ...]:
+    return tuple(
+        Caveat("incomplete", f"The database left data out of this result: {loss}")
+        for result in results
+        for loss in result.rows.losses
+    )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import date, time
 from decimal import Decimal
 
 from nlsql.errors import ActionError
@@ -26,6 +25,8 @@ class Rows:
     values: tuple[Row, ...] = ()
     truncated: bool = False
     """Whether the query had more rows than these."""
+    losses: tuple[str, ...] = ()
+    """The engine's own warnings that it dropped rows or cut values."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,15 @@ class Filters:
 class Query:
     database: str
     sql: str
-    filters: Filters
-    reads_data: bool
+    filters: Filters = field(default_factory=Filters)
+    reads_data: bool = True
 
 
 @dataclass(frozen=True)
 class Result:
     id: str
     rows: Rows
-    origins: tuple[Origin, ...]
+    origins: tuple[Origin, ...] = ()
     """One for each column."""
     query: Query | None = None
     inputs: tuple["Result", ...] = ()
@@ -165,7 +166,7 @@ def cell_text(value: object) -> str:
         return f"0x{value.hex()}"
     if isinstance(value, bool | list | dict):
         return json.dumps(value, ensure_ascii=False, default=cell_text)
-    return value.isoformat() if isinstance(value, date | time) else str(value)
+    return str(value)
 
 
 def count_rows(rows: Rows) -> str:

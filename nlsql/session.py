@@ -9,34 +9,42 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
 from nlsql.config import Settings
-from nlsql.database.connection import Database
+from nlsql.database.connection import Approve, Database
+from nlsql.database.passwords import holds_url_password
 from nlsql.database.requests import Limits
 from nlsql.database.source import find_sources
-from nlsql.errors import UsageError
-from nlsql.events import Answer, Event, Finished, Started, Status, Usage
-from nlsql.model.address import Address, LocalModel, choose_model
+from nlsql.errors import ActionError, DeclinedError, LimitError, RefusedError, UsageError
+from nlsql.events import Answer, Event, Finished, Started, Status, Usage, loss_warnings, new_run_id
+from nlsql.model.address import choose_model
 from nlsql.numbers import find_locale, locale_for_question
+from nlsql.results import Query, Result
 
 if TYPE_CHECKING:
     from nlsql.model.chat import Model
 
 MAX_QUESTION_CHARACTERS = 10_000
+_STATUSES = {RefusedError: Status.REFUSED, LimitError: Status.PARTIAL}
 
 
 class Session:
     """Open databases and a model, for any number of questions. Use it in a `with` block."""
 
-    def __init__(self, settings: Settings, notify: Callable[[str], None] = lambda _: None) -> None:
-        """`notify` is told of slow or surprising set-up, such as fetching a local model."""
+    def __init__(
+        self,
+        settings: Settings,
+        notify: Callable[[str], None] = lambda _: None,
+        approve: Approve | None = None,
+    ) -> None:
+        """`notify` is told of slow or surprising set-up. `approve` is asked before each query."""
         self._settings = settings
-        self._notify = notify
         self._locale = find_locale(settings.locale)
+        self._notify = notify
         self._model: Model | None = None
         with ExitStack() as resources:
             scratch = Path(resources.enter_context(TemporaryDirectory(prefix="nlsql-")))
-            limits = Limits(settings.timeout, settings.max_rows)
-            self._databases = {
-                source.name: resources.enter_context(closing(Database(source, limits)))
+            limits = Limits(settings.timeout, settings.max_rows, settings.max_memory_mb * 2**20)
+            self.databases = {
+                source.name: resources.enter_context(closing(Database(source, limits, approve)))
                 for source in find_sources(settings, self._today, scratch)
             }
             self._resources = resources.pop_all()
@@ -45,6 +53,9 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._resources.close()
 
     def ask(self, question: str) -> Iterator[Event]:
@@ -56,14 +67,21 @@ class Session:
         from nlsql.agent.answers import rows_alone
         from nlsql.agent.loop import solve
         from nlsql.agent.run import Run
+        from nlsql.model.opening import open_model
         from nlsql.tools.tool import Workspace
 
-        model = self._open_model(choice)
+        # A mistyped database is reported before gigabytes of model are fetched.
+        for database in self.databases.values():
+            database.connect()
+        if self._model is None:
+            opening = open_model(choice, self._settings, self._notify)
+            self._model = self._resources.enter_context(opening)
+        model = self._model
         chosen = self._settings.locale
         locale = self._locale if chosen else locale_for_question(self._locale, question)
-        workspace = Workspace(self._databases, locale)
+        workspace = Workspace(self.databases, locale)
         run = Run(question, self._today, model, workspace, self._settings.max_steps)
-        yield Started(run.id, question, tuple(self._databases), model.name)
+        yield Started(run.id, question, tuple(self.databases), model.name)
         try:
             answer: Answer = yield from solve(run)
         except KeyboardInterrupt:
@@ -71,37 +89,28 @@ class Session:
         usage = Usage(run.steps, run.input_tokens, run.output_tokens, time.monotonic() - started)
         yield Finished(run.id, question, answer, tuple(workspace.results.queries()), usage)
 
+    def sql(self, sql: str) -> Finished:
+        """Run the user's own SQL, with the same guard and limits, and no model."""
+        if not sql.strip():
+            raise UsageError('There is no SQL. Try: nlsql sql --db demo "SELECT * FROM products"')
+        if len(self.databases) > 1:
+            raise UsageError("SQL runs on one database. Give --db once.")
+        started = time.monotonic()
+        (database,) = self.databases.values()
+        try:
+            rows = database.query(sql)
+            basis = (Result("r1", rows, query=Query(database.name, sql.strip())),)
+            answer = Answer(Status.ANSWERED, rows=rows, basis=basis, warnings=loss_warnings(basis))
+        except DeclinedError:
+            answer = Answer(Status.CANCELLED)
+        except ActionError as error:
+            answer = Answer(_STATUSES.get(type(error), Status.FAILED), error=str(error))
+        usage = Usage(seconds=time.monotonic() - started)
+        return Finished(new_run_id(), None, answer, answer.basis, usage)
+
     @property
     def _today(self) -> date:
         return self._settings.today or date.today()
-
-    def _open_model(self, address: Address | LocalModel) -> "Model":
-        from nlsql.model.chat import Model
-        from nlsql.model.endpoint import Endpoint
-
-        if self._model is None:
-            # A mistyped database is reported before gigabytes of model are fetched.
-            for database in self._databases.values():
-                database.connect()
-            protocol = self._settings.protocol
-            if isinstance(address, LocalModel):
-                address = self._serve_locally(address)
-                # Small models do far better with decoding held to a schema.
-                protocol = "json" if protocol == "auto" else protocol
-            endpoint = Endpoint(address, self._settings.model_timeout)
-            self._resources.callback(endpoint.close)
-            self._model = Model(address.model, endpoint, protocol)
-        return self._model
-
-    def _serve_locally(self, model: LocalModel) -> Address:
-        try:
-            from nlsql.model.local.server import serve
-            from nlsql.model.local.weights import find_weights
-        except ModuleNotFoundError:
-            raise UsageError(
-                'The local model needs an extra. In a clone of nlsql, run: pip install ".[local]"'
-            ) from None
-        return self._resources.enter_context(serve(find_weights(model.weights, self._notify)))
 
 
 def checked_question(question: str) -> str:
@@ -111,4 +120,6 @@ def checked_question(question: str) -> str:
         raise UsageError(f"The question is longer than {MAX_QUESTION_CHARACTERS:,} characters.")
     if any("\ud800" <= character <= "\udfff" for character in question):
         raise UsageError("The question is not valid text in this terminal's encoding.")
+    if holds_url_password(question):
+        raise UsageError("The question holds a URL with a password. A database goes after --db.")
     return question.strip()

@@ -3,14 +3,16 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from scripted import ScriptedModel
+from servers import BACKENDS, started
 
 from nlsql.config import Settings
 from nlsql.events import Observation, Rejected
@@ -34,8 +36,12 @@ def _own_environment():
     """The developer's own keys, settings and proxies stay out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("NLSQL_", "OPENAI_", "LC_", "PG", "FORCE_COLOR", "NO_COLOR")):
+            if name.startswith(
+                ("NLSQL_", "OPENAI_", "LC_", "PG", "MYSQL_", "FORCE_COLOR", "NO_COLOR")
+            ):
                 patch.delenv(name)
+        # Otherwise each of the many processes that the tests start compiles nlsql again.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("LC_ALL", "C.UTF-8")
         patch.setenv("no_proxy", "127.0.0.1")
         yield
@@ -52,6 +58,28 @@ def model():
 def shop(tmp_path_factory):
     script = (FIXTURES / "shop.sql").read_text(encoding="utf-8")
     return make_sqlite(tmp_path_factory.mktemp("shop") / "shop.sqlite", script)
+
+
+def on(engine, *values, id=None):
+    """A test's parameters for one engine. Its tests share a process, and so one server."""
+    marks = [pytest.mark.xdist_group(engine), *[pytest.mark.trino] * (engine == "trino")]
+    return pytest.param(engine, *values, id=id or engine, marks=marks)
+
+
+def each(*engines):
+    return pytest.mark.parametrize("engine", [on(engine) for engine in engines or BACKENDS])
+
+
+@pytest.fixture(scope="session")
+def backends():
+    """Starts each engine when a test first needs it."""
+    with ExitStack() as running:
+        yield cache(lambda engine: running.enter_context(started(BACKENDS[engine])))
+
+
+@pytest.fixture
+def backend(backends, engine):
+    return backends(engine)
 
 
 @dataclass

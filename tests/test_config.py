@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from scripted import say
 
-from nlsql.config import Settings, load_settings
+from nlsql.config import DatabaseSettings, Settings, load_settings
 from nlsql.errors import UsageError
 from nlsql.model.address import choose_model
 
@@ -31,6 +31,8 @@ def test_the_example_loads_and_shows_every_setting():
     uncommented = re.sub(r"^# (?=\w+ = |\[)", "", EXAMPLE.read_text(), flags=re.MULTILINE)
 
     assert set(tomllib.loads(uncommented)) == set(Settings.model_fields)
+    shown = tomllib.loads(uncommented)["databases"]["warehouse"]
+    assert set(shown) == set(DatabaseSettings.model_fields)
     Settings.model_validate(tomllib.loads(uncommented))
 
 

@@ -116,6 +116,7 @@ def _describe(result: Result) -> str:
         cut = f", of which the first {len(preview.values)} follow" if preview.truncated else ""
         lines = [f"{result.id}: {count_rows(result.rows)}{cut}", " | ".join(preview.columns)]
         lines += [" | ".join(_one_line(str(cell)) for cell in row) for row in preview.values]
+    lines += [note("incomplete", loss=loss) for loss in result.rows.losses]
     if not preview.values:
         return "\n".join([*lines, note("no_rows")])
     first_row = (Cell(result, 0, column) for column in range(len(preview.columns)))

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from nlsql.agent.grounding import Grounded
 from nlsql.agent.run import Run
-from nlsql.errors import LimitError
-from nlsql.events import Answer, Caveat, Status
+from nlsql.errors import DeclinedError, LimitError
+from nlsql.events import Answer, Caveat, Status, loss_warnings
 from nlsql.results import Cell, Result, Rows, cell_text
 
 _WITHHELD = "The model's wording is withheld, because the data does not support a figure in it."
@@ -28,7 +28,7 @@ def answer_from(run: Run, grounded: Grounded) -> Answer:
         grounded.text,
         rows=used[0].rows if is_one_query else _one_row(grounded.cells),
         basis=tuple(result for result in run.workspace.results if result.id in queries),
-        warnings=_assumptions(used),
+        warnings=_assumptions(used) + loss_warnings(queries.values()),
     )
 
 
@@ -36,7 +36,7 @@ def rows_alone(run: Run, status: Status = Status.ANSWERED) -> Answer:
     """What the last query found, with no wording."""
     last = run.workspace.results.queries()[-1:]
     rows = last[0].rows if last else Rows()
-    warnings = _assumptions(last)
+    warnings = _assumptions(last) + loss_warnings(last)
     if last and last[0].query and not last[0].query.reads_data:
         warnings += (Caveat("no_data", "The query reads no table: the model wrote these rows."),)
     return Answer(status, rows=rows, basis=tuple(last), warnings=warnings)
@@ -45,6 +45,8 @@ def rows_alone(run: Run, status: Status = Status.ANSWERED) -> Answer:
 def _without_data(run: Run) -> Answer:
     if isinstance(run.last_failure, LimitError):
         return Answer(Status.PARTIAL, warnings=(Caveat("limit", str(run.last_failure)),))
+    if isinstance(run.last_failure, DeclinedError):
+        return Answer(Status.CANCELLED)
     what = "succeeded" if run.last_failure else "was run"
     caveat = Caveat("no_data", f"No query {what}, so this answer does not rest on the data.")
     gave_up = "withdrawn" in run.said

@@ -1,6 +1,7 @@
 """The `nlsql` program. Commands import what they need, so that `--help` stays quick."""
 
 import io
+import re
 import sys
 from typing import Annotated, Any
 
@@ -8,6 +9,13 @@ import typer
 from typer.core import TyperGroup
 
 from nlsql.cli.ask import ask
+from nlsql.cli.doctor import doctor
+from nlsql.cli.init import init
+from nlsql.cli.schema import schema
+from nlsql.cli.sql import sql
+from nlsql.database.passwords import hide_passwords
+
+_SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
 
 
 class _AskByDefault(TyperGroup):
@@ -18,7 +26,18 @@ class _AskByDefault(TyperGroup):
             at = self._first_word(args)
             is_command = at is not None and args[at] in self.commands
             args = [args.pop(at), *args] if at is not None and is_command else ["ask", *args]
+            # SQL that opens with a comment is not an option.
+            if "--" not in args and (texts := list(filter(_SQL_COMMENT.match, args))):
+                args = [*(each for each in args if each not in texts), "--", *texts]
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            # A usage error quotes the misplaced argument, which may be a database's URL.
+            error.message = hide_passwords(error.message)
+            raise
 
     def _first_word(self, args: list[str]) -> int | None:
         takes_value = {
@@ -44,7 +63,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-app.command()(ask)
+for command in (ask, sql, schema, init, doctor):
+    app.command()(command)
 
 
 def _show_version(is_wanted: bool) -> None:

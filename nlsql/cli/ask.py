@@ -18,6 +18,7 @@ def ask(
     max_steps: options.MaxSteps = None,
     timeout: options.Timeout = None,
     max_rows: options.MaxRows = None,
+    confirm: options.Confirm = None,
     format: options.Format = "text",
     locale: options.Locale = None,
     quiet: options.Quiet = False,
@@ -25,7 +26,7 @@ def ask(
     """Answer one question. The word "ask" can be left out."""
     from nlsql.cli.report import Report
     from nlsql.config import load_settings
-    from nlsql.session import Session, checked_question
+    from nlsql.session import checked_question
 
     text = " ".join(question or ())
     report = Report(format, quiet=quiet)
@@ -41,9 +42,10 @@ def ask(
             max_steps=max_steps,
             timeout=timeout,
             max_rows=max_rows,
+            confirm=confirm,
             locale=locale,
         )
-        with Session(settings, report.notify) as session:
+        with report.open_session(settings) as session:
             finished = report.follow(session.ask(text))
     report.finish(finished)
 

@@ -55,6 +55,10 @@ Timeout = Annotated[
 MaxRows = Annotated[
     int | None, _option(panel="Limits", metavar="N", help="Rows kept from each query (10,000).")
 ]
+Confirm = Annotated[
+    bool | None,
+    _option("--confirm/--no-confirm", panel="Limits", help="Show each query, and ask first."),
+]
 Format = Annotated[
     FormatName, _option("--format", "-f", panel="Output", help="What stdout gets (text).")
 ]

@@ -11,12 +11,15 @@ import typer
 from rich.text import Text
 
 from nlsql.cli.options import FormatName
+from nlsql.config import Settings
+from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Answer, Caveat, Event, Finished, Status, new_run_id
-from nlsql.render import trace
 from nlsql.render.json_format import json_line
-from nlsql.render.terminal import open_console, plain
+from nlsql.render.terminal import highlighted_sql, open_console, plain
 from nlsql.render.text_format import write_text
+from nlsql.render.trace import Trace
+from nlsql.session import Session
 
 _USAGE_EXIT = 2
 _EXITS = {
@@ -35,6 +38,13 @@ class Report:
         self._format = format
         self._quiet = quiet
         self._stderr = open_console(stderr=True)
+        self._trace = Trace(self._stderr)
+        self._has_shown_sql = False
+
+    def open_session(self, settings: Settings) -> Session:
+        if settings.confirm and not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise UsageError("--confirm needs a terminal to ask on.")
+        return Session(settings, self.notify, self._confirm if settings.confirm else None)
 
     def notify(self, message: str) -> None:
         self._say("Note", "yellow", message)
@@ -42,18 +52,22 @@ class Report:
     def follow(self, events: Iterable[Event]) -> Finished:
         if self._quiet:
             return next(event for event in events if isinstance(event, Finished))
-        return trace.follow(events, self._stderr)
+        self._has_shown_sql = True
+        return self._trace.follow(events)
 
     @contextmanager
     def failures(self, question: str | None) -> Iterator[None]:
         """Report what goes wrong outside a run in the same form as what goes wrong inside one."""
         # A `kill` or a `timeout` then cleans up as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if question and holds_url_password(question):
+            question = hide_passwords(question)
         try:
             yield
         except NlsqlError as error:
-            failed = Finished(new_run_id(), question, Answer(Status.FAILED, error=str(error)))
-            self.finish(failed, _USAGE_EXIT if isinstance(error, UsageError) else None)
+            answer = Answer(Status.FAILED, error=hide_passwords(str(error)))
+            code = _USAGE_EXIT if isinstance(error, UsageError) else None
+            self.finish(Finished(new_run_id(), question, answer), code)
         except KeyboardInterrupt:
             self.finish(Finished(new_run_id(), question, Answer(Status.CANCELLED)))
 
@@ -64,7 +78,8 @@ class Report:
             sys.stdout.write(json_line(replace(finished, answer=answer)) + "\n")
             sys.stdout.flush()
         else:
-            write_text(answer, open_console())
+            # The user's own SQL is not read back to them.
+            write_text(answer, open_console(), with_sql=finished.question is not None)
         for warning in answer.warnings:
             self._say("Warning", "yellow", warning.message)
         if answer.error:
@@ -72,6 +87,13 @@ class Report:
         if answer.status is Status.CANCELLED:
             self._stderr.print("Cancelled.")
         raise typer.Exit(exit_code or _EXITS[answer.status])
+
+    def _confirm(self, database: str, sql: str) -> bool:
+        with self._trace.paused():
+            if not self._has_shown_sql:
+                self._stderr.print(highlighted_sql(sql), soft_wrap=True)
+            self._stderr.print(plain(f"Run this on {database}? [y/N] ", "bold"), end="")
+            return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def _say(self, label: str, colour: str, message: str) -> None:
         line = Text.assemble((f"{label}: ", f"bold {colour}"), plain(message))

@@ -5,28 +5,33 @@ import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import cast
 
-from nlsql.database.requests import Limits, ReadSchema, Request, RunQuery
-from nlsql.database.schema import Schema
+from nlsql.database.requests import Limits, ReadAccount, ReadSchema, Request, RunQuery
+from nlsql.database.schema import Account, Schema
 from nlsql.database.source import Source
-from nlsql.errors import DatabaseError, LimitError
+from nlsql.errors import DatabaseError, DeclinedError, LimitError
 from nlsql.results import Rows
 
 _SCHEMA_SECONDS = 60
-_CANCEL_SECONDS = 0.6
+_CANCEL_SECONDS = 0.8
+
+Approve = Callable[[str, str], bool]
+"""Given a database's name and a query, says whether the query may run."""
 
 
 class Database:
-    def __init__(self, source: Source, limits: Limits) -> None:
+    def __init__(self, source: Source, limits: Limits, approve: Approve | None = None) -> None:
         self.name = source.name
+        self._approve = approve
         self._source = source
         self._limits = limits
         self._schema: Schema | None = None
         # Started now, so that it reads the schema while this process imports the model's client.
-        self._worker = _Worker(source)
+        self._worker = _Worker(source, limits)
 
     @property
     def schema(self) -> Schema:
@@ -40,8 +45,10 @@ class Database:
 
     def query(self, sql: str) -> Rows:
         worker = self._ready_worker()
+        if self._approve and not self._approve(self.name, sql):
+            raise DeclinedError("The user declined to run this query.")
         try:
-            worker.send(RunQuery(sql, self._limits))
+            worker.send(RunQuery(sql))
             return cast(Rows, worker.receive(self._limits.seconds))
         except TimeoutError:
             raise LimitError(
@@ -50,28 +57,38 @@ class Database:
         except EOFError:
             raise LimitError("The query's process died, most likely for lack of memory.") from None
 
+    def account(self) -> Account:
+        worker = self._ready_worker()
+        worker.send(ReadAccount())
+        return cast(Account, self._wait_for_catalog(worker))
+
     def close(self) -> None:
         self._worker.stop()
 
     def _ready_worker(self) -> "_Worker":
         if self._worker.has_stopped:
-            self._worker = _Worker(self._source)
+            self._worker = _Worker(self._source, self._limits)
         if not self._worker.has_replied:
-            seconds = max(_SCHEMA_SECONDS, self._limits.seconds)
-            try:
-                self._schema = cast(Schema, self._worker.receive(seconds))
-            except TimeoutError:
-                raise DatabaseError(f"{self.name} did not answer within {seconds:g} s.") from None
-            except EOFError:
-                raise DatabaseError(f"The process that reads {self.name} died.") from None
-            except Exception:
-                self._worker.stop()
-                raise
+            self._schema = cast(Schema, self._wait_for_catalog(self._worker))
         return self._worker
+
+    def _wait_for_catalog(self, worker: "_Worker") -> object:
+        seconds = max(_SCHEMA_SECONDS, self._limits.seconds)
+        try:
+            return worker.receive(seconds)
+        except TimeoutError:
+            raise DatabaseError(
+                f"{self.name} did not answer in {seconds:g} s (--timeout)."
+            ) from None
+        except EOFError:
+            raise DatabaseError(f"The process that reads {self.name} died.") from None
+        except Exception:
+            worker.stop()
+            raise
 
 
 class _Worker:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, limits: Limits) -> None:
         self.has_replied = False
         self._replies: SimpleQueue[object] = SimpleQueue()
         self._process = subprocess.Popen(
@@ -84,7 +101,7 @@ class _Worker:
             start_new_session=True,
         )
         Thread(target=self._collect_replies, daemon=True).start()
-        self.send(ReadSchema(source))
+        self.send(ReadSchema(source, limits))
 
     @property
     def has_stopped(self) -> bool:

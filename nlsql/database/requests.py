@@ -9,6 +9,7 @@ from nlsql.database.source import Source
 class Limits:
     seconds: float
     rows: int
+    memory_bytes: int = 2**30
     result_bytes: int = 32 * 2**20
 
 
@@ -17,12 +18,17 @@ class ReadSchema:
     """Always the first request: it also opens the database."""
 
     source: Source
+    limits: Limits
 
 
 @dataclass(frozen=True)
 class RunQuery:
     sql: str
-    limits: Limits
 
 
-Request = ReadSchema | RunQuery
+@dataclass(frozen=True)
+class ReadAccount:
+    pass
+
+
+Request = ReadSchema | RunQuery | ReadAccount

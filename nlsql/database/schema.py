@@ -20,7 +20,10 @@ class ForeignKey:
 
 @dataclass(frozen=True)
 class Table:
+    path: tuple[str, ...]
+    """Its catalog where the engine has them, its schema and its own name."""
     name: str
+    """With only as much of the path as a query needs."""
     sql_name: str
     columns: tuple[Column, ...]
     kind: str = "table"
@@ -38,3 +41,11 @@ class Schema:
     tables: tuple[Table, ...]
     advice: str = ""
     """What models most often get wrong in this dialect."""
+
+
+@dataclass(frozen=True)
+class Account:
+    warning: str | None = None
+    """How the account can write, or that this cannot be told."""
+    remedy: str = ""
+    """How to make one that can only read."""

@@ -38,7 +38,7 @@ def choose_model(settings: Settings) -> Address | LocalModel:
     if kind == "local":
         return LocalModel(weights or None)
     openai_url = (os.environ.get("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
-    base_url = _checked_url((settings.base_url or openai_url).rstrip("/"))
+    base_url = checked_url((settings.base_url or openai_url).rstrip("/"))
     variables = ["NLSQL_API_KEY", settings.api_key_env]
     if base_url in (openai_url, OPENAI_URL):
         variables.append("OPENAI_API_KEY")
@@ -57,7 +57,7 @@ def choose_model(settings: Settings) -> Address | LocalModel:
     return Address(base_url, settings.model)
 
 
-def _checked_url(url: str) -> str:
+def checked_url(url: str) -> str:
     try:
         parts = urlsplit(url)
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -31,6 +31,10 @@ class Model:
             self._protocol = "tools" if reply.original.get("tool_calls") else "json"
         return reply
 
+    def ping(self) -> None:
+        """Raise ModelError unless the model replies."""
+        self._endpoint.complete({"messages": [{"role": "user", "content": "Reply with: OK"}]})
+
     def offer_tools_another_way(self) -> bool:
         """For a model that answered without acting: some endpoints drop tools and say nothing."""
         if self._protocol != "auto":

@@ -2,9 +2,11 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import asdict
 from decimal import Decimal
 
+from nlsql.database.schema import Column, Table
 from nlsql.events import Finished
 from nlsql.render.terminal import UNPRINTABLE
 from nlsql.results import cell_text
@@ -33,6 +35,24 @@ def json_line(finished: Finished) -> str:
         "warnings": [asdict(warning) for warning in answer.warnings],
         "usage": asdict(usage) | {"cost": None, "seconds": round(usage.seconds, 3)},
     }
+    return _line(document)
+
+
+def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
+    """Each table comes after the name of its database."""
+    listed = [
+        {"name": table.name, "database": database, "kind": table.kind, "comment": table.comment}
+        | {"columns": [_column(column) for column in table.columns]}
+        for database, table in tables
+    ]
+    return _line({"tables": listed})
+
+
+def _column(column: Column) -> dict[str, object]:
+    return {"name": column.name, "type": column.type, "comment": column.comment}
+
+
+def _line(document: object) -> str:
     return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", _encode(document))
 
 

@@ -10,7 +10,7 @@ from nlsql.results import count_rows
 _ROWS = 50
 
 
-def write_text(answer: Answer, console: Console) -> None:
+def write_text(answer: Answer, console: Console, *, with_sql: bool) -> None:
     rows = answer.rows
     if answer.text:
         # The terminal wraps these itself, so that they are copied without added line breaks.
@@ -23,6 +23,6 @@ def write_text(answer: Answer, console: Console) -> None:
         cut = f"the first {shown} of " if rows.truncated or shown < len(rows.values) else ""
         console.print(Text(f"({cut}{count_rows(rows)})", "dim"))
     for result in answer.basis:
-        if result.query:
+        if result.query and with_sql:
             console.print()
             console.print(highlighted_sql(result.query.sql), soft_wrap=True)

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -19,28 +20,44 @@ _ROWS = 5
 _LINES = 8
 
 
-def follow(events: Iterable[Event], console: Console) -> Finished:
-    """Draw the events, and return the last."""
-    started = time.monotonic()
-    spinner, doing = Spinner("dots", style="cyan"), "Thinking"
+class Trace:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._started = time.monotonic()
+        self._doing = "Thinking"
+        self._spinner = Spinner("dots", style="cyan")
+        self._live = Live(
+            get_renderable=self._status, console=console, transient=True, redirect_stdout=False
+        )
 
-    def status() -> RenderableType:
-        spinner.update(text=Text(f"{doing} {time.monotonic() - started:.1f} s", "dim"))
-        return spinner
+    def follow(self, events: Iterable[Event]) -> Finished:
+        """Draw the events, and return the last."""
+        try:
+            for event in events:
+                # Not before the first event: set-up may draw a progress bar of its own.
+                if self._console.is_interactive:
+                    self._live.start()
+                self._doing = "Running" if isinstance(event, Action) else "Thinking"
+                _draw(event, self._console)
+                if isinstance(event, Finished):
+                    return event
+        finally:
+            self._live.stop()
+        raise AssertionError("A run ends with Finished.")
 
-    live = Live(get_renderable=status, console=console, transient=True, redirect_stdout=False)
-    try:
-        for event in events:
-            # Not before the first event: set-up may draw a progress bar of its own.
-            if console.is_interactive:
-                live.start()
-            doing = "Running" if isinstance(event, Action) else "Thinking"
-            _draw(event, console)
-            if isinstance(event, Finished):
-                return event
-    finally:
-        live.stop()
-    raise AssertionError("A run ends with Finished.")
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Take the spinner away, so that it does not draw over a prompt."""
+        was_spinning = self._live.is_started
+        self._live.stop()
+        yield
+        if was_spinning:
+            self._live.start()
+
+    def _status(self) -> RenderableType:
+        elapsed = time.monotonic() - self._started
+        self._spinner.update(text=Text(f"{self._doing} {elapsed:.1f} s", "dim"))
+        return self._spinner
 
 
 def _draw(event: Event, console: Console) -> None:

@@ -1,12 +1,12 @@
 import re
 from typing import Annotated
 
-import sqlglot
 from sqlglot import exp
 
 from nlsql.catalog.lookup import find_table, nearest_columns, nearest_tables
 from nlsql.checks.filters import find_filters
 from nlsql.checks.lineage import reads_data, trace_columns
+from nlsql.database.guard.parsing import parse
 from nlsql.database.schema import Schema
 from nlsql.errors import QueryError, UnknownNameError
 from nlsql.results import Query, Result
@@ -30,7 +30,7 @@ def run_sql(
         rows = chosen.query(sql)
     except UnknownNameError as error:
         raise QueryError(f"{error}\n{_suggest(error, sql, chosen.schema)}".strip()) from None
-    statement = _parse(sql, chosen.schema)
+    _, statement = parse(sql, chosen.schema.dialect)
     query = Query(chosen.name, sql, find_filters(statement), reads_data(statement))
     origins = trace_columns(statement, rows.columns)
     return workspace.results.add(Result(workspace.results.next_id, rows, origins, query))
@@ -41,16 +41,14 @@ def without_fence(sql: str) -> str:
     return (fenced[1] if fenced else sql).strip()
 
 
-def _parse(sql: str, schema: Schema) -> exp.Expr:
-    """The guard has already found that there is exactly one statement."""
-    return next(part for part in sqlglot.parse(sql, read=schema.dialect) if part)
-
-
 def _suggest(error: UnknownNameError, sql: str, schema: Schema) -> str:
     if error.kind == "table":
         names = nearest_tables(schema.tables, error.name)
         return f"Nearest tables: {', '.join(names)}." if names else ""
-    mentioned = dict.fromkeys(table.name for table in _parse(sql, schema).find_all(exp.Table))
+    _, statement = parse(sql, schema.dialect)
+    mentioned = dict.fromkeys(
+        ".".join(part.name for part in table.parts) for table in statement.find_all(exp.Table)
+    )
     used = [table for name in mentioned if (table := find_table(schema.tables, name))]
     others = [table for table in schema.tables if table not in used]
     groups = {

@@ -59,6 +59,8 @@ def _unmet(cells: tuple[Cell, ...], result: Result) -> list[str]:
     """What a query must deliver for the answer that came with it to stand."""
     if not result.rows.values:
         return [f"{result.id} has no rows."]
+    if result.rows.losses:
+        return [f"{result.id} is incomplete."]
     if result.query and not result.query.reads_data:
         return [f"{result.id} reads no table."]
     if cells and all(cell.result is not result for cell in cells):

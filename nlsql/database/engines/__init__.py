@@ -1,43 +1,52 @@
-"""One module for each engine, stating only what is particular to it."""
+"""One module for each engine, stating only what is particular to it. Each loads on demand."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import cast
 
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-from nlsql.database.guard import Rules
-from nlsql.database.schema import Schema
+from nlsql.database.engines.engine import Engine
+from nlsql.database.engines.files import engine_for_file
+from nlsql.database.requests import Limits
 from nlsql.database.source import Source
 from nlsql.errors import UsageError
-from nlsql.results import Row
 
-Cursor = tuple[tuple[str, ...], Iterable[Row]]
-
-
-class Engine(Protocol):
-    rules: Rules
-
-    def read_schema(self) -> Schema: ...
-
-    def execute(self, sql: str, seconds: float) -> AbstractContextManager[Cursor]:
-        """Run `sql` as written, read-only, on a fresh connection, and stream its rows."""
-
-    def cancel(self) -> None:
-        """Stop the running query. Called from another thread."""
+_SERVERS = {"postgres": "postgresql", "mariadb": "mysql"} | {
+    name: name for name in ("postgresql", "mysql", "trino")
+}
+_DRIVERS = {"postgresql": '"psycopg[binary]"', "mysql": '"PyMySQL[rsa]"', "trino": "trino"}
 
 
-def open_engine(source: Source) -> Engine:
-    from nlsql.database.engines.sqlite import Sqlite
-
+def open_engine(source: Source, limits: Limits) -> Engine:
     if "://" not in source.location:
-        return Sqlite(Path(source.location).expanduser())
+        return _open_file(source.location, limits)
     try:
-        url = make_url(source.location)
+        url = make_url(source.location).set(password=source.password)
     except (ArgumentError, ValueError):
-        raise UsageError(f"The URL of {source.name} is not a database URL.") from None
-    if url.get_backend_name() != "sqlite":
-        raise UsageError(f"nlsql reads SQLite, and {source.name} is {url.get_backend_name()}.")
-    return Sqlite(Path(url.database or "").expanduser())
+        raise UsageError(
+            f"The URL of {source.name} must look like postgresql://user:password@host/database."
+        ) from None
+    backend = url.get_backend_name().lower()
+    if backend in ("sqlite", "duckdb"):
+        return _open_file(url.database or "", limits)
+    if backend not in _SERVERS and not source.read_only_account:
+        raise UsageError(
+            f"nlsql cannot make {backend} read-only. Use an account that can only read, and set "
+            "read_only_account = true for the database in the configuration."
+        )
+    name = _SERVERS.get(backend, "other")
+    try:
+        module = import_module(f"{__name__}.{name}")
+    except ImportError:
+        raise UsageError(
+            f"The {backend} driver is missing. Run: pip install {_DRIVERS[name]}"
+        ) from None
+    return cast(Engine, module.Engine(source.name, url, limits))
+
+
+def _open_file(location: str, limits: Limits) -> Engine:
+    path = Path(location).expanduser()
+    module = import_module(f"{__name__}.{engine_for_file(path)}")
+    return cast(Engine, module.Engine(path.resolve(), limits))

@@ -2,73 +2,74 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import sqlalchemy
 import sqlglot
+from sqlalchemy import URL, inspect
 from sqlalchemy.exc import DBAPIError
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from nlsql.database.engines import Cursor
-from nlsql.database.guard import Rules
-from nlsql.database.reflection import reflect
-from nlsql.database.schema import Schema, Table
-from nlsql.errors import (
-    DatabaseError,
-    LimitError,
-    QueryError,
-    RefusedError,
-    UnknownNameError,
-    UsageError,
-)
+from nlsql.database.engines.engine import Cursor, Server, fetch, query_error
+from nlsql.database.engines.files import read_header
+from nlsql.database.engines.reflection import reflect
+from nlsql.database.engines.tables import Naming
+from nlsql.database.guard.policy import Survey, Uses, uses_in
+from nlsql.database.guard.rules import Rules, fold
+from nlsql.database.requests import Limits
+from nlsql.database.schema import Account, Table
+from nlsql.errors import DatabaseError, LimitError, QueryError, RefusedError
 
+_HOME = ("main",)
+_UNKNOWN = {"column": r"no such column: (.+)", "table": r"no such table: (.+)"}
 _MAX_VALUE_BYTES = 32 * 2**20
 _DENIED_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer", "optimize"})
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
 _WRITING = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 _READING_PRAGMAS = {"data_version", "page_size", "table_info", "table_xinfo", "foreign_key_list"}
-_ADVICE = "Group dates with strftime. Integer / integer drops the fraction."
-_MAGIC = b"SQLite format 3\0"
 _WAL_FLAG_OFFSET = 18
 
 
-class Sqlite:
-    rules = Rules("sqlite", _DENIED_FUNCTIONS)
+class Engine:
+    rules = Rules("sqlite")
+    advice = "Take dates apart with strftime. Integer / integer drops the fraction."
 
-    def __init__(self, path: Path) -> None:
-        if not _header(path).startswith(_MAGIC):
-            raise UsageError(f"{path} is not a SQLite database.")
-        self._path = path.resolve()
+    def __init__(self, path: Path, limits: Limits) -> None:
+        self._path = path
         self._is_unlocked = False
-        self._engine = sqlalchemy.create_engine(
-            "sqlite://", creator=self._open, poolclass=sqlalchemy.NullPool
+        self._server = Server(path.name, URL.create("sqlite"), creator=self._open)
+
+    def survey(self) -> Survey:
+        with self._server.connect() as connection:
+            definitions = dict(
+                fetch(connection, "SELECT name, coalesce(sql, '') FROM sqlite_master")
+            )
+            naming = Naming("sqlite", connection.dialect.identifier_preparer.reserved_words, _HOME)
+            tables = reflect(inspect(connection), _HOME, naming)
+        return Survey(
+            f"SQLite {sqlite3.sqlite_version}",
+            [_with_comments(table, definitions[table.name]) for table in tables],
+            search_path=(_HOME,),
+            denied_functions=_DENIED_FUNCTIONS,
+            catalog_functions=frozenset(
+                {"dbstat", *(f"pragma_{each}" for each in _READING_PRAGMAS)}
+            ),
+            views=_views(definitions),
         )
 
-    def read_schema(self) -> Schema:
-        try:
-            with self._engine.connect() as connection:
-                listing = connection.exec_driver_sql("SELECT name, sql FROM sqlite_master")
-                definitions = {name: sql or "" for name, sql in listing}
-                tables = reflect(connection)
-        except DBAPIError as error:
-            raise DatabaseError(f"Cannot read {self._path}: {error.orig}.") from None
-        commented = tuple(_with_comments(table, definitions[table.name]) for table in tables)
-        return Schema(f"SQLite {sqlite3.sqlite_version}", "sqlite", commented, _ADVICE)
-
     @contextmanager
-    def execute(self, sql: str, seconds: float) -> Iterator[Cursor]:
+    def execute(self, sql: str) -> Iterator[Cursor]:
         try:
-            with self._engine.connect() as connection:
+            with self._server.connect() as connection:
                 modified = self._path.stat().st_mtime_ns
                 driver = connection.connection.driver_connection
                 assert driver
                 driver.set_authorizer(_authorize)
-                result = connection.execution_options(no_parameters=True).exec_driver_sql(sql)
-                yield tuple(result.keys()), map(tuple, result)
+                result = connection.exec_driver_sql(sql)
+                yield Cursor(tuple(result.keys()), result)
         except DBAPIError as error:
             raise _explain(error) from None
         if self._is_unlocked and self._path.stat().st_mtime_ns != modified:
@@ -77,11 +78,14 @@ class Sqlite:
     def cancel(self) -> None:
         """The query runs inside this process, and ends with it."""
 
+    def account(self) -> Account:
+        return Account()
+
     def _open(self) -> sqlite3.Connection:
         # Reading a WAL database that nobody has open would leave -wal and -shm files beside it,
         # or fail in a folder we cannot write. Without a log the main file is complete, so it is
         # read without locks, and `execute` discards the rows if a writer arrives meanwhile.
-        uses_wal = _header(self._path)[_WAL_FLAG_OFFSET:].startswith(b"\2")
+        uses_wal = read_header(self._path)[_WAL_FLAG_OFFSET:].startswith(b"\2")
         self._is_unlocked = uses_wal and not Path(f"{self._path}-wal").exists()
         options = "mode=ro&immutable=1" if self._is_unlocked else "mode=ro"
         connection = sqlite3.connect(f"{self._path.as_uri()}?{options}", uri=True)
@@ -92,15 +96,16 @@ class Sqlite:
         return connection
 
 
-def _header(path: Path) -> bytes:
-    if not path.is_file():
-        problem = "is not a file" if path.exists() else "does not exist"
-        raise UsageError(f"The database {path} {problem}.")
-    try:
-        with path.open("rb") as file:
-            return file.read(_WAL_FLAG_OFFSET + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot open {path}: {error.strerror}.") from None
+def _views(definitions: Mapping[str, str]) -> dict[tuple[str, ...], Uses]:
+    views: dict[tuple[str, ...], Uses] = {}
+    for name, sql in definitions.items():
+        if re.match(r"CREATE (?:VIEW|VIRTUAL)", sql):
+            views[(*_HOME, name)] = uses_in(sql)
+        # A full-text table keeps its text in tables that are named after it.
+        owner = name.rpartition("_")[0]
+        if definitions.get(owner, "").startswith("CREATE VIRTUAL"):
+            views[(*_HOME, name)] = Uses(reads=frozenset({(fold(owner),)}))
+    return views
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
@@ -124,9 +129,7 @@ def _explain(error: DBAPIError) -> Exception:
         return RefusedError(f"SQLite allows only reading here: {error.orig}.")
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CANTOPEN):
         return DatabaseError(f"Cannot read the database: {error.orig}.")
-    if unknown := re.fullmatch(r"no such (column|table): (.+)", str(error.orig), re.DOTALL):
-        return UnknownNameError(unknown[0], unknown[1], unknown[2])
-    return QueryError(str(error.orig))
+    return query_error(str(error.orig), _UNKNOWN)
 
 
 def _with_comments(table: Table, definition: str) -> Table:

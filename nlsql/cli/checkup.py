@@ -1,0 +1,70 @@
+"""What `nlsql doctor` tests. One failure does not stop the rest."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from textwrap import indent
+from typing import Literal
+
+from rich.text import Text
+
+from nlsql.config import Settings
+from nlsql.database.passwords import hide_passwords
+from nlsql.errors import NlsqlError
+from nlsql.model.address import choose_model
+from nlsql.render.terminal import plain
+from nlsql.session import Session
+
+_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+_LABEL_WIDTH = 9
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "warning", "failed"]
+    text: str
+
+    def line(self) -> Text:
+        label = (self.verdict.ljust(_LABEL_WIDTH), f"bold {_COLOURS[self.verdict]}")
+        text = indent(hide_passwords(self.text), " " * _LABEL_WIDTH).lstrip()
+        return Text.assemble(label, plain(text))
+
+
+def check_up(
+    settings: Settings, databases: Sequence[str], notify: Callable[[str], None]
+) -> Iterator[Finding]:
+    # With none at all, the session says how to choose one.
+    for chosen in [[name] for name in dict.fromkeys(databases)] or [[]]:
+        try:
+            yield from _check_database(settings.model_copy(update={"db": chosen}))
+        except NlsqlError as error:
+            yield Finding("failed", str(error))
+    yield _check_model(settings, notify)
+
+
+def _check_database(settings: Settings) -> Iterator[Finding]:
+    with Session(settings) as session:
+        ((name, database),) = session.databases.items()
+        schema = database.schema
+        # Through the read-only set-up, which reading the catalog does not use.
+        database.query("SELECT 1")
+        summary = f"{name}: {schema.product}, tables and views: {len(schema.tables):,}"
+        yield Finding("ok" if schema.tables else "warning", summary)
+        account = database.account()
+    if account.warning:
+        remedy = f" For one that can only read:\n{account.remedy}" if account.remedy else ""
+        yield Finding("warning", f"{name}: {account.warning}{remedy}")
+    else:
+        yield Finding("ok", f"{name}: read-only")
+
+
+def _check_model(settings: Settings, notify: Callable[[str], None]) -> Finding:
+    try:
+        choice = choose_model(settings)
+        from nlsql.model.opening import open_model
+
+        with open_model(choice, settings, notify) as model:
+            model.ping()
+    except NlsqlError as error:
+        # `nlsql sql` is of use with no model.
+        return Finding("failed" if settings.model else "warning", str(error))
+    return Finding("ok", f"{model.name}: the model replies")

@@ -1,0 +1,78 @@
+"""The configuration file that `nlsql init` writes. It never holds a password."""
+
+import json
+import re
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from nlsql.database.passwords import split_password
+from nlsql.database.source import name_of
+from nlsql.errors import UsageError
+from nlsql.model.address import checked_url
+
+
+def check_vacant(path: Path) -> None:
+    if path.exists():
+        raise UsageError(f"{path} exists already. Edit it, or replace it with --force.")
+
+
+def write_config(
+    path: Path, databases: Sequence[str], model: str | None, base_url: str | None
+) -> list[str]:
+    """Returns what the user still has to do or know."""
+    notes = []
+    sections: dict[str, list[str]] = {}
+    for typed in dict.fromkeys(databases):
+        location, password = split_password(typed)
+        wanted = re.sub(r"\W+", "_", name_of(location))
+        name = wanted if wanted not in sections else f"{wanted}_{len(sections) + 1}"
+        sections[name] = [f"[databases.{_toml(name)}]", f"url = {_toml(_anchored(location))}"]
+        if password:
+            variable = f"NLSQL_{name.upper() if name.isascii() else len(sections)}_PASSWORD"
+            sections[name].append(f"password_env = {_toml(variable)}")
+            notes.append(f"The password for {name} is not stored. Put it in {variable}.")
+        sections[name].append('# exclude = ["salaries", "audit.*"]')
+    lines = ["version = 1", f"db = {_toml(list(sections))}"]
+    lines.append(f"model = {_toml(model)}" if model else '# model = "local"')
+    if base_url:
+        lines.append(f"base_url = {_toml(checked_url(base_url))}")
+    text = "\n\n".join("\n".join(block) for block in [lines, *sections.values()]) + "\n"
+    try:
+        notes += _replace(path, text)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    return notes
+
+
+def _anchored(location: str) -> str:
+    """A path that was typed here must mean the same from any other folder."""
+    scheme, separator, rest = location.partition(":///")
+    if separator and scheme.partition("+")[0] in ("sqlite", "duckdb"):
+        location = rest
+    if "://" in location or location == "demo":
+        return location
+    file = Path(location).expanduser().absolute()
+    if not file.is_file():
+        raise UsageError(f"The database {location} does not exist.")
+    return str(file)
+
+
+def _replace(path: Path, text: str) -> list[str]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A temporary file is private to the user from the start.
+    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        file.write(text)
+    notes = []
+    if path.is_file():
+        copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+        copy = path.rename(next(each for each in copies if not each.exists()))
+        notes.append(f"The earlier configuration is kept as {copy}.")
+    Path(file.name).replace(path)
+    return notes
+
+
+def _toml(value: object) -> str:
+    """JSON's strings and arrays of strings are also TOML's."""
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,113 @@
+"""DuckDB: opened read-only, cut off from every other file, and locked that way."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import duckdb
+
+from nlsql.database.engines.catalog_queries import catalog_queries
+from nlsql.database.engines.engine import Cursor, query_error
+from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
+from nlsql.database.guard.policy import Survey, Uses, uses_in
+from nlsql.database.guard.rules import Rules, fold
+from nlsql.database.requests import Limits
+from nlsql.database.schema import Account
+from nlsql.errors import DatabaseError, LimitError, RefusedError
+
+_SQL = catalog_queries("duckdb")
+_SAFE_FUNCTIONS = frozenset(
+    "random uuid uuidv4 uuidv7 gen_random_uuid error range generate_series repeat unnest "
+    "json_each json_tree pg_timezone_names histogram".split()
+)
+_CATALOG_FUNCTIONS = frozenset(
+    "duckdb_tables duckdb_columns duckdb_views duckdb_schemas duckdb_constraints duckdb_indexes "
+    "duckdb_types pragma_table_info".split()
+)
+_UNKNOWN = {"column": r'column (?:named )?"(.+?)"', "table": r'Table with name "?(.+?)"? does not'}
+# Each thread's stack counts against the limit on memory.
+_MAX_THREADS = 8
+_BATCH_ROWS = 64
+
+
+class Engine:
+    rules = Rules("duckdb", denied_in_from=frozenset({"histogram"}))
+    advice = ""
+
+    def __init__(self, path: Path, limits: Limits) -> None:
+        self._path = path
+        # The rest is for what DuckDB does not count.
+        self._memory_megabytes = limits.memory_bytes * 6 // 10 // 2**20
+
+    def survey(self) -> Survey:
+        with self._connect() as connection:
+            found = {name: connection.execute(sql).fetchall() for name, sql in _SQL.items()}
+        ((catalog, reserved),) = found["session"]
+        naming = Naming("duckdb", reserved, (catalog, "main"))
+        columns = [ColumnRow(tuple(path), *rest) for path, *rest in found["columns"]]
+        keys = [
+            KeyRow(tuple(path), names, target and (*path[:2], target), target_names)
+            for path, names, target, target_names in found["keys"]
+        ]
+        macros: dict[str, Uses] = defaultdict(Uses)
+        for name, definition in found["macros"]:
+            if name not in _SAFE_FUNCTIONS:
+                macros[fold(name)] |= uses_in(definition)
+        with_effects = frozenset(name for (name,) in found["functions_with_effects"])
+        return Survey(
+            f"DuckDB {duckdb.__version__}",
+            build_tables(columns, keys, naming),
+            search_path=(naming.home,),
+            denied_functions=with_effects - _SAFE_FUNCTIONS - _CATALOG_FUNCTIONS,
+            catalog_functions=_CATALOG_FUNCTIONS,
+            views={tuple(path): uses_in(sql) for path, sql in found["views"]},
+            functions=dict(macros),
+        )
+
+    @contextmanager
+    def execute(self, sql: str) -> Iterator[Cursor]:
+        with self._connect() as connection:
+            try:
+                connection.execute("BEGIN TRANSACTION READ ONLY")
+                connection.execute(sql)
+                batches = iter(lambda: connection.fetchmany(_BATCH_ROWS), [])
+                yield Cursor(
+                    [each[0] for each in connection.description], chain.from_iterable(batches)
+                )
+            except duckdb.OutOfMemoryException:
+                raise MemoryError from None
+            except duckdb.PermissionException as error:
+                raise RefusedError(f"DuckDB may read only its own tables here. {error}") from None
+            except duckdb.Error as error:
+                if "Out of Memory" in str(error) or "bad_alloc" in str(error):
+                    raise LimitError("The query needs too much memory (max_memory_mb).") from None
+                raise query_error(str(error).partition("\n\nLINE ")[0], _UNKNOWN) from None
+
+    def cancel(self) -> None:
+        """The query runs inside this process, and ends with it."""
+
+    def account(self) -> Account:
+        return Account()
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        """Opened for each query, because an open reader keeps other programs from writing."""
+        settings: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_persistent_secrets": False,
+            "temp_directory": "",
+            "memory_limit": f"{self._memory_megabytes}MiB",
+            "threads": min(_MAX_THREADS, os.cpu_count() or 1),
+        }
+        try:
+            connection = duckdb.connect(self._path, read_only=True, config=settings)
+        except duckdb.Error as error:
+            raise DatabaseError(f"Cannot open {self._path.name}: {error}") from None
+        connection.execute(
+            "SET python_enable_replacements = false; SET enable_progress_bar = false;"
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
+        return connection

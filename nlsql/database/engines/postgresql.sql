@@ -1,0 +1,103 @@
+-- name: session
+SELECT current_setting('server_version'), current_schemas(false)::text[],
+       ARRAY(SELECT word FROM pg_get_keywords() WHERE catcode IN ('R', 'T'));
+
+-- name: columns
+SELECT ARRAY[n.nspname, c.relname]::text[],
+       CASE c.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' ELSE 'table' END,
+       table_note.description, a.attname, format_type(a.atttypid, a.atttypmod), note.description
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+LEFT JOIN pg_description table_note
+  ON (table_note.classoid, table_note.objoid, table_note.objsubid) = (c.tableoid, c.oid, 0)
+LEFT JOIN pg_description note
+  ON (note.classoid, note.objoid, note.objsubid) = (c.tableoid, c.oid, a.attnum)
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information_schema$)'
+  AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+ORDER BY n.nspname, c.relname, a.attnum;
+
+-- name: keys
+SELECT ARRAY[n.nspname, c.relname]::text[],
+       ARRAY(SELECT attname::text FROM pg_attribute
+             WHERE attrelid = k.conrelid AND attnum = ANY (k.conkey)
+             ORDER BY array_position(k.conkey, attnum)),
+       (SELECT ARRAY[nspname, relname]::text[] FROM pg_class t
+        JOIN pg_namespace tn ON tn.oid = t.relnamespace WHERE t.oid = k.confrelid),
+       ARRAY(SELECT attname::text FROM pg_attribute
+             WHERE attrelid = k.confrelid AND attnum = ANY (k.confkey)
+             ORDER BY array_position(k.confkey, attnum))
+FROM pg_constraint k
+JOIN pg_class c ON c.oid = k.conrelid
+JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE k.contype IN ('p', 'f')
+ORDER BY k.oid;
+
+-- name: unchecked_functions
+-- Those that admit to effects, and those whose source cannot show that they have none.
+SELECT DISTINCT p.proname FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+WHERE p.prorettype <> 'trigger'::regtype AND (
+    p.provolatile = 'v'
+    OR l.lanname NOT IN ('internal', 'c', 'sql', 'plpgsql')
+    OR (l.lanname = 'plpgsql' AND p.prosrc ~* '\mexecute\M'));
+
+-- name: definitions
+-- What each view, partition and function uses. A function's row has no schema. The stored trees
+-- are read directly, because pg_get_viewdef would wait for any lock on a view's tables.
+WITH definition (schema, name, source, tree) AS (
+    SELECT n.nspname, c.relname, '',
+           -- A materialized view calls nothing when it is read.
+           CASE c.relkind WHEN 'm' THEN replace(r.ev_action::text, 'funcid ', '')
+                          ELSE r.ev_action::text END
+    FROM pg_rewrite r
+    JOIN pg_class c ON c.oid = r.ev_class
+    JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE r.ev_type = '1' AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+  UNION ALL
+    SELECT n.nspname, c.relname, '', ':relid ' || i.inhparent
+    FROM pg_inherits i
+    JOIN pg_class c ON c.oid = i.inhrelid AND c.relkind IN ('r', 'p', 'f')
+    JOIN pg_namespace n ON n.oid = c.relnamespace
+  UNION ALL
+    SELECT NULL, p.proname, CASE l.lanname WHEN 'c' THEN '' WHEN 'internal' THEN p.prosrc || '(' ELSE p.prosrc END,
+           concat_ws(' :funcid ', coalesce(to_jsonb(p) ->> 'prosqlbody', ''),
+                     a.aggtransfn::oid, a.aggfinalfn::oid)
+    FROM pg_proc p
+    JOIN pg_namespace n ON n.oid = p.pronamespace
+    JOIN pg_language l ON l.oid = p.prolang
+    LEFT JOIN pg_aggregate a ON a.aggfnoid = p.oid
+    WHERE p.provolatile <> 'v' AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+)
+SELECT schema, name, source,
+       ARRAY(SELECT proname::text FROM pg_proc WHERE oid = ANY (ARRAY(
+           SELECT id[1]::oid FROM regexp_matches(tree, '(?:funcid|fnoid) (\d+)', 'g') id))),
+       ARRAY(SELECT ARRAY[nspname, relname]::text[]
+             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+             WHERE c.oid = ANY (ARRAY(
+                 SELECT id[1]::oid FROM regexp_matches(tree, ':relid (\d+)', 'g') id)))
+FROM definition;
+
+-- name: give_up_superuser
+-- A superuser can read files from inside any function. The search path is pinned first, since
+-- "$user" in it would change with the role. With row_security off, a table whose policy would
+-- silently hide rows from the new role gives an error instead.
+SELECT set_config('search_path', (SELECT coalesce(string_agg(quote_ident(name), ','), '')
+                                  FROM unnest(current_schemas(false)) name), true),
+       set_config('row_security', 'off', true),
+       set_config('role', 'pg_read_all_data', true)
+WHERE current_setting('is_superuser') = 'on';
+
+-- name: account
+WITH own AS (SELECT oid, nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$)')
+SELECT coalesce(
+           (SELECT 'it is a superuser' FROM pg_roles WHERE rolname = current_user AND rolsuper),
+           (SELECT 'it may change ' || min(c.oid::regclass::text)
+            FROM pg_class c JOIN own ON own.oid = c.relnamespace
+            WHERE c.relkind IN ('r', 'p', 'f', 'v')
+              AND (has_table_privilege(c.oid, 'DELETE, TRUNCATE')
+                   OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))),
+           (SELECT 'it may create tables in ' || min(nspname::text)
+            FROM own WHERE has_schema_privilege(oid, 'CREATE')),
+           (SELECT 'it may create schemas' WHERE has_database_privilege(current_database(), 'CREATE'))),
+       quote_ident(current_database()),
+       ARRAY(SELECT quote_ident(nspname) FROM own ORDER BY nspname);

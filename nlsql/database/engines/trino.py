@@ -1,0 +1,129 @@
+"""Trino. It has no read-only mode, so here the guard stands alone."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import trino
+from sqlalchemy import URL
+
+from nlsql.database.engines.catalog_queries import catalog_queries
+from nlsql.database.engines.engine import (
+    BACKSTOP_SECONDS,
+    CONNECT_SECONDS,
+    Cursor,
+    Server,
+    query_error,
+)
+from nlsql.database.engines.tables import ColumnRow, Naming, build_tables
+from nlsql.database.guard.parsing import without_terminator
+from nlsql.database.guard.policy import Survey, Uses, uses_in
+from nlsql.database.guard.rules import Path, Rules, holds_secrets
+from nlsql.database.requests import Limits
+from nlsql.database.schema import Account
+from nlsql.errors import DatabaseError, LimitError, QueryError
+
+_SQL = catalog_queries("trino")
+# In a view's text, `TABLE (` starts a table function. The ai_ functions send data to a model.
+_TABLE_FUNCTION = re.compile(r"\bTABLE\s*\((?!\s*sequence\s*\()", re.IGNORECASE)
+_PASS_THROUGH = "a pass-through table function"
+_DENIED_FUNCTIONS = frozenset(
+    f"ai_{name}"
+    for name in "analyze_sentiment classify extract fix_grammar gen mask translate".split()
+) | {_PASS_THROUGH}
+_UNKNOWN = {"column": r"Column '(.+)' cannot be resolved", "table": r"Table '(.+)' does not exist"}
+_REMEDY = """Give a user of its own this rule, in the coordinator's file-based access control:
+{"catalogs": [{"user": "nlsql_reader", "catalog": ".*", "allow": "read-only"}]}"""
+
+
+class Engine:
+    rules = Rules("trino", has_pass_through=True)
+    advice = "Write dates as DATE '2000-01-31'. Integer / integer drops the fraction."
+
+    def __init__(self, name: str, url: URL, limits: Limits) -> None:
+        self._name = name
+        url = url.set(
+            drivername="trino",
+            username=url.username or "nlsql",
+            query={"source": "nlsql", **url.query},
+        )
+        waits = {"request_timeout": (CONNECT_SECONDS, None), "max_attempts": 2}
+        self._server = Server(name, url, connect_args=waits)
+        properties = json.loads(str(url.query.get("session_properties", "{}")))
+        properties["query_max_run_time"] = f"{round((limits.seconds + BACKSTOP_SECONDS) * 1000)}ms"
+        self._timed = Server(name, url, connect_args=waits | {"session_properties": properties})
+        self._home = tuple((url.database or "").lower().split("/")) if url.database else ()
+        self._running: Any = None
+
+    def survey(self) -> Survey:
+        ((version,),) = self._fetch("SELECT version()")
+        with self._server.connect() as connection:
+            reserved = connection.dialect.identifier_preparer.reserved_words
+        naming = Naming("trino", reserved, (*self._home, "", "")[:2])
+        columns: list[ColumnRow] = []
+        views: dict[Path, Uses] = {}
+        for catalog in self._home[:1] or [name for (name,) in self._fetch(_SQL["catalogs"])]:
+            names = {"catalog": naming.quote(catalog), "text": catalog.replace("'", "''")}
+            try:
+                self._read_catalog(catalog, names, columns, views)
+            except QueryError as error:
+                # Of all the catalogs, one that is down must not hide the rest.
+                if self._home:
+                    raise DatabaseError(f"Cannot read the catalog {catalog}: {error}") from None
+        tables = build_tables(columns, (), naming)
+        return Survey(f"Trino {version}", tables, (naming.home,), _DENIED_FUNCTIONS, views=views)
+
+    @contextmanager
+    def execute(self, sql: str) -> Iterator[Cursor]:
+        # Unlike the other engines, Trino rejects a closing semicolon.
+        with self._run(without_terminator(sql, "trino"), self._timed) as cursor:
+            yield Cursor([column[0] for column in cursor.description], iter(cursor.fetchone, None))
+
+    def cancel(self) -> None:
+        if running := self._running:
+            with suppress(trino.exceptions.Error, trino.exceptions.HttpError, OSError):
+                running.cancel()
+
+    def account(self) -> Account:
+        return Account(
+            "Trino does not say whether the account can write. Assume that it can.", _REMEDY
+        )
+
+    def _read_catalog(
+        self, catalog: str, names: dict[str, str], columns: list[ColumnRow], views: dict[Path, Uses]
+    ) -> None:
+        kinds = {}
+        for schema, name, kind, definition in self._fetch(_SQL["views"].format(**names)):
+            kinds[schema, name] = kind
+            passes = frozenset([_PASS_THROUGH] if _TABLE_FUNCTION.search(definition) else [])
+            views[catalog, schema, name] = uses_in(definition) | Uses(calls=passes)
+        for schema, name, *rest in self._fetch(_SQL["columns"].format(**names)):
+            if not holds_secrets((schema, name)):
+                kind = kinds.get((schema, name), "table")
+                columns.append(ColumnRow((catalog, schema, name), kind, *rest))
+
+    def _fetch(self, sql: str) -> list[Any]:
+        with self._run(sql, self._server) as cursor:
+            return list(cursor.fetchall())
+
+    @contextmanager
+    def _run(self, sql: str, server: Server) -> Iterator[Any]:
+        with server.connect() as connection:
+            driver: Any = connection.connection.driver_connection
+            cursor = self._running = driver.cursor()
+            try:
+                cursor.execute(sql)
+                yield cursor
+            except trino.exceptions.TrinoQueryError as error:
+                if error.error_type == "INSUFFICIENT_RESOURCES":
+                    raise LimitError(f"Trino stopped the query: {error.message}") from None
+                raise query_error(error.message, _UNKNOWN) from None
+            except trino.exceptions.TrinoDataError as error:
+                raise QueryError(f"{error}. Cast that column to varchar.") from None
+            except (trino.exceptions.Error, trino.exceptions.HttpError) as error:
+                raise DatabaseError(f"Cannot reach {self._name}: {error}") from None
+            finally:
+                self.cancel()
+                self._running = None

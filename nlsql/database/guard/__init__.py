@@ -1,0 +1,94 @@
+"""The first of three defences: only one statement that reads gets as far as the engine."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from nlsql.database.guard.parsing import parse
+from nlsql.database.guard.rules import Access, Path, Rules, fold
+from nlsql.errors import RefusedError
+
+_READS = (exp.Query, exp.Values, exp.Pivot, exp.Summarize)
+_EFFECTS = (
+    *(exp.DML, exp.DDL, exp.Drop, exp.Command),
+    *(exp.Into, exp.Lock, exp.NextValueFor, exp.FunctionSpecification),
+)
+# sqlglot reads `(TABLE secret)` as a table named TABLE with an alias.
+_STATEMENT_WORDS = {"table", "show", "desc", "describe", "summarize"}
+_HARMLESS_TABLE_FUNCTIONS = {"sequence"}
+
+
+def check(sql: str, rules: Rules, access: Access) -> None:
+    """Raise RefusedError unless `sql` is one statement that only reads what it may."""
+    tokens, statement = parse(sql, rules.dialect)
+    if not isinstance(statement, _READS):
+        raise RefusedError(f"Only SELECT queries run, and this starts with {tokens[0].text}.")
+    if effect := statement.find(*_EFFECTS):
+        raise RefusedError(f"Only reading is allowed, and this holds {effect.key.upper()}.")
+    for name in _called_functions(tokens, rules, access):
+        if reason := access.denied_functions.get(fold(name)):
+            raise RefusedError(
+                f"The function {name} {reason}. If it is safe, add it to allow_functions."
+            )
+    _check_table_functions(tokens, statement, rules)
+    for table, is_cte in _table_references(statement):
+        access.check_table(table, rules, is_cte=is_cte)
+
+
+def _called_functions(tokens: Sequence[Token], rules: Rules, access: Access) -> Iterator[str]:
+    """From the tokens, which keep a name as written. The tree renames those that sqlglot knows."""
+    kinds = [TokenType.SEMICOLON] * 2 + [token.token_type for token in tokens] + [None]
+    for at, token in enumerate(tokens):
+        second_last, last, _, following = kinds[at : at + 4]
+        if following is TokenType.L_PAREN:
+            yield token.text
+        elif last is TokenType.DOT and rules.calls_by_attribute:
+            # PostgreSQL runs f(x) for `(x).f`, and for `x.f` if x has no such column.
+            is_column = fold(token.text) in access.stored_names
+            if second_last is TokenType.R_PAREN or not is_column:
+                yield token.text
+
+
+def _table_references(statement: exp.Expr) -> Iterator[tuple[Path, bool]]:
+    """Each table's name, and whether a CTE of that name is in scope there."""
+    for node in statement.walk():
+        if isinstance(node, exp.In) and isinstance(field := node.args.get("field"), exp.Column):
+            # SQLite's `x IN table`.
+            yield tuple(part.name for part in field.parts), _is_cte(field)
+        elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
+            yield tuple(part.name for part in node.parts), _is_cte(node)
+            if node.alias and node.name.lower() in _STATEMENT_WORDS:
+                yield (node.alias,), False
+
+
+def _is_cte(reference: exp.Table | exp.Column) -> bool:
+    if len(reference.parts) > 1:
+        return False
+    own = reference.find_ancestor(exp.CTE)
+    node = reference.parent
+    while node:
+        clause = node.args.get("with_") or exp.With()
+        for cte in clause.expressions:
+            # Unless it is recursive, a CTE sees only those before it.
+            if own and cte is own and not clause.recursive:
+                break
+            if cte.alias.casefold() == reference.name.casefold():
+                return True
+        node = node.parent
+    return False
+
+
+def _check_table_functions(tokens: Sequence[Token], statement: exp.Expr, rules: Rules) -> None:
+    for table in statement.find_all(exp.Table, exp.Lateral):
+        function = table.this.expression if isinstance(table.this, exp.Dot) else table.this
+        if isinstance(function, exp.Func) and fold(function.name) in rules.denied_in_from:
+            raise RefusedError(f"The table function {function.name} can read any table.")
+    if not rules.has_pass_through:
+        return
+    for at, token in enumerate(tokens):
+        if token.token_type is TokenType.TABLE and tokens[at + 1 : at + 2]:
+            opening, *call = (each.text.lower() for each in tokens[at + 1 : at + 4])
+            is_harmless = call[1:] == ["("] and call[0] in _HARMLESS_TABLE_FUNCTIONS
+            if opening == "(" and not is_harmless:
+                raise RefusedError("Table functions can pass any statement to another system.")

@@ -1,0 +1,146 @@
+"""From an engine's catalog and the user's settings to what may be read.
+
+A view or a function is as dangerous as the worst thing that it uses, however indirectly.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from itertools import pairwise
+
+from nlsql.database.guard.rules import HIDDEN, Access, Path, fold, holds_secrets
+from nlsql.database.schema import Table
+from nlsql.database.source import Source
+
+_NAME = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\w$]+'
+_BLANKS = r"(?:\s|/\*(?:(?!\*/).)*\*/|--[^\n]*\n)*"
+_CHAIN = re.compile(rf"(?P<chain>(?:{_NAME})(?:\s*\.\s*(?:{_NAME}))*)(?P<call>{_BLANKS}\()?", re.S)
+
+
+@dataclass(frozen=True)
+class Uses:
+    calls: frozenset[str] = frozenset()
+    reads: frozenset[Path] = frozenset()
+    """Folded names, each alone or after its schema."""
+
+    def __or__(self, other: "Uses") -> "Uses":
+        return Uses(self.calls | other.calls, self.reads | other.reads)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What an engine finds in its catalog."""
+
+    product: str
+    tables: Sequence[Table]
+    search_path: tuple[Path, ...]
+    denied_functions: frozenset[str] = frozenset()
+    catalog_functions: frozenset[str] = frozenset()
+    """Harmless, except that they reveal hidden tables."""
+    views: Mapping[Path, Uses] = field(default_factory=dict)
+    """Also anything else that gives another table's rows, such as a partition."""
+    functions: Mapping[str, Uses] = field(default_factory=dict)
+
+
+def uses_in(definition: str) -> Uses:
+    """Every name in the text, strings included. Too many is safe; a parser's gaps would not be."""
+    calls: set[str] = set()
+    reads: set[Path] = set()
+    # A quote inside a string must not swallow the names that follow it.
+    for text in (definition, re.sub('["`]', "", definition)):
+        for match in _CHAIN.finditer(text):
+            parts = [fold(part.strip('"`')) for part in re.findall(_NAME, match["chain"])]
+            if match["call"]:
+                calls.add(parts[-1])
+            else:
+                reads.update(pairwise(parts) if parts[1:] else [(parts[0],)])
+    return Uses(frozenset(calls), frozenset(reads))
+
+
+def decide(survey: Survey, source: Source) -> tuple[tuple[Table, ...], Access]:
+    """The tables that the model is shown, and what the guard enforces."""
+    hidden = _hidden_tables(survey, source)
+    is_restricted = bool(source.include or source.exclude)
+    functions = dict.fromkeys(map(fold, survey.denied_functions), "can do more than read")
+    if is_restricted:
+        functions |= dict.fromkeys(survey.catalog_functions, "can reveal hidden tables")
+    functions, views = _spread_denials(survey, functions, hidden, source.allow_functions)
+    tables: dict[Path, str | None] = {}
+    for path in [*(table.path for table in survey.tables), *views]:
+        # Of two names that differ only in case, a refusal of either holds for both.
+        reason = HIDDEN if path in hidden else views.get(path)
+        tables[_folded(path)] = tables.get(_folded(path)) or reason
+    hidden_names = {table.sql_name for table in survey.tables if table.path in hidden}
+    visible = tuple(
+        replace(
+            table,
+            foreign_keys=tuple(k for k in table.foreign_keys if k.target_table not in hidden_names),
+        )
+        for table in survey.tables
+        if table.path not in hidden
+    )
+    stored = {name for table in survey.tables for name in table.path}
+    stored |= {column.name for table in survey.tables for column in table.columns}
+    search_path = tuple(map(_folded, survey.search_path))
+    return visible, Access(
+        search_path, tables, is_restricted, functions, frozenset(map(fold, stored))
+    )
+
+
+def _hidden_tables(survey: Survey, source: Source) -> set[Path]:
+    paths = {table.path for table in survey.tables} | set(survey.views)
+    hidden = {path for path in paths if _matches(path, source.exclude)}
+    if source.include:
+        # Including a view is a choice to show what it selects, whatever it selects it from.
+        return hidden | {path for path in paths if not _matches(path, source.include)}
+    while True:
+        names = _names_of(hidden)
+        exposing = {path for path, uses in survey.views.items() if uses.reads & names} - hidden
+        if not exposing:
+            return hidden
+        hidden |= exposing
+
+
+def _spread_denials(
+    survey: Survey, denied: Mapping[str, str], hidden: set[Path], allowed: Iterable[str]
+) -> tuple[dict[str, str], dict[Path, str]]:
+    exempt = {fold(name.rpartition(".")[2]) for name in allowed}
+    functions = {name: reason for name, reason in denied.items() if name not in exempt}
+    views: dict[Path, str] = {}
+
+    def fault(uses: Uses, unreadable: set[Path]) -> str | None:
+        if called := uses.calls & functions.keys():
+            return f"calls {min(called)}, which is not allowed"
+        if uses.reads & unreadable or any(map(holds_secrets, uses.reads)):
+            return "reads a table that is not allowed"
+        return None
+
+    while True:
+        known = len(functions) + len(views)
+        denied_views = _names_of(views)
+        denied_or_hidden = denied_views | _names_of(hidden)
+        for name, uses in survey.functions.items():
+            if name not in exempt and (reason := fault(uses, denied_or_hidden)):
+                functions.setdefault(name, reason)
+        for path, uses in survey.views.items():
+            if reason := fault(uses, denied_views):
+                views.setdefault(path, f"is a view that {reason}")
+        if len(functions) + len(views) == known:
+            return functions, views
+
+
+def _matches(path: Path, patterns: Iterable[str]) -> bool:
+    """A pattern may be for the table's name alone, or for it after its schema and catalog."""
+    return any(
+        fnmatchcase(".".join(path[-1 - pattern.count(".") :]).casefold(), pattern.casefold())
+        for pattern in patterns
+    )
+
+
+def _names_of(paths: Iterable[Path]) -> set[Path]:
+    return {_folded(path[-length:]) for path in paths for length in (1, 2)}
+
+
+def _folded(path: Path) -> Path:
+    return tuple(map(fold, path))

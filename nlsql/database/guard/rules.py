@@ -1,0 +1,97 @@
+"""What the guard knows about an engine, and about one database on it."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from nlsql.errors import RefusedError
+
+Path = tuple[str, ...]
+"""A table's name, after as many of its catalog and schema as are known."""
+
+# Passwords, samples of other tables' values, and other sessions' SQL. The lists apply to every
+# engine, because Trino and foreign tables reach one engine's catalog through another.
+_SECRET_TABLES = re.compile(
+    r"pg_(?:authid|shadow|user_mappings?|subscription|largeobject|statistic(?:_ext_data)?|"
+    r"stats(?:_ext(?:_exprs)?)?|stat_(?:activity|statements|wal_receiver)|(?:file_)?settings|"
+    r"hba_file_rules|foreign_server|toast\w*)|sqlite_stat[34]"
+)
+_SECRET_SCHEMAS = {"mysql", "performance_schema"}
+_SECRET_PAIRS = re.compile(
+    r"information_schema\.(?:_pg_\w+|user_mapping_options|foreign_server_options|processlist|"
+    r"column_statistics|innodb_(?:trx|locks|ft_\w+)|query_cache_info)|"
+    r"sys\.(?:x\$)?(?:processlist|session|statement\w+|innodb_lock_waits|schema_table_lock_waits)|"
+    r"runtime\.queries"
+)
+# Trino's Elasticsearch, OpenSearch and Pinot connectors take a query in place of a table's name.
+_QUERY_AS_NAME = re.compile(r"[\s:]|\$query")
+_POSTGRES_NAME_BYTES = 63
+
+
+def fold(name: str) -> str:
+    """A name as the most lenient engine compares it: without case, accents or a long tail."""
+    letters = unicodedata.normalize(
+        "NFKD", name.encode()[:_POSTGRES_NAME_BYTES].decode(errors="ignore")
+    )
+    return "".join(each for each in letters if not unicodedata.combining(each)).casefold()
+
+
+def holds_secrets(path: Path) -> bool:
+    pair = tuple(map(fold, path[-2:]))
+    return bool(
+        _SECRET_TABLES.fullmatch(pair[-1])
+        or _SECRET_PAIRS.fullmatch(".".join(pair))
+        or (len(pair) == 2 and pair[0] in _SECRET_SCHEMAS)
+    )
+
+
+@dataclass(frozen=True)
+class Rules:
+    dialect: str
+    """sqlglot's name for it."""
+    calls_by_attribute: bool = False
+    has_pass_through: bool = False
+    denied_in_from: frozenset[str] = frozenset()
+    """Table functions that share their name with a harmless ordinary function."""
+
+
+@dataclass(frozen=True)
+class Access:
+    search_path: tuple[Path, ...] = ()
+    """Where a name with no schema is looked for, in order."""
+    tables: Mapping[Path, str | None] = field(default_factory=dict)
+    """Each table by its folded path, with the reason that it is refused, if it is."""
+    is_restricted: bool = False
+    """Whether tables are hidden. Then the catalogs, which name them, are refused too."""
+    denied_functions: Mapping[str, str] = field(default_factory=dict)
+    stored_names: frozenset[str] = frozenset()
+    """The folded names of all schemas, tables and columns."""
+
+    def check_table(self, written: Path, rules: Rules, *, is_cte: bool) -> None:
+        name, path = ".".join(written), tuple(map(fold, written))
+        full_paths = [self._qualify(path, home) for home in self.search_path] or [path]
+        if any(map(holds_secrets, [path] if is_cte else [path, *full_paths])):
+            raise RefusedError(f"{name} holds credentials, samples of data or others' queries.")
+        # DuckDB also takes catalog.table, which skips the schema.
+        full_paths += [
+            (path[0], home[1], path[1]) for home in self.search_path if len(home) == len(path) == 2
+        ]
+        known = next((each for each in full_paths if each in self.tables), None)
+        # Even where a CTE has its name: telling which of the two is meant takes the engine.
+        if known and (reason := self.tables[known]):
+            raise RefusedError(f"{name} {reason}.")
+        if known or is_cte or path == ("dual",):
+            return
+        if self.is_restricted:
+            raise RefusedError(f"{name} {HIDDEN}.")
+        if rules.has_pass_through and _QUERY_AS_NAME.search(path[-1]):
+            raise RefusedError("A table name like this can pass a query to another system.")
+
+    @staticmethod
+    def _qualify(path: Path, home: Path) -> Path:
+        depth = len(home) + 1
+        return (*home[: max(0, depth - len(path))], *path)[-depth:]
+
+
+HIDDEN = "is not among the tables that the configuration allows"
