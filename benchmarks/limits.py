@@ -27,7 +27,8 @@ ENDLESS = {
     "duckdb": RECURSION.format("", "count(*)"),
     "postgresql": "SELECT count(*) FROM generate_series(1, 1e5) a, generate_series(1, 1e5) b",
     "mysql": "SELECT sum(a.seq * b.seq) FROM seq_1_to_100000 a, seq_1_to_100000 b",
-    "trino": "SELECT sum(a.orderkey * 1e0 * b.orderkey) FROM tpch.sf100.orders a, tpch.tiny.orders b",
+    "trino": "SELECT sum(a.orderkey * 1e0 * b.orderkey)"
+    " FROM tpch.sf100.orders a, tpch.tiny.orders b",
 }
 TEN_MILLION = {
     "sqlite": RECURSION.format(" WHERE i < 1e7", "i, printf('%050d', i)"),

@@ -77,6 +77,13 @@ class Result:
         is_cut = self.rows.truncated or len(shown) < len(self.rows.values)
         return Rows(self.rows.columns, tuple(shown), truncated=is_cut)
 
+    def typed_columns(self) -> list[str]:
+        """The columns that show a number which the model wrote, and the data did not give."""
+        cells = self.previewed_cells()
+        return list(
+            dict.fromkeys(each.name for each in cells if each.number and not each.is_evidence)
+        )
+
     def previewed_cells(self) -> Iterator["Cell"]:
         for row in range(len(self.preview().values)):
             for column in range(len(self.rows.columns)):

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
 from nlsql.config import Settings
+from nlsql.database.choosing import find_sources
 from nlsql.database.connection import Approve, Database
 from nlsql.database.passwords import holds_url_password
 from nlsql.database.requests import Limits
-from nlsql.database.source import find_sources
 from nlsql.errors import ActionError, DeclinedError, LimitError, RefusedError, UsageError
 from nlsql.events import Answer, Event, Finished, Started, Status, Usage, loss_warnings, new_run_id
 from nlsql.model.address import choose_model

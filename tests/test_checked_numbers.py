@@ -259,6 +259,11 @@ def test_a_constant_that_scales_data_is_shown_as_an_assumption(ask, steps):
     ]
 
 
+@pytest.mark.parametrize("sql", ["SELECT 42 AS total", "SELECT 42 AS total FROM readings"])
+def test_a_constant_that_shows_only_in_the_rows_is_pointed_out(ask, sql):
+    assert ask(query(sql, "The total is below.")).warnings == ["no_data"]
+
+
 def test_an_invented_total_is_sent_back_and_can_be_put_right(ask, model):
     asked = ask(query(TOTAL), say("Sales were 9,000."), say("Sales were {r1.total}."))
 

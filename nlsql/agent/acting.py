@@ -11,7 +11,7 @@ from nlsql.agent.run import Run
 from nlsql.errors import ActionError
 from nlsql.events import Action, Answer, Event, Observation, Rejected, Status
 from nlsql.model.conversation import Call, CallOutput
-from nlsql.results import Cell, Result, count_rows
+from nlsql.results import Result, count_rows
 from nlsql.tools.run_sql import without_fence
 from nlsql.tools.tool import Question, Tool
 
@@ -119,8 +119,7 @@ def _describe(result: Result) -> str:
     lines += [note("incomplete", loss=loss) for loss in result.rows.losses]
     if not preview.values:
         return "\n".join([*lines, note("no_rows")])
-    first_row = (Cell(result, 0, column) for column in range(len(preview.columns)))
-    if typed := [cell.name for cell in first_row if cell.number and not cell.is_evidence]:
+    if typed := result.typed_columns():
         lines.append(note("not_evidence", columns=", ".join(typed)))
     return "\n".join(lines)
 

@@ -39,6 +39,9 @@ def rows_alone(run: Run, status: Status = Status.ANSWERED) -> Answer:
     warnings = _assumptions(last) + loss_warnings(last)
     if last and last[0].query and not last[0].query.reads_data:
         warnings += (Caveat("no_data", "The query reads no table: the model wrote these rows."),)
+    elif last and (typed := last[0].typed_columns()):
+        message = f"The model wrote the numbers under {', '.join(typed)}. They are not data."
+        warnings += (Caveat("no_data", message),)
     return Answer(status, rows=rows, basis=tuple(last), warnings=warnings)
 
 

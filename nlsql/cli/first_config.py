@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from nlsql.database.choosing import name_of
 from nlsql.database.passwords import split_password
-from nlsql.database.source import name_of
 from nlsql.errors import UsageError
 from nlsql.model.address import checked_url
 

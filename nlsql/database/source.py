@@ -1,14 +1,6 @@
-"""From what the user typed after `--db` to the databases it names."""
+"""One database, as the worker process is told of it."""
 
-import os
 from dataclasses import dataclass, field
-from datetime import date
-from pathlib import Path
-
-from nlsql.config import DatabaseSettings, Settings, config_path
-from nlsql.database.demo import build_demo
-from nlsql.database.passwords import hide_passwords, split_password
-from nlsql.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -21,56 +13,3 @@ class Source:
     exclude: tuple[str, ...] = ()
     allow_functions: tuple[str, ...] = ()
     read_only_account: bool = False
-
-
-def chosen_databases(settings: Settings) -> list[str]:
-    chosen = settings.db or (list(settings.databases) if len(settings.databases) == 1 else [])
-    if not chosen:
-        configured = ", ".join(settings.databases) or f"none in {config_path()}"
-        raise UsageError(
-            "No database is chosen. Give --db a file, a URL or a configured name "
-            f"({configured}), or try --db demo."
-        )
-    return list(dict.fromkeys(chosen))
-
-
-def find_sources(settings: Settings, today: date, scratch: Path) -> list[Source]:
-    """The chosen databases. The demo, if it is one of them, is built in `scratch`."""
-    sources: dict[str, Source] = {}
-    for choice in chosen_databases(settings):
-        database = settings.databases.get(choice) or DatabaseSettings(url=choice)
-        location, password = split_password(database.url)
-        name = wanted = choice if choice in settings.databases else name_of(location)
-        copies = 1
-        while name in sources:
-            copies += 1
-            name = f"{wanted}_{copies}"
-        if location == "demo":
-            location = str(build_demo(scratch / f"demo-{len(sources)}.sqlite", today))
-        sources[name] = Source(
-            name,
-            location,
-            password or _password_from(database.password_env, name),
-            tuple(database.include),
-            tuple(database.exclude),
-            tuple(database.allow_functions),
-            database.read_only_account,
-        )
-    return list(sources.values())
-
-
-def name_of(location: str) -> str:
-    if "://" not in location:
-        if hide_passwords(location) != location and not Path(location).exists():
-            raise UsageError("--db takes a URL such as postgresql://user:password@host/database.")
-        return Path(location).stem or "database"
-    scheme, _, rest = location.partition("://")
-    path = rest.partition("?")[0].partition("/")[2]
-    return Path(path).stem or scheme.partition("+")[0]
-
-
-def _password_from(variable: str | None, name: str) -> str | None:
-    if variable and variable not in os.environ:
-        # Not named, in case the password itself was written there.
-        raise UsageError(f"The environment variable that {name}'s password_env names is not set.")
-    return os.environ[variable] if variable else None

@@ -61,8 +61,6 @@ def _unmet(cells: tuple[Cell, ...], result: Result) -> list[str]:
         return [f"{result.id} has no rows."]
     if result.rows.losses:
         return [f"{result.id} is incomplete."]
-    if result.query and not result.query.reads_data:
-        return [f"{result.id} reads no table."]
     if cells and all(cell.result is not result for cell in cells):
         return [f"It cites an earlier result, and this one is {result.id}."]
     return []

@@ -108,6 +108,7 @@ class Engine:
             raise DatabaseError(f"Cannot open {self._path.name}: {error}") from None
         connection.execute(
             "SET python_enable_replacements = false; SET enable_progress_bar = false;"
+            "SET streaming_buffer_size = '1MB';"
             "SET enable_external_access = false; SET lock_configuration = true"
         )
         return connection
