@@ -205,11 +205,15 @@ def test_excluded_tables_are_hidden_and_refused_by_every_route(backend):
     own_routes = {
         "sqlite": [
             "SELECT 1 IN orders",
+            "SELECT 1 IN 'orders'",
+            "SELECT * FROM old_docs('refund')",
+            "SELECT * FROM old_docs_content",
             "SELECT * FROM sqlite_master",
             "SELECT * FROM pragma_table_info('orders')",
         ],
         "duckdb": [
             "SUMMARIZE orders",
+            "FROM (SUMMARIZE 'orders')",
             "FROM shop.orders",
             "FROM 'orders'",
             "FROM (SHOW TABLES)",
@@ -217,13 +221,14 @@ def test_excluded_tables_are_hidden_and_refused_by_every_route(backend):
             "FROM histogram(orders, id)",
             "FROM query_table('orders')",
         ],
+        "mysql": [f"SELECT total, {value}from orders" for value in ("1.", "1.5", "1e0", r"\N")],
         "postgresql": [
             "SELECT * FROM (TABLE orders) t",
             "SELECT order_count(1)",
             "SELECT * FROM pg_class",
         ],
     }
-    with connect(backend, exclude=["ORD*"]) as session:
+    with connect(backend, exclude=["ORD*", "old_docs"]) as session:
         names = {table.name for table in session.databases["shop"].schema.tables}
         for sql in (
             "SELECT * FROM Orders",
@@ -235,9 +240,9 @@ def test_excluded_tables_are_hidden_and_refused_by_every_route(backend):
             *own_routes.get(backend.engine, ()),
         ):
             assert status(session, sql) == "refused", sql
-        assert rows(session, "WITH c AS (SELECT id FROM customers) SELECT count(*) FROM c") == (
-            (3,),
-        )
+        assert rows(
+            session, "WITH c AS (SELECT id FROM customers) SELECT count(*) AS orders FROM c"
+        ) == ((3,),)
 
     assert "customers" in names
     assert not names & {"orders", "paid_orders"}
@@ -311,6 +316,41 @@ def test_a_view_cannot_hide_a_denied_function_or_catalog(backend):
     with connect(backend) as session:
         for view in ("sheet", "outer_sheet", "logins"):
             assert "is a view that" in session.sql(f"SELECT * FROM {view}").answer.error
+
+
+@each("postgresql")
+def test_a_default_argument_cannot_hide_a_denied_function(backend):
+    backend.run(
+        "CREATE FUNCTION nap(a text DEFAULT pg_sleep(0)::text) RETURNS text STABLE RETURN a"
+    )
+
+    with connect(backend) as session:
+        assert "calls pg_sleep" in session.sql("SELECT nap()").answer.error
+
+
+@each("postgresql", "mysql")
+def test_an_excluded_table_cannot_be_read_through_its_parent(backend):
+    backend.run(
+        "CREATE TABLE whole (n int);\nCREATE TABLE piece () INHERITS (whole)"
+        if backend.engine == "postgresql"
+        else "CREATE TABLE piece (n int) ENGINE=MyISAM;\n"
+        "CREATE TABLE whole (n int) ENGINE=MERGE UNION=(piece)"
+    )
+
+    with connect(backend, exclude=["piece"]) as session:
+        assert status(session, "SELECT * FROM whole") == "refused"
+
+
+@each("duckdb")
+def test_duckdb_values_arrive_exact(session):
+    values = {
+        "INTERVAL '1 year 1 month'": "1 year 1 month",
+        "'infinity'::DATE": "infinity",
+        "'2024-01-01 00:00:00.123456789'::TIMESTAMP_NS": "2024-01-01T00:00:00.123456789",
+        "1.1::FLOAT": 1.1,
+    }
+
+    assert rows(session, f"SELECT {', '.join(values)}") == (tuple(values.values()),)
 
 
 @each("postgresql", "mysql")

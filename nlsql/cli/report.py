@@ -43,7 +43,7 @@ class Report:
 
     def open_session(self, settings: Settings) -> Session:
         if settings.confirm and not (sys.stdin.isatty() and sys.stderr.isatty()):
-            raise UsageError("--confirm needs a terminal to ask on.")
+            raise UsageError("--confirm needs both stdin and stderr to be a terminal.")
         return Session(settings, self.notify, self._confirm if settings.confirm else None)
 
     def notify(self, message: str) -> None:

@@ -1,5 +1,6 @@
 """One module for each engine, stating only what is particular to it. Each loads on demand."""
 
+from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
 from typing import cast
@@ -32,6 +33,8 @@ def open_engine(source: Source, limits: Limits) -> Engine:
     if backend in ("sqlite", "duckdb"):
         return _open_file(url.database or "", limits)
     if backend not in _SERVERS and not source.read_only_account:
+        if near := get_close_matches(backend, [*_SERVERS, "sqlite", "duckdb"], 1, cutoff=0.85):
+            raise UsageError(f"There is no engine {backend}. Did you mean {near[0]}?")
         raise UsageError(
             f"nlsql cannot make {backend} read-only. Use an account that can only read, and set "
             "read_only_account = true for the database in the configuration."

@@ -1,10 +1,11 @@
 """DuckDB: opened read-only, cut off from every other file, and locked that way."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 
 import duckdb
@@ -12,6 +13,7 @@ import duckdb
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import Cursor, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
+from nlsql.database.guard.parsing import without_terminator
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
 from nlsql.database.requests import Limits
@@ -25,12 +27,12 @@ _SAFE_FUNCTIONS = frozenset(
 )
 _CATALOG_FUNCTIONS = frozenset(
     "duckdb_tables duckdb_columns duckdb_views duckdb_schemas duckdb_constraints duckdb_indexes "
-    "duckdb_types pragma_table_info".split()
+    "duckdb_types pragma_table_info json_serialize_plan".split()
 )
 _UNKNOWN = {"column": r'column (?:named )?"(.+?)"', "table": r'Table with name "?(.+?)"? does not'}
 # Each thread's stack counts against the limit on memory.
 _MAX_THREADS = 8
-_BATCH_ROWS = 64
+_BATCH_ROWS = 256
 
 
 class Engine:
@@ -72,11 +74,14 @@ class Engine:
         with self._connect() as connection:
             try:
                 connection.execute("BEGIN TRANSACTION READ ONLY")
+                planned = connection.sql(sql)
+                names = planned.columns
+                values = ", ".join(map(_exact, count(1), map(str, planned.types)))
+                if "::" in values:
+                    sql = f"SELECT {values} FROM ({without_terminator(sql, 'duckdb')})"
                 connection.execute(sql)
                 batches = iter(lambda: connection.fetchmany(_BATCH_ROWS), [])
-                yield Cursor(
-                    [each[0] for each in connection.description], chain.from_iterable(batches)
-                )
+                yield Cursor(names, chain.from_iterable(batches))
             except duckdb.OutOfMemoryException:
                 raise MemoryError from None
             except duckdb.PermissionException as error:
@@ -112,3 +117,13 @@ class Engine:
             "SET enable_external_access = false; SET lock_configuration = true"
         )
         return connection
+
+
+def _exact(position: int, type_name: str) -> str:
+    """DuckDB's driver makes a month 30 days, infinity the year 9999, and drops nanoseconds."""
+    text = f"#{position}::VARCHAR"
+    if type_name == "FLOAT":
+        return f"{text}::DOUBLE"
+    if re.fullmatch(r"TIMESTAMP[\w ]*", type_name):
+        return rf"regexp_replace(replace({text}, ' ', 'T'), '(T.*[+-]\d\d)$', '\1:00')"
+    return text if type_name == "DATE" or re.search("INTERVAL|_NS", type_name) else f"#{position}"

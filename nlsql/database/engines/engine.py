@@ -13,9 +13,11 @@ from sqlalchemy.exc import DBAPIError
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Rules
 from nlsql.database.schema import Account
-from nlsql.errors import DatabaseError, QueryError, UnknownNameError
+from nlsql.errors import DatabaseError, QueryError, UnknownNameError, UsageError
 
 CONNECT_SECONDS = 10
+CANCEL_ATTEMPTS = 4
+CANCEL_PAUSE_SECONDS = 0.05
 BACKSTOP_SECONDS = 0.5
 """How long after our own limit the server ends a query, in case our cancel never reaches it."""
 
@@ -48,7 +50,10 @@ class Server:
 
     def __init__(self, name: str, url: URL, **options: Any) -> None:
         self._name = name
-        self._engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, **options)
+        try:
+            self._engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, **options)
+        except ValueError as error:
+            raise self._bad_parameter(error) from None
 
     def connect(self) -> Connection:
         try:
@@ -57,6 +62,11 @@ class Server:
         except DBAPIError as error:
             cause = " ".join(str(error.orig.args[-1] if error.orig else error).split())
             raise DatabaseError(f"Cannot connect to {self._name}: {cause}") from None
+        except (TypeError, ValueError, OSError) as error:
+            raise self._bad_parameter(error) from None
+
+    def _bad_parameter(self, error: Exception) -> UsageError:
+        return UsageError(f"The driver cannot use a parameter in the URL of {self._name}: {error}")
 
 
 def fetch(connection: Connection, sql: str) -> list[Any]:

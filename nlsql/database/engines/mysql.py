@@ -81,6 +81,9 @@ class Engine:
                 if (schema, table) in about
             ]
             views = {tuple(row[:2]): uses_in(row[2]) for row in fetch(connection, _SQL["views"])}
+            for path in map(tuple, fetch(connection, _SQL["merged_tables"])):
+                ((_, created),) = fetch(connection, f"SHOW CREATE TABLE {naming.table(path)}")
+                views[path] = uses_in(created.rpartition("UNION=")[2])
             return Survey(
                 f"{'MariaDB' if 'MariaDB' in version else 'MySQL'} {version.partition('-')[0]}",
                 build_tables(columns, _keys(connection), naming),

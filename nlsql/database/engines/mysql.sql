@@ -28,6 +28,10 @@ SELECT table_schema, table_name, coalesce(view_definition, '')
 FROM information_schema.views
 LIMIT 100000000;
 
+-- name: merged_tables
+SELECT table_schema, table_name FROM information_schema.tables WHERE engine = 'MRG_MyISAM'
+LIMIT 100000000;
+
 -- name: functions
 SELECT routine_name FROM information_schema.routines WHERE routine_type <> 'PROCEDURE'
 LIMIT 100000000;

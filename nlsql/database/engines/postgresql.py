@@ -1,6 +1,7 @@
 """PostgreSQL: a read-only transaction, in which a superuser gives up everything but reading."""
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -18,6 +19,8 @@ from sqlalchemy import URL, Connection
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import (
     BACKSTOP_SECONDS,
+    CANCEL_ATTEMPTS,
+    CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
     Cursor,
     Server,
@@ -108,8 +111,11 @@ class Engine:
                 connection.invalidate()
 
     def cancel(self) -> None:
-        if running := self._running:
-            running.cancel_safe()
+        # The server ignores a cancel that arrives between the steps of starting a query.
+        for _ in range(CANCEL_ATTEMPTS):
+            if running := self._running:
+                running.cancel_safe()
+                time.sleep(CANCEL_PAUSE_SECONDS)
 
     def account(self) -> Account:
         with self._server.connect() as connection:
@@ -140,6 +146,7 @@ class Engine:
             "SET LOCAL DateStyle = ISO"
         )
         if driver.info.server_version >= 140_000:
+            driver.execute(_SQL["watch_client"])
             driver.execute(_SQL["give_up_superuser"])
         set_json_loads(partial(json.loads, parse_float=Decimal), driver)
         # A timedelta would turn months into 30 days.

@@ -54,13 +54,16 @@ WITH definition (schema, name, source, tree) AS (
     JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE r.ev_type = '1' AND n.nspname NOT IN ('pg_catalog', 'information_schema')
   UNION ALL
-    SELECT n.nspname, c.relname, '', ':relid ' || i.inhparent
-    FROM pg_inherits i
-    JOIN pg_class c ON c.oid = i.inhrelid AND c.relkind IN ('r', 'p', 'f')
+    -- A parent and its child each give rows of the other.
+    SELECT n.nspname, c.relname, '', ':relid ' || i.other
+    FROM (SELECT inhrelid, inhparent FROM pg_inherits
+          UNION ALL SELECT inhparent, inhrelid FROM pg_inherits) i (one, other)
+    JOIN pg_class c ON c.oid = i.one AND c.relkind IN ('r', 'p', 'f')
     JOIN pg_namespace n ON n.oid = c.relnamespace
   UNION ALL
-    SELECT NULL, p.proname, CASE l.lanname WHEN 'c' THEN '' WHEN 'internal' THEN p.prosrc || '(' ELSE p.prosrc END,
-           concat_ws(' :funcid ', coalesce(to_jsonb(p) ->> 'prosqlbody', ''),
+    SELECT NULL, p.proname,
+           CASE l.lanname WHEN 'c' THEN '' WHEN 'internal' THEN p.prosrc || '(' ELSE p.prosrc END,
+           concat_ws(' :funcid ', concat(to_jsonb(p) ->> 'prosqlbody', p.proargdefaults),
                      a.aggtransfn::oid, a.aggfinalfn::oid)
     FROM pg_proc p
     JOIN pg_namespace n ON n.oid = p.pronamespace
@@ -76,6 +79,11 @@ SELECT schema, name, source,
              WHERE c.oid = ANY (ARRAY(
                  SELECT id[1]::oid FROM regexp_matches(tree, ':relid (\d+)', 'g') id)))
 FROM definition;
+
+-- name: watch_client
+-- Without this, a query whose client has died runs on. Servers on Windows cannot do it.
+SELECT set_config('client_connection_check_interval', '250', true)
+WHERE version() !~* 'visual|msvc|mingw|windows';
 
 -- name: give_up_superuser
 -- A superuser can read files from inside any function. The search path is pinned first, since

@@ -27,6 +27,7 @@ _HOME = ("main",)
 _UNKNOWN = {"column": r"no such column: (.+)", "table": r"no such table: (.+)"}
 _MAX_VALUE_BYTES = 32 * 2**20
 _DENIED_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer", "optimize"})
+_SHADOW_PARTS = "config content data docsize idx node parent rowid segdir segments stat".split()
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
 _WRITING = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 _READING_PRAGMAS = {"data_version", "page_size", "table_info", "table_xinfo", "foreign_key_list"}
@@ -49,9 +50,10 @@ class Engine:
             )
             naming = Naming("sqlite", connection.dialect.identifier_preparer.reserved_words, _HOME)
             tables = reflect(inspect(connection), _HOME, naming)
+        own = [table for table in tables if not _owner(table.name, definitions)]
         return Survey(
             f"SQLite {sqlite3.sqlite_version}",
-            [_with_comments(table, definitions[table.name]) for table in tables],
+            [_with_comments(table, definitions[table.name]) for table in own],
             search_path=(_HOME,),
             denied_functions=_DENIED_FUNCTIONS,
             catalog_functions=frozenset(
@@ -101,11 +103,16 @@ def _views(definitions: Mapping[str, str]) -> dict[tuple[str, ...], Uses]:
     for name, sql in definitions.items():
         if re.match(r"CREATE (?:VIEW|VIRTUAL)", sql):
             views[(*_HOME, name)] = uses_in(sql)
-        # A full-text table keeps its text in tables that are named after it.
-        owner = name.rpartition("_")[0]
-        if definitions.get(owner, "").startswith("CREATE VIRTUAL"):
+        if owner := _owner(name, definitions):
             views[(*_HOME, name)] = Uses(reads=frozenset({(fold(owner),)}))
     return views
+
+
+def _owner(name: str, definitions: Mapping[str, str]) -> str | None:
+    """The full-text or R-tree table that keeps its contents in this one."""
+    owner, _, part = name.rpartition("_")
+    is_virtual = definitions.get(owner, "").startswith("CREATE VIRTUAL")
+    return owner if is_virtual and part in _SHADOW_PARTS else None
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -12,6 +13,8 @@ from sqlalchemy import URL
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import (
     BACKSTOP_SECONDS,
+    CANCEL_ATTEMPTS,
+    CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
     Cursor,
     Server,
@@ -82,9 +85,11 @@ class Engine:
             yield Cursor([column[0] for column in cursor.description], iter(cursor.fetchone, None))
 
     def cancel(self) -> None:
-        if running := self._running:
-            with suppress(trino.exceptions.Error, trino.exceptions.HttpError, OSError):
-                running.cancel()
+        # A query cannot be cancelled until the server has replied with its address.
+        for _ in range(CANCEL_ATTEMPTS):
+            if running := self._running:
+                _cancel(running)
+                time.sleep(CANCEL_PAUSE_SECONDS)
 
     def account(self) -> Account:
         return Account(
@@ -125,5 +130,10 @@ class Engine:
             except (trino.exceptions.Error, trino.exceptions.HttpError) as error:
                 raise DatabaseError(f"Cannot reach {self._name}: {error}") from None
             finally:
-                self.cancel()
+                _cancel(cursor)
                 self._running = None
+
+
+def _cancel(cursor: Any) -> None:
+    with suppress(trino.exceptions.Error, trino.exceptions.HttpError, OSError):
+        cursor.cancel()

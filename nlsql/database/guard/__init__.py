@@ -1,6 +1,7 @@
 """The first of three defences: only one statement that reads gets as far as the engine."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -16,6 +17,7 @@ _EFFECTS = (
 )
 # sqlglot reads `(TABLE secret)` as a table named TABLE with an alias.
 _STATEMENT_WORDS = {"table", "show", "desc", "describe", "summarize"}
+_BEFORE_TABLES = _STATEMENT_WORDS | {"from", "join", "in", "pivot", "unpivot", "."}
 _HARMLESS_TABLE_FUNCTIONS = {"sequence"}
 
 
@@ -34,6 +36,8 @@ def check(sql: str, rules: Rules, access: Access) -> None:
     _check_table_functions(tokens, statement, rules)
     for table, is_cte in _table_references(statement):
         access.check_table(table, rules, is_cte=is_cte)
+    for name in _possible_table_names(tokens):
+        access.check_name(name)
 
 
 def _called_functions(tokens: Sequence[Token], rules: Rules, access: Access) -> Iterator[str]:
@@ -56,10 +60,23 @@ def _table_references(statement: exp.Expr) -> Iterator[tuple[Path, bool]]:
         if isinstance(node, exp.In) and isinstance(field := node.args.get("field"), exp.Column):
             # SQLite's `x IN table`.
             yield tuple(part.name for part in field.parts), _is_cte(field)
+        elif isinstance(node, exp.Summarize) and node.this.is_string:
+            yield tuple(node.this.name.split(".")), False
         elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
             yield tuple(part.name for part in node.parts), _is_cte(node)
             if node.alias and node.name.lower() in _STATEMENT_WORDS:
                 yield (node.alias,), False
+
+
+def _possible_table_names(tokens: Sequence[Token]) -> Iterator[str]:
+    """A second look that needs no parser, for the places where sqlglot sees no table."""
+    aliases = {name.text for last, name in pairwise(tokens) if last.token_type is TokenType.ALIAS}
+    for last, token in pairwise(tokens):
+        # SQLite and DuckDB take a string for a name where only a name can stand.
+        is_value = token.token_type is TokenType.STRING and last.text.lower() not in _BEFORE_TABLES
+        is_name = token.token_type in (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING)
+        if is_name and not is_value and token.text not in aliases:
+            yield token.text
 
 
 def _is_cte(reference: exp.Table | exp.Column) -> bool:

@@ -20,6 +20,12 @@ _CONTROL = re.compile(r"[\x01-\x08\x0b\x0e-\x1f\x7f]")
 _FILLER = r"[ \t\r\n\f]+|(?:{})[^\r\n]*(?:\r?\n|\r?\Z)"
 _LINE_COMMENTS = {"mysql": r"#|--(?=[ \t\r\n]|\Z)", "bigquery": "#|--", "snowflake": "//|--"}
 _ACTIVE_COMMENT = re.compile(r"/\*(?:M?!|\+.*(?:SET_VAR|MAX_EXECUTION_TIME))", re.I | re.DOTALL)
+# `1.from`, `1e0from` and MySQL's `\Nfrom` end a value and begin a keyword with no blank between.
+_GLUED = re.compile(
+    r"(?>(?:\d+\.\d*|\.\d+)(?:e[-+]?\d+)?|\d+e[-+]?\d+)[a-z$]\w*|"
+    r"\d+(?:from|into|join|union|where|for)\b|\\\w*",
+    re.IGNORECASE,
+)
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
@@ -36,7 +42,9 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
     except ParseError as error:
         near = error.errors[0] if error.errors else {}
         place = f" at line {near['line']}, near {near['highlight']!r}" if near.get("line") else ""
-        raise RefusedError(f"The SQL has a syntax error{place}.") from None
+        raise RefusedError(
+            f"The SQL has a syntax error{place}, or syntax that nlsql cannot check."
+        ) from None
     except SqlglotError:
         raise RefusedError("The SQL has a quote or a comment that is not closed.") from None
     except RecursionError:
@@ -56,7 +64,7 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
 def without_terminator(sql: str, dialect: str) -> str:
     tokens, _ = parse(sql, dialect)
     own = [token for token in tokens if token.token_type is not TokenType.SEMICOLON]
-    return sql[: own[-1].end + 1]
+    return sql[own[0].start : own[-1].end + 1]
 
 
 def _check_between_tokens(sql: str, tokens: Sequence[Token], dialect: str) -> None:
@@ -102,6 +110,8 @@ def _check_quoting(sql: str, tokens: Sequence[Token]) -> None:
         is_quoted = token.token_type in (TokenType.STRING, TokenType.IDENTIFIER)
         if not is_quoted and (control := _CONTROL.search(token.text)):
             raise RefusedError(f"The SQL holds the control character {control[0]!a}.")
+        if not is_quoted and (glued := _GLUED.match(sql, token.start)):
+            raise RefusedError(f"The database could split {glued[0]} differently. Add a space.")
         if sql[token.start : token.start + 3].upper() == 'U&"':
             raise RefusedError('A name written as U&"…" can hide what it is. Write it plainly.')
     for token, following in pairwise(tokens):

@@ -80,11 +80,26 @@ def decide(survey: Survey, source: Source) -> tuple[tuple[Table, ...], Access]:
         for table in survey.tables
         if table.path not in hidden
     )
-    stored = {name for table in survey.tables for name in table.path}
-    stored |= {column.name for table in survey.tables for column in table.columns}
-    search_path = tuple(map(_folded, survey.search_path))
+    readable = _all_names(table for table in visible if not tables[_folded(table.path)])
     return visible, Access(
-        search_path, tables, is_restricted, functions, frozenset(map(fold, stored))
+        search_path=tuple(map(_folded, survey.search_path)),
+        tables=tables,
+        is_restricted=is_restricted,
+        denied_functions=functions,
+        refused_names={
+            path[-1]: reason
+            for path, reason in tables.items()
+            if reason and path[-1] not in readable
+        },
+        stored_names=_all_names(survey.tables),
+    )
+
+
+def _all_names(tables: Iterable[Table]) -> frozenset[str]:
+    return frozenset(
+        fold(name)
+        for table in tables
+        for name in (*table.path, *(column.name for column in table.columns))
     )
 
 

@@ -20,7 +20,8 @@ _SECRET_TABLES = re.compile(
 _SECRET_SCHEMAS = {"mysql", "performance_schema"}
 _SECRET_PAIRS = re.compile(
     r"information_schema\.(?:_pg_\w+|user_mapping_options|foreign_server_options|processlist|"
-    r"column_statistics|innodb_(?:trx|locks|ft_\w+)|query_cache_info)|"
+    r"column_statistics|(?:global|session|system)_variables|"
+    r"innodb_(?:trx|locks|ft_\w+)|query_cache_info)|"
     r"sys\.(?:x\$)?(?:processlist|session|statement\w+|innodb_lock_waits|schema_table_lock_waits)|"
     r"runtime\.queries"
 )
@@ -65,6 +66,8 @@ class Access:
     is_restricted: bool = False
     """Whether tables are hidden. Then the catalogs, which name them, are refused too."""
     denied_functions: Mapping[str, str] = field(default_factory=dict)
+    refused_names: Mapping[str, str] = field(default_factory=dict)
+    """The folded names of refused tables, unless something readable has the same name."""
     stored_names: frozenset[str] = frozenset()
     """The folded names of all schemas, tables and columns."""
 
@@ -87,6 +90,10 @@ class Access:
             raise RefusedError(f"{name} {HIDDEN}.")
         if rules.has_pass_through and _QUERY_AS_NAME.search(path[-1]):
             raise RefusedError("A table name like this can pass a query to another system.")
+
+    def check_name(self, name: str) -> None:
+        if reason := self.refused_names.get(fold(name)):
+            raise RefusedError(f"{name} {reason}.")
 
     @staticmethod
     def _qualify(path: Path, home: Path) -> Path:
