@@ -69,19 +69,24 @@ def after_ctrl_c(backend):
 
 
 def peak_megabytes(backend):
-    """The peak resident sizes of nlsql and its worker, added together."""
     with ScriptedModel() as model:
         model.script(query(TEN_MILLION[backend.engine], "Here they are."))
-        process = nlsql("All?", "--db", backend.url, "--model", "m", "--base-url", model.url)
-        peaks = {}
-        while process.poll() is None:
-            with suppress(OSError, TypeError):
-                children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
-                for pid in [str(process.pid), *children.split()]:
-                    status = Path(f"/proc/{pid}/status").read_text()
-                    peaks[pid] = int(re.search(r"VmHWM:\s+(\d+)", status)[1])
-            time.sleep(0.005)
+        asking = nlsql("All?", "--db", backend.url, "--model", "m", "--base-url", model.url)
+        peak = watch_memory(asking)
         model.shutdown()
+    return peak
+
+
+def watch_memory(process):
+    """The peak resident sizes of nlsql and its worker, added together."""
+    peaks = {}
+    while process.poll() is None:
+        with suppress(OSError, TypeError):
+            children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+            for pid in [str(process.pid), *children.split()]:
+                status = Path(f"/proc/{pid}/status").read_text()
+                peaks[pid] = int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+        time.sleep(0.005)
     assert process.returncode == os.EX_OK
     assert len(peaks) >= 2
     return sum(peaks.values()) / 1024

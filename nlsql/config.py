@@ -47,9 +47,10 @@ class Settings(_Section):
     model_timeout: float = Field(default=300, gt=0, le=86_400)
     max_steps: int = Field(default=8, ge=1)
     timeout: float = Field(default=30, gt=0, le=86_400)
-    max_rows: int = Field(default=10_000, ge=1)
+    max_rows: int | None = Field(default=None, ge=1)
     max_memory_mb: int = Field(default=1024, ge=256)
     confirm: bool = False
+    remember: bool = True
     locale: Text | None = None
     today: date | None = Field(default=None, ge=date(1900, 1, 1), le=date(2999, 12, 31))
 
@@ -57,14 +58,20 @@ class Settings(_Section):
 def config_path(flag: Path | None = None) -> Path:
     if named := flag or os.environ.get("NLSQL_CONFIG"):
         return Path(named).expanduser()
-    home = os.environ.get("NLSQL_HOME")
-    folder = Path(home).expanduser() if home else platformdirs.user_config_path("nlsql")
-    return folder / "config.toml"
+    return (_home() or platformdirs.user_config_path("nlsql")) / "config.toml"
 
 
 def cache_folder() -> Path:
+    return home / "cache" if (home := _home()) else platformdirs.user_cache_path("nlsql")
+
+
+def state_folder() -> Path:
+    return home / "state" if (home := _home()) else platformdirs.user_state_path("nlsql")
+
+
+def _home() -> Path | None:
     home = os.environ.get("NLSQL_HOME")
-    return Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("nlsql")
+    return Path(home).expanduser() if home else None
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:

@@ -1,12 +1,13 @@
 """What a run reports as it goes. The live view, and any program that embeds nlsql, reads these."""
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
-from nlsql.results import Result, Rows
+from nlsql.errors import DeclinedError, LimitError, NlsqlError, RefusedError
+from nlsql.results import Cell, Result, Rows, cell_text, rows_behind
 
 
 class Status(StrEnum):
@@ -27,14 +28,6 @@ class Caveat:
     message: str
 
 
-def loss_warnings(results: Iterable[Result]) -> tuple[Caveat, ...]:
-    return tuple(
-        Caveat("incomplete", f"The database left data out of this result: {loss}")
-        for result in results
-        for loss in result.rows.losses
-    )
-
-
 @dataclass(frozen=True)
 class Answer:
     status: Status
@@ -44,6 +37,7 @@ class Answer:
     basis: tuple[Result, ...] = ()
     """The queries that the rows come from."""
     warnings: tuple[Caveat, ...] = ()
+    cited: tuple[Cell, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,8 +95,12 @@ class Finished:
     run: str
     question: str | None
     answer: Answer
-    queries: tuple[Result, ...] = ()
+    results: tuple[Result, ...] = ()
     usage: Usage = Usage()
+
+    @property
+    def queries(self) -> list[Result]:
+        return [result for result in self.results if result.query]
 
 
 Event = Started | Thought | Action | Observation | Rejected | Notice | Finished
@@ -110,3 +108,37 @@ Event = Started | Thought | Action | Observation | Rejected | Notice | Finished
 
 def new_run_id() -> str:
     return uuid.uuid4().hex[:12]
+
+
+def resting_on(cells: Sequence[Cell], text: str) -> Answer:
+    used = list({cell.result.id: cell.result for cell in cells}.values())
+    queries = {query.id: query for result in used for query in result.queries()}
+    basis = tuple(sorted(queries.values(), key=lambda result: int(result.id[1:])))
+    return Answer(
+        Status.ANSWERED, text, None, rows_behind(cells), basis, caveats_of(used), tuple(cells)
+    )
+
+
+def failure(error: NlsqlError) -> Answer:
+    """How it ends when a query fails and there is no model to try another."""
+    if isinstance(error, DeclinedError):
+        return Answer(Status.CANCELLED)
+    statuses: dict[type, Status] = {RefusedError: Status.REFUSED, LimitError: Status.PARTIAL}
+    return Answer(statuses.get(type(error), Status.FAILED), error=str(error))
+
+
+def caveats_of(results: Sequence[Result]) -> tuple[Caveat, ...]:
+    constants = {value for result in results for each in result.origins for value in each.assumed}
+    assumptions = (
+        Caveat("assumption", f"This assumes {cell_text(value)}, which is not from the data.")
+        for value in sorted(constants)
+    )
+    queries = (query for result in results for query in result.queries())
+    return (*assumptions, *loss_warnings(loss for each in queries for loss in each.rows.losses))
+
+
+def loss_warnings(losses: Iterable[str]) -> tuple[Caveat, ...]:
+    return tuple(
+        Caveat("incomplete", f"The database left data out of this result: {loss}")
+        for loss in dict.fromkeys(losses)
+    )

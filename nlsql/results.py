@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -16,6 +17,9 @@ PREVIEW_CHARACTERS = 4000
 
 Row = tuple[object, ...]
 _REFERENCE = re.compile(r"(r\d+)(?:\[(-?\d{1,9})\])?(?:\.(.+))?", re.DOTALL)
+_LABEL_COLUMN = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone)$)|[a-z](?:Id|ID|Year|Code)$|(?:年份?|号)$"
+)
 _NUMERAL = re.compile(r"-?\d{1,60}(?:\.\d{1,60})?")
 
 
@@ -27,6 +31,12 @@ class Rows:
     """Whether the query had more rows than these."""
     losses: tuple[str, ...] = ()
     """The engine's own warnings that it dropped rows or cut values."""
+    total: int | None = None
+    """How many rows a truncated query had, if they were counted."""
+
+    @property
+    def count(self) -> int | None:
+        return self.total if self.truncated else len(self.values)
 
 
 @dataclass(frozen=True)
@@ -54,14 +64,25 @@ class Result:
     origins: tuple[Origin, ...] = ()
     """One for each column."""
     query: Query | None = None
-    inputs: tuple["Result", ...] = ()
-    """The results that a calculation or formatting used."""
     display: str | None = None
     """The text that a formatting gave its one value."""
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    """Those of a calculation or a formatting."""
+    operands: tuple["Cell", ...] = ()
+    """The cells that it used."""
+    is_retyped: bool = False
+    """Whether the model typed a cell's value into it, instead of naming the cell."""
+
+    @property
+    def action(self) -> tuple[str, Mapping[str, object]]:
+        """The tool and the arguments that would give this result again."""
+        if self.query:
+            return "run_sql", {"sql": self.query.sql, "database": self.query.database}
+        return "calculate" if self.display is None else "format_number", self.arguments
 
     def queries(self) -> list["Result"]:
         """The query results that this one rests on."""
-        found = {used.id: used for source in self.inputs for used in source.queries()}
+        found = {used.id: used for cell in self.operands for used in cell.result.queries()}
         return [self] if self.query else list(found.values())
 
     def preview(self) -> Rows:
@@ -112,6 +133,11 @@ class Cell:
         return as_decimal(self.value)
 
     @property
+    def reference(self) -> str:
+        row = f"[{self.row + 1}]" if self.result.rows.count != 1 else ""
+        return f"{self.result.id}{row}.{self.name}"
+
+    @property
     def origin(self) -> Origin:
         return self.result.origins[self.column]
 
@@ -123,33 +149,48 @@ class Cell:
         return self.origin.vouches_for(numbers_in(cell_text(self.value)[:PREVIEW_CHARACTERS]))
 
 
-@dataclass
 class Results:
-    """A run's results, in order: r1, r2 and so on."""
+    """A run's results, in order: r1, r2 and so on, counting on from its conversation's."""
 
-    _by_id: dict[str, Result] = field(default_factory=dict)
-    _shown: set[str] = field(default_factory=set)
+    def __init__(self, earlier: Iterable[Result] = ()) -> None:
+        self._by_id = {result.id: result for result in earlier}
+        self._earlier = set(self._by_id)
+        self._shown: set[str] = set()
+        self._next = max((int(name[1:]) for name in self._by_id), default=0) + 1
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self._by_id.values())
 
     @property
     def next_id(self) -> str:
-        return f"r{len(self._by_id) + 1}"
+        return f"r{self._next}"
+
+    def count_from(self, result_id: str) -> None:
+        self._next = int(result_id[1:])
 
     def add(self, result: Result) -> Result:
         self._by_id[result.id] = result
+        self._next += 1
         return result
 
     def mark_shown(self, result: Result) -> None:
         self._shown.add(result.id)
 
     def shown(self) -> list[Result]:
-        """The results whose previews the model has been given."""
-        return [result for result in self if result.id in self._shown]
+        """The results whose values the model may repeat.
+
+        An earlier question's count only beside a new query: alone, last month's figure could
+        pass for this month's.
+        """
+        known = self._shown | (self._earlier if self.queries() else set())
+        return [result for result in self if result.id in known]
+
+    def new(self) -> list[Result]:
+        return [result for result in self if result.id not in self._earlier]
 
     def queries(self) -> list[Result]:
-        return [result for result in self if result.query]
+        """This run's own."""
+        return [result for result in self.new() if result.query]
 
     def cell(self, reference: str) -> Cell:
         """The cell named `r1`, `r1.total` or `r1[2].total`."""
@@ -176,11 +217,25 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
+def rows_behind(cells: Sequence[Cell]) -> Rows:
+    """The rows of the one query that the cells are from, or else one row of their values."""
+    if len({cell.result.id for cell in cells}) == 1 and cells[0].result.query:
+        return cells[0].result.rows
+    distinct = list({cell.reference: cell for cell in cells}.values())
+    uses = Counter(cell.name for cell in distinct)
+    names = tuple(cell.name if uses[cell.name] == 1 else cell.reference for cell in distinct)
+    return Rows(names, (tuple(cell.value for cell in distinct),))
+
+
+def is_label_name(column: str) -> bool:
+    """Whether a column of this name holds identifiers or years, which are not amounts."""
+    return bool(_LABEL_COLUMN.search(column))
+
+
 def count_rows(rows: Rows) -> str:
-    count = len(rows.values)
-    if rows.truncated:
-        return f"more than {count:,} rows"
-    return "1 row" if count == 1 else f"{count:,} rows"
+    if rows.count is None:
+        return f"more than {len(rows.values):,} rows"
+    return "1 row" if rows.count == 1 else f"{rows.count:,} rows"
 
 
 def _clip(text: str) -> str:

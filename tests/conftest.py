@@ -3,7 +3,7 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, chdir, closing
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -13,7 +13,9 @@ import pytest
 from hypothesis import settings
 from scripted import ScriptedModel
 from servers import BACKENDS, started
+from typer.testing import CliRunner
 
+from nlsql.cli.app import app
 from nlsql.config import Settings
 from nlsql.events import Observation, Rejected
 from nlsql.session import Session
@@ -145,7 +147,20 @@ class Program:
             **streams,
         )
 
-    def __call__(self, *arguments, env=None, timeout=100):
+    def __call__(self, *arguments, env=None):
+        """In this process, which saves a second of imports for each of a hundred commands."""
+        with chdir(self.folder):
+            result = CliRunner().invoke(
+                app,
+                list(map(str, arguments)),
+                env={"NLSQL_HOME": str(self.home)} | (env or {}),
+                catch_exceptions=False,
+            )
+        return subprocess.CompletedProcess(
+            arguments, result.exit_code, result.stdout, result.stderr
+        )
+
+    def process(self, *arguments, env=None, timeout=100):
         with self.start(*arguments, env=env) as process:
             try:
                 stdout, stderr = process.communicate(timeout=timeout)
@@ -153,6 +168,19 @@ class Program:
                 process.kill()
         assert "Traceback" not in stderr, stderr
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def shell(self, script, env=None):
+        """Run a bash script in which `nlsql` is the program."""
+        define = f'nlsql() {{ "{sys.executable}" -P -m nlsql "$@"; }}; set -o pipefail\n'
+        return subprocess.run(
+            ["bash", "-c", define + script],
+            cwd=self.folder,
+            env=os.environ | {"NLSQL_HOME": str(self.home)} | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=100,
+        )
 
     def json(self, *arguments, env=None):
         done = self(*arguments, "--format", "json", env=env)
@@ -163,6 +191,11 @@ class Program:
 @pytest.fixture
 def nlsql(tmp_path):
     return Program(tmp_path)
+
+
+@pytest.fixture
+def shop_env(model, shop):
+    return {"NLSQL_DB": str(shop), "NLSQL_MODEL": "scripted", "NLSQL_BASE_URL": model.url}
 
 
 @pytest.fixture

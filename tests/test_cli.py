@@ -1,6 +1,7 @@
 import json
 import signal
 import socket
+import tempfile
 import threading
 from decimal import Decimal
 
@@ -15,7 +16,7 @@ ANSWERED = call("run_sql", thought="Add them up.", sql=TOTAL, answer="Sales were
 def test_stdout_gets_the_answer_rows_and_sql_and_stderr_the_trace(nlsql, model, on_shop):
     model.script(ANSWERED)
 
-    done = nlsql("What were sales?", *on_shop)
+    done = nlsql.process("What were sales?", *on_shop)
 
     assert done.returncode == 0
     assert done.stdout == f"Sales were 8,420.\n\ntotal\n─────\n 8420\n(1 row)\n\n{TOTAL}\n"
@@ -142,7 +143,7 @@ def closed_port():
     ],
 )
 def test_bad_input_gets_one_message_and_creates_nothing(
-    nlsql, model, closed_port, changes, code, message
+    nlsql, model, closed_port, monkeypatch, changes, code, message
 ):
     notes = nlsql.folder / "notes.db"
     notes.write_text("Just some notes.\n")
@@ -151,7 +152,9 @@ def test_bad_input_gets_one_message_and_creates_nothing(
     pairs = [pair for pair in (usual | changes).items() if pair[1] is not None]
     arguments = [word.format(port=closed_port) for pair in pairs for word in pair]
 
-    done = nlsql(*arguments, "-q", env={"NLSQL_API_KEY": "sk-wrong", "TMPDIR": str(nlsql.folder)})
+    monkeypatch.setattr(tempfile, "tempdir", str(nlsql.folder))
+
+    done = nlsql(*arguments, "-q", env={"NLSQL_API_KEY": "sk-wrong"})
 
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (code, "", 1)
     assert message in done.stderr
@@ -185,11 +188,11 @@ def test_python_files_in_the_working_directory_are_not_imported(nlsql, model, on
     (nlsql.folder / "sqlglot.py").write_text("raise SystemExit('imported')")
     model.script(ANSWERED)
 
-    assert nlsql("Sales?", *on_shop).returncode == 0
+    assert nlsql.process("Sales?", *on_shop).returncode == 0
 
 
 def test_help_imports_no_heavy_library(nlsql):
-    done = nlsql("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    done = nlsql.process("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
 
     assert (done.returncode, "--db demo" in done.stdout) == (0, True)
     assert not any(name in done.stderr for name in ("openai", "sqlalchemy", "sqlglot", "pydantic"))

@@ -102,12 +102,13 @@ def test_a_missing_driver_gives_the_install_command(nlsql):
     (nlsql.folder / "psycopg.py").write_text("raise ImportError")
     without_driver = {"PYTHONPATH": str(nlsql.folder)}
 
-    done = nlsql("sql", "SELECT 1", "-d", "postgres://127.0.0.1:1/shop", env=without_driver)
+    done = nlsql.process("sql", "SELECT 1", "-d", "postgres://127.0.0.1:1/shop", env=without_driver)
 
     assert (done.returncode, 'pip install "psycopg[binary]"' in done.stderr) == (2, True)
 
 
-def test_another_dialect_runs_only_once_its_account_is_declared_read_only(nlsql, shop):
+def test_another_dialect_runs_only_once_its_account_is_declared_read_only(nlsql, shop, monkeypatch):
+    monkeypatch.syspath_prepend(nlsql.folder)
     package = nlsql.folder / "otherdb-1.dist-info"
     package.mkdir()
     (package / "METADATA").write_text("Name: otherdb\nVersion: 1")
@@ -118,7 +119,7 @@ def test_another_dialect_runs_only_once_its_account_is_declared_read_only(nlsql,
     config.write_text(f'[databases.other]\nurl = "otherdb:///{shop}"\n')
 
     def sql(text):
-        return nlsql.json("sql", text, "--config", config, env={"PYTHONPATH": str(nlsql.folder)})
+        return nlsql.json("sql", text, "--config", config)
 
     code, output = sql("SELECT count(*) FROM orders")
     assert (code, "read_only_account" in output["error"]) == (2, True)

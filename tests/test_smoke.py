@@ -9,7 +9,9 @@ import pytest
 def test_a_real_model_acts_and_the_run_ends(nlsql):
     model = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
-    done = nlsql("How many orders are there?", "-d", "demo", "-m", model, "-f", "json", timeout=600)
+    done = nlsql.process(
+        "How many orders are there?", "-d", "demo", "-m", model, "-f", "json", timeout=600
+    )
 
     output = json.loads(done.stdout)
     assert output["status"] in ("answered", "partial", "unverified", "needs_input"), output["error"]

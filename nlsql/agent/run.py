@@ -5,6 +5,7 @@ from datetime import date
 
 from nlsql.errors import ActionError
 from nlsql.events import Answer, Observation, new_run_id
+from nlsql.history import History
 from nlsql.model.chat import Model
 from nlsql.model.conversation import Turn
 from nlsql.tools import TOOLS
@@ -22,6 +23,7 @@ class Run:
     model: Model
     workspace: Workspace
     max_steps: int
+    history: History
     id: str = field(default_factory=new_run_id)
     turns: list[Turn] = field(default_factory=list)
     steps: int = 0

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from nlsql.cli.ask import ask
 from nlsql.cli.doctor import doctor
 from nlsql.cli.init import init
+from nlsql.cli.run import run
 from nlsql.cli.schema import schema
 from nlsql.cli.sql import sql
 from nlsql.database.passwords import hide_passwords
@@ -22,7 +23,7 @@ class _AskByDefault(TyperGroup):
     """The first word is a command if it names one, and otherwise begins a question."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if args and args[0] not in ("--help", "-h", "--version"):
+        if args[:1] not in (["--help"], ["-h"], ["--version"]):
             at = self._first_word(args)
             is_command = at is not None and args[at] in self.commands
             args = [args.pop(at), *args] if at is not None and is_command else ["ask", *args]
@@ -58,12 +59,11 @@ class _AskByDefault(TyperGroup):
 app = typer.Typer(
     cls=_AskByDefault,
     add_completion=False,
-    no_args_is_help=True,
     # Pretty tracebacks can show local variables, keys among them.
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (ask, sql, schema, init, doctor):
+for command in (ask, sql, run, schema, init, doctor):
     app.command()(command)
 
 

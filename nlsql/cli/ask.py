@@ -1,10 +1,8 @@
-from datetime import date
 from typing import Annotated
 
 import typer
 
 from nlsql.cli import options
-from nlsql.errors import UsageError
 
 
 def ask(
@@ -12,30 +10,38 @@ def ask(
     db: options.Db = None,
     today: options.Today = None,
     config: options.Config = None,
+    follow_up: options.Continue = False,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     protocol: options.Protocol = None,
+    jobs: options.Jobs = 1,
     max_steps: options.MaxSteps = None,
     timeout: options.Timeout = None,
     max_rows: options.MaxRows = None,
     confirm: options.Confirm = None,
-    format: options.Format = "text",
+    format: options.Format = None,
+    output: options.Output = None,
+    raw: options.Raw = False,
+    save: options.Save = None,
     locale: options.Locale = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Answer one question. The word "ask" can be left out."""
+    """Answer a question. With none, open the REPL, or answer each line of stdin."""
+    from nlsql.cli.asking import ask_each_line, ask_once, open_repl, wants_repl
+    from nlsql.cli.keeping import path_to_save, resume
     from nlsql.cli.report import Report
     from nlsql.config import load_settings
-    from nlsql.session import checked_question
+    from nlsql.errors import UsageError
+    from nlsql.history import History
 
-    text = " ".join(question or ())
+    text = " ".join(question) if question else None
     report = Report(format, quiet=quiet)
     with report.failures(text):
-        checked_question(text)
+        report.send_to(format, output, raw=raw)
         settings = load_settings(
             config,
             db=db or None,
-            today=_read_date(today),
+            today=options.read_date(today),
             model=model,
             base_url=base_url,
             protocol=protocol,
@@ -45,13 +51,16 @@ def ask(
             confirm=confirm,
             locale=locale,
         )
-        with report.open_session(settings) as session:
-            finished = report.follow(session.ask(text))
-    report.finish(finished)
-
-
-def _read_date(text: str | None) -> date | None:
-    try:
-        return None if text is None else date.fromisoformat(text)
-    except ValueError:
-        raise UsageError(f"--today: {text!r} is not a date written as YYYY-MM-DD.") from None
+        history = History()
+        if follow_up:
+            settings, history = resume(settings, has_db_flag=bool(db))
+        if text is not None:
+            save_to = None if save is None else path_to_save(save, config)
+            code = ask_once(text, history, settings, report, save_to)
+        elif save or (follow_up and not wants_repl()):
+            raise UsageError(f"{'--save' if save else '--continue'} needs a question.")
+        elif wants_repl():
+            code = open_repl(history, settings, report, config)
+        else:
+            code = ask_each_line(settings, report, jobs)
+    raise typer.Exit(code)

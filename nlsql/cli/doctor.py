@@ -15,7 +15,7 @@ def doctor(
     from nlsql.config import load_settings
     from nlsql.render.terminal import open_console
 
-    report, console = Report("text", quiet=True), open_console()
+    report, console = Report(), open_console()
     has_failed = False
     with report.failures(None):
         settings = load_settings(config, db=db or None, model=model, base_url=base_url)

@@ -2,14 +2,15 @@
 
 import json
 import re
+import shutil
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
-from nlsql.database.choosing import name_of
-from nlsql.database.passwords import split_password
+from nlsql.database.choosing import anchored, file_of, name_of
+from nlsql.database.passwords import hide_passwords, split_password
 from nlsql.errors import UsageError
+from nlsql.files import replacing
 from nlsql.model.address import checked_url
 
 
@@ -26,9 +27,11 @@ def write_config(
     sections: dict[str, list[str]] = {}
     for typed in dict.fromkeys(databases):
         location, password = split_password(typed)
+        if (file := file_of(location)) and not file.is_file():
+            raise UsageError(f"The database {hide_passwords(location)} does not exist.")
         wanted = re.sub(r"\W+", "_", name_of(location))
         name = wanted if wanted not in sections else f"{wanted}_{len(sections) + 1}"
-        sections[name] = [f"[databases.{_toml(name)}]", f"url = {_toml(_anchored(location))}"]
+        sections[name] = [f"[databases.{_toml(name)}]", f"url = {_toml(anchored(location))}"]
         if password:
             variable = f"NLSQL_{name.upper() if name.isascii() else len(sections)}_PASSWORD"
             sections[name].append(f"password_env = {_toml(variable)}")
@@ -46,30 +49,15 @@ def write_config(
     return notes
 
 
-def _anchored(location: str) -> str:
-    """A path that was typed here must mean the same from any other folder."""
-    scheme, separator, rest = location.partition(":///")
-    if separator and scheme.partition("+")[0] in ("sqlite", "duckdb"):
-        location = rest
-    if "://" in location or location == "demo":
-        return location
-    file = Path(location).expanduser().absolute()
-    if not file.is_file():
-        raise UsageError(f"The database {location} does not exist.")
-    return str(file)
-
-
 def _replace(path: Path, text: str) -> list[str]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A temporary file is private to the user from the start.
-    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
     notes = []
-    if path.is_file():
-        copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        copy = path.rename(next(each for each in copies if not each.exists()))
-        notes.append(f"The earlier configuration is kept as {copy}.")
-    Path(file.name).replace(path)
+    with replacing(path, is_private=True) as draft:
+        draft.write_text(text, encoding="utf-8")
+        if path.is_file():
+            copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+            copy = shutil.copy(path, next(each for each in copies if not each.exists()))
+            notes.append(f"The earlier configuration is kept as {copy}.")
     return notes
 
 

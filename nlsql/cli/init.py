@@ -18,7 +18,7 @@ def init(
     from nlsql.cli.report import Report
     from nlsql.config import config_path
 
-    report = Report("text", quiet=True)
+    report = Report()
     with report.failures(None):
         path = config_path(config)
         if not force:

@@ -1,11 +1,14 @@
 """The options, each declared once for all the commands that take it."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-FormatName = Literal["text", "json"]
+from nlsql.errors import UsageError
+
+FormatName = Literal["text", "json", "jsonl", "csv", "tsv", "markdown"]
 
 
 def _option(*names: str, panel: str, help: str, metavar: str | None = None) -> Any:
@@ -53,14 +56,40 @@ Timeout = Annotated[
     float | None, _option(panel="Limits", metavar="SECONDS", help="For each query (30).")
 ]
 MaxRows = Annotated[
-    int | None, _option(panel="Limits", metavar="N", help="Rows kept from each query (10,000).")
+    int | None, _option(panel="Limits", metavar="N", help="Give at most N rows (all).")
 ]
 Confirm = Annotated[
     bool | None,
     _option("--confirm/--no-confirm", panel="Limits", help="Show each query, and ask first."),
 ]
 Format = Annotated[
-    FormatName, _option("--format", "-f", panel="Output", help="What stdout gets (text).")
+    FormatName | None, _option("--format", "-f", panel="Output", help="What is written (text).")
+]
+Output = Annotated[
+    Path | None,
+    _option(
+        "--output",
+        "-o",
+        panel="Output",
+        metavar="FILE",
+        help="Its extension picks the format, .xlsx included.",
+    ),
+]
+Raw = Annotated[
+    bool,
+    _option("--raw", panel="Output", help="In CSV and TSV, leave text that looks like a formula."),
+]
+Save = Annotated[
+    str | None, _option(panel="Output", metavar="NAME", help="Keep the steps for: nlsql run NAME")
+]
+Continue = Annotated[
+    bool, _option("--continue", "-c", panel="Data", help="Follow up the last question.")
+]
+Jobs = Annotated[
+    int,
+    typer.Option(
+        min=1, max=64, metavar="N", rich_help_panel="Model", help="Questions from stdin at once."
+    ),
 ]
 Locale = Annotated[
     str | None,
@@ -70,3 +99,10 @@ Quiet = Annotated[
     bool,
     _option("--quiet", "-q", panel="Output", help="Hide the trace, but no warning or error."),
 ]
+
+
+def read_date(text: str | None) -> date | None:
+    try:
+        return None if text is None else date.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"--today: {text!r} is not a date written as YYYY-MM-DD.") from None

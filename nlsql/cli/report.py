@@ -1,27 +1,30 @@
 """How a command ends: data on stdout, everything else on stderr, and an honest exit code."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
+from pathlib import Path
 from typing import NoReturn
 
 import typer
 from rich.text import Text
 
-from nlsql.cli.options import FormatName
+from nlsql.cli.destination import Destination, choose_destination
 from nlsql.config import Settings
+from nlsql.database.choosing import file_of
 from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Answer, Caveat, Event, Finished, Status, new_run_id
-from nlsql.render.json_format import json_line
+from nlsql.export import Export
+from nlsql.files import replacing
 from nlsql.render.terminal import highlighted_sql, open_console, plain
-from nlsql.render.text_format import write_text
 from nlsql.render.trace import Trace
 from nlsql.session import Session
 
-_USAGE_EXIT = 2
+USAGE_EXIT = 2
 _EXITS = {
     Status.ANSWERED: 0,
     Status.FAILED: 1,
@@ -31,80 +34,145 @@ _EXITS = {
     Status.NEEDS_INPUT: 6,
     Status.CANCELLED: 130,
 }
+_ROWS_ALONE = ("csv", "tsv", "jsonl", "xlsx")
 
 
 class Report:
-    def __init__(self, format: FormatName, *, quiet: bool) -> None:
-        self._format = format
-        self._quiet = quiet
-        self._stderr = open_console(stderr=True)
-        self._trace = Trace(self._stderr)
-        self._has_shown_sql = False
+    def __init__(self, format: str | None = None, *, quiet: bool = False) -> None:
+        self.destination = Destination(format or "text")
+        self.quiet = quiet
+        self.stderr = open_console(stderr=True)
+        self._trace: Trace | None = None
+        self._is_writing = False
+
+    def send_to(self, format: str | None, output: Path | None, *, raw: bool) -> None:
+        self.destination = choose_destination(format, output, raw=raw)
 
     def open_session(self, settings: Settings) -> Session:
         if settings.confirm and not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise UsageError("--confirm needs both stdin and stderr to be a terminal.")
+        self.destination.check(source_files(settings))
         return Session(settings, self.notify, self._confirm if settings.confirm else None)
 
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Gather several runs into the one file that `-o` names."""
+        destination = self.destination
+        if destination.path is None:
+            yield
+            return
+        with replacing(destination.path) as draft, draft.open("w", encoding="utf-8") as file:
+            self.destination = replace(destination, path=None)
+            try:
+                with redirect_stdout(file):
+                    yield
+            finally:
+                self.destination = destination
+
     def notify(self, message: str) -> None:
-        self._say("Note", "yellow", message)
+        self.say("Note", "yellow", message)
+
+    def say(self, label: str, colour: str, message: str) -> None:
+        line = Text.assemble((f"{label}: ", f"bold {colour}"), plain(message))
+        self.stderr.print(line, soft_wrap=True)
 
     def follow(self, events: Iterable[Event]) -> Finished:
-        if self._quiet:
-            return next(event for event in events if isinstance(event, Finished))
-        self._has_shown_sql = True
-        return self._trace.follow(events)
+        if self.quiet:
+            return last_of(events)
+        self._trace = Trace(self.stderr)
+        try:
+            return self._trace.follow(events)
+        finally:
+            self._trace = None
 
     @contextmanager
     def failures(self, question: str | None) -> Iterator[None]:
         """Report what goes wrong outside a run in the same form as what goes wrong inside one."""
         # A `kill` or a `timeout` then cleans up as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        if question and holds_url_password(question):
-            question = hide_passwords(question)
         try:
-            yield
-        except NlsqlError as error:
-            answer = Answer(Status.FAILED, error=hide_passwords(str(error)))
-            code = _USAGE_EXIT if isinstance(error, UsageError) else None
-            self.finish(Finished(new_run_id(), question, answer), code)
-        except KeyboardInterrupt:
-            self.finish(Finished(new_run_id(), question, Answer(Status.CANCELLED)))
+            try:
+                yield
+            except NlsqlError as error:
+                code = self.deliver(failed(question, error))
+                raise typer.Exit(USAGE_EXIT if isinstance(error, UsageError) else code) from None
+            except KeyboardInterrupt:
+                self.finish(Finished(new_run_id(), question, Answer(Status.CANCELLED)))
+        except BrokenPipeError:
+            # The reader has what it wanted, as with `| head`. Python's last flush must not fail.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit from None
 
-    def finish(self, finished: Finished, exit_code: int | None = None) -> NoReturn:
+    def finish(self, finished: Finished, session: Session | None = None) -> NoReturn:
+        raise typer.Exit(self.deliver(finished, session))
+
+    def deliver(
+        self, finished: Finished, session: Session | None = None, to: Destination | None = None
+    ) -> int:
+        """Write a run's data and its messages, and return its exit code."""
+        to = to or self.destination
+        has_failed = finished.answer.error or finished.answer.status is Status.CANCELLED
+        has_nothing = not (finished.answer.rows.columns or finished.answer.rows.truncated)
+        keeps_old_file = to.path and (has_failed or (has_nothing and to.format in _ROWS_ALONE))
+        # Output that broke off is not followed by a second, whole-looking record.
+        if not (self._is_writing or keeps_old_file):
+            self._is_writing = True
+            finished = self._write(finished, session, to)
         answer = finished.answer
-        if self._format == "json":
-            answer = _owning_up_to_cut_rows(answer)
-            sys.stdout.write(json_line(replace(finished, answer=answer)) + "\n")
-            sys.stdout.flush()
-        else:
-            # The user's own SQL is not read back to them.
-            write_text(answer, open_console(), with_sql=finished.question is not None)
+        is_asking = answer.status is Status.NEEDS_INPUT
+        if answer.text and to.format in _ROWS_ALONE and (is_asking or not self.quiet):
+            self.stderr.print(plain(answer.text, "bold"), soft_wrap=True)
+        return self.conclude(answer)
+
+    def conclude(self, answer: Answer) -> int:
+        """Write the messages alone."""
+        self._is_writing = False
         for warning in answer.warnings:
-            self._say("Warning", "yellow", warning.message)
+            self.say("Warning", "yellow", warning.message)
         if answer.error:
-            self._say("Error", "red", answer.error)
+            self.say("Error", "red", answer.error)
         if answer.status is Status.CANCELLED:
-            self._stderr.print("Cancelled.")
-        raise typer.Exit(exit_code or _EXITS[answer.status])
+            self.stderr.print("Cancelled.")
+        return _EXITS[answer.status]
+
+    def _write(self, finished: Finished, session: Session | None, to: Destination) -> Finished:
+        if to.format == "text":
+            to.write(finished, None)
+            return _owning_up_to_max_rows(finished, session.settings.max_rows if session else None)
+        with session.export(finished) if session else Export(finished, {}, None) as export:
+            to.write(finished, export)
+            if export.is_broken and to.path:
+                export.warn(Caveat("truncated", f"{to.path} was not written."))
+            return export.finished
 
     def _confirm(self, database: str, sql: str) -> bool:
-        with self._trace.paused():
-            if not self._has_shown_sql:
-                self._stderr.print(highlighted_sql(sql), soft_wrap=True)
-            self._stderr.print(plain(f"Run this on {database}? [y/N] ", "bold"), end="")
+        with (self._trace or Trace(self.stderr)).paused():
+            if self._trace is None:
+                self.stderr.print(highlighted_sql(sql), soft_wrap=True)
+            self.stderr.print(plain(f"Run this on {database}? [y/N] ", "bold"), end="")
             return sys.stdin.readline().strip().lower() in ("y", "yes")
 
-    def _say(self, label: str, colour: str, message: str) -> None:
-        line = Text.assemble((f"{label}: ", f"bold {colour}"), plain(message))
-        self._stderr.print(line, soft_wrap=True)
+
+def last_of(events: Iterable[Event]) -> Finished:
+    return next(event for event in events if isinstance(event, Finished))
 
 
-def _owning_up_to_cut_rows(answer: Answer) -> Answer:
-    """A script takes the rows for the whole result, unless the exit code says otherwise."""
-    if not answer.rows.truncated:
-        return answer
-    count = len(answer.rows.values)
-    caveat = Caveat("truncated", f"Only the first {count:,} rows are given (--max-rows).")
-    status = Status.PARTIAL if answer.status is Status.ANSWERED else answer.status
-    return replace(answer, status=status, warnings=(*answer.warnings, caveat))
+def failed(question: str | None, error: NlsqlError) -> Finished:
+    if question and holds_url_password(question):
+        question = hide_passwords(question)
+    return Finished(new_run_id(), question, Answer(Status.FAILED, error=hide_passwords(str(error))))
+
+
+def source_files(settings: Settings) -> list[Path]:
+    locations = [*settings.db, *(database.url for database in settings.databases.values())]
+    return [
+        file for each in locations if each not in settings.databases and (file := file_of(each))
+    ]
+
+
+def _owning_up_to_max_rows(finished: Finished, max_rows: int | None) -> Finished:
+    rows = finished.answer.rows
+    if not (rows.truncated and len(rows.values) == max_rows):
+        return finished
+    with Export(finished, {}, max_rows) as export:
+        return replace(finished, answer=replace(export.finished.answer, rows=rows))

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,7 +10,7 @@ def schema(
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="At most N tables.")] = None,
     db: options.Db = None,
     config: options.Config = None,
-    format: options.Format = "text",
+    format: Annotated[Literal["text", "json"], typer.Option("--format", "-f")] = "text",
 ) -> None:
     """List the tables as the model sees them."""
     from nlsql.catalog.describe import describe_table

@@ -47,6 +47,26 @@ def find_sources(settings: Settings, today: date, scratch: Path) -> list[Source]
     return list(sources.values())
 
 
+def portable_choices(settings: Settings) -> list[str]:
+    """The chosen databases as they can be stored: from any folder, and with no password."""
+    return [
+        choice if choice in settings.databases else anchored(split_password(choice)[0])
+        for choice in _chosen_databases(settings)
+    ]
+
+
+def anchored(location: str) -> str:
+    """A location that means the same from any working directory."""
+    return str(file.absolute()) if (file := file_of(location)) else location
+
+
+def file_of(location: str) -> Path | None:
+    scheme, separator, rest = location.partition(":///")
+    if separator and scheme.partition("+")[0] in ("sqlite", "duckdb"):
+        location = rest.partition("?")[0]
+    return None if "://" in location or location == "demo" else Path(location).expanduser()
+
+
 def name_of(location: str) -> str:
     if "://" not in location:
         if hide_passwords(location) != location and not Path(location).exists():

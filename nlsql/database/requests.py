@@ -9,6 +9,9 @@ from nlsql.database.source import Source
 class Limits:
     seconds: float
     rows: int
+    """How many are kept in memory. An export has no such limit."""
+    counting_seconds: float = 0
+    """How long to go on reading past those, to learn how many there are."""
     memory_bytes: int = 2**30
     result_bytes: int = 32 * 2**20
 
@@ -23,12 +26,34 @@ class ReadSchema:
 
 @dataclass(frozen=True)
 class RunQuery:
+    """The replies are a Head, any number of Batches, and a Tail."""
+
     sql: str
+    is_export: bool = False
+    """Then a slow reader may keep the query open for longer than its time limit."""
 
 
 @dataclass(frozen=True)
 class ReadAccount:
     pass
+
+
+@dataclass(frozen=True)
+class Head:
+    columns: tuple[str, ...]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Batch:
+    pickled_rows: bytes
+    seconds: float
+    """Spent on the database, and so not in waiting for the reader."""
+
+
+@dataclass(frozen=True)
+class Tail:
+    losses: tuple[str, ...]
 
 
 Request = ReadSchema | RunQuery | ReadAccount

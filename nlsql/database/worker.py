@@ -1,25 +1,31 @@
 """The process that touches the database. Some calls ignore every interrupt, but not a kill."""
 
+import gc
 import logging
 import os
 import pickle
 import sys
+import time
 import traceback
+from collections.abc import Iterator
 from queue import SimpleQueue
 from threading import Thread
 
 from sqlalchemy.exc import DBAPIError
 
 from nlsql.database import guard
+from nlsql.database.batches import batches
 from nlsql.database.engines import open_engine
 from nlsql.database.engines.engine import Engine
-from nlsql.database.first_rows import first_rows
 from nlsql.database.guard.policy import decide
 from nlsql.database.guard.rules import Access
 from nlsql.database.passwords import hide_passwords
-from nlsql.database.requests import ReadAccount, ReadSchema, Request
+from nlsql.database.requests import Head, ReadAccount, ReadSchema, Request, Tail
 from nlsql.database.schema import Schema
 from nlsql.errors import DatabaseError, LimitError, NlsqlError
+
+# The server ends a query this long after our own limit, in case our cancel never reaches it.
+_BACKSTOP_SECONDS = 0.5
 
 
 class Worker:
@@ -37,8 +43,9 @@ class Worker:
         _limit_memory(self._limits.memory_bytes)
         Thread(target=self._listen, daemon=True).start()
         while True:
-            pickle.dump(self._reply_to(self._requests.get()), replies)
-            replies.flush()
+            for reply in self._replies_to(self._requests.get()):
+                pickle.dump(reply, replies)
+                replies.flush()
 
     def _listen(self) -> None:
         """Input ends on a timeout, on Ctrl-C and when the parent dies. Each ends the query."""
@@ -51,9 +58,10 @@ class Worker:
         finally:
             os._exit(0)
 
-    def _reply_to(self, request: Request) -> object:
+    def _replies_to(self, request: Request) -> Iterator[object]:
         try:
-            return self._carry_out(request)
+            yield from self._carry_out(request)
+            return
         except NlsqlError as error:
             failure: Exception = error
         except DBAPIError as error:
@@ -63,20 +71,27 @@ class Worker:
         except Exception:
             failure = RuntimeError(f"The database worker failed:\n{traceback.format_exc()}")
         known = [self._source.password, *map(os.environ.get, ("PGPASSWORD", "MYSQL_PWD"))]
-        return type(failure)(*(hide_passwords(text, known) for text in failure.args))
+        yield type(failure)(*(hide_passwords(text, known) for text in failure.args))
 
-    def _carry_out(self, request: Request) -> object:
+    def _carry_out(self, request: Request) -> Iterator[object]:
         if isinstance(request, ReadSchema):
             engine = self._engine = open_engine(self._source, self._limits)
             survey = engine.survey()
             tables, self._access = decide(survey, self._source)
-            return Schema(survey.product, engine.rules.dialect, tables, engine.advice)
+            yield Schema(survey.product, engine.rules.dialect, tables, engine.advice)
+            return
         assert self._engine
         if isinstance(request, ReadAccount):
-            return self._engine.account()
+            yield self._engine.account()
+            return
+        started = time.monotonic()
         guard.check(request.sql, self._engine.rules, self._access)
-        with self._engine.execute(request.sql) as cursor:
-            return first_rows(cursor, self._limits)
+        backstop = None if request.is_export else self._limits.seconds + _BACKSTOP_SECONDS
+        with self._engine.execute(request.sql, backstop) as cursor:
+            yield Head(tuple(cursor.columns), time.monotonic() - started)
+            yield from batches(cursor.rows, self._limits.result_bytes)
+            losses = tuple(cursor.losses())
+        yield Tail(losses)
 
 
 def _limit_memory(limit: int) -> None:
@@ -95,4 +110,6 @@ if __name__ == "__main__":
         worker = Worker(pickle.load(sys.stdin.buffer))
     except EOFError:
         sys.exit()
+    # Collecting would only walk the libraries' objects over and over, for each batch of rows.
+    gc.freeze()
     worker.serve()

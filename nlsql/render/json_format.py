@@ -1,41 +1,52 @@
-"""The JSON format: one object on one line, with values as exact as the database gave them."""
+"""The JSON formats, with values as exact as the database gave them."""
 
 import json
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from decimal import Decimal
+from typing import TextIO
 
 from nlsql.database.schema import Column, Table
-from nlsql.events import Finished
+from nlsql.export import Export
 from nlsql.render.terminal import UNPRINTABLE
-from nlsql.results import cell_text
+from nlsql.results import Row
+
+_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
-def json_line(finished: Finished) -> str:
+def write_json(export: Export, out: TextIO) -> None:
+    """One object on one line. How it ended comes after the rows, since it is not known before."""
+    finished = export.finished
+    last = finished.answer.basis[-1].query if finished.answer.basis else None
+    opening = {"run": finished.run, "question": finished.question, "answer": finished.answer.text}
+    out.write(_line(opening | {"sql": last.sql if last else None, "columns": export.columns})[:-1])
+    out.write(', "rows": [')
+    for number, batch in enumerate(export):
+        out.write(", " * bool(number) + _line(batch)[1:-1])
+    finished = export.finished
     answer, usage = finished.answer, finished.usage
-    last = answer.basis[-1].query if answer.basis else None
-    queries = [
-        {"id": result.id, "database": query.database, "sql": query.sql}
-        | {"row_count": len(result.rows.values)}
-        for result in finished.queries
-        if (query := result.query)
-    ]
-    document = {
-        "run": finished.run,
-        "question": finished.question,
-        "status": answer.status.value,
-        "answer": answer.text,
-        "error": answer.error,
-        "sql": last.sql if last else None,
-        "columns": answer.rows.columns,
-        "rows": answer.rows.values,
+    closing = {
         "truncated": answer.rows.truncated,
-        "queries": queries,
+        "status": answer.status.value,
+        "error": answer.error,
+        "queries": [
+            {"id": result.id, "database": query.database, "sql": query.sql}
+            | {"row_count": result.rows.count or len(result.rows.values)}
+            for result in finished.results
+            if (query := result.query)
+        ],
         "warnings": [asdict(warning) for warning in answer.warnings],
         "usage": asdict(usage) | {"cost": None, "seconds": round(usage.seconds, 3)},
     }
-    return _line(document)
+    out.write(f"], {_line(closing)[1:]}\n")
+
+
+def write_jsonl(export: Export, out: TextIO) -> None:
+    keys = _unique(export.columns)
+    for batch in export:
+        out.write("".join(f"{_line(dict(zip(keys, row, strict=True)))}\n" for row in batch))
 
 
 def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
@@ -48,25 +59,48 @@ def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
     return _line({"tables": listed})
 
 
+def to_json(value: object) -> str:
+    try:
+        return _STRICT.encode(value)
+    except (TypeError, ValueError):
+        # A Decimal, which json cannot write as a number with all its digits; bytes; or a NaN.
+        pass
+    if isinstance(value, dict):
+        pairs = (f"{to_json(str(key))}: {to_json(item)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(to_json, value))}]"
+    text = exact_text(value)
+    return text if isinstance(value, Decimal) and value.is_finite() else f'"{text}"'
+
+
+def exact_text(value: object) -> str:
+    """A value for a data format. Unlike what is shown to people, it is never tidied."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value.hex() if isinstance(value, bytes) else to_json(value)
+
+
 def _column(column: Column) -> dict[str, object]:
     return {"name": column.name, "type": column.type, "comment": column.comment}
 
 
-def _line(document: object) -> str:
-    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", _encode(document))
+def _line(value: Mapping[str, object] | Sequence[Row]) -> str:
+    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", to_json(value))
 
 
-def _encode(value: object) -> str:
-    """Like json.dumps, which cannot write a Decimal as a number with all its digits."""
-    if isinstance(value, dict):
-        pairs = (f"{_encode(str(key))}: {_encode(item)}" for key, item in value.items())
-        return f"{{{', '.join(pairs)}}}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_encode, value))}]"
-    if isinstance(value, Decimal):
-        return str(value) if value.is_finite() else json.dumps(str(value))
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(json.dumps(value))
-    if isinstance(value, bytes):
-        return json.dumps(value.hex())
-    return json.dumps(value, ensure_ascii=False, default=cell_text)
+def _unique(names: Sequence[str]) -> list[str]:
+    """id, id becomes id, id_2, unless a column already has that name."""
+    uses: Counter[str] = Counter()
+    keys = []
+    for name in names:
+        key = name
+        while key in keys or (key != name and key in names):
+            uses[name] += 1
+            key = f"{name}_{uses[name] + 1}"
+        keys.append(key)
+    return keys

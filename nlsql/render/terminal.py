@@ -1,7 +1,8 @@
 """Putting other people's text on a terminal. It stays text: never markup, never an escape."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TextIO
 
 from rich import box
 from rich.cells import cell_len
@@ -19,10 +20,20 @@ _MAX_CELL_CHARACTERS = 300
 _MIN_TEXT_WIDTH = 12
 _MAX_PADDED_DECIMALS = 4
 _COLUMN_GAP = 3
+_MIN_BAR_WIDTH, _MAX_BAR_WIDTH = 8, 30
+
+Bars = Callable[[int, int], Sequence[RenderableType]]
+"""Gives a bar for each of so many rows, so many characters wide."""
 
 
-def open_console(*, stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Leave it to the command, instead of exiting with a failure."""
+        raise BrokenPipeError
+
+
+def open_console(*, stderr: bool = False, file: TextIO | None = None) -> Console:
+    console = _Console(stderr=stderr, file=file, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         # A file or a pipe has no edge to wrap at.
         console.width = 100_000
@@ -49,7 +60,9 @@ def highlighted_sql(sql: str) -> Text:
     return text
 
 
-def rows_table(columns: Sequence[str], rows: Sequence[Row], width: int) -> RenderableType:
+def rows_table(
+    columns: Sequence[str], rows: Sequence[Row], width: int, bars: Bars | None = None
+) -> RenderableType:
     """A table, or one line a cell if the columns cannot fit. A number is never split or cut."""
     decimals = [_shared_decimals(column) for column in zip(*rows, strict=True)]
     cells = [list(map(_cell, row, decimals)) for row in rows]
@@ -74,8 +87,12 @@ def rows_table(columns: Sequence[str], rows: Sequence[Row], width: int) -> Rende
         )
     if needed > width and rows:
         return _records(columns, cells)
-    for row in cells:
-        table.add_row(*row)
+    room = min(_MAX_BAR_WIDTH, width - needed - _COLUMN_GAP)
+    drawn = bars(len(rows), room) if bars and has_room and room >= _MIN_BAR_WIDTH else []
+    if drawn:
+        table.add_column(width=room)
+    for number, row in enumerate(cells):
+        table.add_row(*row, *drawn[number : number + 1])
     return table
 
 

@@ -3,26 +3,37 @@
 from rich.console import Console
 from rich.text import Text
 
-from nlsql.events import Answer
+from nlsql.events import Finished
+from nlsql.render.charts import Chart, find_chart
 from nlsql.render.terminal import draw, highlighted_sql, plain, rows_table
-from nlsql.results import count_rows
+from nlsql.results import Rows, count_rows
 
-_ROWS = 50
+_SPARKLINE_WIDTH = 60
 
 
-def write_text(answer: Answer, console: Console, *, with_sql: bool) -> None:
-    rows = answer.rows
+def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None:
+    answer = finished.answer
     if answer.text:
         # The terminal wraps these itself, so that they are copied without added line breaks.
         console.print(plain(answer.text, "bold"), soft_wrap=True)
-    if rows.columns:
+    if answer.rows.columns:
         if answer.text:
             console.print()
-        draw(console, rows_table(rows.columns, rows.values[:_ROWS], console.width))
-        shown = min(_ROWS, len(rows.values))
-        cut = f"the first {shown} of " if rows.truncated or shown < len(rows.values) else ""
-        console.print(Text(f"({cut}{count_rows(rows)})", "dim"))
-    for result in answer.basis:
-        if result.query and with_sql:
+        chart = find_chart(answer.rows) if console.is_terminal else None
+        write_rows(answer.rows, chart, console, max_rows)
+    # The user's own SQL is not read back to them.
+    for result in answer.basis if finished.question else ():
+        if result.query:
             console.print()
             console.print(highlighted_sql(result.query.sql), soft_wrap=True)
+
+
+def write_rows(rows: Rows, chart: Chart | None, console: Console, max_rows: int) -> None:
+    shown = rows.values[:max_rows]
+    draw(console, rows_table(rows.columns, shown, console.width, chart.bars if chart else None))
+    cut = f"the first {len(shown):,} of " if rows.count != len(shown) else ""
+    footer = Text(f"({cut}{count_rows(rows)})", "dim")
+    if chart and chart.is_over_time and not rows.truncated:
+        room = min(_SPARKLINE_WIDTH, max(8, console.width - len(footer) - 2))
+        footer = Text.assemble(footer, "  ", chart.sparkline(room))
+    console.print(footer)

@@ -39,13 +39,21 @@ class Value:
     amount: Decimal
     origin: Origin
     cells: tuple[Cell, ...] = ()
+    is_retyped: bool = False
 
-    def as_result(self, result_id: str) -> Result:
+    def as_result(self, result_id: str, **arguments: object) -> Result:
         amount = rounded(self.amount, max(_DECIMALS, _DECIMALS - self.amount.adjusted() - 1))
         amount = amount.normalize(_CONTEXT) if amount else Decimal(0)
         rows = Rows(("value",), ((Decimal(f"{amount:f}"),),))
-        inputs = {cell.result.id: cell.result for cell in self.cells}
-        return Result(result_id, rows, (self.origin,), inputs=tuple(inputs.values()))
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return Result(
+            result_id,
+            rows,
+            (self.origin,),
+            arguments=given,
+            operands=self.cells,
+            is_retyped=self.is_retyped,
+        )
 
 
 def evaluate(expression: str, results: Results) -> Value:
@@ -67,7 +75,7 @@ def evaluate(expression: str, results: Results) -> Value:
         value = None
     if not isinstance(value, Value):
         raise ActionError(f"That is not an expression I can read. {_HELP}")
-    return value
+    return replace(value, is_retyped=any(each.is_retyped for each in operands.values()))
 
 
 def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Value]]:
@@ -83,7 +91,7 @@ def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Va
         if match["percent"]:
             amount = value.amount / HUNDRED
             origin = replace(value.origin, scale="fraction") if value.cells else constant(amount)
-            value = Value(amount, origin, value.cells)
+            value = replace(value, amount=amount, origin=origin)
         operands[f"_{len(operands)}"] = value
         return f" _{len(operands) - 1} "
 
@@ -106,13 +114,13 @@ def _read_cell(cell: Cell) -> Value:
 def _read_number(amount: Decimal, results: Results) -> Value:
     """A number that was retyped from a preview is that cell. Any other is a constant."""
     if amount not in NEUTRAL | {HUNDRED}:
-        for result in reversed(list(results)):
+        for result in reversed(results.shown()):
             for cell in result.previewed_cells():
                 shown = as_decimal(cell.value)
                 if shown is None or not cell.is_evidence:
                     continue
                 if rounded(abs(shown), max(2, decimals_of(amount))) == amount:
-                    return replace(_read_cell(cell), amount=amount)
+                    return replace(_read_cell(cell), amount=amount, is_retyped=True)
     return Value(amount, constant(amount))
 
 

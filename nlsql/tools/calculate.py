@@ -12,4 +12,4 @@ def calculate(
 ) -> Result:
     """Do arithmetic on cells, named without braces: r1.new / r1.old - 1."""
     value = evaluate(expression, workspace.results)
-    return workspace.results.add(value.as_result(workspace.results.next_id))
+    return workspace.results.add(value.as_result(workspace.results.next_id, expression=expression))

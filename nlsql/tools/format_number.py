@@ -25,5 +25,7 @@ def format_number(
     if currency and style == "number":
         style = "currency"
     display = numbers.format_number(number.amount, workspace.locale, style, decimals, currency)
-    result = number.as_result(workspace.results.next_id)
+    result = number.as_result(
+        workspace.results.next_id, value=value, style=style, decimals=decimals, currency=currency
+    )
     return workspace.results.add(replace(result, display=display))

@@ -6,10 +6,11 @@ from sqlglot import exp
 from nlsql.catalog.lookup import find_table, nearest_columns, nearest_tables
 from nlsql.checks.filters import find_filters
 from nlsql.checks.lineage import reads_data, trace_columns
+from nlsql.database.connection import Database
 from nlsql.database.guard.parsing import parse
 from nlsql.database.schema import Schema
 from nlsql.errors import QueryError, UnknownNameError
-from nlsql.results import Query, Result
+from nlsql.results import Query, Result, Rows
 from nlsql.tools.tool import Workspace, tool
 
 _FENCED = re.compile(r"```(?:[a-z]*[ \t]*\r?\n|sql\s)?(.*?)```", re.DOTALL | re.IGNORECASE)
@@ -30,10 +31,13 @@ def run_sql(
         rows = chosen.query(sql)
     except UnknownNameError as error:
         raise QueryError(f"{error}\n{_suggest(error, sql, chosen.schema)}".strip()) from None
-    _, statement = parse(sql, chosen.schema.dialect)
-    query = Query(chosen.name, sql, find_filters(statement), reads_data(statement))
-    origins = trace_columns(statement, rows.columns)
-    return workspace.results.add(Result(workspace.results.next_id, rows, origins, query))
+    return workspace.results.add(traced_result(workspace.results.next_id, chosen, sql, rows))
+
+
+def traced_result(result_id: str, database: Database, sql: str, rows: Rows) -> Result:
+    _, statement = parse(sql, database.schema.dialect)
+    query = Query(database.name, sql, find_filters(statement), reads_data(statement))
+    return Result(result_id, rows, trace_columns(statement, rows.columns), query)
 
 
 def without_fence(sql: str) -> str:

@@ -7,14 +7,11 @@ from decimal import Decimal
 from nlsql.agent.grounding.figures import CHECKED, CURRENCY_SIGNS, PERCENT, scale_after
 from nlsql.errors import ActionError
 from nlsql.numbers import as_decimal, decimals_of, format_number
-from nlsql.results import Cell, Results, cell_text
+from nlsql.results import Cell, Results, cell_text, is_label_name
 
 _MAX_CITED_CHARACTERS = 2000
 _CITATION = re.compile(r"\{+\s*(r\d[^{}]*|[^\W\d][\w.\[\]()*]*)\s*\}+")
 _WITHOUT_BRACES = re.compile(r"\br\d+(?:\[\d+\]|\.[^\W\d]\w*)")
-_LABEL_COLUMN = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone)$)|[a-z](?:Id|ID|Year|Code)$|(?:年份?|号)$"
-)
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,7 @@ def _is_label(cell: Cell, number: Decimal) -> bool:
     if decimals_of(number) or cell.origin.scale == "count":
         return False
     is_year = isinstance(cell.value, int) and 1900 <= number <= 2100
-    return is_year or bool(_LABEL_COLUMN.search(cell.name))
+    return is_year or is_label_name(cell.name)
 
 
 def _without_doubled_signs(shown: str, before: str, after: str) -> str:

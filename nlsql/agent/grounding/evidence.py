@@ -69,23 +69,25 @@ def gather(run: Run, cited: Sequence[Cell]) -> Evidence:
     texts = [_text(cell) for cell in cells if _number(cell) is None or cell.result.display]
     tables = [table for each in run.workspace.databases.values() for table in each.schema.tables]
     periods = usual_periods(run.today)
-    filters = _merge_filters(results.queries(), [period.name for period in periods])
+    filters = _merge_filters(list(results), [period.name for period in periods])
     read = [result for result in results if result.query and result.query.reads_data]
+    counted = read if results.queries() else []
+    asked = "\n".join([*run.history.questions, run.question])
     bounds = [str(day) for period in periods for day in (period.start, period.end)]
     return Evidence(
         cells=[(number, cell) for cell in cells if (number := _number(cell)) is not None],
-        row_counts=frozenset(len(each.rows.values) for each in read if not each.rows.truncated),
+        row_counts=frozenset(each.rows.count for each in counted if each.rows.count is not None),
         rows_listed=max((len(result.rows.values) for result in read), default=0),
         schema_counts=_count_schema(tables),
         names=[text for text in {*texts, *filters.texts, *_schema_texts(tables)} if _is_name(text)]
         + [cell.result.display for cell in cells if cell.result.display and _has_unit(cell)],
-        question=find_figures(run.question, run.workspace.locale),
+        question=find_figures(asked, run.workspace.locale),
         filters=filters,
         assumed=frozenset(
             value for result in results for origin in result.origins for value in origin.assumed
         ),
         dated="\n".join(
-            [run.question, str(run.today), *bounds, *filters.texts, *map(_text, [*cells, *cited])]
+            [asked, str(run.today), *bounds, *filters.texts, *map(_text, [*cells, *cited])]
         ),
     )
 

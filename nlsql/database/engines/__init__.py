@@ -46,7 +46,7 @@ def open_engine(source: Source, limits: Limits) -> Engine:
         raise UsageError(
             f"The {backend} driver is missing. Run: pip install {_DRIVERS[name]}"
         ) from None
-    return cast(Engine, module.Engine(source.name, url, limits))
+    return cast(Engine, module.Engine(source.name, url))
 
 
 def _open_file(location: str, limits: Limits) -> Engine:

@@ -70,7 +70,7 @@ class Engine:
         )
 
     @contextmanager
-    def execute(self, sql: str) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
         with self._connect() as connection:
             try:
                 connection.execute("BEGIN TRANSACTION READ ONLY")

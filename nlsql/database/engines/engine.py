@@ -18,8 +18,6 @@ from nlsql.errors import DatabaseError, QueryError, UnknownNameError, UsageError
 CONNECT_SECONDS = 10
 CANCEL_ATTEMPTS = 4
 CANCEL_PAUSE_SECONDS = 0.05
-BACKSTOP_SECONDS = 0.5
-"""How long after our own limit the server ends a query, in case our cancel never reaches it."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,11 @@ class Engine(Protocol):
 
     def survey(self) -> Survey: ...
 
-    def execute(self, sql: str) -> AbstractContextManager[Cursor]:
-        """Run `sql` as written, read-only, on a fresh connection, and stream its rows."""
+    def execute(self, sql: str, backstop: float | None) -> AbstractContextManager[Cursor]:
+        """Run `sql` as written, read-only, on a fresh connection, and stream its rows.
+
+        A server that can is told to end the query by itself after `backstop` seconds.
+        """
 
     def cancel(self) -> None:
         """Stop the running query on the server. Called from another thread, before exiting."""

@@ -16,7 +16,6 @@ from sqlalchemy.exc import DBAPIError
 
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import (
-    BACKSTOP_SECONDS,
     CONNECT_SECONDS,
     Cursor,
     Server,
@@ -26,7 +25,6 @@ from nlsql.database.engines.engine import (
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, uses_in
 from nlsql.database.guard.rules import Rules
-from nlsql.database.requests import Limits
 from nlsql.database.schema import Account
 from nlsql.errors import DatabaseError, LimitError, RefusedError
 
@@ -58,7 +56,7 @@ class Engine:
     rules = Rules("mysql")
     advice = "Quote names with backticks."
 
-    def __init__(self, name: str, url: URL, limits: Limits) -> None:
+    def __init__(self, name: str, url: URL) -> None:
         query = {"connect_timeout": str(CONNECT_SECONDS), **url.query, "charset": "utf8mb4"}
         password = url.password or os.environ.get("MYSQL_PWD")
         url = url.set(drivername="mysql+pymysql", query=query, password=password)
@@ -66,7 +64,6 @@ class Engine:
         decoders = {key: value for key, value in conversions.items() if key != FIELD_TYPE.TIME}
         arguments = {"conv": decoders, "local_infile": False, "password": (password or "").encode()}
         self._server = Server(name, url, connect_args=arguments)
-        self._seconds = limits.seconds + BACKSTOP_SECONDS
         self._running: int | None = None
 
     def survey(self) -> Survey:
@@ -93,7 +90,7 @@ class Engine:
             )
 
     @contextmanager
-    def execute(self, sql: str) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
         with self._server.connect() as connection:
             driver: Any = connection.connection.driver_connection
             cursor = driver.cursor(SSCursor)
@@ -107,7 +104,7 @@ class Engine:
                 return [message for _, code, message in warnings if code in _LOSSES][:1]
 
             try:
-                self._restrict(driver)
+                self._restrict(driver, backstop or 0)
                 self._running = driver.thread_id()
                 cursor.execute(sql)
                 yield Cursor([column[0] for column in cursor.description or ()], rows(), losses)
@@ -142,18 +139,20 @@ class Engine:
         warning = f"The account can write: it has {', '.join(powers[:6])}."
         return Account(warning, "\n".join(remedy)) if powers else Account()
 
-    def _restrict(self, driver: Any) -> None:
+    def _restrict(self, driver: Any, backstop: float) -> None:
         with driver.cursor() as cursor:
             cursor.execute("SELECT @@sql_mode, version()")
             modes, version = cursor.fetchone()
             kept = ",".join(mode for mode in modes.split(",") if mode not in _LEXING_MODES)
             timeout = (
-                f"max_statement_time = {self._seconds}"
+                f"max_statement_time = {backstop}"
                 if "MariaDB" in version
-                else f"max_execution_time = {round(self._seconds * 1000)}"
+                else f"max_execution_time = {round(backstop * 1000)}"
             )
             # The server's own sql_select_limit would cut results without a word.
             cursor.execute(f"SET sql_mode = '{kept}', sql_select_limit = {2**64 - 1}, {timeout}")
+            # Its default would drop an export whose reader pauses for a minute.
+            cursor.execute("SET net_write_timeout = 86400")
             # A read-only transaction alone still permits DROP and TRUNCATE.
             cursor.execute("SET SESSION TRANSACTION READ ONLY")
             cursor.execute("START TRANSACTION READ ONLY")

@@ -12,7 +12,6 @@ from nlsql.database.engines.reflection import reflect
 from nlsql.database.engines.tables import Naming
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Rules
-from nlsql.database.requests import Limits
 from nlsql.database.schema import Account
 from nlsql.errors import QueryError, UsageError
 
@@ -22,7 +21,7 @@ _PARSER_NAMES = {"mssql": "tsql", "awsathena": "athena", "cockroachdb": "postgre
 class Engine:
     advice = ""
 
-    def __init__(self, name: str, url: URL, limits: Limits) -> None:
+    def __init__(self, name: str, url: URL) -> None:
         self._backend = url.get_backend_name()
         dialect = _PARSER_NAMES.get(self._backend, self._backend)
         self.rules = Rules(dialect if Dialect.get(dialect) else "")
@@ -44,7 +43,7 @@ class Engine:
             return Survey(self._backend, reflect(inspector, schemas, naming), (home,))
 
     @contextmanager
-    def execute(self, sql: str) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
         with self._server.connect() as connection:
             try:
                 result = connection.execution_options(stream_results=True).exec_driver_sql(sql)

@@ -18,7 +18,6 @@ from sqlalchemy import URL, Connection
 
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import (
-    BACKSTOP_SECONDS,
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
@@ -30,7 +29,6 @@ from nlsql.database.engines.engine import (
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, fold
-from nlsql.database.requests import Limits
 from nlsql.database.schema import Account
 from nlsql.errors import DatabaseError, LimitError, RefusedError
 
@@ -60,12 +58,11 @@ class Engine:
     rules = Rules("postgres", calls_by_attribute=True)
     advice = "Integer / integer drops the fraction. round(x, 2) needs x::numeric."
 
-    def __init__(self, name: str, url: URL, limits: Limits) -> None:
+    def __init__(self, name: str, url: URL) -> None:
         defaults = {"connect_timeout": str(CONNECT_SECONDS), "fallback_application_name": "nlsql"}
         query = {**defaults, **url.query, "client_encoding": "utf8"}
         url = url.set(drivername="postgresql+psycopg", query=query)
         self._server = Server(name, url, use_native_hstore=False)
-        self._milliseconds = round((limits.seconds + BACKSTOP_SECONDS) * 1000)
         self._running: psycopg.Connection | None = None
 
     def survey(self) -> Survey:
@@ -92,12 +89,12 @@ class Engine:
         )
 
     @contextmanager
-    def execute(self, sql: str) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
         with self._server.connect() as connection:
             driver = self._running = connection.connection.driver_connection
             assert driver
             try:
-                self._restrict(driver)
+                self._restrict(driver, backstop)
                 cursor = driver.cursor()
                 # Unlike execute, stream takes one statement only, and does not buffer its rows.
                 with closing(cursor.stream(sql)) as rows:
@@ -136,11 +133,11 @@ class Engine:
             Account(f"The account can write: {power}.", "\n".join(remedy)) if power else Account()
         )
 
-    def _restrict(self, driver: psycopg.Connection) -> None:
+    def _restrict(self, driver: psycopg.Connection, backstop: float | None) -> None:
         driver.read_only = True
         # All local to the transaction, so nothing stays behind on a pooler's connection.
         driver.execute(
-            f"SET LOCAL statement_timeout = {self._milliseconds};"
+            f"SET LOCAL statement_timeout = {round((backstop or 0) * 1000)};"
             # The guard reads backslashes in strings as the standard does.
             "SET LOCAL standard_conforming_strings = on;"
             "SET LOCAL DateStyle = ISO"

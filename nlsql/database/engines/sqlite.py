@@ -5,11 +5,11 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from operator import methodcaller
 from pathlib import Path
 
 import sqlglot
 from sqlalchemy import URL, inspect
-from sqlalchemy.exc import DBAPIError
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
@@ -63,16 +63,17 @@ class Engine:
         )
 
     @contextmanager
-    def execute(self, sql: str) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
         try:
             with self._server.connect() as connection:
                 modified = self._path.stat().st_mtime_ns
                 driver = connection.connection.driver_connection
                 assert driver
                 driver.set_authorizer(_authorize)
-                result = connection.exec_driver_sql(sql)
-                yield Cursor(tuple(result.keys()), result)
-        except DBAPIError as error:
+                # The driver's own rows, which an export reads twice as fast as SQLAlchemy's.
+                rows = driver.execute(sql)
+                yield Cursor([column[0] for column in rows.description], rows)
+        except sqlite3.Error as error:
             raise _explain(error) from None
         if self._is_unlocked and self._path.stat().st_mtime_ns != modified:
             raise QueryError("The database changed while it was being read. Query it again.")
@@ -91,7 +92,7 @@ class Engine:
         self._is_unlocked = uses_wal and not Path(f"{self._path}-wal").exists()
         options = "mode=ro&immutable=1" if self._is_unlocked else "mode=ro"
         connection = sqlite3.connect(f"{self._path.as_uri()}?{options}", uri=True)
-        connection.text_factory = lambda stored: stored.decode(errors="replace")
+        connection.text_factory = methodcaller("decode", "utf-8", "replace")
         connection.execute("PRAGMA query_only = ON")
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
@@ -128,15 +129,15 @@ def _authorize(action: int, first: str | None, second: str | None, *_: str | Non
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
-def _explain(error: DBAPIError) -> Exception:
-    code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+def _explain(error: sqlite3.Error) -> Exception:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code == sqlite3.SQLITE_TOOBIG:
         return LimitError(f"The query makes a value larger than {_MAX_VALUE_BYTES // 2**20} MB.")
     if code in (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY):
-        return RefusedError(f"SQLite allows only reading here: {error.orig}.")
+        return RefusedError(f"SQLite allows only reading here: {error}.")
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CANTOPEN):
-        return DatabaseError(f"Cannot read the database: {error.orig}.")
-    return query_error(str(error.orig), _UNKNOWN)
+        return DatabaseError(f"Cannot read the database: {error}.")
+    return query_error(str(error), _UNKNOWN)
 
 
 def _with_comments(table: Table, definition: str) -> Table:

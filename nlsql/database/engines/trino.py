@@ -12,7 +12,6 @@ from sqlalchemy import URL
 
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import (
-    BACKSTOP_SECONDS,
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
@@ -24,7 +23,6 @@ from nlsql.database.engines.tables import ColumnRow, Naming, build_tables
 from nlsql.database.guard.parsing import without_terminator
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, holds_secrets
-from nlsql.database.requests import Limits
 from nlsql.database.schema import Account
 from nlsql.errors import DatabaseError, LimitError, QueryError
 
@@ -45,24 +43,20 @@ class Engine:
     rules = Rules("trino", has_pass_through=True)
     advice = "Write dates as DATE '2000-01-31'. Integer / integer drops the fraction."
 
-    def __init__(self, name: str, url: URL, limits: Limits) -> None:
+    def __init__(self, name: str, url: URL) -> None:
         self._name = name
         url = url.set(
             drivername="trino",
             username=url.username or "nlsql",
             query={"source": "nlsql", **url.query},
         )
-        waits = {"request_timeout": (CONNECT_SECONDS, None), "max_attempts": 2}
-        self._server = Server(name, url, connect_args=waits)
-        properties = json.loads(str(url.query.get("session_properties", "{}")))
-        properties["query_max_run_time"] = f"{round((limits.seconds + BACKSTOP_SECONDS) * 1000)}ms"
-        self._timed = Server(name, url, connect_args=waits | {"session_properties": properties})
+        self._url = url
         self._home = tuple((url.database or "").lower().split("/")) if url.database else ()
         self._running: Any = None
 
     def survey(self) -> Survey:
         ((version,),) = self._fetch("SELECT version()")
-        with self._server.connect() as connection:
+        with self._server().connect() as connection:
             reserved = connection.dialect.identifier_preparer.reserved_words
         naming = Naming("trino", reserved, (*self._home, "", "")[:2])
         columns: list[ColumnRow] = []
@@ -79,9 +73,9 @@ class Engine:
         return Survey(f"Trino {version}", tables, (naming.home,), _DENIED_FUNCTIONS, views=views)
 
     @contextmanager
-    def execute(self, sql: str) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
         # Unlike the other engines, Trino rejects a closing semicolon.
-        with self._run(without_terminator(sql, "trino"), self._timed) as cursor:
+        with self._run(without_terminator(sql, "trino"), backstop) as cursor:
             yield Cursor([column[0] for column in cursor.description], iter(cursor.fetchone, None))
 
     def cancel(self) -> None:
@@ -109,13 +103,22 @@ class Engine:
                 kind = kinds.get((schema, name), "table")
                 columns.append(ColumnRow((catalog, schema, name), kind, *rest))
 
+    def _server(self, backstop: float | None = None) -> Server:
+        properties = json.loads(str(self._url.query.get("session_properties", "{}")))
+        if backstop:
+            properties["query_max_run_time"] = f"{round(backstop * 1000)}ms"
+        waits = {"request_timeout": (CONNECT_SECONDS, None), "max_attempts": 2}
+        return Server(
+            self._name, self._url, connect_args=waits | {"session_properties": properties}
+        )
+
     def _fetch(self, sql: str) -> list[Any]:
-        with self._run(sql, self._server) as cursor:
+        with self._run(sql) as cursor:
             return list(cursor.fetchall())
 
     @contextmanager
-    def _run(self, sql: str, server: Server) -> Iterator[Any]:
-        with server.connect() as connection:
+    def _run(self, sql: str, backstop: float | None = None) -> Iterator[Any]:
+        with self._server(backstop).connect() as connection:
             driver: Any = connection.connection.driver_connection
             cursor = self._running = driver.cursor()
             try:

@@ -1,0 +1,50 @@
+"""What outlives a run: the last conversation, and saved questions."""
+
+from pathlib import Path
+
+from nlsql.cli.report import Report
+from nlsql.config import Settings, config_path
+from nlsql.database.choosing import portable_choices
+from nlsql.errors import UsageError
+from nlsql.events import Finished
+from nlsql.history import History
+from nlsql.last_run import load_last_run, store_last_run
+from nlsql.saved.file import saved_path, write_saved
+from nlsql.session import Session
+
+
+def resume(settings: Settings, *, has_db_flag: bool) -> tuple[Settings, History]:
+    """The last conversation, and settings for the databases that it was about."""
+    last = load_last_run()
+    if not has_db_flag:
+        return settings.model_copy(update={"db": last.db}), last.history
+    if portable_choices(settings) != last.db:
+        raise UsageError(f"The last question was about {', '.join(last.db)}, so --continue is too.")
+    return settings, last.history
+
+
+def remember(history: History, session: Session, report: Report) -> None:
+    if not (session.settings.remember and history.exchanges):
+        return
+    try:
+        store_last_run(portable_choices(session.settings), history)
+    except OSError as error:
+        report.say("Warning", "yellow", f"This cannot be followed up with --continue: {error}")
+
+
+def path_to_save(name: str, config: Path | None) -> Path:
+    return saved_path(name, config_path(config).parent / "saved")
+
+
+def save(
+    path: Path, finished: Finished, earlier: History, session: Session, report: Report
+) -> None:
+    from nlsql.saved.capture import capture
+
+    dialects = {name: database.schema.dialect for name, database in session.databases.items()}
+    write_saved(
+        path,
+        capture(finished, earlier, portable_choices(session.settings), dialects, session.today),
+    )
+    if not report.quiet:
+        report.say("Saved", "green", str(path))

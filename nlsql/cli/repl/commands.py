@@ -1,0 +1,202 @@
+"""Backslash commands, in psql's habit. A command's docstring is its help."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import get_args
+
+from rich.console import Console
+
+from nlsql.catalog.lookup import find_table, nearest_tables
+from nlsql.cli.destination import choose_destination
+from nlsql.cli.keeping import path_to_save, save
+from nlsql.cli.options import FormatName
+from nlsql.cli.repl.state import PAGED_ROWS, State
+from nlsql.cli.report import source_files
+from nlsql.database.schema import Column, Table
+from nlsql.errors import UsageError
+from nlsql.render.charts import find_chart
+from nlsql.render.terminal import draw, highlighted_sql, plain, rows_table
+from nlsql.render.text_format import write_rows
+from nlsql.results import Row
+
+FORMATS = get_args(FormatName)
+_Run = Callable[[State, str], None]
+
+
+@dataclass(frozen=True)
+class Command:
+    names: tuple[str, ...]
+    argument: str
+    run: _Run
+
+    @property
+    def help(self) -> str:
+        return self.run.__doc__ or ""
+
+
+def run_command(line: str, state: State) -> None:
+    name, *rest = line.removeprefix("\\").split(maxsplit=1) or [""]
+    argument = "".join(rest).rstrip(";").strip()
+    if (
+        argument[:1] in ("'", '"')
+        and argument[-1] == argument[0]
+        and argument.count(argument[0]) == 2
+    ):
+        argument = argument[1:-1]
+    command = next((each for each in COMMANDS if name.lower() in each.names), None)
+    if command is None:
+        raise UsageError(rf"There is no command \{name}. \? lists them.")
+    if not argument and command.argument[:1].isalpha():
+        raise UsageError(rf"Write \{name} {command.argument}.")
+    command.run(state, argument)
+
+
+def _help(state: State, _: str) -> None:
+    """List these commands."""
+    rows = [
+        (", ".join(f"\\{name}" for name in each.names[:2]) + f" {each.argument}", each.help)
+        for each in COMMANDS
+    ]
+    _table(state, ("Command", "Does"), rows)
+
+
+def _tables(state: State, pattern: str) -> None:
+    """List the tables."""
+    rows = [
+        (table.name, table.kind, len(table.columns), table.comment or "")
+        for table in _all_tables(state)
+        if fnmatch(table.name.lower(), f"*{pattern.lower()}*")
+    ]
+    _table(state, ("Name", "Kind", "Columns", "Comment"), rows)
+
+
+def _describe(state: State, name: str) -> None:
+    """Show a table's columns."""
+    if not name:
+        _tables(state, "")
+        return
+    if not (table := find_table(_all_tables(state), name)):
+        nearest = ", ".join(nearest_tables(_all_tables(state), name)) or "none"
+        raise UsageError(f"There is no table {name}. Nearest: {nearest}.")
+    rows = [
+        (each.name, each.type, _keys(each, table), each.comment or "") for each in table.columns
+    ]
+    _table(state, ("Column", "Type", "Key", "Comment"), rows)
+
+
+def _connect(state: State, database: str) -> None:
+    """Switch to another database, and start a new conversation."""
+    state.session.switch([database])
+    state.start_afresh()
+    state.report.stderr.print(plain(f"Connected to {', '.join(state.session.databases)}."))
+
+
+def _print_sql(state: State, _: str) -> None:
+    """Show the last SQL."""
+    if (sql := state.last_sql) is None:
+        raise UsageError("There is no SQL yet.")
+    state.page(lambda console: console.print(highlighted_sql(sql), soft_wrap=True))
+
+
+def _edit(state: State, _: str) -> None:
+    """Edit the last SQL in $EDITOR, and run it."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with TemporaryDirectory(prefix="nlsql-") as folder:
+        file = Path(folder, "query.sql")
+        file.write_text(f"{state.last_sql or ''}\n", encoding="utf-8")
+        try:
+            subprocess.run([*shlex.split(editor), file], check=True)
+            sql = file.read_text(encoding="utf-8-sig").strip()
+        except (OSError, ValueError, subprocess.CalledProcessError) as error:
+            raise UsageError(f"Editing failed, so nothing was run: {error}") from None
+    if sql:
+        state.report.stderr.print(highlighted_sql(sql), soft_wrap=True)
+        state.run_sql(sql)
+
+
+def _format(state: State, name: str) -> None:
+    """Show or set the format: text, json, jsonl, csv, tsv or markdown."""
+    if name and name.lower() not in FORMATS:
+        raise UsageError(f"The formats are {', '.join(FORMATS)}.")
+    destination = state.report.destination
+    state.report.destination = replace(destination, format=name.lower() or destination.format)
+    state.report.stderr.print(f"The format is {state.report.destination.format}.")
+
+
+def _export(state: State, file: str) -> None:
+    """Write every row of the last result. The extension picks the format."""
+    finished, _ = state.last_with_rows()
+    destination = choose_destination(None, Path(file), raw=state.report.destination.raw)
+    destination.check(source_files(state.session.settings))
+    if destination.format != "markdown":
+        finished = replace(finished, answer=replace(finished.answer, text=None, warnings=()))
+    if state.report.deliver(finished, state.session, destination) == 0:
+        state.report.say("Wrote", "green", file)
+
+
+def _chart(state: State, _: str) -> None:
+    """Chart the last result."""
+    rows = state.last_with_rows()[0].answer.rows
+    if not (chart := find_chart(rows) or find_chart(rows, insist=True)):
+        raise UsageError("A chart needs at least two rows, and a column of amounts.")
+    label = [0] if len(rows.columns) > 1 else []
+    kept = [*label, len(rows.columns) - 1 - rows.columns[::-1].index(chart.name)]
+    values = tuple(tuple(row[index] for index in kept) for row in rows.values)
+    narrow = replace(rows, columns=tuple(rows.columns[index] for index in kept), values=values)
+    state.page(lambda console: write_rows(narrow, chart, console, PAGED_ROWS))
+
+
+def _save(state: State, name: str) -> None:
+    """Save the last answer's steps, for: nlsql run NAME"""
+    save(path_to_save(name, state.config), *state.last_with_rows(), state.session, state.report)
+
+
+def _new(state: State, _: str) -> None:
+    """Start a new conversation."""
+    state.start_afresh()
+    state.report.stderr.print("This is a new conversation.")
+
+
+def _quit(state: State, _: str) -> None:
+    """Leave. So does Ctrl-D."""
+    raise EOFError
+
+
+def _all_tables(state: State) -> list[Table]:
+    return [table for schema in state.schemas for table in schema.tables]
+
+
+def _keys(column: Column, table: Table) -> str:
+    targets = [
+        f"→ {key.target_table}" for key in table.foreign_keys if column.sql_name in key.columns
+    ]
+    return ", ".join(["primary"] * (column.sql_name in table.primary_key) + targets)
+
+
+def _table(state: State, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
+    def show(console: Console) -> None:
+        draw(console, rows_table(columns, rows, console.width))
+
+    state.page(show)
+
+
+COMMANDS = (
+    Command(("?", "help", "h"), "", _help),
+    Command(("dt", "tables"), "[PATTERN]", _tables),
+    Command(("d", "describe", "d+"), "[TABLE]", _describe),
+    Command(("c", "connect", "db", "use"), "DATABASE", _connect),
+    Command(("p", "sql"), "", _print_sql),
+    Command(("e", "edit"), "", _edit),
+    Command(("f", "format"), "[NAME]", _format),
+    Command(("o", "export"), "FILE", _export),
+    Command(("chart",), "", _chart),
+    Command(("save",), "NAME", _save),
+    Command(("new", "r", "reset"), "", _new),
+    Command(("q", "quit", "exit"), "", _quit),
+)

@@ -1,0 +1,76 @@
+"""What a REPL knows, and how it shows a run."""
+
+import os
+import pydoc
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+
+from nlsql.cli.report import Report
+from nlsql.database.schema import Schema
+from nlsql.errors import UsageError
+from nlsql.events import Finished, Status
+from nlsql.history import History
+from nlsql.render.terminal import open_console
+from nlsql.render.text_format import write_text
+from nlsql.session import Session
+
+PAGED_ROWS = 1000
+
+
+@dataclass
+class State:
+    session: Session
+    report: Report
+    history: History
+    config: Path | None
+    last: tuple[Finished, History] | None = None
+    """The last run that gave rows, and the conversation before it."""
+    last_sql: str | None = None
+    """Also of a query that failed, which is the one most worth editing."""
+    is_awaiting_reply: bool = False
+    tokens: int = 0
+
+    @property
+    def schemas(self) -> list[Schema]:
+        return [database.schema for database in self.session.databases.values()]
+
+    def last_with_rows(self) -> tuple[Finished, History]:
+        if self.last is None:
+            raise UsageError("There is no result yet.")
+        return self.last
+
+    def start_afresh(self) -> None:
+        self.history, self.last, self.last_sql = History(), None, None
+        self.is_awaiting_reply = False
+
+    def run_sql(self, sql: str) -> None:
+        self.last_sql = sql
+        self.show(self.session.sql(sql, history=self.history))
+
+    def show(self, finished: Finished) -> None:
+        answer = finished.answer
+        self.tokens += finished.usage.input_tokens + finished.usage.output_tokens
+        self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT
+        if answer.basis and (query := answer.basis[-1].query):
+            self.last, self.last_sql = (finished, self.history), query.sql
+        self.history = self.history.after(finished)
+        if self.report.destination.format == "text":
+            self.page(lambda console: write_text(finished, console, PAGED_ROWS))
+            self.report.conclude(answer)
+        else:
+            self.report.deliver(finished, self.session)
+
+    def page(self, draw: Callable[[Console], None]) -> None:
+        """Through the pager, if it is taller than the terminal."""
+        console = open_console()
+        with console.capture() as drawn:
+            draw(console)
+        if drawn.get().count("\n") < console.height - 1:
+            console.file.write(drawn.get())
+            console.file.flush()
+            return
+        os.environ.setdefault("LESS", "-RX")
+        pydoc.pager(drawn.get())

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+import typer
+
+from nlsql.cli import options
+
+
+def run(
+    name: Annotated[str, typer.Argument(help="As given to --save.")],
+    db: options.Db = None,
+    today: options.Today = None,
+    config: options.Config = None,
+    timeout: options.Timeout = None,
+    max_rows: options.MaxRows = None,
+    confirm: options.Confirm = None,
+    format: options.Format = None,
+    output: options.Output = None,
+    raw: options.Raw = False,
+    locale: options.Locale = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Rerun a saved question on fresh data, with no model."""
+    from nlsql.cli.keeping import path_to_save
+    from nlsql.cli.report import Report
+    from nlsql.config import load_settings
+    from nlsql.saved.file import read_saved
+
+    report = Report(format, quiet=quiet)
+    with report.failures(None):
+        report.send_to(format, output, raw=raw)
+        path = path_to_save(name, config)
+        saved = read_saved(path)
+        report.destination.check([path])
+        settings = load_settings(
+            config,
+            db=db or saved.db,
+            today=options.read_date(today),
+            timeout=timeout,
+            max_rows=max_rows,
+            confirm=confirm,
+            locale=locale,
+        )
+        with report.open_session(settings) as session:
+            report.finish(session.rerun(saved), session)

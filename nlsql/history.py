@@ -1,0 +1,51 @@
+"""A conversation so far, shrunk to what a follow-up needs."""
+
+from dataclasses import dataclass
+
+from nlsql.events import Finished, Status
+from nlsql.results import Result
+
+_CHARACTERS = 6000
+"""About 1,500 tokens. The oldest exchanges go first."""
+_ANSWER_CHARACTERS = 1000
+_STEP_OVERHEAD = 100
+
+
+@dataclass(frozen=True)
+class Exchange:
+    question: str | None
+    """None for SQL that the user typed."""
+    answer: str | None
+    results: tuple[Result, ...]
+
+    @property
+    def characters(self) -> int:
+        steps = (str(each.action) + str(each.rows.columns) for each in self.results)
+        texts = (self.question or "", self.answer or "", *steps)
+        return sum(len(text) + _STEP_OVERHEAD for text in texts)
+
+
+@dataclass(frozen=True)
+class History:
+    exchanges: tuple[Exchange, ...] = ()
+
+    @property
+    def questions(self) -> list[str]:
+        return [exchange.question for exchange in self.exchanges if exchange.question]
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for exchange in self.exchanges for result in exchange.results]
+
+    def after(self, finished: Finished) -> "History":
+        answer = finished.answer
+        has_failed = answer.error or answer.status is Status.CANCELLED
+        if has_failed or not (answer.text or finished.results):
+            return self
+        text = answer.text
+        if text and len(text) > _ANSWER_CHARACTERS:
+            text = f"{text[:_ANSWER_CHARACTERS]}… [cut]"
+        kept = [*self.exchanges, Exchange(finished.question, text, finished.results)]
+        while len(kept) > 1 and sum(exchange.characters for exchange in kept) > _CHARACTERS:
+            del kept[0]
+        return History(tuple(kept))

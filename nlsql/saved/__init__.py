@@ -1,0 +1,1 @@
+"""Saved questions: a run's steps, to repeat on fresh data with no model."""

@@ -1,0 +1,66 @@
+"""Dates that move with the calendar, written in saved SQL as {{start of month -1}} and the like."""
+
+import re
+from calendar import monthrange
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+PLACEHOLDER = re.compile(
+    r"\{\{(?P<form>start of|end of|name of|same day of) "
+    r"(?P<unit>day|week|month|quarter|year) (?P<offset>[-+]\d{1,4})\}\}"
+)
+
+
+@dataclass(frozen=True)
+class MovingDate:
+    form: str
+    unit: str
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{{{{{self.form} {self.unit} {self.offset:+}}}}}"
+
+    def on(self, today: date) -> str:
+        start = _start(self.unit, self.offset, today)
+        if self.form == "name of":
+            return f"{start:%Y}" if self.unit == "year" else f"{start:%Y-%m}"
+        if self.form == "end of":
+            return str(_start(self.unit, self.offset + 1, today) - timedelta(days=1))
+        if self.form == "start of":
+            return str(start)
+        if self.unit not in _MONTHS_IN:
+            return str(start + (today - _start(self.unit, 0, today)))
+        month = _start("month", self.offset * _MONTHS_IN[self.unit], today)
+        return str(month.replace(day=min(today.day, monthrange(month.year, month.month)[1])))
+
+
+def fill_dates(sql: str, today: date) -> str:
+    return PLACEHOLDER.sub(
+        lambda match: MovingDate(match["form"], match["unit"], int(match["offset"])).on(today), sql
+    )
+
+
+def readings(written: str, unit: str, forms: tuple[str, ...], today: date) -> list[MovingDate]:
+    """The moving dates in this unit and these forms that come to `written` today."""
+    try:
+        day = date.fromisoformat(f"{written}-01-01"[:10])
+    except ValueError:
+        return []
+    if unit in _MONTHS_IN:
+        months = (day.year - today.year) * 12 + day.month - today.month
+        near = months // _MONTHS_IN[unit]
+    else:
+        near = (day - today).days // (7 if unit == "week" else 1)
+    candidates = (MovingDate(form, unit, near + step) for form in forms for step in (0, 1, -1))
+    return [each for each in candidates if abs(each.offset) < 10_000 and each.on(today) == written]
+
+
+def _start(unit: str, offset: int, today: date) -> date:
+    if unit == "day":
+        return today + timedelta(days=offset)
+    if unit == "week":
+        return today + timedelta(weeks=offset, days=-today.weekday())
+    length = _MONTHS_IN[unit]
+    year, month = divmod(((today.year * 12 + today.month - 1) // length + offset) * length, 12)
+    return date(year, month + 1, 1)

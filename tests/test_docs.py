@@ -1,0 +1,63 @@
+"""The examples in the manual, run as they are written."""
+
+import re
+from pathlib import Path
+
+import pytest
+import typer
+from scripted import query
+from test_repl import Terminal
+
+from nlsql.cli.app import app
+from nlsql.cli.repl.commands import COMMANDS
+
+DOCS = Path(__file__).parent.parent / "docs"
+COUNT = "SELECT count(*) AS orders FROM orders WHERE ordered_on >= '{}' AND ordered_on < '{}'"
+REPLIES = {
+    "What are the dearest products?": query(
+        "SELECT name, price FROM products ORDER BY 2 DESC LIMIT 2", "These."
+    ),
+    "How many products?": query("SELECT count(*) FROM products", "There are {r1} products."),
+    "How many customers?": query("SELECT count(*) FROM customers", "There are {r1} customers."),
+    "How many orders came last month?": query(COUNT.format("2026-11-01", "2026-12-01"), "{r1}"),
+    "And the month before?": query(COUNT.format("2026-10-01", "2026-11-01"), "{r2}"),
+}
+
+
+def examples(page):
+    return re.findall(r"```console\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def demo_env(model, shop_env):
+    model.script(lambda request: REPLIES[request["messages"][-1]["content"]])
+    return shop_env | {"NLSQL_DB": "demo"}
+
+
+@pytest.mark.parametrize("example", examples("scripting.md"), ids=lambda text: text[2:40])
+def test_a_scripting_example_prints_what_it_shows(nlsql, demo_env, example):
+    lines = example.splitlines()
+
+    done = nlsql.shell("\n".join(line[2:] for line in lines if line.startswith("$ ")), demo_env)
+
+    assert done.stdout.splitlines() == [line for line in lines if not line.startswith("$ ")]
+
+
+def test_the_repl_example_runs(nlsql, demo_env):
+    (example,) = examples("repl.md")
+    repl = Terminal(nlsql, demo_env)
+    try:
+        for line in example.splitlines():
+            repl.enter(line.removeprefix("nlsql> "), "Wrote" if "export" in line else " row")
+            assert "Error" not in repl.text
+    finally:
+        repl.process.close(force=True)
+
+
+def test_every_command_and_option_is_documented():
+    manual = (DOCS / "command-line.md").read_text("utf-8")
+    for name, command in typer.main.get_command(app).commands.items():
+        flags = [flag for each in command.params for flag in each.opts if flag.startswith("--")]
+        assert [word for word in (f"nlsql {name}", *flags) if word not in manual] == []
+    repl_page = (DOCS / "repl.md").read_text("utf-8")
+    assert [each for each in COMMANDS if f"`\\{each.names[0]}" not in repl_page] == []
