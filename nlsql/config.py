@@ -1,9 +1,6 @@
 """Settings. Flags beat the environment, which beats the configuration file."""
 
 import os
-import re
-import tomllib
-import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -14,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from rapidfuzz import process
 
 from nlsql.errors import UsageError
+from nlsql.files import read_toml
 
 ProtocolName = Literal["auto", "tools", "json"]
 Text = Annotated[str, Field(min_length=1)]
@@ -96,25 +94,10 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
 
 def _read(path: Path) -> Settings:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        settings = Settings.model_validate(tomllib.loads(text))
-    except OSError as error:
-        raise UsageError(f"Cannot read the configuration {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.{_culprit(text, error)}") from None
+        settings = Settings.model_validate(read_toml(path))
     except ValidationError as error:
         raise UsageError(f"{path}: {_explain(error.errors()[0])}") from None
     return _anchor_files(settings, path.parent)
-
-
-def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """Name the character, which may be invisible. Its line is not shown: it may hold a password."""
-    place = re.search(r"line (\d+), column (\d+)", str(error))
-    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
-    name = unicodedata.name(found, "") if found and not found.isalnum() else ""
-    return f" The character there is {found!r} ({name.lower()})." if name else ""
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

@@ -1,11 +1,29 @@
-"""Writing a file whole, or not at all."""
+"""Reading the user's TOML files, and writing a file whole or not at all."""
 
 import os
+import re
 import shutil
+import tomllib
+import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from nlsql.errors import UsageError
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.{_culprit(text, error)}") from None
 
 
 @contextmanager
@@ -21,3 +39,11 @@ def replacing(target: Path, *, is_private: bool = False) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Name the character, which may be invisible. Its line is not shown: it may hold a password."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    name = unicodedata.name(found, "") if found and not found.isalnum() else ""
+    return f" The character there is {found!r} ({name.lower()})." if name else ""

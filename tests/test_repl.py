@@ -140,7 +140,7 @@ def test_completion_paste_history_and_the_pager(open_repl, nlsql):
     repl.enter(r"\c nosuch://app:s3cret@127.0.0.1/shop", "Error")
 
     again = open_repl()
-    again.type("\x12max(it", "FROM orders")
+    again.type("\x12max(it", "SELECT max(items)")
     again.type("\x03SELECT o.placed\t", "o.placed_on")
     assert "s3cret" not in (nlsql.home / "state/history-1").read_text()
 

@@ -1,7 +1,6 @@
 """The file that holds a saved question."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +8,7 @@ import tomli_w
 from pydantic import BaseModel, Field, ValidationError
 
 from nlsql.errors import UsageError
-from nlsql.files import replacing
+from nlsql.files import read_toml, replacing
 
 
 class Step(BaseModel, extra="allow"):
@@ -40,17 +39,11 @@ def saved_path(name: str, folder: Path) -> Path:
 
 
 def read_saved(path: Path) -> SavedQuestion:
-    try:
-        return SavedQuestion.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except FileNotFoundError:
+    if not path.exists():
         others = ", ".join(sorted(each.stem for each in path.parent.glob("*.toml"))) or "none"
-        raise UsageError(f"There is no saved question {path}. Saved there: {others}.") from None
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+        raise UsageError(f"There is no saved question {path}. Saved there: {others}.")
+    try:
+        return SavedQuestion.model_validate(read_toml(path))
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
