@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from rapidfuzz import process
 
 from nlsql.errors import UsageError
-from nlsql.files import read_toml
+from nlsql.files import read_toml, user_path
 
 ProtocolName = Literal["auto", "tools", "json"]
 Text = Annotated[str, Field(min_length=1)]
@@ -55,7 +55,7 @@ class Settings(_Section):
 
 def config_path(flag: Path | None = None) -> Path:
     if named := flag or os.environ.get("NLSQL_CONFIG"):
-        return Path(named).expanduser()
+        return user_path(named)
     return (_home() or platformdirs.user_config_path("nlsql")) / "config.toml"
 
 
@@ -69,7 +69,7 @@ def state_folder() -> Path:
 
 def _home() -> Path | None:
     home = os.environ.get("NLSQL_HOME")
-    return Path(home).expanduser() if home else None
+    return user_path(home) if home else None
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
@@ -122,7 +122,7 @@ def _anchor_files(settings: Settings, folder: Path) -> Settings:
     def anchor(location: str) -> str:
         if "://" in location or location == "demo":
             return location
-        return str(folder / Path(location).expanduser())
+        return str(folder / user_path(location))
 
     databases = {
         name: database.model_copy(update={"url": anchor(database.url)})

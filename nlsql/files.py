@@ -14,6 +14,11 @@ from typing import Any
 from nlsql.errors import UsageError
 
 
+def user_path(typed: str | Path) -> Path:
+    """With ~ expanded. Path.expanduser would fail on a name such as ~draft.csv."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8-sig")

@@ -24,9 +24,9 @@ def later(open_session):
 
 @pytest.fixture
 def save(ask):
-    def save(question, *replies):
+    def save(question, *replies, today=TODAY):
         finished = ask(*replies, question=question).events[-1]
-        return capture(finished, History(), ["shop"], {"shop": "sqlite"}, TODAY)
+        return capture(finished, History(), ["shop"], {"shop": "sqlite"}, today)
 
     return save
 
@@ -151,6 +151,48 @@ def test_each_date_moves_or_stays_as_the_question_meant(save, later, question, c
 def test_what_cannot_be_rerun_truthfully_is_refused(save, question, replies, reason):
     with pytest.raises(UsageError, match=reason):
         save(question, *replies)
+
+
+@pytest.mark.parametrize(
+    ("question", "asked_on", "bounds", "on_10_march"),
+    [
+        ("Sales this month?", "2026-12-01", "2026-12-01 2026-12-01", "2027-03-01 2027-03-10"),
+        ("Sales this week?", "2026-06-01", "2026-06-01 2026-06-01", "2027-03-08 2027-03-10"),
+        ("Sales last month?", "2026-12-01", "2026-11-01 2026-11-30", "2027-02-01 2027-02-28"),
+        ("Sales year to date?", "2026-12-31", "2026-01-01 2026-12-31", "2027-01-01 2027-03-10"),
+        ("In the past month?", "2026-12-01", "2026-11-01 2026-12-01", "2027-02-10 2027-03-10"),
+        ("The last 12 months?", "2024-02-29", "2023-02-28 2024-02-29", "2026-03-10 2027-03-10"),
+        ("近半年的销售额", "2026-07-01", "2026-01-01 2026-07-01", "2026-09-10 2027-03-10"),
+        ("今年上半年的销售额", "2026-06-30", "2026-01-01 2026-06-30", "2027-01-01 2027-06-30"),
+        ("Q1 of last year?", "2026-01-15", "2025-01-01 2025-03-31", "2026-01-01 2026-03-31"),
+        ("Same month last year?", "2026-01-15", "2025-01-01 2025-01-31", "2026-03-01 2026-03-31"),
+        ("Over 2000 last month?", "2026-06-15", "2026-05-01 2026-05-31", "2027-02-01 2027-02-28"),
+        ("None in 90 days?", "2026-06-15", "2026-03-17 2026-06-15", "2026-12-10 2027-03-10"),
+        ("In the past year?", "2026-12-31", "2026-01-01 2026-12-31", None),
+        ("去年双十一的销售额", "2026-11-11", "2025-11-11 2025-11-11", None),
+        ("On this day last year?", "2024-02-29", "2023-02-28 2023-02-28", None),
+        ("Sales last December?", "2026-01-15", "2025-12-01 2025-12-31", None),
+    ],
+)
+def test_a_coincidence_on_the_day_of_saving_does_not_change_the_meaning(
+    save, later, question, asked_on, bounds, on_10_march
+):
+    between = "SELECT count(*) FROM orders WHERE placed_on BETWEEN '{}' AND '{}'"
+    reply, today = query(between.format(*bounds.split()), "{r1}"), date.fromisoformat(asked_on)
+
+    if on_10_march is None:
+        with pytest.raises(UsageError, match="not saved"):
+            save(question, reply, today=today)
+    else:
+        answer = later.rerun(save(question, reply, today=today)).answer
+        assert answer.basis[0].query.sql == between.format(*on_10_march.split())
+
+
+def test_a_count_of_days_is_not_frozen(save):
+    daily = "SELECT count(*) / 30.0 FROM orders WHERE placed_on LIKE '2026-11%'"
+
+    with pytest.raises(UsageError, match="length of the period"):
+        save("Orders a day last month?", query(daily, "{r1}"))
 
 
 def test_a_ranking_is_rerun_as_rows_without_its_old_leader(save, later):

@@ -10,7 +10,7 @@ from typing import TextIO
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Finished
 from nlsql.export import Export
-from nlsql.files import replacing
+from nlsql.files import replacing, user_path
 from nlsql.render.delimited import write_delimited
 from nlsql.render.json_format import write_json, write_jsonl
 from nlsql.render.markdown import write_markdown
@@ -104,4 +104,4 @@ def choose_destination(format: str | None, path: Path | None, *, raw: bool) -> D
     if not (chosen := format or implied):
         known = ", ".join(_EXTENSIONS)
         raise UsageError(f"The extension of {path} is none of {known}. Give --format.")
-    return Destination(chosen, path.expanduser(), raw)
+    return Destination(chosen, user_path(path), raw)

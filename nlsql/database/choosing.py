@@ -9,6 +9,7 @@ from nlsql.database.demo import build_demo
 from nlsql.database.passwords import hide_passwords, split_password
 from nlsql.database.source import Source
 from nlsql.errors import UsageError
+from nlsql.files import user_path
 
 
 def _chosen_databases(settings: Settings) -> list[str]:
@@ -64,7 +65,7 @@ def file_of(location: str) -> Path | None:
     scheme, separator, rest = location.partition(":///")
     if separator and scheme.partition("+")[0] in ("sqlite", "duckdb"):
         location = rest.partition("?")[0]
-    return None if "://" in location or location == "demo" else Path(location).expanduser()
+    return None if "://" in location or location == "demo" else user_path(location)
 
 
 def name_of(location: str) -> str:

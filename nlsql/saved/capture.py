@@ -9,10 +9,15 @@ from nlsql.database.guard.parsing import parse
 from nlsql.errors import UsageError
 from nlsql.events import Finished, Status
 from nlsql.history import History
+from nlsql.numbers import numbers_in
+from nlsql.origin import HUNDRED
 from nlsql.results import Cell, Result, cell_text
+from nlsql.saved.dating import uses_clock, with_moving_dates
 from nlsql.saved.file import SavedQuestion, Step
 from nlsql.saved.moving_dates import PLACEHOLDER
-from nlsql.saved.timing import Timing, timing_of, uses_clock, with_moving_dates
+from nlsql.saved.timing import Timing, timing_of
+
+_DAYS_IN_A_LEAP_YEAR = 366
 
 
 def capture(
@@ -35,6 +40,7 @@ def capture(
         )
         steps = [_step(result, picked, len(db) > 1) for result in needed]
         if asked:
+            _refuse_day_counts(needed, asked)
             steps = _with_moving_dates(steps, needed, _timing(asked), dialects, today)
     except UsageError as error:
         raise UsageError(f"The question was not saved, because {error}.") from None
@@ -97,6 +103,15 @@ def _refuse_copied_values(
                     raise UsageError(
                         f"{result.id} holds {value}, copied from {other.id}, which can change"
                     )
+
+
+def _refuse_day_counts(results: Iterable[Result], asked: Sequence[str]) -> None:
+    """In `count(*) / 15.0`, the 15 may be the days of this month so far."""
+    stated = {HUNDRED, *numbers_in(" ".join(asked))}
+    constants = {value for result in results for each in result.origins for value in each.assumed}
+    for value in sorted(constants - stated) if _timing(asked).units else ():
+        if value <= _DAYS_IN_A_LEAP_YEAR and not value % 1:
+            raise UsageError(f"{value} may be the length of the period, which will change")
 
 
 def _findings(result: Result, dialects: Mapping[str, str]) -> Iterator[str]:

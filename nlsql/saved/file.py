@@ -8,7 +8,7 @@ import tomli_w
 from pydantic import BaseModel, Field, ValidationError
 
 from nlsql.errors import UsageError
-from nlsql.files import read_toml, replacing
+from nlsql.files import read_toml, replacing, user_path
 
 
 class Step(BaseModel, extra="allow"):
@@ -32,7 +32,7 @@ class SavedQuestion(BaseModel, extra="forbid"):
 def saved_path(name: str, folder: Path) -> Path:
     """A name is kept in `folder`. A path that ends in .toml is kept where it says."""
     if name.lower().endswith(".toml"):
-        return Path(name).expanduser()
+        return user_path(name)
     if not re.fullmatch(r"\w[\w .-]{0,99}", name):
         raise UsageError(f"{name!r} is not a name to save under. Use letters, digits and dashes.")
     return folder / f"{name}.toml"

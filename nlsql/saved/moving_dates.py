@@ -41,8 +41,8 @@ def fill_dates(sql: str, today: date) -> str:
     )
 
 
-def readings(written: str, unit: str, forms: tuple[str, ...], today: date) -> list[MovingDate]:
-    """The moving dates in this unit and these forms that come to `written` today."""
+def readings(written: str, unit: str, form: str, today: date) -> list[MovingDate]:
+    """The moving dates in this unit and form that come to `written` today."""
     try:
         day = date.fromisoformat(f"{written}-01-01"[:10])
     except ValueError:
@@ -52,7 +52,7 @@ def readings(written: str, unit: str, forms: tuple[str, ...], today: date) -> li
         near = months // _MONTHS_IN[unit]
     else:
         near = (day - today).days // (7 if unit == "week" else 1)
-    candidates = (MovingDate(form, unit, near + step) for form in forms for step in (0, 1, -1))
+    candidates = (MovingDate(form, unit, near + step) for step in (0, 1, -1))
     return [each for each in candidates if abs(each.offset) < 10_000 and each.on(today) == written]
 
 

@@ -7,25 +7,13 @@ from nlsql.errors import ActionError, DatabaseError, QueryError, UsageError
 from nlsql.events import Answer, Status, caveats_of, failure, resting_on
 from nlsql.numbers import as_decimal, format_number
 from nlsql.results import Cell, Result, cell_text, count_rows
+from nlsql.saved.dating import dates_in, operator_before, uses_clock
 from nlsql.saved.file import SavedQuestion, Step
-from nlsql.saved.moving_dates import PLACEHOLDER, fill_dates
-from nlsql.saved.timing import uses_clock
+from nlsql.saved.moving_dates import fill_dates
 from nlsql.tools import TOOLS
 from nlsql.tools.tool import Workspace
 
-_BOUND = re.compile(
-    r"(?:(>=|<=|>|<|=|\bBETWEEN|\bAND)\s*(?:\w+\s*\(?\s*)?)?'?"
-    rf"({PLACEHOLDER.pattern}|(?<=')\d{{4}}-\d\d(?:-\d\d)?)",
-    re.IGNORECASE,
-)
-_WORDS = {
-    ">=": "from ",
-    "BETWEEN": "from ",
-    ">": "after ",
-    "<": "before ",
-    "<=": "to ",
-    "AND": "to ",
-}
+_WORDS = {">=": "from ", ">": "after ", "<": "before ", "<=": "to ", "=": ""}
 
 
 def rerun(saved: SavedQuestion, workspace: Workspace, today: date) -> Answer:
@@ -85,8 +73,8 @@ def _value(cell: Cell, locale: str) -> str:
 def _period(step: Step, today: date) -> str | None:
     sql = str((step.model_extra or {}).get("sql", ""))
     bounds = [
-        _WORDS.get((match[1] or "").upper(), "") + fill_dates(match[2], today)
-        for match in _BOUND.finditer(sql)
+        _WORDS[operator_before(sql, match.start())] + fill_dates(match[0], today)
+        for match in dates_in(sql)
     ]
     if bounds:
         return "Period: " + ", ".join(bounds).replace(", before", " to before").replace(

@@ -1,138 +1,72 @@
-"""Deciding which dates in a query move with the calendar.
+"""What a question says about time.
 
 On the day it is asked, "last month" and "November 2026" give the same SQL. Only the question
-tells them apart, so where it does not, nothing is saved.
+tells them apart.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 
-from sqlglot import exp
-
-from nlsql.database.guard.parsing import parse
-from nlsql.errors import UsageError
-from nlsql.saved.moving_dates import PLACEHOLDER, MovingDate, readings
-
-_SHIFT = r"(?:last|this|previous|past|next|current|prior|preceding|trailing|same|latest)"
-_COUNT = r"(?:\d+|[一二两三四五六七八九十半]+)"
-_UNIT_WORDS = {
-    "day": ("day", r"today|yesterday|tomorrow|[今昨前明][天日]", "[天日]"),
-    "week": ("week", r"\bwtd\b", "(?:周|星期)"),
-    "month": ("month", r"\bmtd\b|\bmom\b", "月"),
-    "quarter": ("quarter", r"\bqtd\b|\bqoq\b", "季度?"),
-    "year": ("year", r"\bytd\b|\byoy\b|[今去前明]年|同比", "年"),
+_CHINESE_COUNT = r"(?:\d+|[一二两三四五六七八九十]+)"
+_UNITS = {
+    "day": (r"today|yesterday|tomorrow|[今昨前明][天日]", "[天日]"),
+    "week": (r"\bwtd\b", "(?:周|星期)"),
+    "month": (r"\b(?:mtd|mom)\b|(?:近|过去)半年", "月"),
+    "quarter": (r"\b(?:qtd|qoq)\b", "季度?"),
+    "year": (r"\b(?:ytd|yoy)\b|[今去前明]年|同比", "年"),
 }
+_SHIFT = r"last|this|previous|past|next|current|prior|preceding|trailing|same|latest|in(?= \d)"
 _RELATIVE = {
     unit: re.compile(
-        rf"\b{_SHIFT} (?:[\w-]+ ){{0,2}}?{word}s?\b|"
-        rf"\b{word}s?[ -](?:ago|before|earlier|to[ -]date)\b|"
-        rf"{own}|(?:[上本这前下近当]|过去)(?:{_COUNT})?个?{chinese}",
+        rf"\b(?:{_SHIFT}) (?:(?!last|this|day|week|month|quarter)[\w-]+ ){{0,2}}?{unit}s?\b|{own}|"
+        rf"\b{unit}s?[ -](?:ago|before|earlier|to[ -]date)\b|"
+        rf"(?:[上本这前下近当]|过去)(?:{_CHINESE_COUNT})?个?{chinese}",
         re.IGNORECASE,
     )
-    for unit, (word, own, chinese) in _UNIT_WORDS.items()
+    for unit, (own, chinese) in _UNITS.items()
 }
-_NAMED_DATE = re.compile(
-    r"(?<![\d,.$])(?:19|20)\d\d(?![\d,]\d)|\bQ[1-4]\b|(?:\d|[一二三四五六七八九十])月|"
-    r"(?i:\b(?:jan|febr)uary|march|april|june|july|august|(?:septem|octo|novem|decem)ber)\b|"
+_ROLLING = re.compile(
+    r"\b(?:past|trailing|ago)\b|\b(?:day|week|month|quarter|year)s\b|近|过去|"
+    rf"前{_CHINESE_COUNT}个?[天日周月年]",
+    re.IGNORECASE,
+)
+_SAME = re.compile(r"\bsame (day|week|month|quarter)\b", re.IGNORECASE)
+_MONTH = (
+    r"(?i:\b(?:january|february|march|april|june|july|august|(?:septem|octo|novem|decem)ber)\b)|"
     r"(?<=\w )(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b"
 )
-_SO_FAR = re.compile(r"so far|to[ -]date|\b[wmqy]td\b|\bsince\b|\bnow\b|至今|以来", re.IGNORECASE)
-_DATE = re.compile(r"(?<![\d.])(?:19|20)\d\d-\d\d(?:-\d\d)?(?!\d)")
-_YEAR = re.compile(r"(?:19|20)\d\d(?=-?%?$)")
-_OTHER_DATE = re.compile(
-    r"(?:19|20)\d\d[/._]?[01]\d(?:[/._]?[0-3]\d)?(?!\d)|^1\d{9}(?:\d{3})?$|\d/20\d\d"
+_PART_OF_YEAR = re.compile(
+    rf"{_MONTH}|\b[QH][1-4]\b|\bhalf of\b|[\d一二三四五六七八九十]月|[上下]半年"
 )
-_PART_OF_DATE = re.compile(r"month|quarter|week|%[mWd]|[月周]", re.IGNORECASE)
-_ABOUT_YEARS = re.compile(r"year|%Y|yyyy|date|\byr\b|年|LIKE", re.IGNORECASE)
-_CLOCK = re.compile(r"\b(?:now|current_date|current_timestamp|curdate|today|getdate)\b", re.I)
+_YEAR = re.compile(
+    r"(?<![\d,.$])(?<![oO]ver )(?<!than )(?<!above )(?<!under )(?<!超过)"
+    r"(?:19|20)\d\d(?!,?\d| ?dollars|元)"
+)
+_LATEST_OF = re.compile(rf"(?i:\b(?:last|this|next) )(?:{_MONTH})")
+_SO_FAR = re.compile(r"so far|to[ -]date|\b[wmqy]td\b|\bsince\b|\bnow\b|至今|以来", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Timing:
     units: tuple[str, ...]
     """Those in which the question counts from today."""
-    names_a_date: bool
+    is_rolling: bool
+    """As "the past month" is, and "last month" is not."""
+    names_a_year: bool
+    names_part_of_a_year: bool
+    names_the_latest_of: bool
+    """As "last December" does, which moves by a year at a time, but not on 1 January."""
     runs_to_today: bool
+
+    @property
+    def names_a_date(self) -> bool:
+        return self.names_a_year or self.names_part_of_a_year
 
 
 def timing_of(question: str) -> Timing:
     units = tuple(unit for unit, words in _RELATIVE.items() if words.search(question))
-    return Timing(units, bool(_NAMED_DATE.search(question)), bool(_SO_FAR.search(question)))
-
-
-def uses_clock(sql: str) -> bool:
-    return bool(_CLOCK.search(sql))
-
-
-def with_moving_dates(sql: str, dialect: str, timing: Timing, today: date) -> str:
-    if PLACEHOLDER.search(sql):
-        raise UsageError("its SQL holds text that would be read as a moving date")
-    _, statement = parse(sql, dialect)
-    if timing.units:
-        _refuse_unmovable(statement, timing)
-    # From the end, so that each place is still right when its turn comes.
-    for start, written in sorted(set(_dates_in(sql, dialect, statement)), reverse=True):
-        if moving := _moving(written, timing, today):
-            sql = f"{sql[:start]}{moving}{sql[start + len(written) :]}"
-    return sql
-
-
-def _dates_in(sql: str, dialect: str, statement: exp.Expr) -> Iterator[tuple[int, str]]:
-    years = {
-        literal.name
-        for literal in statement.find_all(exp.Literal)
-        if _YEAR.match(literal.name) and _ABOUT_YEARS.search(_comparison(literal))
-    }
-    for token in parse(sql, dialect)[0]:
-        if token.token_type.name not in ("STRING", "NUMBER"):
-            continue
-        pattern = _YEAR if token.text in years else _DATE
-        opening = token.start + sql[token.start : token.end + 1].find(token.text)
-        for match in pattern.finditer(token.text):
-            yield opening + match.start(), match[0]
-
-
-def _comparison(literal: exp.Literal) -> str:
-    return (literal.find_ancestor(exp.Predicate) or literal).sql()
-
-
-def _refuse_unmovable(statement: exp.Expr, timing: Timing) -> None:
-    names = [table.name for table in statement.find_all(exp.Table)]
-    for text in (*names, *(literal.name for literal in statement.find_all(exp.Literal))):
-        if _OTHER_DATE.search(text):
-            raise UsageError(f"its SQL writes a date as {text}, which cannot be moved")
-    for literal in statement.find_all(exp.Literal):
-        is_compared = isinstance(literal.parent, exp.EQ | exp.In | exp.Between)
-        is_part = re.fullmatch(r"Q?\d\d?", literal.name) and _PART_OF_DATE.search(
-            _comparison(literal)
-        )
-        if is_compared and is_part and timing.units != ("year",):
-            raise UsageError(f"its SQL fixes part of a date, in {_comparison(literal)}")
-
-
-def _moving(written: str, timing: Timing, today: date) -> MovingDate | None:
-    """None for a date that stays as it is."""
-    now = [each for each in readings(written, "day", ("start of",), today) if each.offset in (0, 1)]
-    if timing.names_a_date and not timing.units:
-        return now[0] if now and timing.runs_to_today else None
-    if timing.names_a_date:
-        raise UsageError("it both names a date and counts from today. Ask it in one way")
-    if not timing.units:
-        raise UsageError(
-            f"the question does not say whether {written} is fixed or moves with the calendar. "
-            'Name the period, as in "last month" or "in March 2025"'
-        )
-    if now and timing.runs_to_today and now[0].offset == 1:
-        return now[0]
-    for forms in (("start of", "end of", "name of"), ("same day of",)):
-        found = [
-            each[0] for unit in timing.units if (each := readings(written, unit, forms, today))
-        ]
-        if len(found) > 1:
-            units = " or in ".join(f"{each.unit}s" for each in found)
-            raise UsageError(f"{written} could be counted in {units}, and they will part")
-        if found or now:
-            return (found or now)[0]
-    raise UsageError(f"it is unclear how {written} should move with the calendar")
+    if (same := _SAME.search(question)) and same[1].lower() in ("month", "quarter"):
+        # "The same month last year" is twelve months back, whichever month it is.
+        units = tuple(unit for unit in units if unit != "year")
+    patterns = (_ROLLING, _YEAR, _PART_OF_YEAR, _LATEST_OF, _SO_FAR)
+    return Timing(units, *(bool(pattern.search(question)) for pattern in patterns))

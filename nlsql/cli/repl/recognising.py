@@ -39,7 +39,8 @@ def is_sql(line: str, schemas: Sequence[Schema]) -> bool:
     aliases = {node.alias.casefold() for node in statement.find_all(exp.Alias, exp.CTE)}
     named = {table.name.casefold() for table in statement.find_all(exp.Table)}
     columns = {column.name.casefold() for column in statement.find_all(exp.Column)}
-    has_bare_alias = statement.find(exp.Alias) and not re.search(r"\bas\b", line, re.IGNORECASE)
+    renames = any(isinstance(each.this, exp.Column) for each in statement.find_all(exp.Alias))
+    has_bare_alias = renames and not re.search(r"\bas\b", line, re.IGNORECASE)
     return (
         named <= known_tables | aliases
         and columns <= known_columns | aliases

@@ -27,7 +27,7 @@ class State:
     history: History
     config: Path | None
     last: tuple[Finished, History] | None = None
-    """The last run that gave rows, and the conversation before it."""
+    """The last run if it gave rows, and the conversation before it."""
     last_sql: str | None = None
     """Also of a query that failed, which is the one most worth editing."""
     is_awaiting_reply: bool = False
@@ -39,7 +39,7 @@ class State:
 
     def last_with_rows(self) -> tuple[Finished, History]:
         if self.last is None:
-            raise UsageError("There is no result yet.")
+            raise UsageError("The last line gave no result.")
         return self.last
 
     def start_afresh(self) -> None:
@@ -54,6 +54,7 @@ class State:
         answer = finished.answer
         self.tokens += finished.usage.input_tokens + finished.usage.output_tokens
         self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT
+        self.last = None
         if answer.basis and (query := answer.basis[-1].query):
             self.last, self.last_sql = (finished, self.history), query.sql
         self.history = self.history.after(finished)

@@ -2,7 +2,6 @@
 
 from difflib import get_close_matches
 from importlib import import_module
-from pathlib import Path
 from typing import cast
 
 from sqlalchemy import make_url
@@ -13,6 +12,7 @@ from nlsql.database.engines.files import engine_for_file
 from nlsql.database.requests import Limits
 from nlsql.database.source import Source
 from nlsql.errors import UsageError
+from nlsql.files import user_path
 
 _SERVERS = {"postgres": "postgresql", "mariadb": "mysql"} | {
     name: name for name in ("postgresql", "mysql", "trino")
@@ -50,6 +50,6 @@ def open_engine(source: Source, limits: Limits) -> Engine:
 
 
 def _open_file(location: str, limits: Limits) -> Engine:
-    path = Path(location).expanduser()
+    path = user_path(location)
     module = import_module(f"{__name__}.{engine_for_file(path)}")
     return cast(Engine, module.Engine(path.resolve(), limits))

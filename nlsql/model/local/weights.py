@@ -8,6 +8,7 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidat
 
 from nlsql.config import cache_folder
 from nlsql.errors import ModelError, UsageError
+from nlsql.files import user_path
 from nlsql.model.local.convert import SOURCE_FILES, convert
 
 DEFAULT_REPOSITORY = "Qwen/Qwen3-4B-GGUF"
@@ -21,8 +22,8 @@ Notify = Callable[[str], None]
 
 def find_weights(name: str | None, notify: Notify) -> Path:
     """`name` is a file or a hub repository. None means the default model."""
-    if name and (name.lower().endswith(".gguf") or Path(name).expanduser().is_file()):
-        return _own_file(Path(name).expanduser())
+    if name and (name.lower().endswith(".gguf") or user_path(name).is_file()):
+        return _own_file(user_path(name))
     try:
         return _from_repository(name, notify) if name else _default(notify)
     except HFValidationError:
