@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from scripted import ScriptedModel
-from servers import BACKENDS, started
+from servers import BACKENDS, Server, started
 from typer.testing import CliRunner
 
 from nlsql.cli.app import app
@@ -64,7 +64,11 @@ def shop(tmp_path_factory):
 
 def on(engine, *values, id=None):
     """A test's parameters for one engine. Its tests share a process, and so one server."""
-    marks = [pytest.mark.xdist_group(engine), *[pytest.mark.trino] * (engine == "trino")]
+    marks = [
+        pytest.mark.xdist_group(engine),
+    ]
+    if issubclass(BACKENDS[engine], Server):
+        marks.append(pytest.mark.server)
     return pytest.param(engine, *values, id=id or engine, marks=marks)
 
 
