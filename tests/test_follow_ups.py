@@ -43,6 +43,28 @@ def test_an_earlier_figure_cannot_answer_a_new_question_without_a_query(converse
     assert converse("And in November?", say("Sales were 3,950.")).status == "unverified"
 
 
+@pytest.mark.parametrize(
+    ("question", "status"),
+    [
+        ("Only for Germany", "unverified"),
+        ("only germany", "unverified"),
+        ("and in June?", "unverified"),
+        ("How much was it last year?", "unverified"),
+        ("那德国呢？", "unverified"),
+        ("And for Ada?", "answered"),
+        ("What was the first one again?", "answered"),
+    ],
+)
+def test_an_earlier_result_cannot_be_cited_for_another_subject(converse, question, status):
+    by_name = "SELECT name, amount FROM orders JOIN customers c ON c.id = customer_id"
+    converse("Who bought what?", query(by_name, "They are listed."))
+
+    answer = converse(question, say("It is {r1[1].amount}."))
+
+    assert answer.status == status
+    assert answer.warnings[0].kind == ("earlier" if status == "answered" else "unverified")
+
+
 def test_a_long_conversation_stays_within_its_budget(converse, model):
     for number in range(1, 61):
         answer = converse(f"Question {number}?", query(OCTOBER, f"{{r{number}}}"))

@@ -8,6 +8,7 @@ from nlsql.errors import DeclinedError, LimitError
 from nlsql.events import Answer, Caveat, Status, caveats_of, resting_on
 from nlsql.results import Rows
 
+_EARLIER = "No new query was run: these figures are from an earlier question."
 _WITHHELD = "The model's wording is withheld, because the data does not support a figure in it."
 
 
@@ -16,7 +17,10 @@ def answer_from(run: Run, grounded: Grounded) -> Answer:
         answer = rows_alone(run, Status.UNVERIFIED)
         return replace(answer, warnings=(Caveat("unverified", _WITHHELD), *answer.warnings))
     if grounded.cells:
-        return resting_on(grounded.cells, grounded.text)
+        answer = resting_on(grounded.cells, grounded.text)
+        if run.workspace.results.new():
+            return answer
+        return replace(answer, warnings=(*answer.warnings, Caveat("earlier", _EARLIER)))
     answer = rows_alone(run) if run.workspace.results.queries() else _without_data(run)
     return replace(answer, text=grounded.text)
 

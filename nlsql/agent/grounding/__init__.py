@@ -6,6 +6,7 @@ from nlsql.agent.grounding import dates, wording
 from nlsql.agent.grounding.citations import fill_citations
 from nlsql.agent.grounding.evidence import Evidence, gather
 from nlsql.agent.grounding.figures import Figure, find_figures
+from nlsql.agent.grounding.follow_ups import needs_a_new_query
 from nlsql.agent.run import Run
 from nlsql.results import Cell, Result
 
@@ -42,6 +43,8 @@ def ground(
         claim.as_written for claim in claims if claim not in supported
     ]:
         problems.append(f"No result supports {'; '.join(dict.fromkeys(unsupported))}.")
+    if not is_question and needs_a_new_query(filled.cells, run):
+        problems.append("The earlier results answered another question. Run a query for this one.")
     repeated = [cell for claim in claims if (cell := matches[claim])]
     return Grounded(filled.text, (*filled.cells, *repeated), tuple(dict.fromkeys(problems)))
 
