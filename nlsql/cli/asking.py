@@ -39,14 +39,15 @@ def wants_repl() -> bool:
 
 
 def open_repl(history: History, settings: Settings, report: Report, config: Path | None) -> int:
-    from nlsql.cli.repl import Repl
+    from nlsql.cli.repl import run_repl
+    from nlsql.cli.repl.state import State
 
     if report.destination.path or not sys.stdout.isatty():
         raise UsageError(
             "The REPL needs a terminal for its output. Give a question, or pipe some in."
         )
     with report.open_session(settings) as session:
-        Repl(session, report, history, config).run()
+        run_repl(State(session, report, history, config))
     return 0
 
 

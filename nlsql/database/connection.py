@@ -24,7 +24,7 @@ class Database:
     def __init__(self, source: Source, limits: Limits, approve: Approve | None = None) -> None:
         self.name = source.name
         self._approve = approve
-        self.source = source
+        self._source = source
         self._limits = limits
         # The questions of a batch overlap, and their queries take turns.
         self._turn = RLock()
@@ -89,7 +89,7 @@ class Database:
 
     def _ready_worker(self) -> WorkerProcess:
         if self._worker.has_stopped:
-            self._worker = WorkerProcess(self.source, self._limits)
+            self._worker = WorkerProcess(self._source, self._limits)
         if not self._worker.has_replied:
             self._schema = cast(Schema, self._wait_for_catalog(self._worker))
         return self._worker

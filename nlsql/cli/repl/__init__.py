@@ -2,60 +2,51 @@
 
 import signal
 import sys
-from pathlib import Path
 
 from nlsql.cli.keeping import remember
 from nlsql.cli.repl.commands import run_command
 from nlsql.cli.repl.prompt import open_prompt
 from nlsql.cli.repl.recognising import is_sql
 from nlsql.cli.repl.state import State
-from nlsql.cli.report import Report, failed
+from nlsql.cli.report import failed
 from nlsql.errors import NlsqlError
 from nlsql.events import Answer, Status
-from nlsql.history import History
-from nlsql.session import Session
 
 
-class Repl:
-    def __init__(
-        self, session: Session, report: Report, history: History, config: Path | None
-    ) -> None:
-        self._state = State(session, report, history, config)
+def run_repl(state: State) -> None:
+    state.session.connect()
+    # Here Ctrl-C only cancels, so a `kill` needs its own way out.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(130))
+    prompt = open_prompt(state)
+    state.report.stderr.print(r"Ask a question, or type SQL. \? lists commands, and \q quits.")
+    while True:
+        try:
+            line = prompt.prompt().strip()
+        except KeyboardInterrupt:
+            state.is_awaiting_reply = False
+            continue
+        except EOFError:
+            return
+        try:
+            _carry_out(line, state)
+        except EOFError:
+            return
+        except KeyboardInterrupt:
+            state.report.conclude(Answer(Status.CANCELLED))
+        except NlsqlError as error:
+            state.report.conclude(failed(None, error).answer)
+        except Exception:
+            # A bug in nlsql keeps its traceback, but does not cost the conversation.
+            state.report.stderr.print_exception()
 
-    def run(self) -> None:
-        state = self._state
-        state.session.connect()
-        # Here Ctrl-C only cancels, so a `kill` needs its own way out.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(130))
-        prompt = open_prompt(state)
-        state.report.stderr.print(r"Ask a question, or type SQL. \? lists commands, and \q quits.")
-        while True:
-            try:
-                line = prompt.prompt().strip()
-            except KeyboardInterrupt:
-                state.is_awaiting_reply = False
-                continue
-            except EOFError:
-                return
-            try:
-                self._carry_out(line)
-            except EOFError:
-                return
-            except KeyboardInterrupt:
-                state.report.conclude(Answer(Status.CANCELLED))
-            except NlsqlError as error:
-                state.report.conclude(failed(None, error).answer)
-            except Exception:
-                # A bug in nlsql keeps its traceback, but does not cost the conversation.
-                state.report.stderr.print_exception()
 
-    def _carry_out(self, line: str) -> None:
-        state, before = self._state, self._state.history
-        if line.startswith("\\") or line.lower() in ("quit", "exit", "help"):
-            run_command(line, state)
-        elif line and not state.is_awaiting_reply and is_sql(line, state.schemas):
-            state.run_sql(line)
-        elif line:
-            state.show(state.report.follow(state.session.ask(line, state.history)))
-        if state.history is not before:
-            remember(state.history, state.session, state.report)
+def _carry_out(line: str, state: State) -> None:
+    before = state.history
+    if line.startswith("\\") or line.lower() in ("quit", "exit", "help"):
+        run_command(line, state)
+    elif line and not state.is_awaiting_reply and is_sql(line, state.schemas):
+        state.run_sql(line)
+    elif line:
+        state.show(state.report.follow(state.session.ask(line, state.history)))
+    if state.history is not before:
+        remember(state.history, state.session, state.report)
