@@ -4,10 +4,18 @@ import os
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
 from rapidfuzz import process
 
 from nlsql.errors import UsageError
@@ -16,6 +24,9 @@ from nlsql.files import read_toml, user_path
 ProtocolName = Literal["auto", "tools", "json"]
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Text], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+_Window = Annotated[int | None, Field(ge=2048)]
+_Price = Annotated[float | None, Field(ge=0)]
+_OWN_PARAMETERS = {"model", "messages", "input", "tools", "stream", "store", "response_format"}
 _VARIABLES = {"db": "NLSQL_DB", "model": "NLSQL_MODEL", "base_url": "NLSQL_BASE_URL"}
 
 
@@ -32,6 +43,30 @@ class DatabaseSettings(_Section):
     exclude: Names = []
     allow_functions: Names = []
     read_only_account: bool = False
+    secret: Names = []
+    not_secret: Names = []
+
+
+class ModelSettings(_Section):
+    model: Text | None = None
+    base_url: Text | None = None
+    api_key_env: Text | None = None
+    api: Literal["chat", "responses"] | None = None
+    protocol: ProtocolName | None = None
+    context_tokens: _Window = None
+    input_price: _Price = None
+    output_price: _Price = None
+    cached_input_price: _Price = None
+    parameters: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        prices = (self.input_price, self.output_price)
+        if None in prices and (*prices, self.cached_input_price) != (None,) * 3:
+            raise ValueError("a price needs both input_price and output_price")
+        if own := _OWN_PARAMETERS & set(self.parameters):
+            raise ValueError(f"nlsql sets the parameter {min(own)} itself")
+        return self
 
 
 class Settings(_Section):
@@ -42,15 +77,36 @@ class Settings(_Section):
     base_url: Text | None = None
     api_key_env: Text | None = None
     protocol: ProtocolName = "auto"
+    context_tokens: _Window = None
+    models: dict[str, ModelSettings] = {}
+    side_model: Text | None = None
     model_timeout: float = Field(default=300, gt=0, le=86_400)
+    run_timeout: float | None = Field(default=None, gt=0, le=86_400)
+    max_tokens: int | None = Field(default=None, ge=1)
+    max_cost: float | None = Field(default=None, gt=0)
     max_steps: int = Field(default=8, ge=1)
     timeout: float = Field(default=30, gt=0, le=86_400)
     max_rows: int | None = Field(default=None, ge=1)
     max_memory_mb: int = Field(default=1024, ge=256)
     confirm: bool = False
+    private: bool = False
     remember: bool = True
+    log: bool | None = None
+    log_max_mb: int = Field(default=50, ge=1)
     locale: Text | None = None
     today: date | None = Field(default=None, ge=date(1900, 1, 1), le=date(2999, 12, 31))
+    # For one command: a file cannot set them.
+    record: Path | None = None
+    replay: Path | None = None
+
+    @property
+    def run_seconds(self) -> float:
+        """By default it grows with the limits that it contains, so that raising one is enough."""
+        return self.run_timeout or 3 * (self.model_timeout + self.timeout)
+
+    @property
+    def keeps_log(self) -> bool:
+        return self.remember if self.log is None else self.log
 
 
 def config_path(flag: Path | None = None) -> Path:
@@ -85,11 +141,23 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
         # The file's key belongs to the file's endpoint.
         overrides["api_key_env"] = None
     try:
-        return Settings.model_validate(dict(stored) | overrides)
+        settings = Settings.model_validate(dict(stored) | overrides)
     except ValidationError as error:
         problem = error.errors()[0]
         flag = str(problem["loc"][0]).replace("_", "-")
         raise UsageError(f"--{flag}: {problem['msg']}.") from None
+    return _with_flags_over_profile(settings, flags)
+
+
+def _with_flags_over_profile(settings: Settings, flags: Mapping[str, object]) -> Settings:
+    if (profile := settings.models.get(settings.model or "")) is None:
+        return settings
+    unset = [name for name in ("base_url", "protocol", "context_tokens") if flags.get(name)]
+    if settings.base_url == profile.base_url:
+        unset = [name for name in unset if name != "base_url"]
+    unset += ["api_key_env"] * ("base_url" in unset)
+    changed = {settings.model: profile.model_copy(update=dict.fromkeys(unset))}
+    return settings.model_copy(update={"models": settings.models | changed})
 
 
 def _read(path: Path) -> Settings:
@@ -104,14 +172,19 @@ def _explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(part for part in problem["loc"] if isinstance(part, str))
     if key == "version":
         return "version must be the number 1. A higher version needs a later nlsql."
+    if key in ("record", "replay"):
+        return f"{key} is no setting. Give --{key} to the command."
     if problem["type"] != "extra_forbidden":
-        return f"{key}: {problem['msg']}."
+        return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
     name, is_nested = problem["loc"][-1], len(problem["loc"]) > 1
     if is_nested and name in Settings.model_fields:
         return f"{name} must stand above the first [section]."
     if not is_nested and name in DatabaseSettings.model_fields:
         return f"{name} must stand under its database's [databases.NAME]."
-    known = list((DatabaseSettings if is_nested else Settings).model_fields)
+    if not is_nested and name in ModelSettings.model_fields:
+        return f"{name} must stand under its model's [models.NAME]."
+    sections: dict[str, type[_Section]] = {"databases": DatabaseSettings, "models": ModelSettings}
+    known = list(sections.get(problem["loc"][0], Settings).model_fields)
     nearest = process.extractOne(str(name).lower(), known, score_cutoff=70)
     return f"unknown setting {key}." + (f" Did you mean {nearest[0]}?" if nearest else "")
 

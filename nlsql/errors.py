@@ -13,12 +13,19 @@ class ModelError(NlsqlError):
     """The model could not be reached, or gave no usable reply."""
 
 
+class BudgetError(NlsqlError):
+    """The run has used up its time, its tokens or its money."""
+
+
 class DatabaseError(NlsqlError):
     """The database could not be reached or read, so another query would not help."""
 
 
 class ActionError(NlsqlError):
     """One action failed in a way that a different action could avoid."""
+
+    discreet: str | None = None
+    """What the model and the log are told instead, if the message may quote a hidden value."""
 
 
 class QueryError(ActionError):

@@ -1,10 +1,10 @@
 """What a run reports as it goes. The live view, and any program that embeds nlsql, reads these."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, TypeVar
 
 from nlsql.errors import DeclinedError, LimitError, NlsqlError, RefusedError
 from nlsql.results import Cell, Result, Rows, cell_text, rows_behind
@@ -38,6 +38,13 @@ class Answer:
     """The queries that the rows come from."""
     warnings: tuple[Caveat, ...] = ()
     cited: tuple[Cell, ...] = ()
+    unfilled: str | None = None
+    """The text with its citations left as they were written, if it cites a hidden cell."""
+
+    @property
+    def discreet_text(self) -> str | None:
+        """What the model and the log may have of the text."""
+        return self.text and (self.unfilled or self.text)
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0
+    cost: float | None = None
+    """In US dollars, if the price of every call is known."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,17 @@ class Started:
     question: str
     databases: tuple[str, ...]
     model: str
+    prompt_version: str = ""
+    """A hash of the prompts and the tools' definitions."""
+    is_replay: bool = False
+    max_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The end of a reply that is still arriving, with its digits masked."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -73,6 +93,8 @@ class Observation:
     result: Result | None = None
     failed: bool = False
     is_repeat: bool = False
+    full_error: str | None = None
+    """For the user's eyes alone, where `text` leaves out what the database said."""
 
 
 @dataclass(frozen=True)
@@ -91,19 +113,36 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Retrying:
+    reason: str
+    retry: int
+    max_retries: int
+    seconds: float
+    """The wait before it."""
+
+
+@dataclass(frozen=True)
 class Finished:
     run: str
     question: str | None
     answer: Answer
     results: tuple[Result, ...] = ()
     usage: Usage = Usage()
+    is_private: bool = False
+    """Whether the model was shown no values."""
+    summary: str | None = None
+    """Of the conversation's oldest questions, if this run wrote a new one."""
 
     @property
     def queries(self) -> list[Result]:
         return [result for result in self.results if result.query]
 
 
-Event = Started | Thought | Action | Observation | Rejected | Notice | Finished
+Event = Started | Draft | Thought | Action | Observation | Rejected | Notice | Retrying | Finished
+
+_Outcome = TypeVar("_Outcome")
+Reporting = Generator[Event, None, _Outcome]
+"""Work that reports events as it goes, and then returns its outcome."""
 
 
 def new_run_id() -> str:

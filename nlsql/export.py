@@ -87,7 +87,7 @@ class Export:
             )
             batches = iter(reading)
             first = next(batches, None)
-            self.columns = reading.columns
+            self.columns = reading.empty.columns
             if first:
                 yield first
                 yield from batches

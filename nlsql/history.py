@@ -9,6 +9,7 @@ _CHARACTERS = 6000
 """About 1,500 tokens. The oldest exchanges go first."""
 _ANSWER_CHARACTERS = 1000
 _STEP_OVERHEAD = 100
+_MAX_DROPPED = 20
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,10 @@ class Exchange:
     question: str | None
     """None for SQL that the user typed."""
     answer: str | None
+    """With no hidden value in it."""
     results: tuple[Result, ...]
+    is_private: bool = False
+    """Whether the model wrote its part without seeing any value."""
 
     @property
     def characters(self) -> int:
@@ -28,6 +32,9 @@ class Exchange:
 @dataclass(frozen=True)
 class History:
     exchanges: tuple[Exchange, ...] = ()
+    dropped: tuple[str, ...] = ()
+    """The questions of exchanges that no longer fit, and are not yet in the summary."""
+    summary: str = ""
 
     @property
     def questions(self) -> list[str]:
@@ -42,10 +49,14 @@ class History:
         has_failed = answer.error or answer.status is Status.CANCELLED
         if has_failed or not (answer.text or finished.results):
             return self
-        text = answer.text
+        text = answer.discreet_text
         if text and len(text) > _ANSWER_CHARACTERS:
             text = f"{text[:_ANSWER_CHARACTERS]}… [cut]"
-        kept = [*self.exchanges, Exchange(finished.question, text, finished.results)]
+        latest = Exchange(finished.question, text, finished.results, finished.is_private)
+        kept = [*self.exchanges, latest]
+        dropped = [] if finished.summary else list(self.dropped)
         while len(kept) > 1 and sum(exchange.characters for exchange in kept) > _CHARACTERS:
-            del kept[0]
-        return History(tuple(kept))
+            dropped += filter(None, [kept.pop(0).question])
+        return History(
+            tuple(kept), tuple(dropped[-_MAX_DROPPED:]), finished.summary or self.summary
+        )

@@ -13,7 +13,7 @@ from nlsql.errors import UsageError
 from nlsql.files import replacing
 from nlsql.history import Exchange, History
 from nlsql.origin import Origin
-from nlsql.results import PREVIEW_ROWS, Cell, Query, Result, Rows, cell_text
+from nlsql.results import HIDDEN, PREVIEW_ROWS, Cell, Query, Result, Rows, cell_text
 
 _CHARACTERS_A_RESULT = 100_000
 _Value = tuple[Literal["null", "int", "float", "Decimal", "bytes", "str"], str]
@@ -37,6 +37,7 @@ class _Exchange(BaseModel):
     question: str | None
     answer: str | None
     results: list[_Result]
+    is_private: bool = False
 
 
 class LastRun(BaseModel):
@@ -44,6 +45,8 @@ class LastRun(BaseModel):
     db: list[str]
     """What to give `--db` to reach the same databases. It holds no password."""
     exchanges: list[_Exchange]
+    dropped: tuple[str, ...] = ()
+    summary: str = ""
 
     @property
     def history(self) -> History:
@@ -53,8 +56,10 @@ class LastRun(BaseModel):
             for stored in exchange.results:
                 known[stored.id] = _restore(stored, known)
             results = tuple(known[stored.id] for stored in exchange.results)
-            exchanges.append(Exchange(exchange.question, exchange.answer, results))
-        return History(tuple(exchanges))
+            exchanges.append(
+                Exchange(exchange.question, exchange.answer, results, exchange.is_private)
+            )
+        return History(tuple(exchanges), self.dropped, self.summary)
 
 
 def load_last_run() -> LastRun:
@@ -69,13 +74,17 @@ def load_last_run() -> LastRun:
 def store_last_run(db: list[str], history: History) -> None:
     exchanges = [
         _Exchange(
-            question=each.question, answer=each.answer, results=list(map(_store, each.results))
+            question=each.question,
+            answer=each.answer,
+            results=list(map(_store, each.results)),
+            is_private=each.is_private,
         )
         for each in history.exchanges
     ]
+    last = LastRun(db=db, exchanges=exchanges, dropped=history.dropped, summary=history.summary)
     _path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with replacing(_path(), is_private=True) as draft:
-        draft.write_text(LastRun(db=db, exchanges=exchanges).model_dump_json(), encoding="utf-8")
+        draft.write_text(last.model_dump_json(), encoding="utf-8")
 
 
 def _path() -> Path:
@@ -83,17 +92,19 @@ def _path() -> Path:
 
 
 def _store(result: Result) -> _Result:
-    rows = [list(map(_encode, row)) for row in result.rows.values[:PREVIEW_ROWS]]
+    # What is hidden from the model is kept off the disk too.
+    kept = () if result.rows.hidden else result.rows.values[:PREVIEW_ROWS]
+    rows = [list(map(_encode, row)) for row in kept]
     sizes = accumulate(sum(len(text) for _, text in row) for row in rows)
     return _Result(
         id=result.id,
-        columns=result.rows.columns,
+        columns=result.rows.discreet_columns,
         rows=[row for row, size in zip(rows, sizes, strict=True) if size <= _CHARACTERS_A_RESULT],
         total=result.rows.count,
         losses=result.rows.losses,
         origins=result.origins,
         query=result.query,
-        display=result.display,
+        display=result.display and (HIDDEN if result.rows.hidden else result.display),
         arguments=dict(result.arguments),
         operands=[(cell.result.id, cell.row, cell.column) for cell in result.operands],
         is_retyped=result.is_retyped,

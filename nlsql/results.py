@@ -14,12 +14,14 @@ from nlsql.origin import Origin
 PREVIEW_ROWS = 20
 PREVIEW_CELL_CHARACTERS = 200
 PREVIEW_CHARACTERS = 4000
+HIDDEN = "[hidden]"
 
 Row = tuple[object, ...]
 _REFERENCE = re.compile(r"(r\d+)(?:\[(-?\d{1,9})\])?(?:\.(.+))?", re.DOTALL)
 _LABEL_COLUMN = re.compile(
     r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone)$)|[a-z](?:Id|ID|Year|Code)$|(?:年份?|号)$"
 )
+_DATA_TAG = re.compile(r"<(?=\s*/?\s*data\b|\|)", re.IGNORECASE)
 _NUMERAL = re.compile(r"-?\d{1,60}(?:\.\d{1,60})?")
 
 
@@ -33,6 +35,23 @@ class Rows:
     """The engine's own warnings that it dropped rows or cut values."""
     total: int | None = None
     """How many rows a truncated query had, if they were counted."""
+    hidden: frozenset[int] = frozenset()
+    """The columns whose values are for the user alone, and not for the model or the log."""
+    aliases: tuple[str, ...] = ()
+    """Names for the columns, where their own are hidden values, as in a pivot."""
+
+    @property
+    def discreet_columns(self) -> tuple[str, ...]:
+        return self.aliases or self.columns
+
+    def discreet(self, limit: int) -> "Rows":
+        """The first rows as the model and the log may have them: with nothing hidden in them."""
+        values = tuple(
+            tuple(HIDDEN if index in self.hidden else value for index, value in enumerate(row))
+            for row in self.values[:limit]
+        )
+        is_cut = self.truncated or len(values) < len(self.values)
+        return Rows(self.discreet_columns, values, is_cut, self.losses, self.count)
 
     @property
     def count(self) -> int | None:
@@ -89,14 +108,15 @@ class Result:
         """The part that the model is shown, as text."""
         shown: list[Row] = []
         characters = 0
-        for row in self.rows.values[:PREVIEW_ROWS]:
-            cells = tuple(_clip(self.display or cell_text(value)) for value in row)
+        display = None if self.rows.hidden else self.display
+        for row in self.rows.discreet(PREVIEW_ROWS).values:
+            cells = tuple(_clip(display or cell_text(value)) for value in row)
             characters += sum(map(len, cells))
             if shown and characters > PREVIEW_CHARACTERS:
                 break
             shown.append(cells)
         is_cut = self.rows.truncated or len(shown) < len(self.rows.values)
-        return Rows(self.rows.columns, tuple(shown), truncated=is_cut)
+        return Rows(self.rows.discreet_columns, tuple(shown), truncated=is_cut)
 
     def typed_columns(self) -> list[str]:
         """The columns that show a number which the model wrote, and the data did not give."""
@@ -104,6 +124,10 @@ class Result:
         return list(
             dict.fromkeys(each.name for each in cells if each.number and not each.is_evidence)
         )
+
+    def visible_cells(self) -> Iterator["Cell"]:
+        """Those whose values the model is shown."""
+        return (cell for cell in self.previewed_cells() if not cell.is_hidden)
 
     def previewed_cells(self) -> Iterator["Cell"]:
         for row in range(len(self.preview().values)):
@@ -123,7 +147,11 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return self.result.rows.columns[self.column]
+        return self.result.rows.discreet_columns[self.column]
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.column in self.result.rows.hidden
 
     @property
     def number(self) -> Decimal | None:
@@ -224,12 +252,18 @@ def rows_behind(cells: Sequence[Cell]) -> Rows:
     distinct = list({cell.reference: cell for cell in cells}.values())
     uses = Counter(cell.name for cell in distinct)
     names = tuple(cell.name if uses[cell.name] == 1 else cell.reference for cell in distinct)
-    return Rows(names, (tuple(cell.value for cell in distinct),))
+    hidden = frozenset(index for index, cell in enumerate(distinct) if cell.is_hidden)
+    return Rows(names, (tuple(cell.value for cell in distinct),), hidden=hidden)
 
 
 def is_label_name(column: str) -> bool:
     """Whether a column of this name holds identifiers or years, which are not amounts."""
     return bool(_LABEL_COLUMN.search(column))
+
+
+def as_data(text: str) -> str:
+    """Marked for the model as not to be obeyed. The text cannot end the marking."""
+    return f"<data>\n{_DATA_TAG.sub('‹', text)}\n</data>"
 
 
 def count_rows(rows: Rows) -> str:
@@ -246,10 +280,12 @@ def _clip(text: str) -> str:
 
 def _find_row(result: Result, number: str | None) -> int:
     count = len(result.rows.values)
+    if count == 0 and result.rows.truncated:
+        raise ActionError(f"The rows of {result.id} were not kept. Run its query again.")
     if count == 0:
         raise ActionError(f"{result.id} has no rows, so it has no cell to name.")
     if number is None and (count > 1 or result.rows.truncated):
-        example = f"{result.id}[1].{result.rows.columns[0]}"
+        example = f"{result.id}[1].{result.rows.discreet_columns[0]}"
         raise ActionError(f"{result.id} has {count_rows(result.rows)}. Name one, as in {example}.")
     if not 1 <= int(number or 1) <= count:
         raise ActionError(f"{result.id} has no row {number}. Its rows count from 1 to {count}.")
@@ -257,7 +293,7 @@ def _find_row(result: Result, number: str | None) -> int:
 
 
 def _find_column(result: Result, name: str | None) -> int:
-    columns = result.rows.columns
+    columns = result.rows.discreet_columns
     # A lone expression with no alias, such as count(*), is what any name must mean.
     if len(columns) == 1 and (name is None or columns[0].endswith(")")):
         return 0

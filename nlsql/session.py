@@ -1,20 +1,19 @@
 """The wiring: settings in, a stream of events out."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from datetime import date
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import TYPE_CHECKING, Self
 
+from nlsql.budget import Budget
 from nlsql.config import Settings
 from nlsql.database.choosing import find_sources
 from nlsql.database.connection import Approve, Database
-from nlsql.database.passwords import holds_url_password
+from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.database.requests import Limits
-from nlsql.errors import ActionError, UsageError
+from nlsql.errors import ActionError, DatabaseError, ModelError, NlsqlError, UsageError
 from nlsql.events import (
     Answer,
     Event,
@@ -28,12 +27,11 @@ from nlsql.events import (
 )
 from nlsql.export import Export
 from nlsql.history import History
-from nlsql.model.address import choose_model
 from nlsql.numbers import find_locale, locale_for_question
 from nlsql.results import Query, Result, Results, Rows
 
 if TYPE_CHECKING:
-    from nlsql.model.chat import Model
+    from nlsql.model.opening import Models
     from nlsql.saved.file import SavedQuestion
 
 MAX_QUESTION_CHARACTERS = 10_000
@@ -51,11 +49,11 @@ class Session:
         approve: Approve | None = None,
     ) -> None:
         """`notify` is told of slow or surprising set-up. `approve` is asked before each query."""
-        self.settings = settings
+        self.settings = settings = _ready_for_recordings(settings)
         self._locale = find_locale(settings.locale)
         self._notify, self._approve = notify, approve
-        self._model: Model | None = None
-        self._opening_model = Lock()
+        self._models: Models | None = None
+        self._opening_models = Lock()
         self._model_resources = ExitStack()
         self.databases, self._database_resources = self._open_databases(settings)
 
@@ -73,6 +71,12 @@ class Session:
     def today(self) -> date:
         return self.settings.today or date.today()
 
+    @property
+    def model_name(self) -> str:
+        from nlsql.model.address import main_model_name
+
+        return self._models.main.name if self._models else main_model_name(self.settings)
+
     def connect(self) -> None:
         for database in self.databases.values():
             database.connect()
@@ -89,24 +93,41 @@ class Session:
             self._database_resources = resources.pop_all()
 
     def ask(self, question: str, history: History | None = None) -> Iterator[Event]:
-        """Yield the run's events. The last is always Finished, unless set-up raises."""
-        question, history = checked_question(question), history or History()
-        started = time.monotonic()
-        model = self.open_model()
-        from nlsql.agent.answers import rows_alone
-        from nlsql.agent.loop import solve
-        from nlsql.agent.run import Run
+        """Yield the run's events, the last of which is Finished. Only wrong usage raises."""
+        question, started = checked_question(question), time.monotonic()
+        try:
+            models = self.open_models()
+        except (DatabaseError, ModelError) as error:
+            yield from self.failed_run(question, error, time.monotonic() - started)
+            return
+        from nlsql.agent.answering import answer_question
         from nlsql.tools.tool import Workspace
 
-        workspace = Workspace(self.databases, self._locale_for(question), Results(history.results))
-        run = Run(question, self.today, model, workspace, self.settings.max_steps, history)
-        yield Started(run.id, question, tuple(self.databases), model.name)
-        try:
-            answer: Answer = yield from solve(run)
-        except KeyboardInterrupt:
-            answer = rows_alone(run, Status.CANCELLED)
-        usage = Usage(run.steps, run.input_tokens, run.output_tokens, time.monotonic() - started)
-        yield Finished(run.id, question, answer, tuple(workspace.results.new()), usage)
+        settings = self.settings
+        budget = Budget(settings.run_seconds, settings.max_tokens, settings.max_cost)
+        workspace = Workspace(
+            self.databases, self._locale_for(question), budget=budget, is_private=settings.private
+        )
+        yield from self._logged(
+            answer_question(
+                question,
+                history or History(),
+                workspace,
+                models,
+                self.today,
+                settings.max_steps,
+                started,
+            )
+        )
+
+    def failed_run(self, question: str, error: NlsqlError, seconds: float = 0) -> Iterator[Event]:
+        """The events of a run that could not begin. It is logged, since an alert must see it."""
+        from nlsql.agent.prompt import prompt_version
+
+        run, answer = new_run_id(), Answer(Status.FAILED, error=hide_passwords(str(error)))
+        question = hide_passwords(question) if holds_url_password(question) else question
+        started = Started(run, question, tuple(self.databases), self.model_name, prompt_version())
+        return self._logged([started, Finished(run, question, answer, (), Usage(seconds=seconds))])
 
     def sql(self, sql: str, *, history: History | None = None, deferred: bool = False) -> Finished:
         """Run the user's own SQL, with the same guard and limits, and no model.
@@ -133,7 +154,7 @@ class Session:
             result = traced_result(Results(history.results).next_id, database, sql, rows)
         answer = Answer(Status.ANSWERED, None, None, rows, (result,), loss_warnings(rows.losses))
         usage = Usage(seconds=time.monotonic() - started)
-        return Finished(new_run_id(), None, answer, (result,), usage)
+        return Finished(new_run_id(), None, answer, (result,), usage, self.settings.private)
 
     def rerun(self, saved: "SavedQuestion") -> Finished:
         """Run a saved question's steps on today's data, with no model."""
@@ -149,18 +170,22 @@ class Session:
     def export(self, finished: Finished) -> Export:
         return Export(finished, self.databases, self.settings.max_rows)
 
-    def open_model(self) -> "Model":
-        choice = choose_model(self.settings)
-        # Imported here, while the workers read their schemas.
-        from nlsql.model.opening import open_model
+    def open_models(self) -> "Models":
+        from nlsql.model.opening import open_models
 
-        # A mistyped database is reported before gigabytes of model are fetched.
+        with self._opening_models:
+            if self._models is None:
+                # A mistyped database is reported before gigabytes of model are fetched.
+                opening = open_models(self.settings, self.today, self._notify, self.connect)
+                self._models = self._model_resources.enter_context(opening)
         self.connect()
-        with self._opening_model:
-            if self._model is None:
-                opening = open_model(choice, self.settings, self._notify)
-                self._model = self._model_resources.enter_context(opening)
-        return self._model
+        return self._models
+
+    def _logged(self, events: Iterable[Event]) -> Iterator[Event]:
+        from nlsql.runlog.writing import logged
+
+        is_kept = self.settings.keeps_log
+        return logged(events, self.settings.log_max_mb * 2**20) if is_kept else iter(events)
 
     def _locale_for(self, question: str) -> str:
         return self._locale if self.settings.locale else locale_for_question(self._locale, question)
@@ -174,14 +199,26 @@ class Session:
             memory_bytes=settings.max_memory_mb * 2**20,
         )
         with ExitStack() as resources:
-            scratch = Path(resources.enter_context(TemporaryDirectory(prefix="nlsql-")))
             databases = {
                 source.name: resources.enter_context(
                     closing(Database(source, limits, self._approve))
                 )
-                for source in find_sources(settings, self.today, scratch)
+                for source in find_sources(settings, self.today, resources)
             }
             return databases, resources.pop_all()
+
+
+def _ready_for_recordings(settings: Settings) -> Settings:
+    """A replay takes its date from the recording, whose replies have dates in them."""
+    if not (settings.record or settings.replay):
+        return settings
+    from nlsql.model.recording import check_recordable, read_recording
+
+    if settings.record:
+        check_recordable(settings.record)
+    if settings.replay and not settings.today:
+        return settings.model_copy(update={"today": read_recording(settings.replay)[0].today})
+    return settings
 
 
 def checked_question(question: str) -> str:

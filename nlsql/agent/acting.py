@@ -1,6 +1,7 @@
 """Carrying out a step's actions. Whatever the model got wrong becomes an observation."""
 
 import json
+import re
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from nlsql.agent.run import Run
 from nlsql.errors import ActionError
 from nlsql.events import Action, Answer, Event, Observation, Rejected, Status
 from nlsql.model.conversation import Call, CallOutput
-from nlsql.results import Result, count_rows
+from nlsql.results import PREVIEW_ROWS, Result, as_data, count_rows
 from nlsql.tools.run_sql import without_fence
 from nlsql.tools.tool import Question, Tool
 
@@ -26,13 +27,14 @@ def act(run: Run, calls: Sequence[Call]) -> Generator[Event, None, Answer | None
         if position >= _MAX_CALLS_A_STEP:
             run.turns.append(CallOutput(call, "Not run: too many calls in one step."))
             continue
+        run.workspace.budget.check()
         action = _action(call)
         yield action
         outcome = _observe(run, call, action)
         if isinstance(outcome, Answer):
             return outcome
         yield outcome
-        text, draft = outcome.text, call.arguments.get("answer")
+        text, draft = _told(outcome), call.arguments.get("answer")
         if outcome.result and isinstance(draft, str) and draft.strip() and call is calls[-1]:
             grounded = ground(draft, run, sent_with=outcome.result)
             if not grounded.problems:
@@ -66,7 +68,7 @@ def _observe(run: Run, call: Call, action: Action) -> Observation | Answer:
         run.findings.add(f"invalid {key}")
         return _failure(error)
     if earlier := run.observed.get(key):
-        return replace(earlier, text=note("repeated"), is_repeat=True)
+        return replace(earlier, is_repeat=True)
     try:
         output = tool.function(run.workspace, **arguments)
     except ActionError as error:
@@ -77,7 +79,7 @@ def _observe(run: Run, call: Call, action: Action) -> Observation | Answer:
         return _ask(run, output)
     if isinstance(output, str):
         return _record(run, key, Observation(output))
-    return _record(run, key, Observation(_describe(output), output))
+    return _record(run, key, Observation(_describe(output, run), output))
 
 
 def _find_tool(run: Run, call: Call) -> Tool:
@@ -97,25 +99,34 @@ def _ask(run: Run, question: Question) -> Observation | Answer:
 
 
 def _failure(error: ActionError) -> Observation:
-    return Observation(f"Error: {error}"[:_MAX_ERROR_CHARACTERS], failed=True)
+    full = f"Error: {error}"[:_MAX_ERROR_CHARACTERS]
+    if error.discreet:
+        return Observation(f"Error: {error.discreet}", failed=True, full_error=full)
+    return Observation(full, failed=True)
+
+
+def _told(observation: Observation) -> str:
+    # An engine's error can quote a cell.
+    is_quoting = observation.failed and re.search("[\"']", observation.text)
+    text = as_data(observation.text) if is_quoting else observation.text
+    return f"{text}\n{note('repeated')}" if observation.is_repeat else text
 
 
 def _record(run: Run, key: str | None, observation: Observation) -> Observation:
     if key:
         run.observed[key] = observation
     result = observation.result
-    run.findings.add(repr((result.rows.columns, result.preview())) if result else observation.text)
+    first_rows = result and (result.rows.columns, result.display, result.rows.values[:PREVIEW_ROWS])
+    run.findings.add(str(hash(repr(first_rows))) if result else observation.text)
     return observation
 
 
-def _describe(result: Result) -> str:
+def _describe(result: Result, run: Run) -> str:
     preview = result.preview()
     if result.query is None:
         lines = [f"{result.id} = {preview.values[0][0]}"]
     else:
-        cut = f", of which the first {len(preview.values)} follow" if preview.truncated else ""
-        lines = [f"{result.id}: {count_rows(result.rows)}{cut}", " | ".join(preview.columns)]
-        lines += [" | ".join(_one_line(str(cell)) for cell in row) for row in preview.values]
+        lines = _describe_rows(result, run)
     lines += [note("incomplete", loss=loss) for loss in result.rows.losses]
     if not preview.values:
         return "\n".join([*lines, note("no_rows")])
@@ -124,6 +135,22 @@ def _describe(result: Result) -> str:
     return "\n".join(lines)
 
 
+def _describe_rows(result: Result, run: Run) -> list[str]:
+    preview, hidden = result.preview(), result.rows.hidden
+    heading = f"{result.id}: {count_rows(result.rows)}"
+    if len(hidden) == len(preview.columns):
+        reason = [] if run.workspace.is_private else [note("hidden_by_secret")]
+        return [f"{heading} of {', '.join(preview.columns)}, all [hidden]", note("hidden"), *reason]
+    cut = f", of which the first {len(preview.values)} follow" if preview.truncated else ""
+    table = (
+        " | ".join(_one_line(str(cell)) for cell in row)
+        for row in (preview.columns, *preview.values)
+    )
+    return [heading + cut, as_data("\n".join(table)), *[note("hidden")] * bool(hidden)]
+
+
 def _one_line(cell: str) -> str:
     """A cell must not pass for several cells, or for more rows."""
-    return json.dumps(cell, ensure_ascii=False) if set(cell) & set("|\r\n") else cell
+    return (
+        json.dumps(cell, ensure_ascii=False) if set(cell) & set("|\r\n\x85\u2028\u2029") else cell
+    )

@@ -17,12 +17,12 @@ def answer_from(run: Run, grounded: Grounded) -> Answer:
         answer = rows_alone(run, Status.UNVERIFIED)
         return replace(answer, warnings=(Caveat("unverified", _WITHHELD), *answer.warnings))
     if grounded.cells:
-        answer = resting_on(grounded.cells, grounded.text)
+        answer = replace(resting_on(grounded.cells, grounded.text), unfilled=grounded.unfilled)
         if run.workspace.results.new():
             return answer
         return replace(answer, warnings=(*answer.warnings, Caveat("earlier", _EARLIER)))
     answer = rows_alone(run) if run.workspace.results.queries() else _without_data(run)
-    return replace(answer, text=grounded.text)
+    return replace(answer, text=grounded.text, unfilled=grounded.unfilled)
 
 
 def rows_alone(run: Run, status: Status = Status.ANSWERED) -> Answer:
@@ -36,6 +36,11 @@ def rows_alone(run: Run, status: Status = Status.ANSWERED) -> Answer:
         message = f"The model wrote the numbers under {', '.join(typed)}. They are not data."
         warnings += (Caveat("no_data", message),)
     return Answer(status, rows=rows, basis=tuple(last), warnings=warnings)
+
+
+def stopped(answer: Answer, reason: str) -> Answer:
+    warnings = (Caveat("limit", reason), *answer.warnings)
+    return replace(answer, status=Status.PARTIAL, warnings=warnings)
 
 
 def _without_data(run: Run) -> Answer:

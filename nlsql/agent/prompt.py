@@ -1,42 +1,59 @@
 """The first prompt, and the notes that follow it. Their wording is in `prompts/`."""
 
+import hashlib
 import tomllib
-from collections.abc import Mapping
 from datetime import date
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from nlsql.agent.periods import usual_periods
 from nlsql.catalog.describe import describe_tables, fits
-from nlsql.database.schema import Schema
 from nlsql.model.conversation import Example, Prompt
+from nlsql.tools import TOOLS
+from nlsql.tools.tool import Workspace
 
-_SCHEMA_CHARACTERS = 12_000
 
-
-def first_prompt(schemas: Mapping[str, Schema], today: date) -> Prompt:
-    examples = tomllib.loads(_read("examples.toml"))
+def first_prompt(workspace: Workspace, today: date, schema_characters: int) -> Prompt:
+    schemas = {name: database.schema for name, database in workspace.databases.items()}
+    share = schema_characters // len(schemas)
     periods = (
         f"{each.name}: >= '{each.start}' and < '{each.end}'" for each in usual_periods(today)
     )
     databases = (
         f"Database {name}, in {schema.product}. {schema.advice}\n"
-        + describe_tables(schema.tables, _SCHEMA_CHARACTERS // len(schemas))
+        + describe_tables(schema.tables, share)
         for name, schema in schemas.items()
     )
     context = _read("context.txt").format(
         today=today, periods="\n".join(periods), databases="\n\n".join(databases)
     )
-    worked = tuple(Example(**each) for each in examples["examples"])
-    return Prompt(_read("instructions.txt"), examples["schema"], worked, context)
-
-
-def shows_every_table(schemas: Mapping[str, Schema]) -> bool:
-    return all(fits(each.tables, _SCHEMA_CHARACTERS // len(schemas)) for each in schemas.values())
+    examples = _read_toml("examples.toml")
+    return Prompt(
+        _read("instructions.txt") + f"\n\n{note('private')}" * workspace.is_private,
+        examples["schema"],
+        tuple(Example(**each) for each in examples["examples"]),
+        context,
+        shows_every_table=all(fits(each.tables, share) for each in schemas.values()),
+    )
 
 
 def note(name: str, **details: str) -> str:
-    return str(tomllib.loads(_read("notes.toml"))[name]).format(**details)
+    return str(_read_toml("notes.toml")[name]).format(**details)
+
+
+@cache
+def prompt_version() -> str:
+    """Changes with any word that nlsql itself says to a model, so that runs can be compared."""
+    names = sorted(each.name for each in files(__package__).joinpath("prompts").iterdir())
+    protocol = files("nlsql.model").joinpath("json_actions.txt").read_text(encoding="utf-8")
+    texts = [*map(_read, names), protocol, *(repr(tool.spec()) for tool in TOOLS)]
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:8]
+
+
+@cache
+def _read_toml(name: str) -> dict[str, Any]:
+    return tomllib.loads(_read(name))
 
 
 @cache

@@ -1,45 +1,86 @@
-"""What the model is sent at each step."""
+"""What the model is sent at each step, and what gives way when it does not fit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from nlsql.agent.prompt import first_prompt, note, shows_every_table
+from nlsql.agent.earlier import earlier_turns
+from nlsql.agent.prompt import first_prompt, note
 from nlsql.agent.run import Run
-from nlsql.history import History
-from nlsql.model.conversation import Call, CallOutput, Reply, Request, Turn, UserMessage
-from nlsql.results import count_rows
+from nlsql.model.conversation import CallOutput, Prompt, Reply, Request, Turn, UserMessage
 from nlsql.tools import TOOLS
 from nlsql.tools.calculate import calculate
 from nlsql.tools.format_number import format_number
 from nlsql.tools.lookup_schema import lookup_schema
 from nlsql.tools.tool import Tool
 
-
-def next_request(run: Run, offered: Sequence[Tool]) -> Request:
-    schemas = {name: database.schema for name, database in run.workspace.databases.items()}
-    unneeded = ["database"] if len(schemas) == 1 else []
-    has_data = any(run.workspace.results)
-    idle = [] if has_data else [calculate.name, format_number.name]
-    if shows_every_table(schemas):
-        idle.append(lookup_schema.name)
-    return Request(
-        first_prompt(schemas, run.today),
-        [*_earlier_turns(run.history, unneeded), *run.turns],
-        tools=[tool.spec(without=unneeded) for tool in TOOLS],
-        offered=[tool.spec(without=unneeded) for tool in offered],
-        idle=idle,
-        has_data=has_data,
-    )
+_MAX_SCHEMA_CHARACTERS = 12_000
+_MIN_SCHEMA_CHARACTERS = 1000
+_OTHER_CHARACTERS = 3000
+_SHORT_OUTPUT_CHARACTERS = 1000
 
 
-def _earlier_turns(history: History, unneeded: Sequence[str]) -> Iterator[Turn]:
-    """As the calls that they were, so that the model goes on calling, but without their rows."""
-    for exchange in history.exchanges:
-        yield UserMessage(exchange.question or note("own_sql"))
-        for result in exchange.results:
-            tool, arguments = result.action
-            kept = {name: value for name, value in arguments.items() if name not in unneeded}
-            call = Call(f"call_{result.id}", tool, kept)
-            yield Reply("", (call,))
-            columns, count = ", ".join(result.rows.columns), count_rows(result.rows)
-            yield CallOutput(call, note("earlier", id=result.id, count=count, columns=columns))
-        yield Reply(exchange.answer or note("rows_alone"))
+def requests_by_size(run: Run, offered: Sequence[Tool]) -> Iterator[Request]:
+    """The whole request, and then ever shorter ones. The question is in all of them."""
+    unneeded = ("database",) if len(run.workspace.databases) == 1 else ()
+    exchanges, turns = earlier_turns(run, unneeded), list(run.turns)
+    # About two thirds of the room, less the instructions, so that the steps have the rest.
+    characters = max(_MIN_SCHEMA_CHARACTERS, 2 * run.model.room - _OTHER_CHARACTERS)
+    characters = min(characters, _MAX_SCHEMA_CHARACTERS)
+
+    def request() -> Request:
+        prompt, has_data = _prompt(run, characters), any(run.workspace.results)
+        idle = [] if has_data else [calculate.name, format_number.name]
+        return Request(
+            prompt,
+            [turn for exchange in exchanges for turn in exchange],
+            [UserMessage(run.question), *turns],
+            tools=[tool.spec(without=unneeded) for tool in TOOLS],
+            offered=[tool.spec(without=unneeded) for tool in offered],
+            idle=idle + [lookup_schema.name] * prompt.shows_every_table,
+            has_data=has_data,
+        )
+
+    yield request()
+    for index in range(_replies(turns)[-1] if _replies(turns) else 0):
+        if _shorten(turns, index, 0):
+            yield request()
+    while exchanges:
+        del exchanges[0]
+        yield request()
+    while replies := _replies(turns)[1:]:
+        del turns[: replies[0]]
+        yield request()
+    if [index for index in range(len(turns)) if _shorten(turns, index, _SHORT_OUTPUT_CHARACTERS)]:
+        yield request()
+    while characters > _MIN_SCHEMA_CHARACTERS:
+        characters = max(_MIN_SCHEMA_CHARACTERS, characters * 2 // 3)
+        yield request()
+    for index in range(len(turns)):
+        _shorten(turns, index, 0)
+    shortest = request()
+    yield replace(shortest, prompt=replace(shortest.prompt, examples=shortest.prompt.examples[:1]))
+
+
+def _prompt(run: Run, characters: int) -> Prompt:
+    if characters not in run.prompts:
+        run.prompts[characters] = first_prompt(run.workspace, run.today, characters)
+    return run.prompts[characters]
+
+
+def _replies(turns: Sequence[Turn]) -> list[int]:
+    return [index for index, turn in enumerate(turns) if isinstance(turn, Reply)]
+
+
+def _shorten(turns: list[Turn], index: int, characters: int) -> bool:
+    """Keep an observation's first line, and as many more as `characters` allow."""
+    turn = turns[index]
+    if not isinstance(turn, CallOutput):
+        return False
+    first, _, rest = turn.text.partition("\n")
+    kept = f"{first[:_SHORT_OUTPUT_CHARACTERS]}\n{rest[:characters].rpartition(chr(10))[0]}".strip()
+    closing = "\n</data>" * (kept.count("<data>") > kept.count("</data>"))
+    shorter = f"{kept}{closing}\n{note('shortened')}"
+    if len(shorter) >= len(turn.text):
+        return False
+    turns[index] = replace(turn, text=shorter)
+    return True

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+from nlsql.agent.prompt import note
 from nlsql.errors import ActionError
 from nlsql.events import Answer, Observation, new_run_id
 from nlsql.history import History
-from nlsql.model.chat import Model
-from nlsql.model.conversation import Turn
+from nlsql.model.chat import Caller, Model
+from nlsql.model.conversation import Prompt, Turn, UserMessage
 from nlsql.tools import TOOLS
 from nlsql.tools.run_sql import run_sql
 from nlsql.tools.tool import Tool, Workspace
@@ -26,9 +27,11 @@ class Run:
     history: History
     id: str = field(default_factory=new_run_id)
     turns: list[Turn] = field(default_factory=list)
+    """Those after the question."""
     steps: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
+    prompts: dict[int, Prompt] = field(default_factory=dict)
+    """By the characters that the schema may take."""
+    room_after_overflow: int | None = None
     observed: dict[str, Observation] = field(default_factory=dict)
     """What each action gave, so that none is run twice."""
     findings: set[str] = field(default_factory=set)
@@ -43,6 +46,14 @@ class Run:
     @property
     def tools(self) -> list[Tool]:
         return [tool for tool in TOOLS if tool is not run_sql or "withdrawn" not in self.said]
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(self.id, self.question, self.workspace.budget)
+
+    def tell(self, name: str, **details: str) -> None:
+        self.said.add(name)
+        self.turns.append(UserMessage(note(name, **details)))
 
 
 def stop_reason(run: Run) -> str | None:

@@ -1,9 +1,14 @@
 """The constants with which a query chooses rows. An answer may repeat these as conditions."""
 
+import re
 from decimal import Decimal, InvalidOperation
+from itertools import zip_longest
 
 from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
 
+from nlsql.database.guard.parsing import parse
+from nlsql.database.schema import Schema
 from nlsql.numbers import numbers_in
 from nlsql.results import Filters
 
@@ -36,3 +41,26 @@ def literal_numbers(literal: exp.Literal) -> list[Decimal]:
         return [Decimal(literal.name)]
     except InvalidOperation:
         return []
+
+
+def without_values(sql: str, schema: Schema, asked: str) -> str:
+    """The query's shape, with nothing left that is in neither the schema nor the question."""
+    known = {
+        name.casefold()
+        for table in schema.tables
+        for name in (*table.path, *(column.name for column in table.columns))
+    }
+    tokens, _ = parse(sql, schema.dialect)
+    names: dict[str, str] = {}
+    words = []
+    for token, following in zip_longest(tokens, tokens[1:]):
+        text, kind = token.text.casefold(), token.token_type
+        is_call = following is not None and following.token_type is TokenType.L_PAREN
+        word = sql[token.start : token.end + 1]
+        if kind in (TokenType.VAR, TokenType.IDENTIFIER):
+            if text not in known and not is_call:
+                word = names.setdefault(text, f"name{len(names) + 1}")
+        elif (kind is TokenType.NUMBER or "STRING" in kind.name) and text not in asked.casefold():
+            word = "?"
+        words.append(word)
+    return re.sub(r" (?=[.,)])|(?<=[.(]) ", "", " ".join(words))

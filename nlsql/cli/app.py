@@ -9,11 +9,14 @@ import typer
 from typer.core import TyperGroup
 
 from nlsql.cli.ask import ask
+from nlsql.cli.demo import demo
 from nlsql.cli.doctor import doctor
 from nlsql.cli.init import init
+from nlsql.cli.log import log
 from nlsql.cli.run import run
 from nlsql.cli.schema import schema
 from nlsql.cli.sql import sql
+from nlsql.cli.stats import stats
 from nlsql.database.passwords import hide_passwords
 
 _SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
@@ -63,7 +66,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (ask, sql, run, schema, init, doctor):
+for command in (ask, sql, run, schema, log, stats, init, doctor, demo):
     app.command()(command)
 
 
@@ -83,7 +86,9 @@ def nlsql(
 ) -> None:
     """Ask a SQL database questions in plain language.
 
-    Try: nlsql --db demo --model local "How many orders are there?"
+    See it work: nlsql demo
+
+    Ask: nlsql --db demo --model local "How many orders are there?"
 
     The options for a question are under: nlsql ask --help
     """

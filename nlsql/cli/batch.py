@@ -6,7 +6,7 @@ from multiprocessing.pool import ThreadPool
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 from nlsql.cli.report import USAGE_EXIT, Report, failed, last_of
-from nlsql.errors import NlsqlError, UsageError
+from nlsql.errors import DatabaseError, ModelError, NlsqlError, UsageError
 from nlsql.events import Finished, Status
 from nlsql.render.terminal import open_console, plain
 from nlsql.session import Session
@@ -17,8 +17,11 @@ _Outcome = tuple[Finished, int | None]
 
 def answer_all(questions: Sequence[str], session: Session, report: Report, jobs: int) -> int:
     """Returns the first exit code that is not 0."""
-    # A missing model or database is one error, and not one for each question.
-    session.open_model()
+    try:
+        # A missing model or database is one error, and not one for each question.
+        session.open_models()
+    except (DatabaseError, ModelError) as error:
+        return report.deliver(last_of(session.failed_run(questions[0], error)))
     stdout = open_console()
     codes: list[int] = []
     for finished, code in _outcomes(questions, session, report, jobs):

@@ -1,21 +1,27 @@
 """What `nlsql doctor` tests. One failure does not stop the rest."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from textwrap import indent
 from typing import Literal
 
 from rich.text import Text
 
+from nlsql.budget import Budget
 from nlsql.config import Settings
 from nlsql.database.passwords import hide_passwords
 from nlsql.errors import NlsqlError
-from nlsql.model.address import choose_model
+from nlsql.model.address import names_a_model
+from nlsql.model.chat import Caller
+from nlsql.model.opening import open_models
 from nlsql.render.terminal import plain
 from nlsql.session import Session
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _LABEL_WIDTH = 9
+_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ def check_up(
             yield from _check_database(settings.model_copy(update={"db": chosen}))
         except NlsqlError as error:
             yield Finding("failed", str(error))
-    yield _check_model(settings, notify)
+    yield from _check_models(settings, notify)
 
 
 def _check_database(settings: Settings) -> Iterator[Finding]:
@@ -49,6 +55,15 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
         database.query("SELECT 1")
         summary = f"{name}: {schema.product}, tables and views: {len(schema.tables):,}"
         yield Finding("ok" if schema.tables else "warning", summary)
+        secret = [
+            f"{table.name}.{each.name}"
+            for table in schema.tables
+            for each in table.columns
+            if each.is_secret
+        ]
+        if secret:
+            more = f" and {len(secret) - _LISTED:,} more" * (len(secret) > _LISTED)
+            yield Finding("ok", f"{name}: kept from the model: {', '.join(secret[:_LISTED])}{more}")
         account = database.account()
     if account.warning:
         remedy = f" For one that can only read:\n{account.remedy}" if account.remedy else ""
@@ -57,14 +72,13 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
         yield Finding("ok", f"{name}: read-only")
 
 
-def _check_model(settings: Settings, notify: Callable[[str], None]) -> Finding:
+def _check_models(settings: Settings, notify: Callable[[str], None]) -> Iterator[Finding]:
     try:
-        choice = choose_model(settings)
-        from nlsql.model.opening import open_model
-
-        with open_model(choice, settings, notify) as model:
-            model.ping()
+        with open_models(settings, date.today(), notify, lambda: None) as models:
+            for model in filter(None, (models.main, models.side)):
+                caller = Caller("", "", Budget(settings.run_seconds))
+                deque(model.write_text("Reply with: OK", caller), maxlen=0)
+                yield Finding("ok", f"{model.name}: the model replies")
     except NlsqlError as error:
         # `nlsql sql` is of use with no model.
-        return Finding("failed" if settings.model else "warning", str(error))
-    return Finding("ok", f"{model.name}: the model replies")
+        yield Finding("failed" if names_a_model(settings) else "warning", str(error))

@@ -39,7 +39,7 @@ Model = Annotated[
         "-m",
         panel="Model",
         metavar="NAME",
-        help="The model. local and local:REPO_OR_FILE run on this machine.",
+        help="A model or a profile. local and local:REPO_OR_FILE run on this machine.",
     ),
 ]
 BaseUrl = Annotated[
@@ -48,6 +48,34 @@ BaseUrl = Annotated[
 Protocol = Annotated[
     Literal["auto", "tools", "json"] | None,
     _option(panel="Model", help="Native tool calls, JSON actions, or whichever works (auto)."),
+]
+ContextTokens = Annotated[
+    int | None, _option(panel="Model", metavar="N", help="The model's context window.")
+]
+Private = Annotated[
+    bool | None, _option("--private/--no-private", panel="Model", help="Show the model no value.")
+]
+Record = Annotated[
+    Path | None, _option(panel="Model", metavar="FILE", help="Keep every request and reply.")
+]
+Replay = Annotated[
+    Path | None, _option(panel="Model", metavar="FILE", help="Take the replies from a recording.")
+]
+ModelTimeout = Annotated[
+    float | None, _option(panel="Limits", metavar="SECONDS", help="For each model call (300).")
+]
+RunTimeout = Annotated[
+    float | None, _option(panel="Limits", metavar="SECONDS", help="For each question (990).")
+]
+MaxTokens = Annotated[int | None, _option(panel="Limits", metavar="N", help="For each question.")]
+MaxCost = Annotated[
+    float | None, _option(panel="Limits", metavar="DOLLARS", help="For each question.")
+]
+Log = Annotated[
+    bool | None, _option("--log/--no-log", panel="Output", help="Keep the run, for: nlsql log")
+]
+Since = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="Such as 30m, 24h, 7d or 2026-12-01.")
 ]
 MaxSteps = Annotated[
     int | None, _option(panel="Limits", metavar="N", help="Model calls (8), plus one to wrap up.")

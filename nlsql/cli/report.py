@@ -165,9 +165,8 @@ def failed(question: str | None, error: NlsqlError) -> Finished:
 
 def source_files(settings: Settings) -> list[Path]:
     locations = [*settings.db, *(database.url for database in settings.databases.values())]
-    return [
-        file for each in locations if each not in settings.databases and (file := file_of(each))
-    ]
+    files = (file_of(each) for each in locations if each not in settings.databases)
+    return [file for file in (*files, settings.record, settings.replay) if file]
 
 
 def _owning_up_to_max_rows(finished: Finished, max_rows: int | None) -> Finished:

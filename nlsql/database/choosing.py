@@ -1,14 +1,17 @@
 """From what the user typed after `--db` to the databases it names."""
 
 import os
+import sqlite3
+from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from nlsql.config import DatabaseSettings, Settings, config_path
 from nlsql.database.demo import build_demo
 from nlsql.database.passwords import hide_passwords, split_password
 from nlsql.database.source import Source
-from nlsql.errors import UsageError
+from nlsql.errors import DatabaseError, UsageError
 from nlsql.files import user_path
 
 
@@ -23,8 +26,8 @@ def _chosen_databases(settings: Settings) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def find_sources(settings: Settings, today: date, scratch: Path) -> list[Source]:
-    """The chosen databases. The demo, if it is one of them, is built in `scratch`."""
+def find_sources(settings: Settings, today: date, resources: ExitStack) -> list[Source]:
+    """The chosen databases. The demo, if it is one of them, lasts as long as `resources`."""
     sources: dict[str, Source] = {}
     for choice in _chosen_databases(settings):
         database = settings.databases.get(choice) or DatabaseSettings(url=choice)
@@ -35,7 +38,7 @@ def find_sources(settings: Settings, today: date, scratch: Path) -> list[Source]
             copies += 1
             name = f"{wanted}_{copies}"
         if location == "demo":
-            location = str(build_demo(scratch / f"demo-{len(sources)}.sqlite", today))
+            location = str(_demo(today, resources))
         sources[name] = Source(
             name,
             location,
@@ -44,6 +47,9 @@ def find_sources(settings: Settings, today: date, scratch: Path) -> list[Source]
             tuple(database.exclude),
             tuple(database.allow_functions),
             database.read_only_account,
+            tuple(database.secret),
+            tuple(database.not_secret),
+            settings.private,
         )
     return list(sources.values())
 
@@ -76,6 +82,14 @@ def name_of(location: str) -> str:
     scheme, _, rest = location.partition("://")
     path = rest.partition("?")[0].partition("/")[2]
     return Path(path).stem or scheme.partition("+")[0]
+
+
+def _demo(today: date, resources: ExitStack) -> Path:
+    try:
+        folder = resources.enter_context(TemporaryDirectory(prefix="nlsql-"))
+        return build_demo(Path(folder, "demo.sqlite"), today)
+    except (OSError, sqlite3.Error) as error:
+        raise DatabaseError(f"Cannot write the demo to a temporary file: {error}") from None
 
 
 def _password_from(variable: str | None, name: str) -> str | None:

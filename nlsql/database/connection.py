@@ -3,15 +3,17 @@
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from threading import RLock
 from typing import cast
 
+from nlsql.budget import Budget
 from nlsql.database.process import WorkerProcess
 from nlsql.database.reading import Reading
 from nlsql.database.requests import Limits, ReadAccount, RunQuery
 from nlsql.database.schema import Account, Schema
 from nlsql.database.source import Source
-from nlsql.errors import DatabaseError, DeclinedError
+from nlsql.errors import DatabaseError, DeclinedError, LimitError
 from nlsql.results import Row, Rows
 
 _SCHEMA_SECONDS = 60
@@ -43,25 +45,38 @@ class Database:
         with self._turn:
             self._ready_worker()
 
-    def query(self, sql: str) -> Rows:
+    def query(self, sql: str, budget: Budget | None = None) -> Rows:
         """The first rows, and how many there are if that is quick to learn."""
-        self.approve(sql)
+        budget = budget or Budget()
+        self.connect()
+        with budget.paused():
+            self.approve(sql)
+        try:
+            return self._first_rows(sql, budget)
+        except LimitError:
+            budget.check()
+            raise
+
+    def _first_rows(self, sql: str, budget: Budget) -> Rows:
         kept: list[Row] = []
         limits, size = self._limits, 0
-        with self._open(RunQuery(sql)) as reading:
+        with self._open(RunQuery(sql), budget) as reading:
             while len(kept) <= limits.rows and size <= limits.result_bytes:
                 if (batch := reading.next_batch()) is None:
-                    return Rows(reading.columns, tuple(kept), losses=reading.losses)
+                    return replace(reading.empty, values=tuple(kept), losses=reading.losses)
                 kept += pickle.loads(batch)
                 size += len(batch)
             rest = reading.count_rest(limits.counting_seconds)
         total = None if rest is None else len(kept) + rest
         values = tuple(kept[: limits.rows])
-        return Rows(reading.columns, values, total != len(values), reading.losses, total)
+        is_cut = total != len(values)
+        return replace(
+            reading.empty, values=values, truncated=is_cut, losses=reading.losses, total=total
+        )
 
     def export(self, sql: str) -> AbstractContextManager[Reading]:
         """Every row of a query that has been approved, as fast as the caller takes them."""
-        return self._open(RunQuery(sql, is_export=True))
+        return self._open(RunQuery(sql, is_export=True), Budget())
 
     def approve(self, sql: str) -> None:
         self.connect()
@@ -77,9 +92,9 @@ class Database:
         self._worker.stop()
 
     @contextmanager
-    def _open(self, request: RunQuery) -> Iterator[Reading]:
+    def _open(self, request: RunQuery, budget: Budget) -> Iterator[Reading]:
         with self._turn:
-            reading = Reading(self._ready_worker(), self._limits.seconds)
+            reading = Reading(self._ready_worker(), min(self._limits.seconds, budget.seconds_left))
             try:
                 reading.start(request)
                 yield reading

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from nlsql.database.process import WorkerProcess
 from nlsql.database.requests import Batch, Head, RunQuery, Tail
 from nlsql.errors import LimitError, NlsqlError
-from nlsql.results import Row
+from nlsql.results import Row, Rows
 
 
 class Reading:
     """Only the time that the database takes counts, and none that the reader does."""
 
     def __init__(self, worker: WorkerProcess, seconds: float) -> None:
-        self.columns: tuple[str, ...] = ()
+        self.empty = Rows()
         self.losses: tuple[str, ...] = ()
         self.is_over = False
         self._worker = worker
@@ -24,7 +24,7 @@ class Reading:
         self._worker.send(request)
         head = self._receive()
         assert isinstance(head, Head)
-        self.columns = head.columns
+        self.empty = head.empty
 
     def __iter__(self) -> Iterator[list[Row]]:
         return map(pickle.loads, iter(self.next_batch, None))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from nlsql.database.source import Source
+from nlsql.results import Rows
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class ReadAccount:
 
 @dataclass(frozen=True)
 class Head:
-    columns: tuple[str, ...]
+    empty: Rows
+    """The result's columns, and which of them are hidden."""
     seconds: float
 
 

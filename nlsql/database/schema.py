@@ -9,6 +9,7 @@ class Column:
     sql_name: str
     type: str
     comment: str | None = None
+    is_secret: bool = False
 
 
 @dataclass(frozen=True)

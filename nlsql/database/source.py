@@ -13,3 +13,7 @@ class Source:
     exclude: tuple[str, ...] = ()
     allow_functions: tuple[str, ...] = ()
     read_only_account: bool = False
+    secret: tuple[str, ...] = ()
+    not_secret: tuple[str, ...] = ()
+    is_private: bool = False
+    """Whether every value is hidden from the model, and not only the secrets."""

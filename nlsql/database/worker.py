@@ -20,9 +20,13 @@ from nlsql.database.engines.engine import Engine
 from nlsql.database.guard.policy import decide
 from nlsql.database.guard.rules import Access
 from nlsql.database.passwords import hide_passwords
-from nlsql.database.requests import Head, ReadAccount, ReadSchema, Request, Tail
+from nlsql.database.requests import Head, ReadAccount, ReadSchema, Request, RunQuery, Tail
 from nlsql.database.schema import Schema
-from nlsql.errors import DatabaseError, LimitError, NlsqlError
+from nlsql.database.secrets.discretion import aliases_for, discreet_message
+from nlsql.database.secrets.exposure import EVERYTHING, Secrets, find_exposure
+from nlsql.database.secrets.finding import find_secrets, marked
+from nlsql.errors import DatabaseError, LimitError, NlsqlError, QueryError
+from nlsql.results import Rows
 
 # The server ends a query this long after our own limit, in case our cancel never reaches it.
 _BACKSTOP_SECONDS = 0.5
@@ -32,7 +36,7 @@ class Worker:
     def __init__(self, opening: ReadSchema) -> None:
         self._source, self._limits = opening.source, opening.limits
         self._engine: Engine | None = None
-        self._access = Access()
+        self._access, self._secrets = Access(), Secrets()
         self._requests: SimpleQueue[Request] = SimpleQueue()
         self._requests.put(opening)
 
@@ -71,26 +75,45 @@ class Worker:
         except Exception:
             failure = RuntimeError(f"The database worker failed:\n{traceback.format_exc()}")
         known = [self._source.password, *map(os.environ.get, ("PGPASSWORD", "MYSQL_PWD"))]
-        yield type(failure)(*(hide_passwords(text, known) for text in failure.args))
+        failure.args = tuple(hide_passwords(text, known) for text in failure.args)
+        yield failure
 
     def _carry_out(self, request: Request) -> Iterator[object]:
         if isinstance(request, ReadSchema):
             engine = self._engine = open_engine(self._source, self._limits)
             survey = engine.survey()
             tables, self._access = decide(survey, self._source)
+            self._secrets = find_secrets(survey, self._source, engine.rules.dialect)
+            tables = marked(tables, self._secrets, is_private=self._source.is_private)
             yield Schema(survey.product, engine.rules.dialect, tables, engine.advice)
             return
         assert self._engine
         if isinstance(request, ReadAccount):
             yield self._engine.account()
             return
+        yield from self._run(request, self._engine)
+
+    def _run(self, request: RunQuery, engine: Engine) -> Iterator[object]:
         started = time.monotonic()
-        guard.check(request.sql, self._engine.rules, self._access)
+        tokens, statement = guard.check(request.sql, engine.rules, self._access)
+        is_private = self._source.is_private
+        exposure = EVERYTHING if is_private else find_exposure(tokens, statement, self._secrets)
         backstop = None if request.is_export else self._limits.seconds + _BACKSTOP_SECONDS
-        with self._engine.execute(request.sql, backstop) as cursor:
-            yield Head(tuple(cursor.columns), time.monotonic() - started)
-            yield from batches(cursor.rows, self._limits.result_bytes)
-            losses = tuple(cursor.losses())
+        try:
+            with engine.execute(request.sql, backstop) as cursor:
+                columns = tuple(cursor.columns)
+                hidden = exposure.hidden(columns)
+                aliases = (
+                    aliases_for(columns, statement, self._access.stored_names) if hidden else ()
+                )
+                yield Head(
+                    Rows(columns, hidden=hidden, aliases=aliases), time.monotonic() - started
+                )
+                yield from batches(cursor.rows, self._limits.result_bytes)
+                losses = tuple(cursor.losses())
+        except QueryError as error:
+            error.discreet = discreet_message(error, request.sql) if exposure.is_touched else None
+            raise
         yield Tail(losses)
 
 

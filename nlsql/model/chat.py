@@ -1,54 +1,119 @@
-"""A model, as the loop sees it: a request goes in and a reply comes out, in whichever protocol."""
+"""A model, as the loop sees it: a request goes in and a reply comes out, whatever it takes."""
 
-import re
+import time
+from contextlib import closing
+from dataclasses import dataclass, replace
 
-from nlsql.config import ProtocolName
-from nlsql.model import json_actions, native_tools
+from nlsql.budget import Budget
+from nlsql.events import Draft, Notice, Reporting, Retrying
 from nlsql.model.conversation import Json, Reply, Request
-from nlsql.model.endpoint import Endpoint, RejectedRequestError
-from nlsql.model.reading import read_reply
+from nlsql.model.faults import FaultError
+from nlsql.model.manner import Manner
+from nlsql.model.reading import read_draft, read_reply
+from nlsql.model.retrying import MAX_RETRIES, wait_after
+from nlsql.model.tokens import count_tokens
+from nlsql.model.traits import SMALL_CONTEXT_TOKENS, USUAL_CONTEXT_TOKENS, Traits
+from nlsql.model.transport import Attempt, Completion, Transport
 
-_ABOUT_TOOLS = re.compile(r"tool|function|jinja", re.IGNORECASE)
-_ABOUT_SCHEMAS = re.compile(r"response.format|schema|grammar|structured", re.IGNORECASE)
+_MAX_REPLY_RESERVE = 4096
+_DRAFT_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The run on whose behalf a call is made."""
+
+    run: str
+    question: str
+    budget: Budget
 
 
 class Model:
-    def __init__(self, name: str, endpoint: Endpoint, protocol: ProtocolName) -> None:
-        self.name = name
-        self._endpoint = endpoint
-        # "auto" stays until the endpoint has shown whether it handles tools.
-        self._protocol = protocol
-        self._takes_schemas = True
+    def __init__(self, traits: Traits, transport: Transport, seconds: float) -> None:
+        self.name = traits.name
+        self.traits = traits
+        self.manner = Manner(traits)
+        self._transport, self._seconds = transport, seconds
+        self._window = traits.context_tokens
 
-    def reply(self, request: Request) -> Reply:
-        try:
-            reply = read_reply(self._endpoint.complete(self._write(request)))
-        except RejectedRequestError as error:
-            if not self._simplify(error.detail):
-                raise
-            return self.reply(request)
-        if self._protocol == "auto" and reply.calls:
-            self._protocol = "tools" if reply.original.get("tool_calls") else "json"
+    @property
+    def room(self) -> int:
+        """The tokens that a request may take, leaving some for the reply."""
+        window = self._window or USUAL_CONTEXT_TOKENS
+        return window - min(window // 4, _MAX_REPLY_RESERVE)
+
+    def count(self, request: Request) -> int:
+        return count_tokens(self.manner.write(request))
+
+    def reply(self, request: Request, caller: Caller) -> Reporting[Reply]:
+        completion = yield from self._complete(request, caller)
+        reply = read_reply(completion, turn=len(request.turns))
+        self.manner.learn_from(reply)
         return reply
 
-    def ping(self) -> None:
-        """Raise ModelError unless the model replies."""
-        self._endpoint.complete({"messages": [{"role": "user", "content": "Reply with: OK"}]})
+    def write_text(self, task: str, caller: Caller) -> Reporting[str]:
+        """A reply with no tools and no conversation."""
+        reply = read_reply((yield from self._complete(task, caller)), turn=0)
+        return reply.text
 
-    def offer_tools_another_way(self) -> bool:
-        """For a model that answered without acting: some endpoints drop tools and say nothing."""
-        if self._protocol != "auto":
-            return False
-        self._protocol = "json"
-        return True
+    def _complete(self, request: Request | str, caller: Caller) -> Reporting[Completion]:
+        faults: list[FaultError] = []
+        while True:
+            try:
+                return (yield from self._attempt(self.manner.write(request), caller))
+            except FaultError as fault:
+                caller.budget.check()
+                faults.append(fault)
+                if (wait := wait_after(faults, caller.budget.seconds_left)) is not None:
+                    yield Retrying(str(fault), len(faults), MAX_RETRIES, wait)
+                    time.sleep(max(0, min(wait, caller.budget.seconds_left)))
+                elif change := self.manner.adapt_to(faults.pop()):
+                    yield Notice(change)
+                else:
+                    if fault.kind == "overflow" and (stated := fault.stated_window):
+                        self._window = min(stated, self._window or stated)
+                    raise
 
-    def _write(self, request: Request) -> Json:
-        if self._protocol == "json":
-            return json_actions.write_request(request, with_schema=self._takes_schemas)
-        return native_tools.write_request(request)
+    def _attempt(self, body: Json, caller: Caller) -> Reporting[Completion]:
+        budget, sent, received, draft = caller.budget, count_tokens(body), 0, ""
+        budget.check(self.traits.spending(sent, 0))
+        seconds = min(self._seconds, budget.seconds_left)
+        attempt = Attempt(caller.run, caller.question, self.manner.api, body, seconds)
+        try:
+            with closing(self._transport.send(attempt)) as arriving:
+                while True:
+                    piece = next(arriving)
+                    received += count_tokens(piece.text)
+                    budget.check(self.traits.spending(sent, received))
+                    if piece.is_for_people:
+                        draft = (draft + piece.text)[-_DRAFT_CHARACTERS:]
+                        yield Draft(read_draft(draft))
+        except StopIteration as ending:
+            completion: Completion = ending.value
+        except BaseException:
+            # A reply that broke off is still billed.
+            if received:
+                budget.charge(self.traits.spending(sent, received))
+            raise
+        spending = self.traits.spending(
+            completion.input_tokens or sent,
+            completion.output_tokens or received,
+            completion.cached_tokens,
+        )
+        budget.charge(
+            spending if completion.cost is None else replace(spending, cost=completion.cost)
+        )
+        self._check_for_silent_loss(completion, sent)
+        return completion
 
-    def _simplify(self, complaint: str) -> bool:
-        if self._protocol == "json" and self._takes_schemas and _ABOUT_SCHEMAS.search(complaint):
-            self._takes_schemas = False
-            return True
-        return bool(_ABOUT_TOOLS.search(complaint)) and self.offer_tools_another_way()
+    def _check_for_silent_loss(self, completion: Completion, sent: int) -> None:
+        if self._window:
+            return
+        is_empty = not any(value for name, value in completion.message.items() if name != "role")
+        if completion.fingerprint == "fp_ollama":
+            self._window = SMALL_CONTEXT_TOKENS
+            if sent > self.room:
+                raise FaultError("overflow", "Ollama may have dropped a part of the request.")
+        elif is_empty and sent > SMALL_CONTEXT_TOKENS:
+            # As LM Studio does.
+            raise FaultError("overflow", "The model sent an empty reply to a long request.")

@@ -29,8 +29,8 @@ class Reply:
     """The thought if there are calls, and otherwise the answer."""
     calls: tuple[Call, ...] = ()
     is_cut_off: bool = False
-    input_tokens: int = 0
-    output_tokens: int = 0
+    reasoning: str = ""
+    """What the model thought before it wrote, where the provider shows that."""
     original: Json = field(default_factory=dict)
     """The provider's own message, whose extra fields some providers need back."""
 
@@ -65,11 +65,14 @@ class Prompt:
     example_schema: str
     examples: tuple[Example, ...]
     context: str
+    shows_every_table: bool
 
 
 @dataclass(frozen=True)
 class Request:
     prompt: Prompt
+    earlier: Sequence[Turn]
+    """Of the conversation before this run. nlsql writes these itself."""
     turns: Sequence[Turn]
     tools: Sequence[ToolSpec]
     offered: Sequence[ToolSpec]

@@ -13,8 +13,9 @@ _MAX_THOUGHT_CHARACTERS = 200
 
 def write_request(request: Request, *, with_schema: bool) -> Json:
     messages = [{"role": "system", "content": _system_message(request)}]
+    everything = [*request.earlier, *request.turns]
     # Some chat templates insist that the roles alternate.
-    for is_reply, turns in groupby(request.turns, lambda turn: isinstance(turn, Reply)):
+    for is_reply, turns in groupby(everything, lambda turn: isinstance(turn, Reply)):
         content = "\n\n".join(map(_content, turns))
         messages.append({"role": "assistant" if is_reply else "user", "content": content})
     body: Json = {"messages": messages}

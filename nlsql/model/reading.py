@@ -2,33 +2,40 @@
 
 import json
 import re
-import uuid
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import json_repair
+from pydantic_core import to_json
 
 from nlsql.errors import ModelError
 from nlsql.model.conversation import Call, Json, Reply
-from nlsql.model.endpoint import Completion
+from nlsql.model.transport import Completion
 
 FINAL_ANSWER = "final_answer"
 _NAME_KEYS = ("tool", "action", "name")
 _ARGUMENT_KEYS = ("arguments", "args", "action_input", "parameters")
 _MAX_REPAIR_CHARACTERS = 20_000
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_THINKING = re.compile(r"\A\s*<think>(.*?)</think>", re.DOTALL)
+_THOUGHT_SO_FAR = re.compile(r'"thought"\s*:\s*"((?:[^"\\]|\\.)*)')
 _OBJECT_START = re.compile(r"""\{\s*(?:"\w+"|'\w+'|thought|tool)\s*:""")
 _ACTION_KEY = re.compile(r"""[{,]\s*["']?(?:thought|tool|arguments|action_input)["']?\s*:""")
 _WRAPPING = re.compile(r"\A\s*(?:```\w*|</?tool_call>)|(?:```\w*|</?tool_call>)\s*\Z")
 _UNREADABLE = "That was not valid JSON. Send it again as one JSON object, with quotes escaped."
 
 
-def read_reply(completion: Completion) -> Reply:
+def read_reply(completion: Completion, turn: int) -> Reply:
+    """`turn` makes the ids of calls that have none, so that a replay gives them the same."""
     message = completion.message
     if refusal := message.get("refusal"):
         raise ModelError(f"The model refused: {refusal}")
     if completion.finish_reason == "content_filter":
         raise ModelError("The provider's content filter stopped the reply.")
-    text = _THINKING.sub("", _text_of(message.get("content"))).strip()
+    text = _text_of(message.get("content"))
+    thinking = _THINKING.match(text)
+    text = text[thinking.end() if thinking else 0 :].strip()
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
     calls: tuple[Call, ...] = ()
     is_cut_off = completion.finish_reason == "length"
     if is_cut_off:
@@ -41,28 +48,41 @@ def read_reply(completion: Completion) -> Reply:
         _ACTION_KEY.search(text) or not _WRAPPING.sub("", text[: start.start()]).strip()
     ):
         text, calls = _written_action(text[: start.start()], text[start.start() :])
-    tokens = completion.input_tokens, completion.output_tokens
-    return Reply(text, calls, is_cut_off, *tokens, original=message)
+    ids = Counter(call.id for call in calls)
+    calls = tuple(
+        call if call.id and ids[call.id] == 1 else replace(call, id=f"call_{turn}_{number}")
+        for number, call in enumerate(calls, 1)
+    )
+    reasoning = str(reasoning or (thinking[1] if thinking else "")).strip()
+    return Reply(text, calls, is_cut_off, reasoning, original=message)
+
+
+def read_draft(text: str) -> str:
+    """What can be shown of a reply so far. It may be an answer, whose figures are not checked."""
+    if action := _OBJECT_START.search(text):
+        thought = _THOUGHT_SO_FAR.search(text)
+        text = text[: action.start()] + (thought[1] if thought else "")
+    return re.sub(r"\d", "·", text)
 
 
 def _text_of(content: object) -> str:
     if isinstance(content, list):
-        return "".join(part.get("text", "") for part in content if isinstance(part, dict))
+        return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
     return str(content or "")
 
 
 def _native_call(entry: Json) -> Call:
-    function = entry["function"]
+    function = entry.get("function") or {}
     written = function.get("arguments") or {}
     arguments = written if isinstance(written, dict) else _parse_object(str(written))
     problem = _UNREADABLE if arguments is None else None
-    return Call(entry.get("id") or _new_id(), str(function.get("name")), arguments or {}, problem)
+    return Call(entry.get("id") or "", str(function.get("name")), arguments or {}, problem)
 
 
 def _written_action(lead: str, written: str) -> tuple[str, tuple[Call, ...]]:
     action = _parse_object(written)
     if action is None:
-        return "", (Call(_new_id(), "unreadable", {}, _UNREADABLE),)
+        return "", (Call("", "unreadable", {}, _UNREADABLE),)
     thought = str(action.pop("thought", None) or _WRAPPING.sub("", lead)).strip()
     tool = next((action.pop(key) for key in _NAME_KEYS if key in action), None)
     for key in _ARGUMENT_KEYS:
@@ -71,7 +91,7 @@ def _written_action(lead: str, written: str) -> tuple[str, tuple[Call, ...]]:
     if tool == FINAL_ANSWER or (tool is None and set(action) == {"answer"}):
         return str(action.get("answer") or "").strip(), ()
     problem = None if tool else 'The action has no "tool".'
-    return thought, (Call(_new_id(), str(tool or "unreadable"), action, problem),)
+    return thought, (Call("", str(tool or "unreadable"), action, problem),)
 
 
 def _parse_object(text: str) -> Json | None:
@@ -81,6 +101,11 @@ def _parse_object(text: str) -> Json | None:
         parsed, _ = json.JSONDecoder(strict=False).raw_decode(text)
     except (ValueError, RecursionError):
         parsed = _repair(text)
+    try:
+        # Half a character, or nesting without end, could be neither sent back nor logged.
+        to_json(parsed)
+    except ValueError:
+        return None
     return parsed if isinstance(parsed, dict) else None
 
 
@@ -112,7 +137,3 @@ def _pieces(value: object) -> Iterator[str]:
             yield from _pieces(item)
     else:
         yield value if isinstance(value, str) else json.dumps(value)
-
-
-def _new_id() -> str:
-    return f"call_{uuid.uuid4().hex[:12]}"

@@ -21,10 +21,12 @@ def write_json(export: Export, out: TextIO) -> None:
     finished = export.finished
     last = finished.answer.basis[-1].query if finished.answer.basis else None
     opening = {"run": finished.run, "question": finished.question, "answer": finished.answer.text}
-    out.write(_line(opening | {"sql": last.sql if last else None, "columns": export.columns})[:-1])
+    out.write(
+        json_line(opening | {"sql": last.sql if last else None, "columns": export.columns})[:-1]
+    )
     out.write(', "rows": [')
     for number, batch in enumerate(export):
-        out.write(", " * bool(number) + _line(batch)[1:-1])
+        out.write(", " * bool(number) + json_line(batch)[1:-1])
     finished = export.finished
     answer, usage = finished.answer, finished.usage
     closing = {
@@ -38,15 +40,15 @@ def write_json(export: Export, out: TextIO) -> None:
             if (query := result.query)
         ],
         "warnings": [asdict(warning) for warning in answer.warnings],
-        "usage": asdict(usage) | {"cost": None, "seconds": round(usage.seconds, 3)},
+        "usage": asdict(usage) | {"seconds": round(usage.seconds, 3)},
     }
-    out.write(f"], {_line(closing)[1:]}\n")
+    out.write(f"], {json_line(closing)[1:]}\n")
 
 
 def write_jsonl(export: Export, out: TextIO) -> None:
     keys = _unique(export.columns)
     for batch in export:
-        out.write("".join(f"{_line(dict(zip(keys, row, strict=True)))}\n" for row in batch))
+        out.write("".join(f"{json_line(dict(zip(keys, row, strict=True)))}\n" for row in batch))
 
 
 def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
@@ -56,7 +58,7 @@ def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
         | {"columns": [_column(column) for column in table.columns]}
         for database, table in tables
     ]
-    return _line({"tables": listed})
+    return json_line({"tables": listed})
 
 
 def to_json(value: object) -> str:
@@ -89,7 +91,7 @@ def _column(column: Column) -> dict[str, object]:
     return {"name": column.name, "type": column.type, "comment": column.comment}
 
 
-def _line(value: Mapping[str, object] | Sequence[Row]) -> str:
+def json_line(value: Mapping[str, object] | Sequence[Row]) -> str:
     return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", to_json(value))
 
 

@@ -11,20 +11,33 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from nlsql.events import Action, Event, Finished, Notice, Observation, Rejected, Started, Thought
+from nlsql.events import (
+    Action,
+    Draft,
+    Event,
+    Finished,
+    Notice,
+    Observation,
+    Rejected,
+    Retrying,
+    Started,
+    Thought,
+)
 from nlsql.render.terminal import draw, highlighted_sql, plain, rows_table
+from nlsql.render.usage import usage_line
 from nlsql.results import cell_text, count_rows
 
 _LABEL_WIDTH = 12
 _ROWS = 5
 _LINES = 8
+_DRAFT_LINES = 3
 
 
 class Trace:
     def __init__(self, console: Console) -> None:
         self._console = console
         self._started = time.monotonic()
-        self._doing = "Thinking"
+        self._doing, self._draft = "Thinking", ""
         self._spinner = Spinner("dots", style="cyan")
         self._live = Live(
             get_renderable=self._status, console=console, transient=True, redirect_stdout=False
@@ -38,7 +51,8 @@ class Trace:
                 if self._console.is_interactive:
                     self._live.start()
                 self._doing = "Running" if isinstance(event, Action) else "Thinking"
-                _draw(event, self._console)
+                self._draft = event.text if isinstance(event, Draft) else ""
+                draw_event(event, self._console)
                 if isinstance(event, Finished):
                     return event
         finally:
@@ -57,13 +71,18 @@ class Trace:
     def _status(self) -> RenderableType:
         elapsed = time.monotonic() - self._started
         self._spinner.update(text=Text(f"{self._doing} {elapsed:.1f} s", "dim"))
-        return self._spinner
+        if not self._draft.strip():
+            return self._spinner
+        draft = plain(" ".join(self._draft.split()), "dim italic")
+        lines = draft.wrap(self._console, max(10, self._console.width - _LABEL_WIDTH))
+        return Group(_labelled("Thought", "cyan", Group(*lines[-_DRAFT_LINES:])), self._spinner)
 
 
-def _draw(event: Event, console: Console) -> None:
+def draw_event(event: Event, console: Console) -> None:
     match event:
         case Started():
-            console.print(plain(f"{', '.join(event.databases)} · {event.model}", "dim"))
+            replay = " · a replay" * event.is_replay
+            console.print(plain(f"{', '.join(event.databases)} · {event.model}{replay}", "dim"))
         case Thought():
             _step(console, "Thought", "cyan", plain(event.text, "italic"))
         case Action():
@@ -75,17 +94,23 @@ def _draw(event: Event, console: Console) -> None:
             _step(console, "Sent back", "yellow", plain(event.detail))
         case Notice():
             _step(console, "Note", "yellow", plain(event.text))
+        case Retrying():
+            again = f"Retry {event.retry} of {event.max_retries} in {event.seconds:.1f} s."
+            _step(console, "Waiting", "yellow", plain(f"{event.reason}\n{again}"))
         case Finished(usage=usage) if usage.model_calls:
-            calls = "1 model call" if usage.model_calls == 1 else f"{usage.model_calls} model calls"
-            console.print(Text(f"{calls} · {usage.seconds:.1f} s\n", "dim"))
+            console.print(Text(f"{usage_line(usage)}\n", "dim"))
 
 
 def _step(console: Console, label: str, colour: str, body: RenderableType) -> None:
+    draw(console, _labelled(label, colour, body))
+
+
+def _labelled(label: str, colour: str, body: RenderableType) -> Table:
     grid = Table.grid()
     grid.add_column(width=_LABEL_WIDTH, style=f"bold {colour}")
     grid.add_column(overflow="fold")
     grid.add_row(label, body)
-    draw(console, grid)
+    return grid
 
 
 def _action(action: Action) -> RenderableType:
@@ -103,12 +128,13 @@ def _observation(observation: Observation, width: int) -> RenderableType:
     if observation.is_repeat:
         return Text("A repeat of an earlier action, so it was not run again.")
     if result is None:
-        lines = observation.text.splitlines()
+        lines = (observation.full_error or observation.text).splitlines()
         more = [f"… {len(lines) - _LINES} more lines"] if len(lines) > _LINES else []
         return plain("\n".join(lines[:_LINES] + more))
     if result.query is None:
         return plain(f"{result.id} = {result.display or cell_text(result.rows.values[0][0])}")
     rows = result.rows
-    cut = f", the first {_ROWS} shown" if len(rows.values) > _ROWS else ""
-    table = rows_table(rows.columns, rows.values[:_ROWS], width)
+    shown = rows.values[:_ROWS]
+    cut = f", the first {len(shown)} shown" if rows.count != len(shown) else ""
+    table = rows_table(rows.columns, shown, width)
     return Group(Text(f"{result.id}: {count_rows(rows)}{cut}"), table)

@@ -44,7 +44,8 @@ class Value:
     def as_result(self, result_id: str, **arguments: object) -> Result:
         amount = rounded(self.amount, max(_DECIMALS, _DECIMALS - self.amount.adjusted() - 1))
         amount = amount.normalize(_CONTEXT) if amount else Decimal(0)
-        rows = Rows(("value",), ((Decimal(f"{amount:f}"),),))
+        hidden = frozenset([0] if any(cell.is_hidden for cell in self.cells) else [])
+        rows = Rows(("value",), ((Decimal(f"{amount:f}"),),), hidden=hidden)
         given = {name: value for name, value in arguments.items() if value is not None}
         return Result(
             result_id,
@@ -81,7 +82,7 @@ def evaluate(expression: str, results: Results) -> Value:
 def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Value]]:
     """Put names in place of cells and numbers, so that Python reads no number as a float."""
     operands: dict[str, Value] = {}
-    columns = sorted({name for result in results for name in result.rows.columns}, key=len)
+    columns = sorted({name for each in results for name in each.rows.discreet_columns}, key=len)
     column = "|".join([*(rf"{re.escape(name)}(?!\w)" for name in reversed(columns)), r"\w+"])
     cell = rf"""\br\d+(?:\[-?\d+\])?(?:\.(?:"[^"]+"|{column}))?"""
 
@@ -105,8 +106,11 @@ def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Va
 def _read_cell(cell: Cell) -> Value:
     amount = cell.number
     if amount is None:
-        shown = cell_text(cell.value)[:40]
+        shown = "a value" if cell.is_hidden else cell_text(cell.value)[:40]
         raise ActionError(f"{cell.result.id}.{cell.name} is {shown}, which is not a number.")
+    if cell.is_hidden and not cell.is_evidence:
+        # As a constant, its value would be named in the warning about assumptions.
+        raise ActionError(f"{cell.result.id}.{cell.name} may be a number that you wrote.")
     origin = replace(cell.origin, typed=frozenset()) if cell.is_evidence else constant(amount)
     return Value(amount, origin, (cell,))
 
@@ -115,7 +119,7 @@ def _read_number(amount: Decimal, results: Results) -> Value:
     """A number that was retyped from a preview is that cell. Any other is a constant."""
     if amount not in NEUTRAL | {HUNDRED}:
         for result in reversed(results.shown()):
-            for cell in result.previewed_cells():
+            for cell in result.visible_cells():
                 shown = as_decimal(cell.value)
                 if shown is None or not cell.is_evidence:
                     continue
@@ -153,7 +157,8 @@ def _choice(choose: Callable[[list[Decimal]], Decimal]) -> Callable[..., Value]:
 
 def _round(value: Value, decimals: Value | None = None) -> Value:
     step = Decimal(1).scaleb(-int(decimals.amount if decimals else 0))
-    return replace(value, amount=value.amount.quantize(step))
+    cells = value.cells + (decimals.cells if decimals else ())
+    return replace(value, amount=value.amount.quantize(step), cells=cells)
 
 
 _SYNTAX = (ast.Name, ast.UnaryOp, ast.BinOp, ast.Call)

@@ -28,9 +28,14 @@ def run_sql(
     chosen = workspace.database(database)
     sql = without_fence(sql)
     try:
-        rows = chosen.query(sql)
+        rows = chosen.query(sql, workspace.budget)
     except UnknownNameError as error:
-        raise QueryError(f"{error}\n{_suggest(error, sql, chosen.schema)}".strip()) from None
+        # With a discreet message, the name may be a value, and so may what it resembles.
+        is_in_sql = error.name.rpartition(".")[2].casefold() in sql.casefold()
+        hint = _suggest(error, sql, chosen.schema) if is_in_sql else ""
+        helpful = QueryError(f"{error}\n{hint}".strip())
+        helpful.discreet = error.discreet and f"{error.discreet}\n{hint}".strip()
+        raise helpful from None
     return workspace.results.add(traced_result(workspace.results.next_id, chosen, sql, rows))
 
 

@@ -3,10 +3,12 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from nlsql.budget import Budget
 from nlsql.database.connection import Database
 from nlsql.errors import ActionError
 from nlsql.model.conversation import Json, ToolSpec
@@ -20,6 +22,8 @@ class Workspace:
     databases: Mapping[str, Database]
     locale: str
     results: Results = field(default_factory=Results)
+    budget: Budget = field(default_factory=Budget)
+    is_private: bool = False
 
     def database(self, name: str | None) -> Database:
         if name is None and len(self.databases) == 1:
@@ -46,8 +50,12 @@ class Tool:
     arguments: type[BaseModel]
     function: Callable[..., Output]
 
+    @cached_property
+    def _schema(self) -> Json:
+        return self.arguments.model_json_schema()
+
     def spec(self, without: Collection[str] = ()) -> ToolSpec:
-        schema = self.arguments.model_json_schema()
+        schema = self._schema
         properties = {
             name: _plain(part) for name, part in schema["properties"].items() if name not in without
         }

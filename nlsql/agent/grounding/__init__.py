@@ -19,6 +19,8 @@ class Grounded:
     cells: tuple[Cell, ...]
     """The cells that the text cites or repeats."""
     problems: tuple[str, ...]
+    unfilled: str | None = None
+    """The draft, if the text has a hidden cell in it."""
 
 
 def ground(
@@ -46,7 +48,10 @@ def ground(
     if not is_question and needs_a_new_query(filled.cells, run):
         problems.append("The earlier results answered another question. Run a query for this one.")
     repeated = [cell for claim in claims if (cell := matches[claim])]
-    return Grounded(filled.text, (*filled.cells, *repeated), tuple(dict.fromkeys(problems)))
+    unfilled = draft.strip() if filled.has_hidden else None
+    return Grounded(
+        filled.text, (*filled.cells, *repeated), tuple(dict.fromkeys(problems)), unfilled
+    )
 
 
 def _is_no_claim(figure: Figure, evidence: Evidence, has_evidence: bool) -> bool:

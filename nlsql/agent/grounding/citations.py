@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from nlsql.agent.grounding.figures import CHECKED, CURRENCY_SIGNS, PERCENT, scale_after
 from nlsql.errors import ActionError
-from nlsql.numbers import as_decimal, decimals_of, format_number
+from nlsql.numbers import as_decimal, decimals_of, format_number, numbers_in
 from nlsql.results import Cell, Results, cell_text, is_label_name
 
 _MAX_CITED_CHARACTERS = 2000
@@ -21,12 +21,13 @@ class Filled:
     """The text with a mark in place of each cell that comes from the data."""
     cells: tuple[Cell, ...]
     problems: tuple[str, ...]
+    has_hidden: bool
 
 
 def fill_citations(draft: str, results: Results, locale: str) -> Filled:
     first, *rest = _CITATION.split(draft)
     text = unchecked = first
-    cells, problems = [], []
+    cells, problems, has_hidden = [], [], False
     for reference, after in zip(rest[::2], rest[1::2], strict=True):
         try:
             cell = results.cell(reference)
@@ -37,12 +38,13 @@ def fill_citations(draft: str, results: Results, locale: str) -> Filled:
             continue
         shown = _without_doubled_signs(_show(cell, locale, text), text, after)
         text += shown + after
+        has_hidden |= cell.is_hidden
         # A constant from the model's own query is checked as if the model had typed it here.
-        unchecked += (CHECKED if cell.is_evidence else shown) + after
+        unchecked += (CHECKED if cell.is_evidence or cell.is_hidden else shown) + after
         if cell.is_evidence:
             cells.append(cell)
     problems += [f"Put braces around {name}." for name in _WITHOUT_BRACES.findall(unchecked)]
-    return Filled(text, unchecked, tuple(cells), tuple(problems))
+    return Filled(text, unchecked, tuple(cells), tuple(problems), has_hidden)
 
 
 def _check_setting(cell: Cell, before: str, after: str) -> None:
@@ -50,6 +52,9 @@ def _check_setting(cell: Cell, before: str, after: str) -> None:
     name, display = f"{cell.result.id}.{cell.name}", cell.result.display or ""
     if cell.value is None:
         raise ActionError(f"{name} is NULL. Say in words that there is no value.")
+    if cell.is_hidden and not cell.is_evidence and numbers_in(cell_text(cell.value)):
+        # The usual check of such a cell would quote it.
+        raise ActionError(f"{name} may hold a number that you wrote, so it cannot be cited.")
     if cell.number is None:
         return
     if PERCENT.match(after) and "%" not in display and cell.origin.scale in ("fraction", "count"):

@@ -65,7 +65,7 @@ def gather(run: Run, cited: Sequence[Cell]) -> Evidence:
     results = run.workspace.results
     cited_ids = {cell.result.id for cell in cited}
     shown = sorted(results.shown(), key=lambda result: result.id in cited_ids)[::-1]
-    cells = [cell for result in shown for cell in result.previewed_cells() if cell.is_evidence]
+    cells = [cell for result in shown for cell in result.visible_cells() if cell.is_evidence]
     texts = [_text(cell) for cell in cells if _number(cell) is None or cell.result.display]
     tables = [table for each in run.workspace.databases.values() for table in each.schema.tables]
     periods = usual_periods(run.today)
@@ -73,6 +73,7 @@ def gather(run: Run, cited: Sequence[Cell]) -> Evidence:
     read = [result for result in results if result.query and result.query.reads_data]
     counted = read if results.queries() else []
     asked = "\n".join([*run.history.questions, run.question])
+    seen = [cell for cell in cited if not cell.is_hidden]
     bounds = [str(day) for period in periods for day in (period.start, period.end)]
     return Evidence(
         cells=[(number, cell) for cell in cells if (number := _number(cell)) is not None],
@@ -87,7 +88,7 @@ def gather(run: Run, cited: Sequence[Cell]) -> Evidence:
             value for result in results for origin in result.origins for value in origin.assumed
         ),
         dated="\n".join(
-            [asked, str(run.today), *bounds, *filters.texts, *map(_text, [*cells, *cited])]
+            [asked, str(run.today), *bounds, *filters.texts, *map(_text, [*cells, *seen])]
         ),
     )
 

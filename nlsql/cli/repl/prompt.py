@@ -15,6 +15,7 @@ from nlsql.cli.repl.state import State
 from nlsql.config import state_folder
 from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.render.terminal import plain
+from nlsql.render.usage import money
 
 _MAX_COMPLETIONS = 200
 
@@ -38,8 +39,10 @@ def open_prompt(state: State) -> PromptSession[str]:
 
 
 def _toolbar(state: State) -> str:
-    parts = [", ".join(state.session.databases), state.session.settings.model or "no model"]
-    return plain(" · ".join([*parts, f"{state.tokens:,} tokens", r"\? for help"])).plain
+    session = state.session
+    parts = [", ".join(session.databases), session.model_name, "private" * session.settings.private]
+    parts += [f"{state.tokens:,} tokens", money(state.cost), r"\? for help"]
+    return plain(" · ".join(filter(None, parts))).plain
 
 
 class _PrivateHistory(FileHistory):

@@ -32,6 +32,7 @@ class State:
     """Also of a query that failed, which is the one most worth editing."""
     is_awaiting_reply: bool = False
     tokens: int = 0
+    cost: float | None = None
 
     @property
     def schemas(self) -> list[Schema]:
@@ -53,6 +54,8 @@ class State:
     def show(self, finished: Finished) -> None:
         answer = finished.answer
         self.tokens += finished.usage.input_tokens + finished.usage.output_tokens
+        if finished.usage.cost is not None:
+            self.cost = (self.cost or 0) + finished.usage.cost
         self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT
         self.last = None
         if answer.basis and (query := answer.basis[-1].query):

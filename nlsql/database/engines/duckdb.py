@@ -58,6 +58,7 @@ class Engine:
         for name, definition in found["macros"]:
             if name not in _SAFE_FUNCTIONS:
                 macros[fold(name)] |= uses_in(definition)
+        views = {tuple(path): sql for path, sql in found["views"]}
         with_effects = frozenset(name for (name,) in found["functions_with_effects"])
         return Survey(
             f"DuckDB {duckdb.__version__}",
@@ -65,8 +66,9 @@ class Engine:
             search_path=(naming.home,),
             denied_functions=with_effects - _SAFE_FUNCTIONS - _CATALOG_FUNCTIONS,
             catalog_functions=_CATALOG_FUNCTIONS,
-            views={tuple(path): uses_in(sql) for path, sql in found["views"]},
+            views={path: uses_in(sql) for path, sql in views.items()},
             functions=dict(macros),
+            definition=views.get,
         )
 
     @contextmanager

@@ -77,7 +77,8 @@ class Engine:
                 for schema, table, *column in fetch(connection, _SQL["columns"])
                 if (schema, table) in about
             ]
-            views = {tuple(row[:2]): uses_in(row[2]) for row in fetch(connection, _SQL["views"])}
+            definitions = {tuple(row[:2]): row[2] for row in fetch(connection, _SQL["views"])}
+            views = {path: uses_in(sql) for path, sql in definitions.items()}
             for path in map(tuple, fetch(connection, _SQL["merged_tables"])):
                 ((_, created),) = fetch(connection, f"SHOW CREATE TABLE {naming.table(path)}")
                 views[path] = uses_in(created.rpartition("UNION=")[2])
@@ -87,6 +88,7 @@ class Engine:
                 search_path=(naming.home,),
                 denied_functions=_DENIED_FUNCTIONS | _added_functions(connection),
                 views=views,
+                definition=definitions.get,
             )
 
     @contextmanager

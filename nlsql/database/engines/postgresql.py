@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -78,6 +78,7 @@ class Engine:
             ]
             unchecked = {name for (name,) in fetch(connection, _SQL["unchecked_functions"])}
             views, functions = _read_definitions(connection)
+        view_paths = {column.table for column in columns if column.kind != "table"}
         return Survey(
             f"PostgreSQL {version.split()[0]}",
             build_tables(columns, keys, naming),
@@ -86,6 +87,7 @@ class Engine:
             catalog_functions=_REVEALING,
             views=views,
             functions=functions,
+            definition=cache(lambda path: self._definition(path) if path in view_paths else None),
         )
 
     @contextmanager
@@ -132,6 +134,17 @@ class Engine:
         return (
             Account(f"The account can write: {power}.", "\n".join(remedy)) if power else Account()
         )
+
+    def _definition(self, view: Path) -> str:
+        """Read only when needed, and briefly, since it waits for locks on the view's tables."""
+        with self._server.connect() as connection:
+            driver = connection.connection.driver_connection
+            assert driver
+            try:
+                driver.execute("SET LOCAL lock_timeout = 250")
+                return str(driver.execute(_SQL["view_definition"], view).fetchone()[0])
+            except psycopg.Error:
+                return ""
 
     def _restrict(self, driver: psycopg.Connection, backstop: float | None) -> None:
         driver.read_only = True

@@ -60,6 +60,7 @@ class Engine:
                 {"dbstat", *(f"pragma_{each}" for each in _READING_PRAGMAS)}
             ),
             views=_views(definitions),
+            definition=lambda path: definitions[path[-1]],
         )
 
     @contextmanager

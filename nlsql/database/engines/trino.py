@@ -53,6 +53,7 @@ class Engine:
         self._url = url
         self._home = tuple((url.database or "").lower().split("/")) if url.database else ()
         self._running: Any = None
+        self._definitions: dict[Path, str] = {}
 
     def survey(self) -> Survey:
         ((version,),) = self._fetch("SELECT version()")
@@ -70,7 +71,14 @@ class Engine:
                 if self._home:
                     raise DatabaseError(f"Cannot read the catalog {catalog}: {error}") from None
         tables = build_tables(columns, (), naming)
-        return Survey(f"Trino {version}", tables, (naming.home,), _DENIED_FUNCTIONS, views=views)
+        return Survey(
+            f"Trino {version}",
+            tables,
+            (naming.home,),
+            _DENIED_FUNCTIONS,
+            views=views,
+            definition=self._definitions.get,
+        )
 
     @contextmanager
     def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
@@ -96,6 +104,7 @@ class Engine:
         kinds = {}
         for schema, name, kind, definition in self._fetch(_SQL["views"].format(**names)):
             kinds[schema, name] = kind
+            self._definitions[catalog, schema, name] = definition
             passes = frozenset([_PASS_THROUGH] if _TABLE_FUNCTION.search(definition) else [])
             views[catalog, schema, name] = uses_in(definition) | Uses(calls=passes)
         for schema, name, *rest in self._fetch(_SQL["columns"].format(**names)):

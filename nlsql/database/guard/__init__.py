@@ -21,7 +21,7 @@ _BEFORE_TABLES = _STATEMENT_WORDS | {"from", "join", "in", "pivot", "unpivot", "
 _HARMLESS_TABLE_FUNCTIONS = {"sequence"}
 
 
-def check(sql: str, rules: Rules, access: Access) -> None:
+def check(sql: str, rules: Rules, access: Access) -> tuple[list[Token], exp.Expr]:
     """Raise RefusedError unless `sql` is one statement that only reads what it may."""
     tokens, statement = parse(sql, rules.dialect)
     if not isinstance(statement, _READS):
@@ -34,10 +34,11 @@ def check(sql: str, rules: Rules, access: Access) -> None:
                 f"The function {name} {reason}. If it is safe, add it to allow_functions."
             )
     _check_table_functions(tokens, statement, rules)
-    for table, is_cte in _table_references(statement):
+    for table, is_cte in table_references(statement):
         access.check_table(table, rules, is_cte=is_cte)
     for name in _possible_table_names(tokens):
         access.check_name(name)
+    return tokens, statement
 
 
 def _called_functions(tokens: Sequence[Token], rules: Rules, access: Access) -> Iterator[str]:
@@ -54,7 +55,7 @@ def _called_functions(tokens: Sequence[Token], rules: Rules, access: Access) -> 
                 yield token.text
 
 
-def _table_references(statement: exp.Expr) -> Iterator[tuple[Path, bool]]:
+def table_references(statement: exp.Expr) -> Iterator[tuple[Path, bool]]:
     """Each table's name, and whether a CTE of that name is in scope there."""
     for node in statement.walk():
         if isinstance(node, exp.In) and isinstance(field := node.args.get("field"), exp.Column):

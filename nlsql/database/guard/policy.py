@@ -4,7 +4,7 @@ A view or a function is as dangerous as the worst thing that it uses, however in
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import pairwise
@@ -41,6 +41,8 @@ class Survey:
     views: Mapping[Path, Uses] = field(default_factory=dict)
     """Also anything else that gives another table's rows, such as a partition."""
     functions: Mapping[str, Uses] = field(default_factory=dict)
+    definition: Callable[[Path], str | None] = field(default=lambda _: None)
+    """The SQL of one of the views, where it has any."""
 
 
 def uses_in(definition: str) -> Uses:
@@ -105,10 +107,10 @@ def _all_names(tables: Iterable[Table]) -> frozenset[str]:
 
 def _hidden_tables(survey: Survey, source: Source) -> set[Path]:
     paths = {table.path for table in survey.tables} | set(survey.views)
-    hidden = {path for path in paths if _matches(path, source.exclude)}
+    hidden = {path for path in paths if matches(path, source.exclude)}
     if source.include:
         # Including a view is a choice to show what it selects, whatever it selects it from.
-        return hidden | {path for path in paths if not _matches(path, source.include)}
+        return hidden | {path for path in paths if not matches(path, source.include)}
     while True:
         names = _names_of(hidden)
         exposing = {path for path, uses in survey.views.items() if uses.reads & names} - hidden
@@ -145,7 +147,7 @@ def _spread_denials(
             return functions, views
 
 
-def _matches(path: Path, patterns: Iterable[str]) -> bool:
+def matches(path: Path, patterns: Iterable[str]) -> bool:
     """A pattern may be for the table's name alone, or for it after its schema and catalog."""
     return any(
         fnmatchcase(".".join(path[-1 - pattern.count(".") :]).casefold(), pattern.casefold())

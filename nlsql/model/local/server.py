@@ -4,19 +4,20 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import xllamacpp
 
 from nlsql.errors import ModelError
 from nlsql.model.address import Address
+from nlsql.model.traits import Traits
 
-_CONTEXT_TOKENS = 8192
 _MAX_REPLY_TOKENS = 512
 
 
 @contextmanager
-def serve(weights: Path) -> Iterator[Address]:
+def serve(weights: Path, traits: Traits) -> Iterator[Address]:
     key = secrets.token_urlsafe()
     params = xllamacpp.CommonParams()
     params.model.path = str(weights)
@@ -28,7 +29,7 @@ def serve(weights: Path) -> Iterator[Address]:
     params.verbosity = 0
     params.warmup = False
     params.n_parallel = 1
-    params.n_ctx = _CONTEXT_TOKENS
+    params.n_ctx = traits.context_tokens
     params.n_predict = _MAX_REPLY_TOKENS
     params.sampling.temp = 0
     params.default_template_kwargs = {"enable_thinking": "false"}
@@ -41,7 +42,7 @@ def serve(weights: Path) -> Iterator[Address]:
     except RuntimeError as error:
         raise ModelError(f"Cannot load the model {weights}: {error}") from None
     try:
-        yield Address(f"{server.listening_address}/v1", weights.stem, key)
+        yield Address(replace(traits, name=weights.stem), f"{server.listening_address}/v1", key)
     finally:
         # The server has no stop method: it stops when its last reference goes.
         del server

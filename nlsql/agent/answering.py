@@ -1,0 +1,49 @@
+"""One question, from Started to Finished."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+
+from nlsql.agent.answers import rows_alone
+from nlsql.agent.earlier import summarise, without_seen_values
+from nlsql.agent.loop import solve
+from nlsql.agent.prompt import prompt_version
+from nlsql.agent.run import Run
+from nlsql.events import Caveat, Event, Finished, Started, Status
+from nlsql.history import History
+from nlsql.model.opening import Models
+from nlsql.results import Results
+from nlsql.tools.tool import Workspace
+
+
+def answer_question(
+    question: str,
+    history: History,
+    workspace: Workspace,
+    models: Models,
+    today: date,
+    max_steps: int,
+    started: float,
+) -> Iterator[Event]:
+    told = without_seen_values(history) if workspace.is_private else history
+    workspace = replace(workspace, results=Results(told.results))
+    workspace.results.count_from(Results(history.results).next_id)
+    run, budget = Run(question, today, models.main, workspace, max_steps, told), workspace.budget
+    names, is_replay = tuple(workspace.databases), models.replay is not None
+    yield Started(
+        run.id, question, names, run.model.name, prompt_version(), is_replay, budget.seconds
+    )
+    summary = None
+    try:
+        if models.side and history.dropped:
+            summary = yield from summarise(run, models.side)
+            run.history = replace(told, summary=summary or told.summary)
+        answer = yield from solve(run)
+    except KeyboardInterrupt:
+        answer = rows_alone(run, Status.CANCELLED)
+    if models.replay:
+        departures = (Caveat("replay", each) for each in models.replay.departures(run.id))
+        answer = replace(answer, warnings=(*answer.warnings, *departures))
+    results, usage = tuple(workspace.results.new()), budget.usage(time.monotonic() - started)
+    yield Finished(run.id, question, answer, results, usage, workspace.is_private, summary)

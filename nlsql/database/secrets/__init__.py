@@ -1,0 +1,1 @@
+"""Which values are kept from the model and the log. The user still sees them."""

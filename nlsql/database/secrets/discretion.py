@@ -1,0 +1,43 @@
+"""What can be said of a query with hidden values, using no text that came from the data."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from sqlglot import exp
+
+from nlsql.database.guard.rules import fold
+from nlsql.errors import QueryError, UnknownNameError
+
+_CAUSES = {
+    r"ambiguous": "A column's name is ambiguous.",
+    r"group by|aggregate": "An aggregate is misplaced, or a column is missing from GROUP BY.",
+    r"no such function|function.* (?:does not exist|not registered)|no function matches|"
+    r"number of arguments": "A function does not exist, or not for these arguments.",
+    r"div\w* by zero": "It divides by zero.",
+    r"convert|conversion|cast|invalid input|operator|mismatch|cannot apply|parse|malformed": (
+        "A value or an operator does not fit its type."
+    ),
+    r"syntax": "It has a syntax error.",
+    r"more than one row|multiple rows": "A subquery gave more than one row.",
+}
+
+
+def discreet_message(error: QueryError, sql: str) -> str:
+    if isinstance(error, UnknownNameError):
+        name = error.name.rpartition(".")[2]
+        if name.casefold() in sql.casefold():
+            return f"There is no {error.kind} {name}."
+    cause = next((said for cue, said in _CAUSES.items() if re.search(cue, str(error), re.I)), "")
+    return f"The query failed. {cause} The database's message is withheld: it may quote a value."
+
+
+def aliases_for(
+    columns: Sequence[str], statement: exp.Expr, stored_names: Collection[str]
+) -> tuple[str, ...]:
+    """A pivot makes names of values."""
+    if not statement.find(exp.Pivot):
+        return ()
+    return tuple(
+        name if fold(name) in stored_names else f"column_{number}"
+        for number, name in enumerate(columns, 1)
+    )

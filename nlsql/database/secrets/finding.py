@@ -1,0 +1,116 @@
+"""Finding a database's secret columns: by name, by configuration, and through its views."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from nlsql.database.guard.parsing import parse
+from nlsql.database.guard.policy import Survey, Uses, matches
+from nlsql.database.guard.rules import Path, fold
+from nlsql.database.schema import Table
+from nlsql.database.secrets.exposure import Secrets, find_exposure
+from nlsql.database.secrets.names import is_plainly_secret
+from nlsql.database.source import Source
+from nlsql.errors import RefusedError
+
+# Other names for an integer primary key.
+_ROW_IDS = {"rowid", "_rowid_", "oid", "_rowid"}
+_ENUM = re.compile(r"\b(enum|set)\s*\((?:'(?:[^']|'')*'|[\s,])*\)", re.IGNORECASE)
+
+
+def find_secrets(survey: Survey, source: Source, dialect: str) -> Secrets:
+    tables = {table.path: table for table in survey.tables}
+    found = {path: names for path, table in tables.items() if (names := _by_name(table, source))}
+    trusted = {fold(name.rpartition(".")[2]) for name in source.allow_functions}
+    secrets, sealed = Secrets(), set[str]()
+    while (grown := _gathered(found, tables, sealed)) != secrets:
+        secrets = grown
+        secret_names = frozenset().union(*secrets.columns.values())
+        for name, uses in survey.functions.items():
+            # One that is handed a whole row names no table.
+            names_one = any(path[-1] in secret_names for path in uses.reads)
+            if name not in trusted and (names_one or _reaches(uses, secrets, "")):
+                sealed.add(name)
+        for path, uses in survey.views.items():
+            if not _reaches(uses, secrets, fold(path[-1])):
+                continue
+            if path not in tables:
+                sealed.add(fold(path[-1]))
+            elif names := _through_view(tables[path], survey.definition(path), secrets, dialect):
+                exempt = {name for name in names if matches((*path, name), source.not_secret)}
+                found[path] = found.get(path, frozenset()) | (names - exempt)
+    return secrets
+
+
+def marked(tables: Sequence[Table], secrets: Secrets, *, is_private: bool) -> tuple[Table, ...]:
+    """With the secret columns flagged, and no type that lists values which are hidden."""
+
+    def mark(table: Table) -> Table:
+        names = secrets.columns.get(fold(table.path[-1]), frozenset()) if secrets.columns else ()
+        if not (names or is_private):
+            return table
+        columns = [replace(each, is_secret=fold(each.name) in names) for each in table.columns]
+        return replace(
+            table,
+            columns=tuple(
+                replace(each, type=_ENUM.sub(r"\1", each.type))
+                if is_private or each.is_secret
+                else each
+                for each in columns
+            ),
+        )
+
+    return tuple(map(mark, tables))
+
+
+def _by_name(table: Table, source: Source) -> frozenset[str]:
+    columns = [
+        column
+        for column in table.columns
+        if is_plainly_secret(column, table) or matches((*table.path, column.name), source.secret)
+        if not matches((*table.path, column.name), source.not_secret)
+    ]
+    is_key = any((column.sql_name,) == table.primary_key for column in columns)
+    return frozenset(fold(column.name) for column in columns).union(_ROW_IDS if is_key else ())
+
+
+def _gathered(
+    found: dict[Path, frozenset[str]], tables: dict[Path, Table], sealed: Collection[str]
+) -> Secrets:
+    columns: dict[str, frozenset[str]] = defaultdict(frozenset)
+    all_columns: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for path in filter(found.get, found):
+        columns[fold(path[-1])] |= found[path]
+        all_columns[fold(path[-1])] |= {fold(each.name) for each in tables[path].columns}
+    return Secrets(dict(columns), dict(all_columns), frozenset(sealed))
+
+
+def _reaches(uses: Uses, secrets: Secrets, own_name: str) -> bool:
+    names = {name for path in uses.reads for name in path if path != (own_name,)} | uses.calls
+    return not (names.isdisjoint(secrets.columns) and names.isdisjoint(secrets.sealed))
+
+
+def _through_view(
+    view: Table, definition: str | None, secrets: Secrets, dialect: str
+) -> frozenset[str]:
+    names = [fold(column.name) for column in view.columns]
+    if definition is None and view.kind == "table":
+        # A partition has the columns of its parent.
+        return frozenset()
+    try:
+        tokens, statement = parse(definition or "", dialect)
+    except RefusedError:
+        return frozenset(names)
+    query = statement.expression if isinstance(statement, exp.Create) else statement
+    if not isinstance(query, exp.Query):
+        return frozenset(names)
+    is_renamed = isinstance(statement.this, exp.Schema)
+    start = min(each.meta.get("start", 0) for each in query.find_all(exp.Identifier, exp.Literal))
+    own = [token for token in tokens if token.start >= start]
+    exposure = find_exposure(own, query.unnest(), secrets, is_trusted=True)
+    if is_renamed and exposure.names:
+        return frozenset(names)
+    return frozenset(names[index] for index in exposure.hidden(names))

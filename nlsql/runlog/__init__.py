@@ -1,0 +1,1 @@
+"""The log of runs: its records, its files, and what can be learned from it."""
