@@ -34,7 +34,7 @@ def make_sqlite(path, script):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _own_environment():
+def _own_environment(tmp_path_factory):
     """The developer's own keys, settings and proxies stay out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
@@ -44,8 +44,10 @@ def _own_environment():
                 patch.delenv(name)
         # Otherwise each of the many processes that the tests start compiles nlsql again.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        patch.setenv("NLSQL_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("LC_ALL", "C.UTF-8")
         patch.setenv("no_proxy", "127.0.0.1")
+        patch.setattr("nlsql.model.retrying._FIRST_WAIT_SECONDS", 0.002)
         yield
 
 
@@ -96,13 +98,16 @@ class Asked:
     def answer(self):
         return self.events[-1].answer
 
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
     @property
     def observations(self):
-        return [event for event in self.events if isinstance(event, Observation)]
+        return self.of(Observation)
 
     @property
     def rejections(self):
-        return [event.reason for event in self.events if isinstance(event, Rejected)]
+        return [event.reason for event in self.of(Rejected)]
 
     @property
     def warnings(self):
@@ -185,6 +190,14 @@ class Program:
             encoding="utf-8",
             timeout=100,
         )
+
+    def configure(self, text):
+        self.home.mkdir(exist_ok=True)
+        (self.home / "config.toml").write_text(text, encoding="utf-8")
+
+    def stored(self):
+        """Every byte in its home."""
+        return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
 
     def json(self, *arguments, env=None):
         done = self(*arguments, "--format", "json", env=env)

@@ -1,4 +1,4 @@
-"""A Chat Completions endpoint on loopback that gives scripted replies."""
+"""An endpoint on loopback that gives scripted replies, through either API."""
 
 import json
 import threading
@@ -24,8 +24,52 @@ def action(tool, **arguments):
     return say(json.dumps({"thought": "Next.", "tool": tool, **arguments}))
 
 
-def http_error(status, message):
-    return {"status": status, "body": json.dumps({"error": {"message": message}})}
+def http_error(status, message, **fields):
+    return {"status": status, "body": json.dumps({"error": {"message": message, **fields}})}
+
+
+def stream(*payloads):
+    """Server-sent events, exactly these."""
+    texts = (each if isinstance(each, str) else json.dumps(each) for each in payloads)
+    return {"body": [f"data: {text}\n\n" for text in texts], "type": "text/event-stream"}
+
+
+def chunk(finish=None, **delta):
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def output(*items, ending="completed", **fields):
+    """A stream of the Responses API."""
+    done = ({"type": "response.output_item.done", "item": item} for item in items)
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    response = {"status": ending, "output": [], "usage": usage} | fields
+    return stream(*done, {"type": f"response.{ending}", "response": response})
+
+
+def as_items(reply):
+    message = reply["message"]
+    if text := message.get("content"):
+        parts = [{"type": "output_text", "text": text}]
+        yield {"type": "message", "role": "assistant", "content": parts}
+    for each in message.get("tool_calls", ()):
+        yield {"type": "function_call", "call_id": each["id"], **each["function"]}
+
+
+def on_the_wire(reply, request):
+    if "body" in reply:
+        return reply
+    if "input" in request:
+        return output(*as_items(reply))
+    usage = reply.get("usage", {"prompt_tokens": 100, "completion_tokens": 10})
+    if not request.get("stream"):
+        return {"body": json.dumps({"choices": [reply], "usage": usage})}
+    message = dict(reply["message"])
+    calls = [
+        chunk(tool_calls=[each | {"index": at} if isinstance(each, dict) else each])
+        for at, each in enumerate(message.pop("tool_calls", ()))
+    ]
+    ending = chunk(reply.get("finish_reason", "stop"))
+    return stream(chunk(**message), *calls, ending, {"choices": [], "usage": usage}, "[DONE]")
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -40,7 +84,7 @@ class ScriptedModel(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def script(self, *replies):
-        self.replies, self.requests, self.headers = replies, [], []
+        self.replies, self.requests, self.headers, self.paths = replies, [], [], []
 
     @property
     def last_told(self):
@@ -61,17 +105,18 @@ class _Handler(BaseHTTPRequestHandler):
         reply = server.replies[min(len(server.requests), len(server.replies) - 1)]
         server.requests.append(request)
         server.headers.append(self.headers)
-        reply = reply(request) if callable(reply) else reply
-        usage = {"prompt_tokens": 100, "completion_tokens": 10}
-        body = reply.get("body") or json.dumps({"choices": [reply], "usage": usage})
+        server.paths.append(self.path)
+        reply = on_the_wire(reply(request) if callable(reply) else reply, request)
+        body = reply["body"]
         self.send_response(reply.get("status", 200))
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After-Ms", "1")
+        self.send_header("Content-Type", reply.get("type", "application/json"))
+        for name, value in reply.get("headers", {"Retry-After-Ms": "1"}).items():
+            self.send_header(name, value)
         if "length" in reply:
             self.send_header("Content-Length", str(reply["length"]))
         self.end_headers()
         for piece in [body] if isinstance(body, str) else body:
-            self.wfile.write(piece.encode())
+            self.wfile.write(piece if isinstance(piece, bytes) else piece.encode())
 
     def log_message(self, *_):
         pass

@@ -160,7 +160,7 @@ def test_bad_input_gets_one_message_and_creates_nothing(
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (code, "", 1)
     assert message in done.stderr
     assert "sk-wrong" not in done.stderr
-    assert list(nlsql.folder.iterdir()) == [notes]
+    assert set(nlsql.folder.iterdir()) - {nlsql.home if code == 1 else None} == {notes}
 
 
 def test_a_failure_is_json_too(nlsql):

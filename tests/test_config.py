@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from scripted import say
 
-from nlsql.config import DatabaseSettings, Settings, load_settings
+from nlsql.config import DatabaseSettings, ModelSettings, Settings, load_settings
 from nlsql.errors import UsageError
 from nlsql.model.address import choose_model
 
@@ -30,10 +30,11 @@ def test_the_example_loads_and_shows_every_setting():
     load_settings(EXAMPLE)
     uncommented = re.sub(r"^# (?=\w+ = |\[)", "", EXAMPLE.read_text(), flags=re.MULTILINE)
 
-    assert set(tomllib.loads(uncommented)) == set(Settings.model_fields)
-    shown = tomllib.loads(uncommented)["databases"]["warehouse"]
-    assert set(shown) == set(DatabaseSettings.model_fields)
-    Settings.model_validate(tomllib.loads(uncommented))
+    shown = tomllib.loads(uncommented)
+    assert set(shown) == set(Settings.model_fields) - {"record", "replay"}
+    assert set(shown["databases"]["warehouse"]) == set(DatabaseSettings.model_fields)
+    assert set(shown["models"]["hosted"]) == set(ModelSettings.model_fields)
+    Settings.model_validate(shown)
 
 
 def test_a_file_saved_on_windows_reads_the_same(config):

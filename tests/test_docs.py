@@ -55,7 +55,7 @@ def test_the_repl_example_runs(nlsql, demo_env):
 
 
 def test_every_command_and_option_is_documented():
-    manual = (DOCS / "command-line.md").read_text("utf-8")
+    manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
     for name, command in typer.main.get_command(app).commands.items():
         flags = [flag for each in command.params for flag in each.opts if flag.startswith("--")]
         assert [word for word in (f"nlsql {name}", *flags) if word not in manual] == []

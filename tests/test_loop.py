@@ -4,7 +4,7 @@ import pytest
 from conftest import make_sqlite
 from scripted import call, http_error, query, say
 
-from nlsql.events import Action, Finished, Observation, Started, Thought
+from nlsql.events import Action, Draft, Finished, Observation, Started, Thought
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 DONE = say("Sales were {r1.total}.")
@@ -17,7 +17,7 @@ def offered(request):
 def test_a_simple_question_takes_one_model_call(ask, model):
     asked = ask(call("run_sql", thought="Add them up.", sql=TOTAL, answer="Sales were {r1}."))
 
-    assert list(map(type, asked.events)) == [Started, Thought, Action, Observation, Finished]
+    assert list(map(type, asked.events)) == [Started, Draft, Thought, Action, Observation, Finished]
     assert asked.answer.text == "Sales were 8,420."
     assert asked.events[-1].usage.model_calls == len(model.requests) == 1
 
@@ -230,7 +230,7 @@ def test_every_one_of_several_calls_gets_its_output(ask, model):
 def test_the_preview_is_bounded_and_marks_its_cuts(ask, model):
     ask(query("SELECT a.id FROM orders a, orders b"), say("Done."))
     assert "36 rows, of which the first 20" in model.last_told
-    assert len(model.last_told.splitlines()) == 22
+    assert len(model.last_told.splitlines()) == 24
 
     ask(query("SELECT printf('%.5000000c', name), zeroblob(5000000) FROM customers"), say("Done."))
     assert "[cut]" in model.last_told
