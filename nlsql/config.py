@@ -6,7 +6,6 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import platformdirs
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -19,7 +18,7 @@ from pydantic import (
 from rapidfuzz import process
 
 from nlsql.errors import UsageError
-from nlsql.files import read_toml, user_path
+from nlsql.files import config_folder, read_toml, user_path
 
 ProtocolName = Literal["auto", "tools", "json"]
 Text = Annotated[str, Field(min_length=1)]
@@ -27,6 +26,8 @@ Names = Annotated[list[Text], BeforeValidator(lambda one: [one] if isinstance(on
 _Window = Annotated[int | None, Field(ge=2048)]
 _Price = Annotated[float | None, Field(ge=0)]
 _OWN_PARAMETERS = {"model", "messages", "input", "tools", "stream", "store", "response_format"}
+FOR_ONE_COMMAND = ("record", "replay", "refresh")
+"""A file cannot set these."""
 _VARIABLES = {"db": "NLSQL_DB", "model": "NLSQL_MODEL", "base_url": "NLSQL_BASE_URL"}
 
 
@@ -45,6 +46,7 @@ class DatabaseSettings(_Section):
     read_only_account: bool = False
     secret: Names = []
     not_secret: Names = []
+    knowledge: Text | None = None
 
 
 class ModelSettings(_Section):
@@ -73,6 +75,7 @@ class Settings(_Section):
     version: Literal[1] = 1
     db: Names = Field(default=[], repr=False)
     databases: dict[str, DatabaseSettings] = {}
+    knowledge: Text | None = None
     model: Text | None = None
     base_url: Text | None = None
     api_key_env: Text | None = None
@@ -95,9 +98,9 @@ class Settings(_Section):
     log_max_mb: int = Field(default=50, ge=1)
     locale: Text | None = None
     today: date | None = Field(default=None, ge=date(1900, 1, 1), le=date(2999, 12, 31))
-    # For one command: a file cannot set them.
     record: Path | None = None
     replay: Path | None = None
+    refresh: bool = False
 
     @property
     def run_seconds(self) -> float:
@@ -112,20 +115,7 @@ class Settings(_Section):
 def config_path(flag: Path | None = None) -> Path:
     if named := flag or os.environ.get("NLSQL_CONFIG"):
         return user_path(named)
-    return (_home() or platformdirs.user_config_path("nlsql")) / "config.toml"
-
-
-def cache_folder() -> Path:
-    return home / "cache" if (home := _home()) else platformdirs.user_cache_path("nlsql")
-
-
-def state_folder() -> Path:
-    return home / "state" if (home := _home()) else platformdirs.user_state_path("nlsql")
-
-
-def _home() -> Path | None:
-    home = os.environ.get("NLSQL_HOME")
-    return user_path(home) if home else None
+    return config_folder() / "config.toml"
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
@@ -161,8 +151,11 @@ def _with_flags_over_profile(settings: Settings, flags: Mapping[str, object]) ->
 
 
 def _read(path: Path) -> Settings:
+    stored = read_toml(path)
+    if key := next((each for each in FOR_ONE_COMMAND if each in stored), None):
+        raise UsageError(f"{path}: {key} is no setting. Give --{key} to the command.")
     try:
-        settings = Settings.model_validate(read_toml(path))
+        settings = Settings.model_validate(stored)
     except ValidationError as error:
         raise UsageError(f"{path}: {_explain(error.errors()[0])}") from None
     return _anchor_files(settings, path.parent)
@@ -172,8 +165,6 @@ def _explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(part for part in problem["loc"] if isinstance(part, str))
     if key == "version":
         return "version must be the number 1. A higher version needs a later nlsql."
-    if key in ("record", "replay"):
-        return f"{key} is no setting. Give --{key} to the command."
     if problem["type"] != "extra_forbidden":
         return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
     name, is_nested = problem["loc"][-1], len(problem["loc"]) > 1
@@ -197,9 +188,12 @@ def _anchor_files(settings: Settings, folder: Path) -> Settings:
             return location
         return str(folder / user_path(location))
 
+    def knowledge(section: Settings | DatabaseSettings) -> dict[str, object]:
+        return {"knowledge": section.knowledge and str(folder / user_path(section.knowledge))}
+
     databases = {
-        name: database.model_copy(update={"url": anchor(database.url)})
+        name: database.model_copy(update={"url": anchor(database.url)} | knowledge(database))
         for name, database in settings.databases.items()
     }
     chosen = [name if name in databases else anchor(name) for name in settings.db]
-    return settings.model_copy(update={"databases": databases, "db": chosen})
+    return settings.model_copy(update={"databases": databases, "db": chosen} | knowledge(settings))

@@ -1,8 +1,9 @@
 """What a run reports as it goes. The live view, and any program that embeds nlsql, reads these."""
 
 import uuid
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from enum import StrEnum
 from typing import Literal, TypeVar
 
@@ -29,6 +30,14 @@ class Caveat:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """A piece of the user's own knowledge that the model was given."""
+
+    kind: Literal["definition", "document", "example"]
+    name: str
+
+
+@dataclass(frozen=True)
 class Answer:
     status: Status
     text: str | None = None
@@ -40,6 +49,7 @@ class Answer:
     cited: tuple[Cell, ...] = ()
     unfilled: str | None = None
     """The text with its citations left as they were written, if it cites a hidden cell."""
+    knowledge: tuple[Reference, ...] = ()
 
     @property
     def discreet_text(self) -> str | None:
@@ -67,6 +77,9 @@ class Started:
     """A hash of the prompts and the tools' definitions."""
     is_replay: bool = False
     max_seconds: float = 0
+    db: tuple[str, ...] = ()
+    """What to give `--db` to reach the same databases. It holds no password."""
+    today: date | None = None
 
 
 @dataclass(frozen=True)
@@ -140,6 +153,17 @@ class Finished:
 
 Event = Started | Draft | Thought | Action | Observation | Rejected | Notice | Retrying | Finished
 
+
+@dataclass(frozen=True)
+class Progress:
+    """Of slow set-up, which comes before any run."""
+
+    task: str
+    share: float | None = None
+    """From 0 to 1, if that is known. The last report of a task has 1."""
+
+
+OnProgress = Callable[[Progress], None]
 _Outcome = TypeVar("_Outcome")
 Reporting = Generator[Event, None, _Outcome]
 """Work that reports events as it goes, and then returns its outcome."""

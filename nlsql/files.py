@@ -1,4 +1,4 @@
-"""Reading the user's TOML files, and writing a file whole or not at all."""
+"""Where nlsql keeps its files, how it reads the user's, and writing one whole or not at all."""
 
 import os
 import re
@@ -11,12 +11,40 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from nlsql.errors import UsageError
 
 
 def user_path(typed: str | Path) -> Path:
     """With ~ expanded. Path.expanduser would fail on a name such as ~draft.csv."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
+def config_folder() -> Path:
+    return _home() or platformdirs.user_config_path("nlsql")
+
+
+def cache_folder() -> Path:
+    return home / "cache" if (home := _home()) else platformdirs.user_cache_path("nlsql")
+
+
+def state_folder() -> Path:
+    return home / "state" if (home := _home()) else platformdirs.user_state_path("nlsql")
+
+
+def _home() -> Path | None:
+    home = os.environ.get("NLSQL_HOME")
+    return user_path(home) if home else None
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file does. It is empty if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -50,5 +78,7 @@ def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
     """Name the character, which may be invisible. Its line is not shown: it may hold a password."""
     place = re.search(r"line (\d+), column (\d+)", str(error))
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if found.isalnum() and re.search("key|statement|table declaration", str(error)):
+        return ' A name with a space, or with a letter beyond A to Z, needs "quotes".'
     name = unicodedata.name(found, "") if found and not found.isalnum() else ""
     return f" The character there is {found!r} ({name.lower()})." if name else ""

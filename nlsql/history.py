@@ -44,6 +44,10 @@ class History:
     def results(self) -> list[Result]:
         return [result for exchange in self.exchanges for result in exchange.results]
 
+    @property
+    def is_private(self) -> bool:
+        return any(exchange.is_private for exchange in self.exchanges[-1:])
+
     def after(self, finished: Finished) -> "History":
         answer = finished.answer
         has_failed = answer.error or answer.status is Status.CANCELLED

@@ -8,9 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from nlsql.config import state_folder
 from nlsql.errors import UsageError
-from nlsql.files import replacing
+from nlsql.files import replacing, state_folder
 from nlsql.history import Exchange, History
 from nlsql.origin import Origin
 from nlsql.results import HIDDEN, PREVIEW_ROWS, Cell, Query, Result, Rows, cell_text

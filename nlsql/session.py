@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from datetime import date
-from threading import Lock
+from threading import RLock
 from typing import TYPE_CHECKING, Self
 
 from nlsql.budget import Budget
 from nlsql.config import Settings
-from nlsql.database.choosing import find_sources
+from nlsql.database.choosing import find_sources, portable_choices
 from nlsql.database.connection import Approve, Database
 from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.database.requests import Limits
@@ -18,6 +18,7 @@ from nlsql.events import (
     Answer,
     Event,
     Finished,
+    OnProgress,
     Started,
     Status,
     Usage,
@@ -31,8 +32,11 @@ from nlsql.numbers import find_locale, locale_for_question
 from nlsql.results import Query, Result, Results, Rows
 
 if TYPE_CHECKING:
+    from nlsql.catalog.catalog import Catalog
+    from nlsql.knowledge.library import Knowledge
     from nlsql.model.opening import Models
     from nlsql.saved.file import SavedQuestion
+    from nlsql.tools.tool import Workspace
 
 MAX_QUESTION_CHARACTERS = 10_000
 _KEPT_ROWS = 10_000
@@ -47,13 +51,15 @@ class Session:
         settings: Settings,
         notify: Callable[[str], None] = lambda _: None,
         approve: Approve | None = None,
+        on_progress: OnProgress = lambda _: None,
     ) -> None:
-        """`notify` is told of slow or surprising set-up. `approve` is asked before each query."""
+        """`notify` is told of surprising set-up. `approve` is asked before each query."""
         self.settings = settings = _ready_for_recordings(settings)
         self._locale = find_locale(settings.locale)
-        self._notify, self._approve = notify, approve
+        self._notify, self._approve, self._on_progress = notify, approve, on_progress
         self._models: Models | None = None
-        self._opening_models = Lock()
+        self._opening = RLock()
+        self._studied: tuple[dict[str, Catalog], Knowledge] | None = None
         self._model_resources = ExitStack()
         self.databases, self._database_resources = self._open_databases(settings)
 
@@ -90,24 +96,37 @@ class Session:
                 database.connect()
             self._database_resources.close()
             self.settings, self.databases = settings, databases
-            self._database_resources = resources.pop_all()
+            self._database_resources, self._studied = resources.pop_all(), None
+
+    def workspace(self, question: str = "") -> "Workspace":
+        """What the tools work on for one question, with the schemas as they are now."""
+        from nlsql.memory import recall
+        from nlsql.tools.tool import Workspace
+
+        catalogs, knowledge = self._study()
+        for catalog in catalogs.values():
+            catalog.refresh()
+        settings = self.settings
+        return Workspace(
+            catalogs,
+            self._locale_for(question),
+            budget=Budget(settings.run_seconds, settings.max_tokens, settings.max_cost),
+            is_private=settings.private,
+            knowledge=knowledge,
+            examples=[*knowledge.examples, *recall(self.today)],
+        )
 
     def ask(self, question: str, history: History | None = None) -> Iterator[Event]:
         """Yield the run's events, the last of which is Finished. Only wrong usage raises."""
         question, started = checked_question(question), time.monotonic()
         try:
-            models = self.open_models()
+            self._study()
+            models, workspace = self.open_models(), self.workspace(question)
         except (DatabaseError, ModelError) as error:
             yield from self.failed_run(question, error, time.monotonic() - started)
             return
         from nlsql.agent.answering import answer_question
-        from nlsql.tools.tool import Workspace
 
-        settings = self.settings
-        budget = Budget(settings.run_seconds, settings.max_tokens, settings.max_cost)
-        workspace = Workspace(
-            self.databases, self._locale_for(question), budget=budget, is_private=settings.private
-        )
         yield from self._logged(
             answer_question(
                 question,
@@ -115,8 +134,9 @@ class Session:
                 workspace,
                 models,
                 self.today,
-                settings.max_steps,
+                self.settings.max_steps,
                 started,
+                tuple(portable_choices(self.settings)),
             )
         )
 
@@ -158,11 +178,13 @@ class Session:
 
     def rerun(self, saved: "SavedQuestion") -> Finished:
         """Run a saved question's steps on today's data, with no model."""
+        from nlsql.catalog.catalog import Catalog
         from nlsql.saved.rerun import rerun
         from nlsql.tools.tool import Workspace
 
         started = time.monotonic()
-        workspace = Workspace(self.databases, self._locale_for(saved.question or ""))
+        catalogs = {name: Catalog(database) for name, database in self.databases.items()}
+        workspace = Workspace(catalogs, self._locale_for(saved.question or ""))
         answer = rerun(saved, workspace, self.today)
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)
@@ -173,13 +195,32 @@ class Session:
     def open_models(self) -> "Models":
         from nlsql.model.opening import open_models
 
-        with self._opening_models:
+        with self._opening:
             if self._models is None:
                 # A mistyped database is reported before gigabytes of model are fetched.
                 opening = open_models(self.settings, self.today, self._notify, self.connect)
                 self._models = self._model_resources.enter_context(opening)
         self.connect()
         return self._models
+
+    def _study(self) -> tuple[dict[str, "Catalog"], "Knowledge"]:
+        from nlsql.catalog.catalog import Catalog
+        from nlsql.knowledge.folder import read_knowledge
+
+        with self._opening:
+            if self._studied is None:
+                folders = [(name, each.source.knowledge) for name, each in self.databases.items()]
+                knowledge = read_knowledge(
+                    [(None, self.settings.knowledge), *folders], self._notify
+                )
+                catalogs = {
+                    name: self._database_resources.enter_context(
+                        closing(Catalog(each, knowledge, self._on_progress, self.settings.remember))
+                    )
+                    for name, each in self.databases.items()
+                }
+                self._studied = catalogs, knowledge
+            return self._studied
 
     def _logged(self, events: Iterable[Event]) -> Iterator[Event]:
         from nlsql.runlog.writing import logged
@@ -201,7 +242,7 @@ class Session:
         with ExitStack() as resources:
             databases = {
                 source.name: resources.enter_context(
-                    closing(Database(source, limits, self._approve))
+                    closing(Database(source, limits, self._approve, self._on_progress))
                 )
                 for source in find_sources(settings, self.today, resources)
             }

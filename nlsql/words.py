@@ -1,10 +1,55 @@
-"""The words in a name or a text."""
+"""The words in a name or a text, in a form in which they can be compared."""
 
 import re
+import unicodedata
+from functools import lru_cache
 
-_WORD = re.compile(r"[A-Z]?[a-zà-öø-ÿß]+|[A-Z]+(?![a-z])|\d+|[^\W\d_A-Za-z]+")
+import Stemmer
+
+CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+STOP_WORDS = frozenset(
+    "a about all also am an and any are as at be been being both but by can could did do does each "
+    "either ever every for from had has have having he her here his how i if in into is it its me "
+    "my no nor not of on only or our out over per please s she should so some such t than that the "
+    "their them then there these they this those to under us was we were what when where whether "
+    "which while who whom whose why will with without would you your "
+    "什么 多少 哪些 哪个 是多 有多 的是 请问 我们".split()
+)
+_WORD = re.compile(rf"[A-Z]?[a-zà-öø-ÿß]+|[A-Z]+(?![a-z])|\d+|{CJK.pattern}|[^\W\d_A-Za-z]+")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 
 
 def split_name(name: str) -> list[str]:
     """orderItems, ORDER_ITEMS and "order items" give the same."""
     return [word.lower() for word in _WORD.findall(name)]
+
+
+def without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def in_pairs(text: str) -> str:
+    """Chinese has no spaces between its words, so each two neighbours count as one."""
+
+    def pairs(run: re.Match[str]) -> str:
+        return f" {' '.join(run[0][at : at + 2] for at in range(max(1, len(run[0]) - 1)))} "
+
+    return text if text.isascii() else CJK.sub(pairs, text)
+
+
+def words_of(text: str) -> list[str]:
+    """Those that carry meaning."""
+    return [word for word in split_name(in_pairs(without_accents(text))) if word not in STOP_WORDS]
+
+
+@lru_cache(maxsize=50_000)
+def stem(word: str) -> str:
+    # A stemmer cannot be shared between threads, and costs little to make.
+    return str(Stemmer.Stemmer("english", 0).stemWord(_IRREGULAR.get(word, word)))
+
+
+def terms_of(text: str) -> list[str]:
+    return [stem(word) for word in words_of(text)]

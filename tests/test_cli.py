@@ -44,6 +44,7 @@ def test_json_is_one_object_with_every_field(nlsql, model, on_shop):
         "truncated": False,
         "queries": [{"id": "r1", "database": "shop", "sql": TOTAL, "row_count": 1}],
         "warnings": [],
+        "knowledge": [],
         "usage": {"model_calls": 1, "input_tokens": 100, "output_tokens": 10, "cost": None},
     }
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from scripted import say
 
-from nlsql.config import DatabaseSettings, ModelSettings, Settings, load_settings
+from nlsql.config import FOR_ONE_COMMAND, DatabaseSettings, ModelSettings, Settings, load_settings
 from nlsql.errors import UsageError
 from nlsql.model.address import choose_model
 
@@ -31,7 +31,7 @@ def test_the_example_loads_and_shows_every_setting():
     uncommented = re.sub(r"^# (?=\w+ = |\[)", "", EXAMPLE.read_text(), flags=re.MULTILINE)
 
     shown = tomllib.loads(uncommented)
-    assert set(shown) == set(Settings.model_fields) - {"record", "replay"}
+    assert set(shown) == set(Settings.model_fields) - set(FOR_ONE_COMMAND)
     assert set(shown["databases"]["warehouse"]) == set(DatabaseSettings.model_fields)
     assert set(shown["models"]["hosted"]) == set(ModelSettings.model_fields)
     Settings.model_validate(shown)

@@ -62,7 +62,7 @@ def test_a_schema_too_large_for_the_prompt_is_listed_and_can_be_looked_up(ask, m
     ask(call("lookup_schema", tables=["t299"]), say("Found."), db=[str(path)])
 
     assert "There are 300 tables" in model.system_prompt
-    assert "some_long_column" not in model.system_prompt
+    assert "some_long_column_299" not in model.system_prompt
     assert "some_long_column_299" in model.last_told
 
 

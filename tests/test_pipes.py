@@ -245,7 +245,7 @@ def test_an_export_that_fails_changes_no_file(nlsql, shop, sql, name, code):
     done = nlsql("sql", sql, "-d", "shop.db", "-o", name, "--timeout", 0.3)
 
     assert done.returncode == code
-    assert {path: path.read_bytes() for path in nlsql.folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in nlsql.folder.glob("*.*")} == before
 
 
 def test_a_batch_overlaps_keeps_its_order_and_outlives_failures(nlsql, model, shop_env):

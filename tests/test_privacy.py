@@ -7,7 +7,10 @@ import pytest
 from conftest import Asked, each, make_sqlite
 from scripted import call, query, say
 
-from nlsql.config import DatabaseSettings, state_folder
+from nlsql.config import DatabaseSettings
+from nlsql.errors import UsageError
+from nlsql.files import state_folder
+from nlsql.history import History
 
 MARKER = "QXJZ"
 ACCOUNTS = f"""
@@ -27,6 +30,10 @@ ROUTES = [
     "WITH t (a, b, c) AS (SELECT * FROM accounts) SELECT c FROM t",
     "SELECT x FROM (SELECT password_hash AS x FROM accounts) t",
     "SELECT login FROM accounts UNION ALL SELECT password_hash FROM accounts",
+    "WITH t AS (SELECT * FROM accounts) SELECT password_hash AS x FROM t",
+    "WITH t AS (SELECT * FROM accounts) SELECT lower(password_hash) FROM t",
+    "WITH t AS (SELECT * FROM accounts) SELECT * FROM t",
+    "SELECT c FROM (SELECT 0 a, '' b, '' c UNION ALL SELECT * FROM (SELECT * FROM accounts) s) t",
     "SELECT p FROM renamed",
     "SELECT * FROM wrapped",
     "SELECT CAST(password_hash AS INTEGER) FROM accounts",
@@ -40,6 +47,10 @@ PARTICULAR = {
         "SELECT #3 FROM accounts",
         "SELECT COLUMNS('pass.*') || '' FROM accounts",
         "FROM accounts",
+        "WITH t AS (SELECT * FROM accounts) FROM t",
+        "SELECT login FROM (SELECT * FROM accounts) t WHERE error(t::text)",
+        "SELECT login FROM (SELECT * EXCLUDE (login) FROM accounts) login",
+        "SELECT password_hash_1 FROM (SELECT * FROM accounts a, accounts b)",
         "SUMMARIZE accounts",
         "PIVOT accounts ON password_hash USING count(*)",
         "SELECT * RENAME (password_hash AS x) FROM accounts",
@@ -49,6 +60,8 @@ PARTICULAR = {
         "SELECT a FROM accounts a",
         "SELECT row_to_json(accounts) FROM accounts",
         "SELECT a.to_json FROM accounts a",
+        "SELECT t.to_json AS to_json FROM (SELECT * FROM accounts) t",
+        "SELECT to_json(t.*) FROM (SELECT * FROM accounts) t",
         "SELECT c FROM accounts AS t (a, b, c)",
         "SELECT CAST(CAST(a AS text) AS integer) FROM accounts a",
     ],
@@ -82,11 +95,13 @@ def test_a_secret_reaches_neither_the_model_nor_the_log(engine, accounts, open_s
             assert not leaks(model.requests), sql
 
         model.script(
-            query("SELECT * FROM accounts"), query("SELECT login FROM wrapped"), say("Done.")
+            query("SELECT * FROM accounts"),
+            query("WITH t AS (SELECT * FROM wrapped) SELECT login FROM t"),
+            say("Done."),
         )
         list(session.ask("Who is there?"))
 
-    assert str(model.requests[-1]).count("ada") == 2
+    assert str(model.requests[-1]["messages"][1:]).count("ada") == 2
     assert seen_by_user >= len(ROUTES) - 2
     assert not leaks(*(path.read_text() for path in state_folder().rglob("*.jsonl")))
 
@@ -120,6 +135,31 @@ def test_the_configuration_adds_and_removes_secrets(ask, model, tmp_path):
     assert ("ada" in model.last_told, MARKER in model.last_told) == (False, True)
 
 
+def test_a_configured_secret_holds_however_the_database_is_named(ask, model, tmp_path):
+    path = make_sqlite(tmp_path / "a.db", ACCOUNTS)
+    own = {"a": DatabaseSettings(url=str(path), secret=["login"])}
+
+    ask(query("SELECT login FROM accounts"), say("Done."), db=[f"sqlite:///{path}"], databases=own)
+
+    assert "ada" not in str(model.requests)
+
+
+def test_a_misspelt_secret_is_an_error(ask, tmp_path):
+    own = DatabaseSettings(url=str(make_sqlite(tmp_path / "a.db", ACCOUNTS)), secret=["logn"])
+
+    with pytest.raises(UsageError, match="has no column logn"):
+        ask(say("Done."), db=["a"], databases={"a": own})
+
+
+def test_a_secret_in_typed_sql_is_not_told_to_the_model(open_session, model, tmp_path):
+    model.script(say("Done."))
+    with open_session(db=[str(make_sqlite(tmp_path / "a.db", ACCOUNTS))]) as session:
+        sql = f"SELECT login FROM accounts WHERE password_hash = '{MARKER}'"
+        list(session.ask("Who?", History().after(session.sql(sql, history=History()))))
+
+    assert "password_hash = ?" in str(model.requests)
+
+
 def test_a_cited_secret_is_for_the_user_alone(nlsql, model, shop_env):
     env = shop_env | {"NLSQL_DB": str(make_sqlite(nlsql.folder / "a.db", ACCOUNTS))}
     model.script(query("SELECT password_hash FROM accounts WHERE id = 1", "It is {r1}."))
@@ -147,9 +187,12 @@ def test_no_value_reaches_the_model_in_a_private_conversation(nlsql, model, shop
         say("{r2.body} has {r3}."),
         query("SELECT size FROM notes", "{r4}"),
     )
-    private = ("--private", "--continue", "--protocol", protocol)
+    options = ("--continue", "--protocol", protocol)
 
-    answers = [nlsql.json(each, *private, env=env)[1]["answer"] for each in ("Size?", "Again?")]
+    answers = [
+        nlsql.json(*each, *options, env=env)[1]["answer"]
+        for each in (["Size?", "--private"], ["Again?"])
+    ]
 
     assert answers == [f"{MARKER} has 73,519.", "73,519"]
     assert "1 row of body, size" in str(model.requests)

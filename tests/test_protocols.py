@@ -138,7 +138,9 @@ def test_a_reply_that_trickles_for_ever_is_given_up(ask):
             yield " "
             time.sleep(0.05)
 
-    assert "did not reply in time" in ask({"body": blanks()}, model_timeout=0.5).answer.error
+    assert (
+        "did not reply in time" in ask(lambda _: {"body": blanks()}, model_timeout=0.3).answer.error
+    )
 
 
 def test_a_connection_that_breaks_midway_is_a_failure(ask):

@@ -25,6 +25,7 @@ def answer_question(
     today: date,
     max_steps: int,
     started: float,
+    db: tuple[str, ...],
 ) -> Iterator[Event]:
     told = without_seen_values(history) if workspace.is_private else history
     workspace = replace(workspace, results=Results(told.results))
@@ -32,7 +33,15 @@ def answer_question(
     run, budget = Run(question, today, models.main, workspace, max_steps, told), workspace.budget
     names, is_replay = tuple(workspace.databases), models.replay is not None
     yield Started(
-        run.id, question, names, run.model.name, prompt_version(), is_replay, budget.seconds
+        run.id,
+        question,
+        names,
+        run.model.name,
+        prompt_version(),
+        is_replay,
+        budget.seconds,
+        db,
+        today,
     )
     summary = None
     try:
@@ -42,6 +51,7 @@ def answer_question(
         answer = yield from solve(run)
     except KeyboardInterrupt:
         answer = rows_alone(run, Status.CANCELLED)
+    answer = replace(answer, knowledge=tuple(workspace.given))
     if models.replay:
         departures = (Caveat("replay", each) for each in models.replay.departures(run.id))
         answer = replace(answer, warnings=(*answer.warnings, *departures))

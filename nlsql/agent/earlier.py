@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from nlsql.agent.prompt import note
 from nlsql.agent.run import Run
-from nlsql.checks.filters import without_values
+from nlsql.checks.filters import names_a_secret, without_values
 from nlsql.errors import BudgetError, ModelError
 from nlsql.events import Notice, Reporting
 from nlsql.history import Exchange, History
@@ -57,9 +57,10 @@ def _turns_of(exchange: Exchange, run: Run, unneeded: Collection[str]) -> Iterat
     for result in exchange.results:
         tool, arguments = result.action
         kept = {name: value for name, value in arguments.items() if name not in unneeded}
-        if result.query and result.rows.hidden and not exchange.question:
-            schema = run.workspace.database(result.query.database).schema
-            kept["sql"] = without_values(result.query.sql, schema, asked=run.question)
+        if result.query and not exchange.question:
+            sql, schema = result.query.sql, run.workspace.database(result.query.database).schema
+            if result.rows.hidden or names_a_secret(sql, schema):
+                kept["sql"] = without_values(sql, schema, asked=run.question)
         call = Call(f"call_{result.id}", tool, kept)
         yield Reply("", (call,))
         columns, count = ", ".join(result.rows.discreet_columns), count_rows(result.rows)

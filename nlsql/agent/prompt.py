@@ -7,34 +7,26 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from nlsql.agent.briefing import Briefing
 from nlsql.agent.periods import usual_periods
-from nlsql.catalog.describe import describe_tables, fits
 from nlsql.model.conversation import Example, Prompt
 from nlsql.tools import TOOLS
-from nlsql.tools.tool import Workspace
 
 
-def first_prompt(workspace: Workspace, today: date, schema_characters: int) -> Prompt:
-    schemas = {name: database.schema for name, database in workspace.databases.items()}
-    share = schema_characters // len(schemas)
+def first_prompt(briefing: Briefing, today: date, *, is_private: bool) -> Prompt:
     periods = (
         f"{each.name}: >= '{each.start}' and < '{each.end}'" for each in usual_periods(today)
     )
-    databases = (
-        f"Database {name}, in {schema.product}. {schema.advice}\n"
-        + describe_tables(schema.tables, share)
-        for name, schema in schemas.items()
-    )
     context = _read("context.txt").format(
-        today=today, periods="\n".join(periods), databases="\n\n".join(databases)
+        today=today, periods="\n".join(periods), briefing=briefing.text
     )
     examples = _read_toml("examples.toml")
     return Prompt(
-        _read("instructions.txt") + f"\n\n{note('private')}" * workspace.is_private,
+        _read("instructions.txt") + f"\n\n{note('private')}" * is_private,
         examples["schema"],
         tuple(Example(**each) for each in examples["examples"]),
         context,
-        shows_every_table=all(fits(each.tables, share) for each in schemas.values()),
+        briefing.shows_every_table,
     )
 
 

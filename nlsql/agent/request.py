@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from nlsql.agent.briefing import brief
 from nlsql.agent.earlier import earlier_turns
 from nlsql.agent.prompt import first_prompt, note
 from nlsql.agent.run import Run
 from nlsql.model.conversation import CallOutput, Prompt, Reply, Request, Turn, UserMessage
-from nlsql.tools import TOOLS
 from nlsql.tools.calculate import calculate
 from nlsql.tools.format_number import format_number
 from nlsql.tools.lookup_schema import lookup_schema
 from nlsql.tools.tool import Tool
 
-_MAX_SCHEMA_CHARACTERS = 12_000
+_MAX_SCHEMA_CHARACTERS = 8000
 _MIN_SCHEMA_CHARACTERS = 1000
-_OTHER_CHARACTERS = 3000
+_OTHER_CHARACTERS = 2000
 _SHORT_OUTPUT_CHARACTERS = 1000
 
 
@@ -23,8 +23,8 @@ def requests_by_size(run: Run, offered: Sequence[Tool]) -> Iterator[Request]:
     """The whole request, and then ever shorter ones. The question is in all of them."""
     unneeded = ("database",) if len(run.workspace.databases) == 1 else ()
     exchanges, turns = earlier_turns(run, unneeded), list(run.turns)
-    # About two thirds of the room, less the instructions, so that the steps have the rest.
-    characters = max(_MIN_SCHEMA_CHARACTERS, 2 * run.model.room - _OTHER_CHARACTERS)
+    # With its values and knowledge that is about two thirds of the room. The steps have the rest.
+    characters = max(_MIN_SCHEMA_CHARACTERS, 3 * run.model.room // 2 - _OTHER_CHARACTERS)
     characters = min(characters, _MAX_SCHEMA_CHARACTERS)
 
     def request() -> Request:
@@ -34,10 +34,10 @@ def requests_by_size(run: Run, offered: Sequence[Tool]) -> Iterator[Request]:
             prompt,
             [turn for exchange in exchanges for turn in exchange],
             [UserMessage(run.question), *turns],
-            tools=[tool.spec(without=unneeded) for tool in TOOLS],
+            tools=[tool.spec(without=unneeded) for tool in run.all_tools],
             offered=[tool.spec(without=unneeded) for tool in offered],
             idle=idle + [lookup_schema.name] * prompt.shows_every_table,
-            has_data=has_data,
+            has_data=has_data or any(each.kind == "document" for each in run.workspace.given),
         )
 
     yield request()
@@ -63,7 +63,9 @@ def requests_by_size(run: Run, offered: Sequence[Tool]) -> Iterator[Request]:
 
 def _prompt(run: Run, characters: int) -> Prompt:
     if characters not in run.prompts:
-        run.prompts[characters] = first_prompt(run.workspace, run.today, characters)
+        briefing = brief(run.question, run.history, run.workspace, characters)
+        is_private = run.workspace.is_private
+        run.prompts[characters] = first_prompt(briefing, run.today, is_private=is_private)
     return run.prompts[characters]
 
 

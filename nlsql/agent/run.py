@@ -11,6 +11,7 @@ from nlsql.model.chat import Caller, Model
 from nlsql.model.conversation import Prompt, Turn, UserMessage
 from nlsql.tools import TOOLS
 from nlsql.tools.run_sql import run_sql
+from nlsql.tools.search_knowledge import search_knowledge
 from nlsql.tools.tool import Tool, Workspace
 
 _IDLE_STEPS_TO_WITHDRAW = 2
@@ -44,8 +45,15 @@ class Run:
     """An answer given without any action, to use if asking again fails."""
 
     @property
+    def all_tools(self) -> list[Tool]:
+        has_documents = bool(self.workspace.knowledge.passages)
+        return [tool for tool in TOOLS if tool is not search_knowledge or has_documents]
+
+    @property
     def tools(self) -> list[Tool]:
-        return [tool for tool in TOOLS if tool is not run_sql or "withdrawn" not in self.said]
+        """Those that may be called now."""
+        is_withdrawn = "withdrawn" in self.said
+        return [tool for tool in self.all_tools if not (tool is run_sql and is_withdrawn)]
 
     @property
     def caller(self) -> Caller:

@@ -43,6 +43,13 @@ def literal_numbers(literal: exp.Literal) -> list[Decimal]:
         return []
 
 
+def names_a_secret(sql: str, schema: Schema) -> bool:
+    """Then its constants may be the secret's values."""
+    folded = sql.casefold()
+    columns = (column for table in schema.tables for column in table.columns)
+    return any(column.is_secret and column.name.casefold() in folded for column in columns)
+
+
 def without_values(sql: str, schema: Schema, asked: str) -> str:
     """The query's shape, with nothing left that is in neither the schema nor the question."""
     known = {

@@ -1,5 +1,6 @@
 """The `nlsql` program. Commands import what they need, so that `--help` stays quick."""
 
+import gc
 import io
 import re
 import sys
@@ -13,6 +14,7 @@ from nlsql.cli.demo import demo
 from nlsql.cli.doctor import doctor
 from nlsql.cli.init import init
 from nlsql.cli.log import log
+from nlsql.cli.memory import approve, forget, memory
 from nlsql.cli.run import run
 from nlsql.cli.schema import schema
 from nlsql.cli.sql import sql
@@ -66,7 +68,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (ask, sql, run, schema, log, stats, init, doctor, demo):
+for command in (ask, sql, run, schema, log, stats, approve, memory, forget, init, doctor, demo):
     app.command()(command)
 
 
@@ -95,6 +97,8 @@ def nlsql(
 
 
 def main() -> None:
+    # By default, collecting takes longer than loading a large schema or a library does.
+    gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Data is UTF-8 wherever it goes. A terminal gets its own encoding, with nothing fatal.
         encoding = None if sys.stdout.isatty() else "utf-8"

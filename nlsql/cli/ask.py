@@ -10,6 +10,7 @@ def ask(
     db: options.Db = None,
     today: options.Today = None,
     config: options.Config = None,
+    knowledge: options.Knowledge = None,
     follow_up: options.Continue = False,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
@@ -51,6 +52,7 @@ def ask(
             config,
             db=db or None,
             today=options.read_date(today),
+            knowledge=knowledge,
             model=model,
             base_url=base_url,
             protocol=protocol,
@@ -72,6 +74,8 @@ def ask(
         history = History()
         if follow_up:
             settings, history = resume(settings, has_db_flag=bool(db))
+            if private is None and history.is_private:
+                settings = settings.model_copy(update={"private": True})
         if text is not None:
             save_to = None if save is None else path_to_save(save, config)
             code = ask_once(text, history, settings, report, save_to)

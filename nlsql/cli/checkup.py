@@ -21,7 +21,6 @@ from nlsql.session import Session
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _LABEL_WIDTH = 9
-_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,7 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
             if each.is_secret
         ]
         if secret:
-            more = f" and {len(secret) - _LISTED:,} more" * (len(secret) > _LISTED)
-            yield Finding("ok", f"{name}: kept from the model: {', '.join(secret[:_LISTED])}{more}")
+            yield Finding("ok", f"{name}: kept from the model: {', '.join(secret)}")
         account = database.account()
     if account.warning:
         remedy = f" For one that can only read:\n{account.remedy}" if account.remedy else ""

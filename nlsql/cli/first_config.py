@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from nlsql.database.choosing import anchored, file_of, name_of
+from nlsql.database.choosing import anchored, name_of
 from nlsql.database.passwords import hide_passwords, split_password
+from nlsql.database.source import file_of
 from nlsql.errors import UsageError
 from nlsql.files import replacing
 from nlsql.model.address import checked_url

@@ -32,6 +32,9 @@ Today = Annotated[
     _option(panel="Data", metavar="YYYY-MM-DD", help='The date that "last month" counts from.'),
 ]
 Config = Annotated[Path | None, _option(panel="Data", help="The configuration file.")]
+Knowledge = Annotated[
+    str | None, _option(panel="Data", metavar="DIR", help="A glossary, notes, examples, documents.")
+]
 Model = Annotated[
     str | None,
     _option(

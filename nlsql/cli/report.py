@@ -7,22 +7,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 from rich.text import Text
 
 from nlsql.cli.destination import Destination, choose_destination
 from nlsql.config import Settings
-from nlsql.database.choosing import file_of
 from nlsql.database.passwords import hide_passwords, holds_url_password
+from nlsql.database.source import file_of
 from nlsql.errors import NlsqlError, UsageError
-from nlsql.events import Answer, Caveat, Event, Finished, Status, new_run_id
+from nlsql.events import Answer, Caveat, Event, Finished, Progress, Status, new_run_id
 from nlsql.export import Export
 from nlsql.files import replacing
 from nlsql.render.terminal import highlighted_sql, open_console, plain
 from nlsql.render.trace import Trace
 from nlsql.session import Session
+
+if TYPE_CHECKING:
+    from nlsql.render.progress import ProgressView
 
 USAGE_EXIT = 2
 _EXITS = {
@@ -43,16 +46,18 @@ class Report:
         self.quiet = quiet
         self.stderr = open_console(stderr=True)
         self._trace: Trace | None = None
+        self._progress: ProgressView | None = None
         self._is_writing = False
 
     def send_to(self, format: str | None, output: Path | None, *, raw: bool) -> None:
         self.destination = choose_destination(format, output, raw=raw)
 
-    def open_session(self, settings: Settings) -> Session:
-        if settings.confirm and not (sys.stdin.isatty() and sys.stderr.isatty()):
+    def open_session(self, settings: Settings, *, runs_queries: bool = True) -> Session:
+        if settings.confirm and runs_queries and not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise UsageError("--confirm needs both stdin and stderr to be a terminal.")
         self.destination.check(source_files(settings))
-        return Session(settings, self.notify, self._confirm if settings.confirm else None)
+        confirm = self._confirm if settings.confirm else None
+        return Session(settings, self.notify, confirm, self._show_progress)
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -144,6 +149,14 @@ class Report:
             if export.is_broken and to.path:
                 export.warn(Caveat("truncated", f"{to.path} was not written."))
             return export.finished
+
+    def _show_progress(self, progress: Progress) -> None:
+        if self.quiet or (self._progress is None and progress.share == 1):
+            return
+        from nlsql.render.progress import ProgressView
+
+        self._progress = self._progress or ProgressView(self.stderr)
+        self._progress.show(progress)
 
     def _confirm(self, database: str, sql: str) -> bool:
         with (self._trace or Trace(self.stderr)).paused():

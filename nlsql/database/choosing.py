@@ -10,9 +10,8 @@ from tempfile import TemporaryDirectory
 from nlsql.config import DatabaseSettings, Settings, config_path
 from nlsql.database.demo import build_demo
 from nlsql.database.passwords import hide_passwords, split_password
-from nlsql.database.source import Source
+from nlsql.database.source import Source, file_of
 from nlsql.errors import DatabaseError, UsageError
-from nlsql.files import user_path
 
 
 def _chosen_databases(settings: Settings) -> list[str]:
@@ -30,14 +29,14 @@ def find_sources(settings: Settings, today: date, resources: ExitStack) -> list[
     """The chosen databases. The demo, if it is one of them, lasts as long as `resources`."""
     sources: dict[str, Source] = {}
     for choice in _chosen_databases(settings):
-        database = settings.databases.get(choice) or DatabaseSettings(url=choice)
+        database = _settings_for(choice, settings)
         location, password = split_password(database.url)
         name = wanted = choice if choice in settings.databases else name_of(location)
         copies = 1
         while name in sources:
             copies += 1
             name = f"{wanted}_{copies}"
-        if location == "demo":
+        if is_demo := location == "demo":
             location = str(_demo(today, resources))
         sources[name] = Source(
             name,
@@ -50,6 +49,9 @@ def find_sources(settings: Settings, today: date, resources: ExitStack) -> list[
             tuple(database.secret),
             tuple(database.not_secret),
             settings.private,
+            database.knowledge,
+            is_temporary=is_demo,
+            refresh=settings.refresh,
         )
     return list(sources.values())
 
@@ -67,13 +69,6 @@ def anchored(location: str) -> str:
     return str(file.absolute()) if (file := file_of(location)) else location
 
 
-def file_of(location: str) -> Path | None:
-    scheme, separator, rest = location.partition(":///")
-    if separator and scheme.partition("+")[0] in ("sqlite", "duckdb"):
-        location = rest.partition("?")[0]
-    return None if "://" in location or location == "demo" else user_path(location)
-
-
 def name_of(location: str) -> str:
     if "://" not in location:
         if hide_passwords(location) != location and not Path(location).exists():
@@ -82,6 +77,20 @@ def name_of(location: str) -> str:
     scheme, _, rest = location.partition("://")
     path = rest.partition("?")[0].partition("/")[2]
     return Path(path).stem or scheme.partition("+")[0]
+
+
+def _settings_for(choice: str, settings: Settings) -> DatabaseSettings:
+    """What is hidden of a configured database stays hidden when it is named by its path."""
+
+    def identity(location: str) -> object:
+        file = file_of(location)
+        return file.resolve() if file else split_password(location)[0]
+
+    if choice in settings.databases:
+        return settings.databases[choice]
+    same = (each for each in settings.databases.values() if identity(each.url) == identity(choice))
+    own = next(same, None) or DatabaseSettings(url=choice)
+    return own.model_copy(update={"url": choice, "password_env": None})
 
 
 def _demo(today: date, resources: ExitStack) -> Path:

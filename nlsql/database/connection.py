@@ -1,7 +1,7 @@
 """The handle on a database. The work itself happens in a process that can be killed."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from threading import RLock
@@ -10,23 +10,39 @@ from typing import cast
 from nlsql.budget import Budget
 from nlsql.database.process import WorkerProcess
 from nlsql.database.reading import Reading
-from nlsql.database.requests import Limits, ReadAccount, RunQuery
-from nlsql.database.schema import Account, Schema
+from nlsql.database.requests import (
+    Limits,
+    ReadAccount,
+    RereadSchema,
+    RunQuery,
+    Sample,
+    SampleTables,
+)
+from nlsql.database.schema import Account, Schema, Table
 from nlsql.database.source import Source
-from nlsql.errors import DatabaseError, DeclinedError, LimitError
+from nlsql.errors import DatabaseError, DeclinedError, LimitError, NlsqlError
+from nlsql.events import OnProgress, Progress
 from nlsql.results import Row, Rows
 
 _SCHEMA_SECONDS = 60
+_PATIENCE_SECONDS = 0.7
 
 Approve = Callable[[str, str], bool]
 """Given a database's name and a query, says whether the query may run."""
 
 
 class Database:
-    def __init__(self, source: Source, limits: Limits, approve: Approve | None = None) -> None:
-        self.name = source.name
-        self._approve = approve
-        self._source = source
+    def __init__(
+        self,
+        source: Source,
+        limits: Limits,
+        approve: Approve | None = None,
+        on_progress: OnProgress = lambda _: None,
+    ) -> None:
+        self.name, self.source = source.name, source
+        self._approve, self._on_progress = approve, on_progress
+        self._surveyed_data = source.data_version()
+        self._has_been_asked = False
         self._limits = limits
         # The questions of a batch overlap, and their queries take turns.
         self._turn = RLock()
@@ -44,6 +60,34 @@ class Database:
         """Wait until the database is open, or raise the reason that it cannot be."""
         with self._turn:
             self._ready_worker()
+
+    @property
+    def may_look_unasked(self) -> bool:
+        """A user who confirms each query gets none that they have not seen."""
+        return self._approve is None
+
+    def notice_changes(self) -> None:
+        """Read the schema again if it has changed since it was last read."""
+        with self._turn:
+            worker, data = self._ready_worker(), self.source.data_version()
+            is_first, self._has_been_asked = not self._has_been_asked, True
+            if data != self._surveyed_data or (data is None and not is_first):
+                self._surveyed_data = data
+                worker.send(RereadSchema())
+                self._schema = cast(Schema | None, self._wait_for_catalog(worker)) or self._schema
+
+    def sample(self, tables: Sequence[Table], seconds: float) -> list[Sample]:
+        """As many of the tables as there is time for. One that is too slow gives an empty one."""
+        samples: list[Sample] = []
+        with self._turn:
+            worker = self._ready_worker()
+            worker.send(SampleTables(tuple(tables), seconds))
+            try:
+                while isinstance(reply := worker.receive(seconds), Sample):
+                    samples.append(reply)
+            except (TimeoutError, EOFError, NlsqlError):
+                samples += [Sample(table.sql_name) for table in tables[len(samples) :][:1]]
+        return samples
 
     def query(self, sql: str, budget: Budget | None = None) -> Rows:
         """The first rows, and how many there are if that is quick to learn."""
@@ -104,9 +148,15 @@ class Database:
 
     def _ready_worker(self) -> WorkerProcess:
         if self._worker.has_stopped:
-            self._worker = WorkerProcess(self._source, self._limits)
+            self._worker = WorkerProcess(self.source, self._limits)
         if not self._worker.has_replied:
-            self._schema = cast(Schema, self._wait_for_catalog(self._worker))
+            task = f"Reading {self.name}"
+            try:
+                if not self._worker.has_spoken.wait(_PATIENCE_SECONDS):
+                    self._on_progress(Progress(task))
+                self._schema = cast(Schema, self._wait_for_catalog(self._worker))
+            finally:
+                self._on_progress(Progress(task, 1))
         return self._worker
 
     def _wait_for_catalog(self, worker: WorkerProcess) -> object:

@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 from queue import Empty, Queue
-from threading import Thread
+from threading import Event, Thread
 
 from nlsql.database.requests import Limits, ReadSchema, Request
 from nlsql.database.source import Source
@@ -19,6 +19,7 @@ _UNREAD_REPLIES = 2
 class WorkerProcess:
     def __init__(self, source: Source, limits: Limits) -> None:
         self.has_replied = False
+        self.has_spoken = Event()
         self._replies: Queue[object] = Queue(_UNREAD_REPLIES)
         self._process = subprocess.Popen(
             # -P keeps the working directory, which may be a stranger's, off the import path.
@@ -80,5 +81,7 @@ class WorkerProcess:
             try:
                 while True:
                     self._replies.put(pickle.load(replies))
+                    self.has_spoken.set()
             except (EOFError, pickle.UnpicklingError):
                 self._replies.put(EOFError())
+                self.has_spoken.set()

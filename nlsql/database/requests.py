@@ -1,7 +1,8 @@
 """What the worker process can be asked. It replies with a value or an exception."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from nlsql.database.schema import Table
 from nlsql.database.source import Source
 from nlsql.results import Rows
 
@@ -23,6 +24,28 @@ class ReadSchema:
 
     source: Source
     limits: Limits
+
+
+@dataclass(frozen=True)
+class RereadSchema:
+    """The reply is None if it has not changed."""
+
+
+@dataclass(frozen=True)
+class SampleTables:
+    """The replies are a Sample for each table that there is time for, and a Tail."""
+
+    tables: tuple[Table, ...]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    table: str
+    rows: int = 0
+    is_whole: bool = False
+    values: dict[str, dict[str, int]] = field(default_factory=dict)
+    """How often each column has each value, commonest first. Both are by `sql_name`."""
 
 
 @dataclass(frozen=True)
@@ -58,4 +81,4 @@ class Tail:
     losses: tuple[str, ...]
 
 
-Request = ReadSchema | RunQuery | ReadAccount
+Request = ReadSchema | RereadSchema | SampleTables | RunQuery | ReadAccount

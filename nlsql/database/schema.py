@@ -17,6 +17,7 @@ class ForeignKey:
     columns: tuple[str, ...]
     target_table: str
     target_columns: tuple[str, ...]
+    is_inferred: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,13 @@ class Table:
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     comment: str | None = None
+    parent: str | None = None
+    """The `sql_name` of the table that it is a partition of."""
+    look_alikes: tuple[str, ...] = ()
+    """The `sql_name` of each table that it stands for, its own included."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schema:
     product: str
     """The engine and its version, as the model is told them."""
@@ -42,6 +47,8 @@ class Schema:
     tables: tuple[Table, ...]
     advice: str = ""
     """What models most often get wrong in this dialect."""
+    version: str = ""
+    """Changes whenever the tables do."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,10 @@
 """One database, as the worker process is told of it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+from nlsql.files import stamp, user_path
 
 
 @dataclass(frozen=True)
@@ -17,3 +21,30 @@ class Source:
     not_secret: tuple[str, ...] = ()
     is_private: bool = False
     """Whether every value is hidden from the model, and not only the secrets."""
+    knowledge: str | None = field(default=None, repr=False)
+    is_temporary: bool = False
+    """Then nothing about it is worth a place in the cache."""
+    refresh: bool = field(default=False, repr=False)
+    """Whether to ignore what the cache has."""
+
+    @property
+    def file(self) -> Path | None:
+        return file_of(self.location)
+
+    @property
+    def identity(self) -> object:
+        """For the cache: the same from any folder, and with no password in it."""
+        return repr(self), self.file and self.file.resolve()
+
+    def data_version(self) -> object:
+        """Changes whenever the data does. None for a server, where that cannot be known."""
+        if not (file := self.file):
+            return None
+        return [stamp(Path(f"{file.resolve()}{suffix}")) for suffix in ("", "-wal", ".wal")]
+
+
+def file_of(location: str) -> Path | None:
+    scheme, separator, rest = location.partition(":///")
+    if separator and scheme.partition("+")[0].lower() in ("sqlite", "duckdb"):
+        location = unquote(rest.partition("?")[0])
+    return None if "://" in location or location == "demo" else user_path(location)

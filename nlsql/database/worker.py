@@ -11,21 +11,27 @@ from collections.abc import Iterator
 from queue import SimpleQueue
 from threading import Thread
 
-from sqlalchemy.exc import DBAPIError
-
 from nlsql.database import guard
 from nlsql.database.batches import batches
 from nlsql.database.engines import open_engine
 from nlsql.database.engines.engine import Engine
-from nlsql.database.guard.policy import decide
-from nlsql.database.guard.rules import Access
 from nlsql.database.passwords import hide_passwords
-from nlsql.database.requests import Head, ReadAccount, ReadSchema, Request, RunQuery, Tail
-from nlsql.database.schema import Schema
+from nlsql.database.requests import (
+    Head,
+    ReadAccount,
+    ReadSchema,
+    Request,
+    RereadSchema,
+    RunQuery,
+    Sample,
+    SampleTables,
+    Tail,
+)
+from nlsql.database.sampling import sample
 from nlsql.database.secrets.discretion import aliases_for, discreet_message
-from nlsql.database.secrets.exposure import EVERYTHING, Secrets, find_exposure
-from nlsql.database.secrets.finding import find_secrets, marked
-from nlsql.errors import DatabaseError, LimitError, NlsqlError, QueryError
+from nlsql.database.secrets.exposure import EVERYTHING, find_exposure
+from nlsql.database.surveying import Surveyed, survey
+from nlsql.errors import LimitError, NlsqlError, QueryError, RefusedError
 from nlsql.results import Rows
 
 # The server ends a query this long after our own limit, in case our cancel never reaches it.
@@ -36,7 +42,7 @@ class Worker:
     def __init__(self, opening: ReadSchema) -> None:
         self._source, self._limits = opening.source, opening.limits
         self._engine: Engine | None = None
-        self._access, self._secrets = Access(), Secrets()
+        self._surveyed: Surveyed
         self._requests: SimpleQueue[Request] = SimpleQueue()
         self._requests.put(opening)
 
@@ -68,8 +74,6 @@ class Worker:
             return
         except NlsqlError as error:
             failure: Exception = error
-        except DBAPIError as error:
-            failure = DatabaseError(f"Cannot read {self._source.name}: {error.orig}")
         except MemoryError:
             failure = LimitError("The query needs too much memory (max_memory_mb).")
         except Exception:
@@ -80,32 +84,49 @@ class Worker:
 
     def _carry_out(self, request: Request) -> Iterator[object]:
         if isinstance(request, ReadSchema):
-            engine = self._engine = open_engine(self._source, self._limits)
-            survey = engine.survey()
-            tables, self._access = decide(survey, self._source)
-            self._secrets = find_secrets(survey, self._source, engine.rules.dialect)
-            tables = marked(tables, self._secrets, is_private=self._source.is_private)
-            yield Schema(survey.product, engine.rules.dialect, tables, engine.advice)
+            self._engine = open_engine(self._source, self._limits)
+            self._surveyed = survey(self._engine, self._source)
+            yield self._surveyed.schema
             return
         assert self._engine
-        if isinstance(request, ReadAccount):
-            yield self._engine.account()
-            return
-        yield from self._run(request, self._engine)
+        match request:
+            case RereadSchema():
+                known = self._surveyed
+                self._surveyed = survey(self._engine, self._source, known)
+                yield None if self._surveyed is known else self._surveyed.schema
+            case ReadAccount():
+                yield self._engine.account()
+            case SampleTables():
+                yield from self._sample(request, self._engine)
+            case RunQuery():
+                yield from self._run(request, self._engine)
+
+    def _sample(self, request: SampleTables, engine: Engine) -> Iterator[object]:
+        deadline = time.monotonic() + request.seconds
+        with engine.one_connection():
+            for table in request.tables:
+                if time.monotonic() > deadline:
+                    break
+                try:
+                    self._surveyed.access.check_table(table.path, engine.rules, is_cte=False)
+                except RefusedError:
+                    yield Sample(table.sql_name)
+                else:
+                    yield sample(table, engine, request.seconds)
+        yield Tail(())
 
     def _run(self, request: RunQuery, engine: Engine) -> Iterator[object]:
         started = time.monotonic()
-        tokens, statement = guard.check(request.sql, engine.rules, self._access)
+        access, secrets = self._surveyed.access, self._surveyed.secrets
+        tokens, statement = guard.check(request.sql, engine.rules, access)
         is_private = self._source.is_private
-        exposure = EVERYTHING if is_private else find_exposure(tokens, statement, self._secrets)
+        exposure = EVERYTHING if is_private else find_exposure(tokens, statement, secrets)
         backstop = None if request.is_export else self._limits.seconds + _BACKSTOP_SECONDS
         try:
             with engine.execute(request.sql, backstop) as cursor:
                 columns = tuple(cursor.columns)
                 hidden = exposure.hidden(columns)
-                aliases = (
-                    aliases_for(columns, statement, self._access.stored_names) if hidden else ()
-                )
+                aliases = aliases_for(columns, statement, access.stored_names) if hidden else ()
                 yield Head(
                     Rows(columns, hidden=hidden, aliases=aliases), time.monotonic() - started
                 )
@@ -133,6 +154,7 @@ if __name__ == "__main__":
         worker = Worker(pickle.load(sys.stdin.buffer))
     except EOFError:
         sys.exit()
-    # Collecting would only walk the libraries' objects over and over, for each batch of rows.
+    # Collecting would only walk the same objects over and over, for each table or batch of rows.
     gc.freeze()
+    gc.set_threshold(200_000)
     worker.serve()

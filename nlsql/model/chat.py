@@ -65,7 +65,8 @@ class Model:
                 caller.budget.check()
                 faults.append(fault)
                 if (wait := wait_after(faults, caller.budget.seconds_left)) is not None:
-                    yield Retrying(str(fault), len(faults), MAX_RETRIES, wait)
+                    most = len(faults) if fault.kind == "timeout" else MAX_RETRIES
+                    yield Retrying(str(fault), len(faults), most, wait)
                     time.sleep(max(0, min(wait, caller.budget.seconds_left)))
                 elif change := self.manner.adapt_to(faults.pop()):
                     yield Notice(change)

@@ -40,6 +40,7 @@ def write_json(export: Export, out: TextIO) -> None:
             if (query := result.query)
         ],
         "warnings": [asdict(warning) for warning in answer.warnings],
+        "knowledge": [asdict(reference) for reference in answer.knowledge],
         "usage": asdict(usage) | {"seconds": round(usage.seconds, 3)},
     }
     out.write(f"], {json_line(closing)[1:]}\n")
@@ -56,6 +57,7 @@ def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
     listed = [
         {"name": table.name, "database": database, "kind": table.kind, "comment": table.comment}
         | {"columns": [_column(column) for column in table.columns]}
+        | ({"look_alikes": table.look_alikes} if table.look_alikes else {})
         for database, table in tables
     ]
     return json_line({"tables": listed})

@@ -21,7 +21,8 @@ def write_runs(runs: Sequence[LoggedRun], console: Console) -> None:
 
 def run_fields(run: LoggedRun) -> dict[str, object]:
     timing = {"time": run.time.isoformat(timespec="seconds"), "status": run.status}
-    return vars(run.started) | timing | {"usage": vars(run.usage)}
+    today = run.started.today and run.started.today.isoformat()
+    return vars(run.started) | timing | {"today": today, "usage": vars(run.usage)}
 
 
 def write_totals(whole: Totals, groups: Mapping[tuple[str, str], Totals], console: Console) -> None:

@@ -7,6 +7,7 @@ from typing import TextIO
 from nlsql.export import Export
 from nlsql.render.json_format import exact_text
 from nlsql.render.terminal import plain
+from nlsql.render.text_format import knowledge_line
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -15,6 +16,8 @@ def write_markdown(export: Export, out: TextIO) -> None:
     finished = export.finished
     if finished.answer.text:
         out.write(_escaped(finished.answer.text).replace("\n", "  \n") + "\n\n")
+    if finished.answer.knowledge:
+        out.write(_escaped(knowledge_line(finished.answer.knowledge)) + "\n\n")
     if export.columns:
         out.write(_row(export.columns) + "|" + " --- |" * len(export.columns) + "\n")
     for batch in export:

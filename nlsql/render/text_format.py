@@ -1,9 +1,11 @@
 """The text format: the answer, its rows and its SQL."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.text import Text
 
-from nlsql.events import Finished
+from nlsql.events import Finished, Reference
 from nlsql.render.charts import Chart, find_chart
 from nlsql.render.terminal import draw, highlighted_sql, plain, rows_table
 from nlsql.results import Rows, count_rows
@@ -16,6 +18,8 @@ def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None
     if answer.text:
         # The terminal wraps these itself, so that they are copied without added line breaks.
         console.print(plain(answer.text, "bold"), soft_wrap=True)
+    if answer.knowledge:
+        console.print(plain(knowledge_line(answer.knowledge), "dim"), soft_wrap=True)
     if answer.rows.columns:
         if answer.text:
             console.print()
@@ -26,6 +30,14 @@ def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None
         if result.query:
             console.print()
             console.print(highlighted_sql(result.query.sql), soft_wrap=True)
+
+
+def knowledge_line(references: Sequence[Reference]) -> str:
+    named = (
+        each.name if each.kind == "document" else f"the {each.kind} “{each.name}”"
+        for each in references
+    )
+    return f"Using {', '.join(named)}."
 
 
 def write_rows(rows: Rows, chart: Chart | None, console: Console, max_rows: int) -> None:

@@ -16,6 +16,7 @@ from nlsql.events import (
     Finished,
     Notice,
     Observation,
+    Reference,
     Rejected,
     Retrying,
     Started,
@@ -72,6 +73,7 @@ class _Finished(BaseModel):
     basis: list[_Query]
     warnings: tuple[Caveat, ...]
     usage: Usage
+    knowledge: tuple[Reference, ...] = ()
 
 
 def to_record(run: str, event: Event) -> Record:
@@ -93,6 +95,7 @@ def to_record(run: str, event: Event) -> Record:
                 "rows": _rows(answer.rows, _ANSWER_ROWS),
                 "basis": list(map(_query, answer.basis)),
                 "warnings": [vars(each) for each in answer.warnings],
+                "knowledge": [vars(each) for each in answer.knowledge],
                 "usage": vars(event.usage),
             }
     return opening | {name: _clipped(value) for name, value in vars(event).items()}
@@ -110,7 +113,9 @@ def to_event(record: Record) -> Event | None:
         end = _Finished.model_validate(record)
         basis = tuple(Result(each.id, Rows(), query=_restore_query(each)) for each in end.basis)
         rows = _restore_rows(end.rows)
-        answer = Answer(end.status, end.answer, end.error, rows, basis, end.warnings)
+        answer = Answer(
+            end.status, end.answer, end.error, rows, basis, end.warnings, knowledge=end.knowledge
+        )
         return Finished(end.run, end.question, answer, usage=end.usage)
     return None
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from nlsql.config import state_folder
 from nlsql.errors import UsageError
+from nlsql.files import state_folder
 from nlsql.runlog.records import Record
 
 _SEGMENTS = 10

@@ -1,6 +1,6 @@
 """What the model can do. Each tool is one decorated function; its docstring is a prompt."""
 
-from nlsql.tools import ask_user, calculate, format_number, lookup_schema, run_sql
+from nlsql.tools import ask_user, calculate, format_number, lookup_schema, run_sql, search_knowledge
 
 TOOLS = (
     run_sql.run_sql,
@@ -8,4 +8,5 @@ TOOLS = (
     calculate.calculate,
     format_number.format_number,
     ask_user.ask_user,
+    search_knowledge.search_knowledge,
 )

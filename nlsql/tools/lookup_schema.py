@@ -1,35 +1,60 @@
 from typing import Annotated
 
-from nlsql.catalog.describe import describe_tables
-from nlsql.catalog.lookup import find_table, nearest_tables, search_tables
+from nlsql.catalog.catalog import Catalog
+from nlsql.catalog.describe import within
+from nlsql.catalog.lookup import nearest_tables
+from nlsql.catalog.overview import (
+    describe_best,
+    describe_domains,
+    describe_matches,
+    describe_values,
+)
 from nlsql.database.schema import Table
 from nlsql.errors import ActionError
 from nlsql.tools.tool import Workspace, tool
+from nlsql.words import terms_of
 
-_MAX_CHARACTERS = 6000
+_CHARACTERS = 6000
+_NAMES_CHARACTERS = 1500
 _MAX_MATCHES = 8
 
 
 @tool
 def lookup_schema(
     workspace: Workspace,
-    query: Annotated[str | None, "Words to find in names and comments"] = None,
+    query: Annotated[str | None, "Words to find in names, comments and values"] = None,
     tables: list[str] | None = None,
     database: str | None = None,
 ) -> str:
-    """Show the columns of tables that the schema below leaves out."""
-    known = workspace.database(database).schema.tables
+    """Find tables, columns and stored values that you were not shown."""
+    catalog = workspace.catalog(database)
     if not (query or tables):
-        return describe_tables(known, _MAX_CHARACTERS)
-    found = [_named(known, name) for name in tables or ()]
-    found += search_tables(known, query)[:_MAX_MATCHES] if query else []
+        listed = _names("Tables", [table.sql_name for table in catalog.index.tables])
+        return f"{listed}\n{describe_domains(catalog, _NAMES_CHARACTERS)}".strip()
+    named = [_named(catalog, name) for name in tables or ()]
+    found = named or catalog.search(query or "", is_thorough=True)
     if not found:
-        return f"No table, column or comment resembles {query!r}."
-    return describe_tables(list(dict.fromkeys(found)), _MAX_CHARACTERS)
+        return f"No table, column, comment or sampled value resembles {query!r}."
+    best = named or found[:_MAX_MATCHES]
+    shown, lines = describe_best(catalog, best, _CHARACTERS, terms_of(query or ""))
+    sampled = [table for table in shown if table.sql_name in catalog.index.places]
+    lines += [
+        describe_values(catalog, sampled, _CHARACTERS // 5),
+        describe_matches(catalog, sampled, query or ""),
+        _names("Not shown", [table.sql_name for table in found[len(shown) :]]),
+        *(_names("Alike", list(table.look_alikes)) for table in named[:1]),
+    ]
+    return "\n".join(filter(None, lines))
 
 
-def _named(known: tuple[Table, ...], name: str) -> Table:
-    if table := find_table(known, name):
+def _named(catalog: Catalog, name: str) -> Table:
+    if table := catalog.find(name):
         return table
-    nearest = ", ".join(nearest_tables(known, name)) or "none"
+    nearest = ", ".join(nearest_tables(catalog.database.schema.tables, name)) or "none"
     raise ActionError(f"There is no table {name}. Nearest tables: {nearest}.")
+
+
+def _names(label: str, names: list[str]) -> str:
+    listed = within(names, _NAMES_CHARACTERS)
+    more = f" and {len(names) - len(listed):,} more" * (len(listed) < len(names))
+    return f"{label}: {', '.join(listed)}{more}." if names else ""

@@ -1,11 +1,10 @@
 import re
 from typing import Annotated
 
-from sqlglot import exp
-
 from nlsql.catalog.lookup import find_table, nearest_columns, nearest_tables
 from nlsql.checks.filters import find_filters
 from nlsql.checks.lineage import reads_data, trace_columns
+from nlsql.checks.names import table_names
 from nlsql.database.connection import Database
 from nlsql.database.guard.parsing import parse
 from nlsql.database.schema import Schema
@@ -55,10 +54,7 @@ def _suggest(error: UnknownNameError, sql: str, schema: Schema) -> str:
         names = nearest_tables(schema.tables, error.name)
         return f"Nearest tables: {', '.join(names)}." if names else ""
     _, statement = parse(sql, schema.dialect)
-    mentioned = dict.fromkeys(
-        ".".join(part.name for part in table.parts) for table in statement.find_all(exp.Table)
-    )
-    used = [table for name in mentioned if (table := find_table(schema.tables, name))]
+    used = [table for name in table_names(statement) if (table := find_table(schema.tables, name))]
     others = [table for table in schema.tables if table not in used]
     groups = {
         "Nearest columns": nearest_columns(used, error.name),

@@ -1,7 +1,7 @@
 """From a function's signature to the schema that the model sees and its arguments must fit."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin
@@ -9,8 +9,12 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from nlsql.budget import Budget
+from nlsql.catalog.catalog import Catalog
 from nlsql.database.connection import Database
 from nlsql.errors import ActionError
+from nlsql.events import Reference
+from nlsql.knowledge.items import Example
+from nlsql.knowledge.library import Knowledge
 from nlsql.model.conversation import Json, ToolSpec
 from nlsql.results import Result, Results
 
@@ -19,18 +23,33 @@ from nlsql.results import Result, Results
 class Workspace:
     """What the tools of one run work on."""
 
-    databases: Mapping[str, Database]
+    catalogs: Mapping[str, Catalog]
     locale: str
     results: Results = field(default_factory=Results)
     budget: Budget = field(default_factory=Budget)
     is_private: bool = False
+    knowledge: Knowledge = field(default_factory=Knowledge)
+    examples: Sequence[Example] = ()
+    """Those in the knowledge, and those that the user has approved."""
+    given: dict[Reference, set[str]] = field(default_factory=dict)
+    """The knowledge that the model has been shown, with its words."""
+
+    @property
+    def databases(self) -> dict[str, Database]:
+        return {name: catalog.database for name, catalog in self.catalogs.items()}
+
+    def catalog(self, name: str | None) -> Catalog:
+        if name is None and len(self.catalogs) == 1:
+            return next(iter(self.catalogs.values()))
+        if name is None or name not in self.catalogs:
+            raise ActionError(f"Set database to one of: {', '.join(self.catalogs)}.")
+        return self.catalogs[name]
 
     def database(self, name: str | None) -> Database:
-        if name is None and len(self.databases) == 1:
-            return next(iter(self.databases.values()))
-        if name is None or name not in self.databases:
-            raise ActionError(f"Set database to one of: {', '.join(self.databases)}.")
-        return self.databases[name]
+        return self.catalog(name).database
+
+    def give(self, reference: Reference, text: str = "") -> None:
+        self.given.setdefault(reference, set()).add(text)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,8 @@ def ground(
 
 def _is_no_claim(figure: Figure, evidence: Evidence, has_evidence: bool) -> bool:
     return (
-        wording.is_in_a_name(figure, evidence)
+        evidence.is_quoted(figure)
+        or wording.is_in_a_name(figure, evidence)
         or wording.is_a_place_in_order(figure, evidence)
         or dates.is_part_of_a_date(figure, evidence)
         or wording.is_a_condition(figure, evidence, has_evidence)

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from nlsql.agent.grounding.figures import CHECKED, CURRENCY_SIGNS, Figure, find_figures
 from nlsql.agent.periods import usual_periods
 from nlsql.agent.run import Run
-from nlsql.database.schema import Table
+from nlsql.database.schema import Schema, Table
 from nlsql.numbers import numbers_in
 from nlsql.results import PREVIEW_CELL_CHARACTERS, Cell, Filters, Result, cell_text
+from nlsql.words import terms_of
 
 _MONEY = f"[{CURRENCY_SIGNS}]?"
 _FORMATTED_NUMBER = re.compile(rf"\s*[-+]?{_MONEY}\d{{1,3}}(?:,?\d{{3}})*(?:\.\d+)?\s?%?\s*")
@@ -44,6 +46,15 @@ class Evidence:
     assumed: frozenset[Decimal]
     dated: str
     """All the text in which a date may have been given."""
+    written: Sequence[Figure]
+    """The figures in the user's definitions and documents."""
+
+    def is_quoted(self, figure: Figure) -> bool:
+        """With the word beside it: a target of 9,000 is no evidence of sales of 9,000."""
+        return any(
+            figure.values == each.values and _beside(figure) & _beside(each)
+            for each in self.written
+        )
 
     def cell_for(self, figure: Figure) -> Cell | None:
         return next((cell for number, cell in self.cells if _matches(figure, number, cell)), None)
@@ -55,9 +66,10 @@ class Evidence:
         return bool(figure.values & (self.row_counts | counts))
 
     def mask_names(self, text: str) -> str:
-        for name in sorted(self.names, key=len, reverse=True):
-            if name.casefold() in text.casefold():
-                text = re.sub(rf"(?<!\d){re.escape(name)}(?![.,]?\d)", CHECKED, text, flags=re.I)
+        folded = text.casefold()
+        present = (name for name in self.names if name.casefold() in folded)
+        for name in sorted(present, key=len, reverse=True):
+            text = re.sub(rf"(?<!\d){re.escape(name)}(?![.,]?\d)", CHECKED, text, flags=re.I)
         return text
 
 
@@ -67,20 +79,22 @@ def gather(run: Run, cited: Sequence[Cell]) -> Evidence:
     shown = sorted(results.shown(), key=lambda result: result.id in cited_ids)[::-1]
     cells = [cell for result in shown for cell in result.visible_cells() if cell.is_evidence]
     texts = [_text(cell) for cell in cells if _number(cell) is None or cell.result.display]
-    tables = [table for each in run.workspace.databases.values() for table in each.schema.tables]
+    schemas = [_facts_of(each.schema) for each in run.workspace.databases.values()]
     periods = usual_periods(run.today)
     filters = _merge_filters(list(results), [period.name for period in periods])
     read = [result for result in results if result.query and result.query.reads_data]
     counted = read if results.queries() else []
     asked = "\n".join([*run.history.questions, run.question])
     seen = [cell for cell in cited if not cell.is_hidden]
+    written = ".\n".join(text for texts in run.workspace.given.values() for text in texts)
     bounds = [str(day) for period in periods for day in (period.start, period.end)]
     return Evidence(
         cells=[(number, cell) for cell in cells if (number := _number(cell)) is not None],
         row_counts=frozenset(each.rows.count for each in counted if each.rows.count is not None),
         rows_listed=max((len(result.rows.values) for result in read), default=0),
-        schema_counts=_count_schema(tables),
-        names=[text for text in {*texts, *filters.texts, *_schema_texts(tables)} if _is_name(text)]
+        schema_counts=frozenset().union(*(counts for counts, _ in schemas)),
+        names=[text for text in {*texts, *filters.texts} if _is_name(text)]
+        + [name for _, names in schemas for name in names]
         + [cell.result.display for cell in cells if cell.result.display and _has_unit(cell)],
         question=find_figures(asked, run.workspace.locale),
         filters=filters,
@@ -88,9 +102,15 @@ def gather(run: Run, cited: Sequence[Cell]) -> Evidence:
             value for result in results for origin in result.origins for value in origin.assumed
         ),
         dated="\n".join(
-            [asked, str(run.today), *bounds, *filters.texts, *map(_text, [*cells, *seen])]
+            [asked, str(run.today), *bounds, *filters.texts, *map(_text, [*cells, *seen]), written]
         ),
+        written=find_figures(written, run.workspace.locale),
     )
+
+
+def _beside(figure: Figure) -> set[str]:
+    before, after = re.split(r"[.;\n]\s", figure.before)[-1], re.split(r"[.;\n]\s", figure.after)[0]
+    return {*terms_of(before)[-2:], *terms_of(after)[:1]}
 
 
 def _matches(figure: Figure, number: Decimal, cell: Cell) -> bool:
@@ -143,6 +163,12 @@ def _has_unit(cell: Cell) -> bool:
 
 def _is_name(text: str) -> bool:
     return bool(re.search(r"\d", text)) and not _FORMATTED_NUMBER.fullmatch(text.strip("%"))
+
+
+@lru_cache(maxsize=8)
+def _facts_of(schema: Schema) -> tuple[frozenset[int], list[str]]:
+    """How many of what it has, and its names with digits in them."""
+    return _count_schema(schema.tables), list(filter(_is_name, set(_schema_texts(schema.tables))))
 
 
 def _schema_texts(tables: Sequence[Table]) -> Iterable[str]:

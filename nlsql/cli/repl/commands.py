@@ -13,6 +13,7 @@ from typing import get_args
 from rich.console import Console
 
 from nlsql.catalog.lookup import find_table, nearest_tables
+from nlsql.cli.approving import keep_route, list_memory, route_of
 from nlsql.cli.destination import choose_destination
 from nlsql.cli.keeping import path_to_save, save
 from nlsql.cli.options import FormatName
@@ -20,6 +21,7 @@ from nlsql.cli.repl.state import PAGED_ROWS, State
 from nlsql.cli.report import source_files
 from nlsql.database.schema import Column, Table
 from nlsql.errors import UsageError
+from nlsql.memory import forget
 from nlsql.render.charts import find_chart
 from nlsql.render.terminal import draw, highlighted_sql, plain, rows_table
 from nlsql.render.text_format import write_rows
@@ -157,6 +159,24 @@ def _save(state: State, name: str) -> None:
     save(path_to_save(name, state.config), *state.last_with_rows(), state.session, state.report)
 
 
+def _good(state: State, question: str) -> None:
+    """Approve the last SQL, the model's or your own, as the way to answer the last question."""
+    if not (question := question or state.last_question or ""):
+        raise UsageError(r"There is no question yet. Write \good QUESTION.")
+    route = route_of(state.last_with_rows()[0].answer)
+    keep_route(question, route, state.session.today, state.session, state.report)
+
+
+def _memory(state: State, _: str) -> None:
+    """List the approved examples."""
+    list_memory(state.report)
+
+
+def _forget(state: State, example: str) -> None:
+    """Remove an approved example."""
+    forget(example)
+
+
 def _new(state: State, _: str) -> None:
     """Start a new conversation."""
     state.start_afresh()
@@ -169,6 +189,8 @@ def _quit(state: State, _: str) -> None:
 
 
 def _all_tables(state: State) -> list[Table]:
+    for database in state.session.databases.values():
+        database.notice_changes()
     return [table for schema in state.schemas for table in schema.tables]
 
 
@@ -197,6 +219,9 @@ COMMANDS = (
     Command(("o", "export"), "FILE", _export),
     Command(("chart",), "", _chart),
     Command(("save",), "NAME", _save),
+    Command(("good", "approve"), "[QUESTION]", _good),
+    Command(("memory",), "", _memory),
+    Command(("forget",), "ID", _forget),
     Command(("new", "r", "reset"), "", _new),
     Command(("q", "quit", "exit"), "", _quit),
 )

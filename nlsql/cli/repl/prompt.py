@@ -12,8 +12,8 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from nlsql.cli.repl.commands import COMMANDS, FORMATS
 from nlsql.cli.repl.state import State
-from nlsql.config import state_folder
 from nlsql.database.passwords import hide_passwords, holds_url_password
+from nlsql.files import state_folder
 from nlsql.render.terminal import plain
 from nlsql.render.usage import money
 

@@ -30,6 +30,7 @@ class State:
     """The last run if it gave rows, and the conversation before it."""
     last_sql: str | None = None
     """Also of a query that failed, which is the one most worth editing."""
+    last_question: str | None = None
     is_awaiting_reply: bool = False
     tokens: int = 0
     cost: float | None = None
@@ -45,7 +46,7 @@ class State:
 
     def start_afresh(self) -> None:
         self.history, self.last, self.last_sql = History(), None, None
-        self.is_awaiting_reply = False
+        self.last_question, self.is_awaiting_reply = None, False
 
     def run_sql(self, sql: str) -> None:
         self.last_sql = sql
@@ -56,6 +57,9 @@ class State:
         self.tokens += finished.usage.input_tokens + finished.usage.output_tokens
         if finished.usage.cost is not None:
             self.cost = (self.cost or 0) + finished.usage.cost
+        if finished.question:
+            asked = [self.last_question] * self.is_awaiting_reply
+            self.last_question = " ".join(filter(None, [*asked, finished.question]))
         self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT
         self.last = None
         if answer.basis and (query := answer.basis[-1].query):

@@ -11,14 +11,15 @@ from pathlib import Path
 import duckdb
 
 from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import Cursor, query_error
+from nlsql.database.engines.engine import Cursor, Engine, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.parsing import without_terminator
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
 from nlsql.database.requests import Limits
-from nlsql.database.schema import Account
+from nlsql.database.schema import Table
 from nlsql.errors import DatabaseError, LimitError, RefusedError
+from nlsql.files import stamp
 
 _SQL = catalog_queries("duckdb")
 _SAFE_FUNCTIONS = frozenset(
@@ -35,14 +36,17 @@ _MAX_THREADS = 8
 _BATCH_ROWS = 256
 
 
-class Engine:
+class Duckdb(Engine):
     rules = Rules("duckdb", denied_in_from=frozenset({"histogram"}))
-    advice = ""
 
     def __init__(self, path: Path, limits: Limits) -> None:
         self._path = path
         # The rest is for what DuckDB does not count.
         self._memory_megabytes = limits.memory_bytes * 6 // 10 // 2**20
+        self._shared: duckdb.DuckDBPyConnection | None = None
+
+    def fingerprint(self) -> object:
+        return duckdb.__version__, stamp(self._path), stamp(Path(f"{self._path}.wal"))
 
     def survey(self) -> Survey:
         with self._connect() as connection:
@@ -73,7 +77,7 @@ class Engine:
 
     @contextmanager
     def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
-        with self._connect() as connection:
+        with self._shared.cursor() if self._shared else self._connect() as connection:
             try:
                 connection.execute("BEGIN TRANSACTION READ ONLY")
                 planned = connection.sql(sql)
@@ -93,11 +97,17 @@ class Engine:
                     raise LimitError("The query needs too much memory (max_memory_mb).") from None
                 raise query_error(str(error).partition("\n\nLINE ")[0], _UNKNOWN) from None
 
-    def cancel(self) -> None:
-        """The query runs inside this process, and ends with it."""
+    @contextmanager
+    def one_connection(self) -> Iterator[None]:
+        try:
+            with self._connect() as self._shared:
+                yield
+        finally:
+            self._shared = None
 
-    def account(self) -> Account:
-        return Account()
+    def indexed_key(self, table: Table) -> str | None:
+        """DuckDB does not sort by an index."""
+        return None
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         """Opened for each query, because an open reader keeps other programs from writing."""

@@ -15,13 +15,8 @@ from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError
 
 from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import (
-    CONNECT_SECONDS,
-    Cursor,
-    Server,
-    fetch,
-    query_error,
-)
+from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.server import CONNECT_SECONDS, Server, fetch
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, uses_in
 from nlsql.database.guard.rules import Rules
@@ -52,7 +47,7 @@ _READING_GRANTS = {"USAGE", "SELECT", "SHOW VIEW", "SHOW DATABASES"}
 _UNKNOWN = {"column": r"^Unknown column '(.+?)' in", "table": r"^Table '(.+)' doesn't exist"}
 
 
-class Engine:
+class Mysql(Engine):
     rules = Rules("mysql")
     advice = "Quote names with backticks."
 
@@ -67,7 +62,7 @@ class Engine:
         self._running: int | None = None
 
     def survey(self) -> Survey:
-        with self._server.connect() as connection:
+        with self._server.reading() as connection:
             ((version, database),) = fetch(connection, "SELECT version(), database()")
             reserved = connection.dialect.identifier_preparer.reserved_words
             naming = Naming("mysql", reserved, (database or "",))
@@ -127,7 +122,7 @@ class Engine:
             self._running = None
 
     def account(self) -> Account:
-        with self._server.connect() as connection:
+        with self._server.reading() as connection:
             grants = [grant for (grant,) in fetch(connection, "SHOW GRANTS")]
             databases = sorted({row[0] for row in fetch(connection, _SQL["tables"])})
         # Only the privileges are taken from a grant, whose text may hold a password's hash.

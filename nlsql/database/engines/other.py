@@ -7,8 +7,9 @@ from sqlalchemy import URL, inspect
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError
 from sqlglot import Dialect
 
-from nlsql.database.engines.engine import Cursor, Server
+from nlsql.database.engines.engine import Cursor, Engine
 from nlsql.database.engines.reflection import reflect
+from nlsql.database.engines.server import Server
 from nlsql.database.engines.tables import Naming
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Rules
@@ -18,9 +19,7 @@ from nlsql.errors import QueryError, UsageError
 _PARSER_NAMES = {"mssql": "tsql", "awsathena": "athena", "cockroachdb": "postgres"}
 
 
-class Engine:
-    advice = ""
-
+class Other(Engine):
     def __init__(self, name: str, url: URL) -> None:
         self._backend = url.get_backend_name()
         dialect = _PARSER_NAMES.get(self._backend, self._backend)
@@ -33,7 +32,7 @@ class Engine:
             raise UsageError(f"The driver is missing. Run: pip install {error.name}") from None
 
     def survey(self) -> Survey:
-        with self._server.connect() as connection:
+        with self._server.reading() as connection:
             inspector = inspect(connection)
             names = inspector.get_schema_names()
             schemas = [name for name in names if name.lower() != "information_schema"]
@@ -50,9 +49,6 @@ class Engine:
                 yield Cursor(tuple(result.keys()), result)
             except DBAPIError as error:
                 raise QueryError(str(error.orig)) from None
-
-    def cancel(self) -> None:
-        """There is no common way. The connection drops, which some servers notice."""
 
     def account(self) -> Account:
         return Account("The configuration says that the account cannot write. That is unchecked.")

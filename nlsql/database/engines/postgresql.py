@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache, partial
 from itertools import chain, islice
@@ -17,14 +18,13 @@ from psycopg.types.string import TextLoader
 from sqlalchemy import URL, Connection
 
 from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import (
+from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
-    Cursor,
     Server,
     fetch,
-    query_error,
 )
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, Uses, uses_in
@@ -54,7 +54,7 @@ _REVEALING = frozenset({"pg_get_viewdef", "pg_get_constraintdef", "pg_get_functi
 _UNKNOWN = {"column": r'^column "?(.+?)"? does not exist', "table": r'^relation "(.+)" does not'}
 
 
-class Engine:
+class Postgresql(Engine):
     rules = Rules("postgres", calls_by_attribute=True)
     advice = "Integer / integer drops the fraction. round(x, 2) needs x::numeric."
 
@@ -65,8 +65,12 @@ class Engine:
         self._server = Server(name, url, use_native_hstore=False)
         self._running: psycopg.Connection | None = None
 
+    def fingerprint(self) -> object:
+        with self._server.reading() as connection:
+            return [tuple(row) for row in fetch(connection, _SQL["fingerprint"])]
+
     def survey(self) -> Survey:
-        with self._server.connect() as connection:
+        with self._server.reading() as connection:
             ((version, search_path, reserved),) = fetch(connection, _SQL["session"])
             naming = Naming("postgres", reserved, tuple(search_path[:1]), keeps_case=True)
             columns = [
@@ -78,10 +82,17 @@ class Engine:
             ]
             unchecked = {name for (name,) in fetch(connection, _SQL["unchecked_functions"])}
             views, functions = _read_definitions(connection)
+            parents = {
+                tuple(path): naming.table(tuple(root))
+                for path, root in fetch(connection, _SQL["partitions"])
+            }
         view_paths = {column.table for column in columns if column.kind != "table"}
         return Survey(
             f"PostgreSQL {version.split()[0]}",
-            build_tables(columns, keys, naming),
+            [
+                replace(table, parent=parents[table.path]) if table.path in parents else table
+                for table in build_tables(columns, keys, naming)
+            ],
             search_path=tuple((schema,) for schema in search_path),
             denied_functions=frozenset(unchecked - _SAFE_VOLATILE) | _UNSAFE_STABLE,
             catalog_functions=_REVEALING,
@@ -117,7 +128,7 @@ class Engine:
                 time.sleep(CANCEL_PAUSE_SECONDS)
 
     def account(self) -> Account:
-        with self._server.connect() as connection:
+        with self._server.reading() as connection:
             ((power, database, schemas),) = fetch(connection, _SQL["account"])
         remedy = [
             "CREATE ROLE nlsql_reader LOGIN PASSWORD 'CHANGE_ME';",

@@ -2,6 +2,34 @@
 SELECT current_setting('server_version'), current_schemas(false)::text[],
        ARRAY(SELECT word FROM pg_get_keywords() WHERE catcode IN ('R', 'T'));
 
+-- name: fingerprint
+-- Changing a row of a catalog gives it a new xmin. Other sessions' temporary tables do not count.
+SELECT concat(version(), current_user, current_schemas(false), pg_postmaster_start_time(),
+              current_database(), ARRAY(SELECT concat(oid, rolsuper) FROM pg_roles
+                                        WHERE pg_has_role(oid, 'USAGE') ORDER BY oid)),
+       count(*), sum(hashtext(version)::bigint)
+FROM (
+    SELECT concat(oid, xmin) FROM pg_class WHERE relpersistence <> 't'
+    UNION ALL SELECT concat(attrelid, attnum, a.xmin) FROM pg_attribute a
+              JOIN pg_class c ON c.oid = attrelid AND relpersistence <> 't' WHERE attnum > 0
+    UNION ALL SELECT concat(oid, xmin) FROM pg_namespace WHERE nspname !~ '^pg_(toast_)?temp'
+    UNION ALL SELECT concat(oid, xmin) FROM pg_proc
+    UNION ALL SELECT concat(oid, xmin) FROM pg_rewrite
+    UNION ALL SELECT concat(oid, xmin) FROM pg_constraint
+    UNION ALL SELECT concat(oid, xmin) FROM pg_type WHERE typtype IN ('d', 'e')
+    UNION ALL SELECT concat(aggfnoid::oid, xmin) FROM pg_aggregate
+    UNION ALL SELECT concat(inhrelid, xmin) FROM pg_inherits
+    UNION ALL SELECT concat(objoid, objsubid, xmin) FROM pg_description
+) catalog (version);
+
+-- name: partitions
+SELECT ARRAY[n.nspname, c.relname]::text[], ARRAY[pn.nspname, p.relname]::text[]
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_inherits i ON i.inhrelid = c.oid
+JOIN pg_class p ON p.oid = i.inhparent AND p.relkind = 'p'
+JOIN pg_namespace pn ON pn.oid = p.relnamespace;
+
 -- name: columns
 SELECT ARRAY[n.nspname, c.relname]::text[],
        CASE c.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' ELSE 'table' END,

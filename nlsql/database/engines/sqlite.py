@@ -3,25 +3,25 @@
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from operator import methodcaller
+from itertools import groupby
+from operator import itemgetter, methodcaller
 from pathlib import Path
 
 import sqlglot
-from sqlalchemy import URL, inspect
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from nlsql.database.engines.engine import Cursor, Server, fetch, query_error
+from nlsql.database.engines.engine import Cursor, Engine, query_error
 from nlsql.database.engines.files import read_header
-from nlsql.database.engines.reflection import reflect
-from nlsql.database.engines.tables import Naming
+from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
 from nlsql.database.requests import Limits
-from nlsql.database.schema import Account, Table
+from nlsql.database.schema import Table
 from nlsql.errors import DatabaseError, LimitError, QueryError, RefusedError
+from nlsql.files import stamp
 
 _HOME = ("main",)
 _UNKNOWN = {"column": r"no such column: (.+)", "table": r"no such table: (.+)"}
@@ -32,28 +32,50 @@ _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE
 _WRITING = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 _READING_PRAGMAS = {"data_version", "page_size", "table_info", "table_xinfo", "foreign_key_list"}
 _WAL_FLAG_OFFSET = 18
+_DEFINITIONS = """SELECT name, type, coalesce(sql, '') FROM sqlite_master
+WHERE type IN ('table', 'view') ORDER BY type, name"""
+_COLUMNS = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden <> 1"
+_KEYS = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq'
+_RESERVED = (
+    "add all alter and as autoincrement between case cast check collate commit constraint create "
+    "cross current_date current_time current_timestamp default deferrable delete distinct drop "
+    "else escape except exists false foreign from full group having in index indexed inner insert "
+    "intersect into is isnull join left limit natural not nothing notnull null on or order outer "
+    "primary raise references returning right select set table then to transaction true union "
+    "unique update using values when where"
+).split()
 
 
-class Engine:
+class Sqlite(Engine):
     rules = Rules("sqlite")
     advice = "Take dates apart with strftime. Integer / integer drops the fraction."
 
     def __init__(self, path: Path, limits: Limits) -> None:
         self._path = path
         self._is_unlocked = False
-        self._server = Server(path.name, URL.create("sqlite"), creator=self._open)
+        self._shared: sqlite3.Connection | None = None
+
+    def fingerprint(self) -> object:
+        with self._reading() as connection:
+            return sqlite3.sqlite_version, connection.execute(_DEFINITIONS).fetchall()
 
     def survey(self) -> Survey:
-        with self._server.connect() as connection:
-            definitions = dict(
-                fetch(connection, "SELECT name, coalesce(sql, '') FROM sqlite_master")
-            )
-            naming = Naming("sqlite", connection.dialect.identifier_preparer.reserved_words, _HOME)
-            tables = reflect(inspect(connection), _HOME, naming)
-        own = [table for table in tables if not _owner(table.name, definitions)]
+        columns: list[ColumnRow] = []
+        keys: list[KeyRow] = []
+        with self._reading() as connection:
+            listed = connection.execute(_DEFINITIONS).fetchall()
+            definitions = {name: sql for name, _, sql in listed}
+            for name, kind, _ in listed:
+                if not (name.startswith("sqlite_") or _owner(name, definitions)):
+                    # A broken view, or a table that needs an extension, must not hide the rest.
+                    with suppress(sqlite3.OperationalError):
+                        _read_table(connection, name, kind, columns, keys)
+        tables = build_tables(
+            columns, _with_targets(keys, columns), Naming("sqlite", _RESERVED, _HOME)
+        )
         return Survey(
             f"SQLite {sqlite3.sqlite_version}",
-            [_with_comments(table, definitions[table.name]) for table in own],
+            [_with_comments(table, definitions[table.name]) for table in tables],
             search_path=(_HOME,),
             denied_functions=_DENIED_FUNCTIONS,
             catalog_functions=frozenset(
@@ -65,25 +87,35 @@ class Engine:
 
     @contextmanager
     def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
+        before = stamp(self._path)
         try:
-            with self._server.connect() as connection:
-                modified = self._path.stat().st_mtime_ns
-                driver = connection.connection.driver_connection
-                assert driver
-                driver.set_authorizer(_authorize)
-                # The driver's own rows, which an export reads twice as fast as SQLAlchemy's.
-                rows = driver.execute(sql)
+            with nullcontext(self._shared) if self._shared else closing(self._open()) as connection:
+                rows = connection.execute(sql)
                 yield Cursor([column[0] for column in rows.description], rows)
         except sqlite3.Error as error:
             raise _explain(error) from None
-        if self._is_unlocked and self._path.stat().st_mtime_ns != modified:
+        if self._is_unlocked and stamp(self._path) != before:
             raise QueryError("The database changed while it was being read. Query it again.")
 
-    def cancel(self) -> None:
-        """The query runs inside this process, and ends with it."""
+    @contextmanager
+    def one_connection(self) -> Iterator[None]:
+        """Each new one parses the whole schema."""
+        try:
+            with self._reading() as self._shared:
+                yield
+        finally:
+            self._shared = None
 
-    def account(self) -> Account:
-        return Account()
+    def indexed_key(self, table: Table) -> str | None:
+        return super().indexed_key(table) or "rowid"
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(self._open()) as connection:
+                yield connection
+        except sqlite3.Error as error:
+            raise DatabaseError(f"Cannot read {self._path.name}: {error}") from None
 
     def _open(self) -> sqlite3.Connection:
         # Reading a WAL database that nobody has open would leave -wal and -shm files beside it,
@@ -97,7 +129,37 @@ class Engine:
         connection.execute("PRAGMA query_only = ON")
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
+        connection.set_authorizer(_authorize)
         return connection
+
+
+def _read_table(
+    connection: sqlite3.Connection,
+    name: str,
+    kind: str,
+    columns: list[ColumnRow],
+    keys: list[KeyRow],
+) -> None:
+    path = (*_HOME, name)
+    own = connection.execute(_COLUMNS, (name,)).fetchall()
+    columns += (ColumnRow(path, kind, None, column, type_, None) for column, type_, _ in own)
+    keys.append(KeyRow(path, [row[0] for row in sorted(own, key=itemgetter(2)) if row[2]]))
+    for (_, target), parts in groupby(connection.execute(_KEYS, (name,)), itemgetter(0, 1)):
+        _, _, names, target_names = zip(*parts, strict=True)
+        keys.append(KeyRow(path, names, (*_HOME, target), list(filter(None, target_names))))
+
+
+def _with_targets(keys: list[KeyRow], columns: list[ColumnRow]) -> Iterator[KeyRow]:
+    """A key may spell its target in another case, and may leave out its columns."""
+    primary = {key.table[-1].lower(): key for key in keys if not key.target}
+    spelling = {(each.table, each.name.lower()): each.name for each in columns}
+    for key in keys:
+        if key.target and (target := primary.get(key.target[-1].lower())):
+            named = [
+                spelling.get((target.table, each.lower()), each) for each in key.target_columns
+            ]
+            key = key._replace(target=target.table, target_columns=named or target.columns)
+        yield key
 
 
 def _views(definitions: Mapping[str, str]) -> dict[tuple[str, ...], Uses]:

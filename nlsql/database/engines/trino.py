@@ -11,13 +11,12 @@ import trino
 from sqlalchemy import URL
 
 from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import (
+from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
-    Cursor,
     Server,
-    query_error,
 )
 from nlsql.database.engines.tables import ColumnRow, Naming, build_tables
 from nlsql.database.guard.parsing import without_terminator
@@ -39,7 +38,7 @@ _REMEDY = """Give a user of its own this rule, in the coordinator's file-based a
 {"catalogs": [{"user": "nlsql_reader", "catalog": ".*", "allow": "read-only"}]}"""
 
 
-class Engine:
+class Trino(Engine):
     rules = Rules("trino", has_pass_through=True)
     advice = "Write dates as DATE '2000-01-31'. Integer / integer drops the fraction."
 

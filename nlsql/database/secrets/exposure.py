@@ -130,7 +130,10 @@ class _Query:
         ):
             return True
         if isinstance(use, exp.Star):
-            return isinstance(parent, exp.Select) and isinstance(parent.parent, exp.Exists)
+            is_a_test = isinstance(parent, exp.Select) and isinstance(parent.parent, exp.Exists)
+            return is_a_test or self._stars_only_pass_names_on()
+        if isinstance(parent, exp.Star) and column.arg_key == "except_":
+            return True
         if isinstance(parent, exp.EQ | exp.NEQ | exp.Is):
             return all(
                 isinstance(side, exp.Literal | exp.Null)
@@ -138,6 +141,31 @@ class _Query:
                 for side in (parent.this, parent.expression)
             )
         return isinstance(parent, exp.Group | exp.Ordered) and not column.find_ancestor(exp.Func)
+
+    def _stars_only_pass_names_on(self) -> bool:
+        """From inner queries to outer ones, which must then name each column that they use."""
+        aliases = list(self._statement.find_all(exp.TableAlias))
+        rows = {fold(each.name) for each in aliases}
+        known = set[str]().union(*self._rows.values())
+        for label in self._statement.find_all(exp.Alias):
+            # An outer label must not vouch for a function or a copy that has its name.
+            if label.parent is not self._statement and not isinstance(label.this, exp.Column):
+                known |= {fold(label.alias)} - {
+                    fold(each.name) for each in label.find_all(exp.Column)
+                }
+        stars = self._statement.find_all(exp.Star)
+        return (
+            all(
+                _is_plain_and_inner(star)
+                for star in stars
+                if not isinstance(star.parent, exp.Count)
+            )
+            and not any(each.columns for each in aliases)
+            and all(
+                column.is_star or (fold(column.name) in known - rows and not column.db)
+                for column in self._statement.find_all(exp.Column)
+            )
+        )
 
     def projection_of(self, node: exp.Expr | None) -> exp.Expr | None:
         while node and not any(node is each for each in self.projections):
@@ -179,6 +207,14 @@ def _reads_another_way(
     named = [fold(path[-1]).partition("$")[0] for path, _ in table_references(statement)]
     named += [fold(each.name) for each in statement.find_all(exp.Anonymous)]
     return sum(name in secrets.columns for name in named) > len(tables)
+
+
+def _is_plain_and_inner(star: exp.Star) -> bool:
+    select = _column_of(star).parent
+    holder = select.parent if isinstance(select, exp.Select) else None
+    is_derived = isinstance(holder, exp.Subquery) and isinstance(holder.parent, exp.From | exp.Join)
+    is_plain = not any(map(star.args.get, ("replace", "rename", "ilike")))
+    return is_plain and (is_derived or isinstance(holder, exp.CTE))
 
 
 def _is_renamed(table: exp.Table) -> bool:

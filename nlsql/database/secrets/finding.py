@@ -14,7 +14,7 @@ from nlsql.database.schema import Table
 from nlsql.database.secrets.exposure import Secrets, find_exposure
 from nlsql.database.secrets.names import is_plainly_secret
 from nlsql.database.source import Source
-from nlsql.errors import RefusedError
+from nlsql.errors import RefusedError, UsageError
 
 # Other names for an integer primary key.
 _ROW_IDS = {"rowid", "_rowid_", "oid", "_rowid"}
@@ -22,6 +22,7 @@ _ENUM = re.compile(r"\b(enum|set)\s*\((?:'(?:[^']|'')*'|[\s,])*\)", re.IGNORECAS
 
 
 def find_secrets(survey: Survey, source: Source, dialect: str) -> Secrets:
+    _check_spelling(survey.tables, source)
     tables = {table.path: table for table in survey.tables}
     found = {path: names for path, table in tables.items() if (names := _by_name(table, source))}
     trusted = {fold(name.rpartition(".")[2]) for name in source.allow_functions}
@@ -64,6 +65,14 @@ def marked(tables: Sequence[Table], secrets: Secrets, *, is_private: bool) -> tu
         )
 
     return tuple(map(mark, tables))
+
+
+def _check_spelling(tables: Sequence[Table], source: Source) -> None:
+    """A name that matches nothing would protect nothing, and look as if it did."""
+    for name in (each for each in source.secret if not re.search(r"[*?\[]", each)):
+        paths = ((*table.path, column.name) for table in tables for column in table.columns)
+        if not any(matches(path, [name]) for path in paths):
+            raise UsageError(f"{source.name} has no column {name}, which its secret setting names.")
 
 
 def _by_name(table: Table, source: Source) -> frozenset[str]:

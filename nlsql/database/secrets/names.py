@@ -15,7 +15,8 @@ _SECRET = (
     r"(?:card|cc) ?(?:number|num|no|nr|nbr|pan|pin)|(?:credit|debit) ?card|ccn|"
     r"ssn|social ?(?:security|insurance)|national ?(?:id|identity|identifier|insurance)|"
     r"(?:id|identity) ?card|passport ?(?:number|num|no)|drivers? licen[cs]e|aadhaa?r|cpf|nino|"
-    r"(?:tax|taxpayer|citizen|government) id(?= number| no)|tax ?payer id"
+    r"(?:tax|taxpayer|citizen|government) id(?= number| no)|tax ?payer id|"
+    r"authentication(?= string)"
 )
 _FORM = (
     r"hash|hashed|digest|salt|enc|encrypted|crypt|cipher(?:text)?|value|val|text|plain(?:text)?|"
@@ -25,7 +26,7 @@ _FORM = (
 # The secret is the name's last noun: password_hash is one, and password_changed_at is not.
 _NAME = re.compile(rf"(?:^| )(?:{_SECRET})(?: ?(?:{_FORM}))*$")
 _GLUED = re.compile(r"(?:password|passwd|apikey|(?:access|refresh|auth|api)token|secret)(?:hash)?$")
-_WHOLE_NAMES = {"pass", "pin", "pin code", "pin hash", "salt", "pan", "passport"}
+_WHOLE_NAMES = {"pass", "pin", "pin code", "pin hash", "salt", "pan", "passport", "id number"}
 _IN_CHINESE = re.compile(
     r"(?:密码|口令|令牌|[密秘私]钥|身份证|卡号|护照号|证件号)(?:号|码|哈希|密文)*$"
 )

@@ -1,0 +1,72 @@
+"""What the number of tables costs, in whole processes against an instant model on loopback.
+
+PYTHONPATH=tests python benchmarks/large_schemas.py
+"""
+
+import json
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from random import Random
+
+from scripted import ScriptedModel, query
+
+WORDS = (
+    "account asset batch branch budget campaign carrier claim contract coupon device driver event "
+    "expense forecast invoice lead ledger license margin member parcel partner payment permit plan "
+    "policy quota rebate region review route sensor session shift stock survey tariff ticket vendor"
+).split()
+QUESTION = "What is the total amount of the orders?"
+
+
+def build(path, count):
+    """Eleven columns each, with a key to an earlier table, and three rows."""
+    random, names = Random(1), ["orders"]
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("BEGIN")
+        connection.execute("CREATE TABLE orders (id INTEGER PRIMARY KEY, amount REAL)")
+        connection.execute("INSERT INTO orders VALUES (1, 10)")
+        while len(names) < count:
+            if (name := "_".join(random.sample(WORDS, 3))) in names:
+                continue
+            columns = [f"{word}_name TEXT" for word in random.sample(WORDS, 4)]
+            columns += [f"{word}_amount REAL" for word in random.sample(WORDS, 4)]
+            key = f"parent_id INTEGER REFERENCES {random.choice(names)} (id)"
+            listed = ", ".join(["id INTEGER PRIMARY KEY", key, "made_on DATE", *columns])
+            connection.execute(f"CREATE TABLE {name} ({listed})")
+            rows = [(at, 1, "2026-01-01", *random.sample(WORDS, 4), 1, 2, 3, 4) for at in range(3)]
+            connection.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * 11)})", rows)
+            names.append(name)
+        connection.commit()
+    return path
+
+
+def seconds(path, model):
+    model.script(query("SELECT sum(amount) FROM orders", "It is {r1}."))
+    command = ["nlsql", "-d", path, "-m", "m", "--base-url", model.url, QUESTION]
+    started = time.monotonic()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.monotonic() - started
+
+
+def main(folder, model):
+    os.environ["NLSQL_HOME"] = folder
+    paths = {count: build(Path(folder, f"{count}.db"), count) for count in (10, 1000, 10_000)}
+    for count, path in paths.items():
+        cold, size = seconds(path, model), len(json.dumps(model.requests[0]))
+        sys.stdout.write(f"{count:,} tables: first question {cold:.2f} s, {size:,} characters\n")
+    rounds = [[seconds(path, model) for path in paths.values()] for _ in range(11)]
+    warm = list(map(statistics.median, zip(*rounds, strict=True)))
+    for count, each in zip(paths, warm, strict=True):
+        sys.stdout.write(f"{count:,} tables: warm {each:.2f} s, {each / warm[0]:.2f} times\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
+        main(folder, model)

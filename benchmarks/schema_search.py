@@ -1,0 +1,116 @@
+"""How often a search finds every table that a question's gold SQL reads.
+
+    python benchmarks/schema_search.py DATA
+
+DATA has schemas/spider-tables.json, schemas/bird-dev.json, schemas/defog, and the questions. Each
+set's tables go into one SQLite file with Spider's 876, with no rows.
+"""
+
+import json
+import os
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import sqlglot
+from sqlglot import exp
+
+from nlsql.config import Settings
+from nlsql.session import Session
+
+
+def spider(data):
+    """Each table as its database, its name, and its columns: name, target and comment."""
+    for schema in json.loads((data / "schemas/spider-tables.json").read_bytes()):
+        tables, columns = schema["table_names_original"], schema["column_names_original"]
+        targets = {own: columns[other] for own, other in schema["foreign_keys"]}
+        targets = {own: (tables[table], name) for own, (table, name) in targets.items()}
+        for number, table in enumerate(tables):
+            own = [(at, name) for at, (owner, name) in enumerate(columns) if owner == number]
+            yield schema["db_id"], table, [(name, targets.get(at), "") for at, name in own]
+
+
+def bird(data):
+    def target(column):
+        for each in column["references"][:1]:
+            return each.split(".")[:2] if isinstance(each, str) else list(each.values())[:2]
+        return None
+
+    for schema in json.loads((data / "schemas/bird-dev.json").read_bytes()):
+        for table in schema["tables"]:
+            columns = [
+                (each["name"], target(each), each["description"]) for each in table["columns"]
+            ]
+            yield f"bird_{schema['database']}", table["name"], columns
+
+
+def defog(data):
+    for path in sorted((data / "schemas/defog").glob("*.json")):
+        for table, columns in json.loads(path.read_bytes())["table_metadata"].items():
+            own = [(each["column_name"], None, each["column_description"]) for each in columns]
+            yield f"defog_{path.stem}", table, own
+
+
+def build(path, tables, name_of):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("BEGIN")
+        for database, table, columns in tables:
+            parts = [
+                f'"{name}" TEXT'
+                + (f' REFERENCES "{name_of(database, key[0])}"("{key[1]}")' if key else "")
+                + (f" /* {comment.replace('*/', '')} */" if comment else "")
+                for name, key, comment in columns
+            ]
+            connection.execute(f'CREATE TABLE "{name_of(database, table)}" ({", ".join(parts)})')
+        connection.commit()
+
+
+def measure(label, tables, cases, prefix, *, shows_database=True):
+    numbers = {database: at for at, (database, _, _) in enumerate(tables)}
+
+    def name_of(database, table):
+        # Letters, since tables that differ only in a number are folded.
+        code = "".join("qxzjkvwbfg"[int(digit)] for digit in str(numbers[database]))
+        return f"{database.removeprefix(prefix) if shows_database else code}__{table}"
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["NLSQL_HOME"] = folder
+        unique = {name_of(*table[:2]).lower(): table for table in tables}
+        build(path := Path(folder, "all.db"), unique.values(), name_of)
+        with Session(Settings(db=[str(path)])) as session:
+            catalog, depths = session.workspace().catalog(None), []
+            for case in cases:
+                statement = sqlglot.parse_one(case["sql"], read="sqlite")
+                named = {each.name for each in statement.find_all(exp.Table)}
+                gold = {name_of(prefix + case["database"], each).lower() for each in named}
+                found = [table.name.lower() for table in catalog.search(case["question"])[:20]]
+                places = (found.index(each) if each in found else 20 for each in gold & set(unique))
+                depths.append(max(places, default=0))
+    shares = (
+        f"{sum(each < top for each in depths) / len(depths):.1%} in {top}" for top in (10, 20)
+    )
+    sys.stdout.write(
+        f"{label}, {len(depths)} questions, {len(unique)} tables: {', '.join(shares)}\n"
+    )
+
+
+def main(data):
+    def cases(*names):
+        return [
+            json.loads(line) for name in names for line in (data / name).read_bytes().splitlines()
+        ]
+
+    others = list(spider(data))
+    english = cases("questions/spider-dev.jsonl")
+    measure("Spider", others, english, "")
+    measure("Spider, databases unnamed", others, english, "", shows_database=False)
+    measure("CSpider", others, cases("questions/cspider-dev.jsonl"), "")
+    held_out = cases("questions/bird-dev.jsonl", "queries/bird-dev.jsonl")
+    measure("BIRD", [*others, *bird(data)], held_out, "bird_")
+    measure("defog", [*others, *defog(data)], cases("questions/defog-sqlite.jsonl"), "defog_")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,179 @@
+"""One database's tables, values and notes, and the search that draws on all of them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from threading import RLock
+
+from nlsql.cache import CATALOGS
+from nlsql.catalog.index import COLUMN, Index, Postings, build_index
+from nlsql.catalog.lookup import find_table
+from nlsql.catalog.ranking import Clue, clues_in, rank, rarity
+from nlsql.catalog.values import Values
+from nlsql.database.connection import Database
+from nlsql.database.guard.policy import matches
+from nlsql.database.schema import Table
+from nlsql.events import OnProgress
+from nlsql.knowledge.items import Domain, TableNote
+from nlsql.knowledge.library import Knowledge
+from nlsql.words import terms_of
+
+_MIN_CACHED_TABLES = 100
+_SEARCHING_SECONDS = 1
+_CONTEXT = 0.5
+_NAME = re.compile(r"""(?<=[^.?!] )[A-Z]\w+|(?<!\w)['"“「][^'"”」]+""")
+
+
+@dataclass(frozen=True)
+class _Indexed:
+    version: str
+    index: Index
+    notes: dict[str, TableNote]
+    domains: dict[Domain, list[int]]
+    added: Postings
+
+
+class Catalog:
+    def __init__(
+        self,
+        database: Database,
+        knowledge: Knowledge | None = None,
+        on_progress: OnProgress = lambda _: None,
+        keeps_values: bool = False,
+    ) -> None:
+        self.database = database
+        self.values = Values(database, lambda: self.index, is_kept=keeps_values)
+        self._knowledge, self._on_progress = knowledge or Knowledge(), on_progress
+        self._known: _Indexed | None = None
+        self._turn = RLock()
+
+    @property
+    def index(self) -> Index:
+        return self._indexed().index
+
+    @property
+    def domains(self) -> dict[Domain, list[Table]]:
+        tables = self.index.tables
+        return {
+            domain: [tables[place] for place in places]
+            for domain, places in self._indexed().domains.items()
+            if places
+        }
+
+    def refresh(self) -> None:
+        self.database.notice_changes()
+        self._indexed()
+
+    def close(self) -> None:
+        self.values.close()
+
+    def find(self, name: str) -> Table | None:
+        """With its likely joins and its look-alikes."""
+        if not (table := find_table(self.database.schema.tables, name)):
+            return None
+        place = self.index.places.get(table.sql_name)
+        entry = table if place is None else self.index.tables[place]
+        return replace(table, foreign_keys=entry.foreign_keys, look_alikes=entry.look_alikes)
+
+    def with_notes(self, table: Table) -> Table:
+        """The user's notes come before the database's own comments."""
+        if not (note := self._indexed().notes.get(table.sql_name)):
+            return table
+        of_columns = {name.casefold(): text for name, text in note.columns.items()}
+        columns = tuple(
+            replace(each, comment=_joined(of_columns.get(each.name.casefold()), each.comment))
+            for each in table.columns
+        )
+        return replace(table, columns=columns, comment=_joined(note.text, table.comment))
+
+    def search(
+        self, text: str, *, context: str = "", used: Iterable[str] = (), is_thorough: bool = False
+    ) -> list[Table]:
+        """The tables that the text is about, best first.
+
+        The words of `context` count for less, and the tables named in `used` for much. If it
+        `is_thorough`, any word that no name accounts for is looked for among the values.
+        """
+        known = self._indexed()
+        index, clues = known.index, {}
+        defined = " ".join(
+            each.text
+            for each in self._knowledge.definitions_for(f"{text} {context}")
+            if each.database in (None, self.database.name)
+        )
+        for term, clue in clues_in(context, index, known.added).items():
+            clues[term] = {place: worth * _CONTEXT for place, worth in clue.items()}
+        clues |= clues_in(f"{text} {defined}", index, known.added)
+        unknown = {term for term in terms_of(text) if not (clues.get(term) or term.isdigit())}
+        is_lost = is_thorough or not any(clues.values())
+        if unknown and (is_lost or unknown.intersection(terms_of(" ".join(_NAME.findall(text))))):
+            likely = [index.tables[place] for place in rank(clues, index)]
+            self.values.learn(list(dict.fromkeys([*likely, *index.tables])), _SEARCHING_SECONDS)
+        clues |= self._value_clues(text, index)
+        for table in filter(None, map(self.find, used)):
+            if (place := index.places.get(table.sql_name)) is not None:
+                clues[f"table {place}"] = {place: 2 * rarity(1, index)}
+        return [index.tables[place] for place in rank(clues, index)]
+
+    def _value_clues(self, text: str, index: Index) -> dict[str, Clue]:
+        found: dict[str, Clue] = defaultdict(dict)
+        for match in self.values.like(text):
+            found[f"value {match.value.casefold()}"][index.places[match.table]] = match.score
+        return {
+            name: {
+                place: score * COLUMN * rarity(len(clue), index) for place, score in clue.items()
+            }
+            for name, clue in found.items()
+        }
+
+    def _indexed(self) -> _Indexed:
+        schema = self.database.schema
+        with self._turn:
+            if self._known is None or self._known.version != schema.version:
+                self._known = self._with_knowledge(self._load_index(), schema.version)
+            return self._known
+
+    def _load_index(self) -> Index:
+        schema, source = self.database.schema, self.database.source
+        subject, is_kept = ("index", source.identity), len(schema.tables) >= _MIN_CACHED_TABLES
+        index = CATALOGS.load(subject, schema.version) if is_kept and not source.refresh else None
+        if not isinstance(index, Index):
+            index = build_index(schema.tables, self._on_progress)
+            if is_kept:
+                CATALOGS.store(subject, schema.version, index)
+        return index
+
+    def _with_knowledge(self, index: Index, version: str) -> _Indexed:
+        own = (None, self.database.name)
+        notes = {
+            table.sql_name: note
+            for note in self._knowledge.notes
+            if note.database in own
+            for table in _matching(index, [note.table])
+        }
+        domains = {
+            domain: [index.places[table.sql_name] for table in _matching(index, domain.tables)]
+            for domain in self._knowledge.domains
+            if domain.database in own
+        }
+        texts = [
+            (" ".join([note.text, *note.columns.values()]), [index.places[name]])
+            for name, note in notes.items()
+        ]
+        texts += [(f"{each.name} {each.description}", places) for each, places in domains.items()]
+        added: Postings = defaultdict(dict)
+        for text, places in texts:
+            for term in terms_of(text):
+                added[term] |= dict.fromkeys(places, COLUMN)
+        return _Indexed(version, index, notes, domains, dict(added))
+
+
+def _matching(index: Index, patterns: Sequence[str]) -> list[Table]:
+    if all(pattern in index.places for pattern in patterns):
+        return [index.tables[index.places[pattern]] for pattern in patterns]
+    return [table for table in index.tables if matches(table.path, patterns)]
+
+
+def _joined(*texts: str | None) -> str | None:
+    return "; ".join(filter(None, texts)) or None

@@ -1,0 +1,127 @@
+"""What tables have been seen to hold. They are sampled when first needed, and kept for a while."""
+
+import json
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from threading import RLock
+from typing import TypeVar
+
+from nlsql.cache import CATALOGS
+from nlsql.catalog.index import Index
+from nlsql.catalog.resembling import Match, resembling
+from nlsql.catalog.summaries import is_date, summarise
+from nlsql.database.connection import Database
+from nlsql.database.requests import Sample
+from nlsql.database.sampling import MAX_VALUE_CHARACTERS, sampled_columns
+from nlsql.database.schema import Table
+from nlsql.search import TextIndex
+
+_SERVER_SECONDS = 3600
+_WORDY = re.compile(r"\w")
+_Outcome = TypeVar("_Outcome")
+
+
+class Values:
+    def __init__(self, database: Database, index: Callable[[], Index], *, is_kept: bool) -> None:
+        self._database, self._index = database, index
+        self._is_kept = is_kept and not database.source.is_temporary
+        self._is_allowed = database.may_look_unasked and not database.source.is_private
+        self._turn = RLock()
+        self._version: object = None
+        self._store: _Store | None = None
+
+    def learn(self, tables: Sequence[Table], seconds: float) -> None:
+        """Sample those that are new, in order, for as long as `seconds` allow."""
+        if not self._is_allowed:
+            return
+        with self._turn:
+            known = self._using(lambda store: store.sampled())
+            new = [each for each in tables if each.sql_name not in known and sampled_columns(each)]
+            if new:
+                samples = self._database.sample(new, seconds)
+                self._using(lambda store: store.add(samples, self._index().places))
+
+    def summaries(self, table: Table) -> dict[str, str]:
+        """A few words on each column that has few values, or has dates."""
+        return self._using(lambda store: store.summaries(table)) if self._is_allowed else {}
+
+    def like(self, text: str, among: Sequence[Table] = ()) -> list[Match]:
+        """Stored values that resemble words in the text, best first."""
+        if not self._is_allowed:
+            return []
+        index = self._index()
+        groups = [index.places[table.sql_name] for table in among]
+        return self._using(lambda store: resembling(text, store.texts, groups, index.postings))
+
+    def close(self) -> None:
+        if self._store:
+            self._store.connection.close()
+        self._store = None
+
+    def _using(self, use: Callable[["_Store"], _Outcome]) -> _Outcome:
+        source = self._database.source
+        data = source.data_version() or time.time() // _SERVER_SECONDS
+        version, path = (self._database.schema.version, data), None
+        with self._turn:
+            try:
+                if self._store is None or version != self._version:
+                    path = (
+                        CATALOGS.path(("values", source.identity), version)
+                        if self._is_kept
+                        else None
+                    )
+                    self.close()
+                    self._version, self._store = version, _Store(path, is_fresh=source.refresh)
+                return use(self._store)
+            except (sqlite3.Error, OSError, ValueError):
+                # It is damaged, locked or out of room, and memory serves as well.
+                with suppress(OSError):
+                    CATALOGS.path(("values", source.identity), version).unlink()
+                self.close()
+                self._version, self._store = version, _Store(None)
+                return use(self._store)
+
+
+class _Store:
+    def __init__(self, path: Path | None, *, is_fresh: bool = False) -> None:
+        if path:
+            if is_fresh or not path.exists():
+                CATALOGS.make_room(path)
+                path.unlink(missing_ok=True)
+                os.close(os.open(path, os.O_CREAT, 0o600))
+            os.utime(path)
+        self.connection = sqlite3.connect(path or ":memory:", timeout=1, check_same_thread=False)
+        self.connection.executescript(
+            "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
+            "CREATE TABLE IF NOT EXISTS summaries (name TEXT PRIMARY KEY, columns TEXT)"
+        )
+        self.texts = TextIndex(self.connection)
+
+    def sampled(self) -> set[str]:
+        return {name for (name,) in self.connection.execute("SELECT name FROM summaries")}
+
+    def summaries(self, table: Table) -> dict[str, str]:
+        sql = "SELECT columns FROM summaries WHERE name = ?"
+        found = self.connection.execute(sql, (table.sql_name,)).fetchone()
+        return dict(json.loads(found[0])) if found else {}
+
+    def add(self, samples: Sequence[Sample], places: dict[str, int]) -> None:
+        with self.connection:
+            for sample in samples:
+                row = (sample.table, json.dumps(summarise(sample)))
+                sql = "INSERT OR IGNORE INTO summaries VALUES (?, ?)"
+                if not self.connection.execute(sql, row).rowcount:
+                    continue
+                for column, values in sample.values.items():
+                    label = json.dumps([sample.table, column])
+                    names = ((label, each) for each in values if _is_a_name(each))
+                    self.texts.add(names, places[sample.table])
+
+
+def _is_a_name(value: str) -> bool:
+    return len(value) <= MAX_VALUE_CHARACTERS and not is_date(value) and bool(_WORDY.search(value))

@@ -1,0 +1,42 @@
+"""Marking a route as good. Only one that runs, and that the user chose, is kept."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from nlsql.cli.report import Report
+from nlsql.errors import UsageError
+from nlsql.events import Answer, Status
+from nlsql.memory import approve, read_memory
+from nlsql.render.terminal import highlighted_sql, open_console, plain
+from nlsql.results import Query
+from nlsql.session import Session, checked_question
+
+
+def route_of(answer: Answer) -> list[Query]:
+    queries = [result.query for result in answer.basis if result.query]
+    if answer.status is not Status.ANSWERED or not queries:
+        raise UsageError("That gave no answer from the data, so it has no SQL to approve.")
+    return queries
+
+
+def keep_route(
+    question: str, route: Sequence[Query], day: date, session: Session, report: Report
+) -> None:
+    (name, *others) = {query.database for query in route}
+    if others or name not in session.databases:
+        raise UsageError("An example must be on one database, and one that is open.")
+    dialect = session.databases[name].schema.dialect
+    kept = approve(checked_question(question), name, [each.sql for each in route], dialect, day)
+    report.say("Approved", "green", f"{kept.id}  {kept.question}")
+    for sql in kept.sql:
+        report.stderr.print(highlighted_sql(sql), soft_wrap=True)
+
+
+def list_memory(report: Report) -> None:
+    console, memory = open_console(), read_memory()
+    if not memory:
+        report.stderr.print("Nothing is approved yet. Try: nlsql approve last")
+    for name, each in memory.items():
+        console.print(plain(f"{name}  {each.database}  {each.question}", "bold"), soft_wrap=True)
+        for sql in each.sql:
+            console.print(highlighted_sql(sql), soft_wrap=True)

@@ -1,0 +1,64 @@
+from typing import Annotated, Literal
+
+import typer
+
+from nlsql.cli import options
+
+
+def approve(
+    run: Annotated[str, typer.Argument(help="The start of a run's id, or last.")],
+    sql: Annotated[str | None, typer.Option(help="Your correction of its SQL.")] = None,
+    question: Annotated[
+        str | None, typer.Option(help="A wording that stands alone, for a follow-up.")
+    ] = None,
+    db: options.Db = None,
+    config: options.Config = None,
+) -> None:
+    """Mark a logged run as good, so that similar questions get it as an example."""
+    from nlsql.cli.approving import keep_route, route_of
+    from nlsql.cli.report import Report
+    from nlsql.config import load_settings
+    from nlsql.errors import UsageError
+    from nlsql.events import Finished, Started
+    from nlsql.runlog.runs import events_of, find_run
+
+    report = Report()
+    with report.failures(None):
+        events = events_of(find_run(run))
+        started, finished = events[0], events[-1]
+        if not (isinstance(started, Started) and isinstance(finished, Finished)):
+            raise UsageError("The run has not finished.")
+        settings = load_settings(config, db=db or list(started.db) or None, today=started.today)
+        with report.open_session(settings) as session:
+            answer = session.sql(sql).answer if sql else finished.answer
+            if sql and answer.error:
+                raise typer.Exit(report.conclude(answer))
+            asked = question or started.question
+            keep_route(asked, route_of(answer), session.today, session, report)
+
+
+def memory(
+    format: Annotated[Literal["text", "json"], typer.Option("--format", "-f")] = "text",
+) -> None:
+    """List the approved examples."""
+    from nlsql.cli.approving import list_memory
+    from nlsql.cli.report import Report
+    from nlsql.memory import read_memory
+    from nlsql.render.json_format import json_line
+
+    report = Report()
+    with report.failures(None):
+        if format == "text":
+            list_memory(report)
+            return
+        for name, each in read_memory().items():
+            typer.echo(json_line({"id": name} | each.model_dump(mode="json")))
+
+
+def forget(example: Annotated[str, typer.Argument(help="The start of its id.")]) -> None:
+    """Remove an approved example."""
+    from nlsql import memory
+    from nlsql.cli.report import Report
+
+    with Report().failures(None):
+        memory.forget(example)

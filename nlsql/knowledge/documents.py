@@ -1,0 +1,31 @@
+"""Cutting a document into passages that each make sense alone."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from nlsql.errors import UsageError
+from nlsql.knowledge.items import Passage
+
+_CHARACTERS = 800
+_HEADING = re.compile(r"^#{1,6} +(.+)$", re.MULTILINE)
+_PIECE = re.compile(
+    rf".{{1,{_CHARACTERS}}}(?:\Z|\n\n)|.{{200,{_CHARACTERS}}}(?:[.!?]\s|[。\n])|.{{1,{_CHARACTERS}}}",
+    re.S,
+)
+
+
+def passages_of(path: Path, name: str) -> Iterator[Passage]:
+    import chardet
+
+    try:
+        content = path.read_bytes()
+        text = content.decode(chardet.detect(content)["encoding"] or "utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not text. Save it with the UTF-8 encoding.") from None
+    parts = _HEADING.split("\n".join(line.rstrip() for line in text.splitlines()))
+    for heading, body in zip([path.stem, *parts[1::2]], parts[::2], strict=True):
+        for piece in filter(str.strip, _PIECE.findall(body.strip())):
+            yield Passage(name, f"{heading[:100]}: {piece.strip()}")
