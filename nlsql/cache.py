@@ -44,6 +44,15 @@ class Shelf:
             else:
                 room -= size
 
+    def adopt(self, file: Path, path: Path) -> None:
+        """Keep a finished file under `path` too, if it fits."""
+        with suppress(OSError):
+            if file.stat().st_size <= self._max_bytes:
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.unlink(missing_ok=True)
+                os.link(file, path)
+                self.make_room(path)
+
     def load(self, subject: object, version: object) -> object:
         """None unless it is there, and is exactly what was stored."""
         with suppress(OSError):

@@ -1,12 +1,14 @@
 """Settings. Flags beat the environment, which beats the configuration file."""
 
 import os
+import re
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -37,7 +39,35 @@ class _Section(BaseModel):
     )
 
 
-class DatabaseSettings(_Section):
+def _known_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, errors="ignore")
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is not an encoding. Try utf-8, cp1252 or gbk") from None
+    return name
+
+
+def _decimal_mark(typed: object) -> object:
+    return {"point": ".", "dot": ".", "period": ".", "comma": ","}.get(str(typed).lower(), typed)
+
+
+def _date_order(typed: object) -> object:
+    spelt = re.sub(r"\W|_", "", str(typed).lower())
+    return {"dayfirst": "dmy", "monthfirst": "mdy", "yearfirst": "ymd"}.get(spelt, spelt)
+
+
+class FileSettings(_Section):
+    """For what a data file does not say itself."""
+
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"], BeforeValidator(_date_order)] | None = None
+    decimal: Annotated[Literal[".", ","], BeforeValidator(_decimal_mark)] | None = None
+
+    def for_files(self) -> dict[str, str]:
+        return self.model_dump(include=set(FileSettings.model_fields), exclude_none=True)
+
+
+class DatabaseSettings(FileSettings):
     url: Text = Field(repr=False)
     password_env: Text | None = None
     include: Names = []
@@ -71,7 +101,7 @@ class ModelSettings(_Section):
         return self
 
 
-class Settings(_Section):
+class Settings(FileSettings):
     version: Literal[1] = 1
     db: Names = Field(default=[], repr=False)
     databases: dict[str, DatabaseSettings] = {}
@@ -135,7 +165,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         flag = str(problem["loc"][0]).replace("_", "-")
-        raise UsageError(f"--{flag}: {problem['msg']}.") from None
+        raise UsageError(f"--{flag}: {problem['msg'].removeprefix('Value error, ')}.") from None
     return _with_flags_over_profile(settings, flags)
 
 
@@ -184,7 +214,7 @@ def _anchor_files(settings: Settings, folder: Path) -> Settings:
     """Make the file's paths mean the same from every working directory."""
 
     def anchor(location: str) -> str:
-        if "://" in location or location == "demo":
+        if "://" in location or location in ("demo", "-"):
             return location
         return str(folder / user_path(location))
 

@@ -36,6 +36,10 @@ class RefusedError(ActionError):
     """A query was refused because it might do more than read."""
 
 
+class AmbiguityError(ActionError):
+    """A query depends on a column that can be read in two ways, which only the user can settle."""
+
+
 class DeclinedError(ActionError):
     """The user was asked, and did not want the query to run."""
 

@@ -1,13 +1,14 @@
 """What a run reports as it goes. The live view, and any program that embeds nlsql, reads these."""
 
 import uuid
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 from typing import Literal, TypeVar
 
-from nlsql.errors import DeclinedError, LimitError, NlsqlError, RefusedError
+from nlsql.errors import AmbiguityError, DeclinedError, LimitError, NlsqlError, RefusedError
+from nlsql.results import Caveat as Caveat
 from nlsql.results import Cell, Result, Rows, cell_text, rows_behind
 
 
@@ -19,14 +20,6 @@ class Status(StrEnum):
     UNVERIFIED = "unverified"
     NEEDS_INPUT = "needs_input"
     CANCELLED = "cancelled"
-
-
-@dataclass(frozen=True)
-class Caveat:
-    """A warning that belongs beside the answer."""
-
-    kind: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -161,6 +154,8 @@ class Progress:
     task: str
     share: float | None = None
     """From 0 to 1, if that is known. The last report of a task has 1."""
+    outcome: tuple[str, ...] = ()
+    """Lines for the trace, with the last report."""
 
 
 OnProgress = Callable[[Progress], None]
@@ -186,7 +181,11 @@ def failure(error: NlsqlError) -> Answer:
     """How it ends when a query fails and there is no model to try another."""
     if isinstance(error, DeclinedError):
         return Answer(Status.CANCELLED)
-    statuses: dict[type, Status] = {RefusedError: Status.REFUSED, LimitError: Status.PARTIAL}
+    statuses: dict[type, Status] = {
+        RefusedError: Status.REFUSED,
+        LimitError: Status.PARTIAL,
+        AmbiguityError: Status.NEEDS_INPUT,
+    }
     return Answer(statuses.get(type(error), Status.FAILED), error=str(error))
 
 
@@ -197,11 +196,10 @@ def caveats_of(results: Sequence[Result]) -> tuple[Caveat, ...]:
         for value in sorted(constants)
     )
     queries = (query for result in results for query in result.queries())
-    return (*assumptions, *loss_warnings(loss for each in queries for loss in each.rows.losses))
+    found = (caveat for each in queries for caveat in caveats_in(each.rows))
+    return tuple(dict.fromkeys((*assumptions, *found)))
 
 
-def loss_warnings(losses: Iterable[str]) -> tuple[Caveat, ...]:
-    return tuple(
-        Caveat("incomplete", f"The database left data out of this result: {loss}")
-        for loss in dict.fromkeys(losses)
-    )
+def caveats_in(rows: Rows) -> tuple[Caveat, ...]:
+    lost = (f"The database left data out of this result: {loss}" for loss in rows.losses)
+    return (*(Caveat("incomplete", each) for each in lost), *rows.caveats)

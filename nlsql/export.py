@@ -7,7 +7,7 @@ from typing import Self
 
 from nlsql.database.connection import Database
 from nlsql.errors import ActionError, DatabaseError
-from nlsql.events import Caveat, Finished, Status, failure, loss_warnings
+from nlsql.events import Caveat, Finished, Status, caveats_in, failure
 from nlsql.results import Row, Rows
 
 
@@ -91,7 +91,7 @@ class Export:
             if first:
                 yield first
                 yield from batches
-            self.warn(*loss_warnings(reading.losses))
+            self.warn(*caveats_in(replace(reading.empty, losses=reading.losses)))
         except (ActionError, DatabaseError) as error:
             self.is_broken, self._is_cut = True, self._count > 0
             failed = failure(error)

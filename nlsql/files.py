@@ -47,6 +47,14 @@ def stamp(path: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def guess_encoding(content: bytes) -> str | None:
+    """None if it is not text. Among obsolete encodings, a few accents fit too many."""
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(content, max_bytes=len(content) or 1, encoding_era=era)["encoding"]
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8-sig")

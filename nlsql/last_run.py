@@ -46,6 +46,7 @@ class LastRun(BaseModel):
     exchanges: list[_Exchange]
     dropped: tuple[str, ...] = ()
     summary: str = ""
+    for_files: dict[str, str] = {}
 
     @property
     def history(self) -> History:
@@ -70,7 +71,7 @@ def load_last_run() -> LastRun:
         raise UsageError(f"{_path()} cannot be read. Ask without --continue.") from None
 
 
-def store_last_run(db: list[str], history: History) -> None:
+def store_last_run(db: list[str], for_files: dict[str, str], history: History) -> None:
     exchanges = [
         _Exchange(
             question=each.question,
@@ -80,7 +81,13 @@ def store_last_run(db: list[str], history: History) -> None:
         )
         for each in history.exchanges
     ]
-    last = LastRun(db=db, exchanges=exchanges, dropped=history.dropped, summary=history.summary)
+    last = LastRun(
+        db=db,
+        exchanges=exchanges,
+        dropped=history.dropped,
+        summary=history.summary,
+        for_files=for_files,
+    )
     _path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with replacing(_path(), is_private=True) as draft:
         draft.write_text(last.model_dump_json(), encoding="utf-8")

@@ -26,6 +26,14 @@ _NUMERAL = re.compile(r"-?\d{1,60}(?:\.\d{1,60})?")
 
 
 @dataclass(frozen=True)
+class Caveat:
+    """A warning that belongs beside the answer."""
+
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Rows:
     columns: tuple[str, ...] = ()
     values: tuple[Row, ...] = ()
@@ -39,6 +47,7 @@ class Rows:
     """The columns whose values are for the user alone, and not for the model or the log."""
     aliases: tuple[str, ...] = ()
     """Names for the columns, where their own are hidden values, as in a pivot."""
+    caveats: tuple[Caveat, ...] = ()
 
     @property
     def discreet_columns(self) -> tuple[str, ...]:

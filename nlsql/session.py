@@ -22,8 +22,8 @@ from nlsql.events import (
     Started,
     Status,
     Usage,
+    caveats_in,
     failure,
-    loss_warnings,
     new_run_id,
 )
 from nlsql.export import Export
@@ -161,6 +161,7 @@ class Session:
             raise UsageError("SQL runs on one database. Give --db once.")
         started = time.monotonic()
         (database,) = self.databases.values()
+        database.notice_changes()
         try:
             if deferred:
                 database.approve(sql)
@@ -172,7 +173,7 @@ class Session:
             from nlsql.tools.run_sql import traced_result
 
             result = traced_result(Results(history.results).next_id, database, sql, rows)
-        answer = Answer(Status.ANSWERED, None, None, rows, (result,), loss_warnings(rows.losses))
+        answer = Answer(Status.ANSWERED, None, None, rows, (result,), caveats_in(rows))
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), None, answer, (result,), usage, self.settings.private)
 
@@ -209,7 +210,11 @@ class Session:
 
         with self._opening:
             if self._studied is None:
-                folders = [(name, each.source.knowledge) for name, each in self.databases.items()]
+                folders = [
+                    (name, folder)
+                    for name, each in self.databases.items()
+                    for folder in each.source.knowledge
+                ]
                 knowledge = read_knowledge(
                     [(None, self.settings.knowledge), *folders], self._notify
                 )

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import count
 
 import Stemmer
 
@@ -53,3 +55,16 @@ def stem(word: str) -> str:
 
 def terms_of(text: str) -> list[str]:
     return [stem(word) for word in words_of(text)]
+
+
+def unique(names: Sequence[str], same: Callable[[str], str] = str) -> list[str]:
+    """id, id becomes id, id_2, unless that is taken. Names count as one if `same` makes them so."""
+    taken, given, kept = set(map(same, names)), set(), []
+    for name in names:
+        numbered = (f"{name}_{number}" for number in count(2))
+        if same(name) in given:
+            name = next(each for each in numbered if same(each) not in taken)
+        given.add(same(name))
+        taken.add(same(name))
+        kept.append(name)
+    return kept

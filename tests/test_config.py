@@ -5,7 +5,14 @@ from pathlib import Path
 import pytest
 from scripted import say
 
-from nlsql.config import FOR_ONE_COMMAND, DatabaseSettings, ModelSettings, Settings, load_settings
+from nlsql.config import (
+    FOR_ONE_COMMAND,
+    DatabaseSettings,
+    FileSettings,
+    ModelSettings,
+    Settings,
+    load_settings,
+)
 from nlsql.errors import UsageError
 from nlsql.model.address import choose_model
 
@@ -32,7 +39,9 @@ def test_the_example_loads_and_shows_every_setting():
 
     shown = tomllib.loads(uncommented)
     assert set(shown) == set(Settings.model_fields) - set(FOR_ONE_COMMAND)
-    assert set(shown["databases"]["warehouse"]) == set(DatabaseSettings.model_fields)
+    assert {*shown["databases"]["warehouse"], *FileSettings.model_fields} == set(
+        DatabaseSettings.model_fields
+    )
     assert set(shown["models"]["hosted"]) == set(ModelSettings.model_fields)
     Settings.model_validate(shown)
 

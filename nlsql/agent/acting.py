@@ -9,8 +9,8 @@ from nlsql.agent.answers import answer_from, rows_alone
 from nlsql.agent.grounding import ground
 from nlsql.agent.prompt import note
 from nlsql.agent.run import Run
-from nlsql.errors import ActionError
-from nlsql.events import Action, Answer, Event, Observation, Rejected, Status
+from nlsql.errors import ActionError, AmbiguityError
+from nlsql.events import Action, Answer, Event, Observation, Rejected, Status, failure
 from nlsql.model.conversation import Call, CallOutput
 from nlsql.results import PREVIEW_ROWS, Result, as_data, count_rows
 from nlsql.tools.run_sql import without_fence
@@ -71,6 +71,8 @@ def _observe(run: Run, call: Call, action: Action) -> Observation | Answer:
         return replace(earlier, is_repeat=True)
     try:
         output = tool.function(run.workspace, **arguments)
+    except AmbiguityError as error:
+        return failure(error)
     except ActionError as error:
         run.last_failure = error
         # Only a query is sure to fail again: a cell that is missing now may exist later.

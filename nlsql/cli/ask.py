@@ -10,6 +10,9 @@ def ask(
     db: options.Db = None,
     today: options.Today = None,
     config: options.Config = None,
+    encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    decimal: options.DecimalMark = None,
     knowledge: options.Knowledge = None,
     follow_up: options.Continue = False,
     model: options.Model = None,
@@ -51,6 +54,9 @@ def ask(
         settings = load_settings(
             config,
             db=db or None,
+            encoding=encoding,
+            date_order=date_order,
+            decimal=decimal,
             today=options.read_date(today),
             knowledge=knowledge,
             model=model,
@@ -79,6 +85,8 @@ def ask(
         if text is not None:
             save_to = None if save is None else path_to_save(save, config)
             code = ask_once(text, history, settings, report, save_to)
+        elif "-" in settings.db:
+            raise UsageError('With --db -, stdin is the data. Give the question: nlsql -d - "…"')
         elif save or (follow_up and not wants_repl()):
             raise UsageError(f"{'--save' if save else '--continue'} needs a question.")
         elif wants_repl():

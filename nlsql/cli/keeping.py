@@ -16,6 +16,7 @@ from nlsql.session import Session
 def resume(settings: Settings, *, has_db_flag: bool) -> tuple[Settings, History]:
     """The last conversation, and settings for the databases that it was about."""
     last = load_last_run()
+    settings = settings.model_copy(update=last.for_files | settings.for_files())
     if not has_db_flag:
         return settings.model_copy(update={"db": last.db}), last.history
     if portable_choices(settings) != last.db:
@@ -27,7 +28,7 @@ def remember(history: History, session: Session, report: Report) -> None:
     if not (session.settings.remember and history.exchanges):
         return
     try:
-        store_last_run(portable_choices(session.settings), history)
+        store_last_run(portable_choices(session.settings), session.settings.for_files(), history)
     except OSError as error:
         report.say("Warning", "yellow", f"This cannot be followed up with --continue: {error}")
 
@@ -42,9 +43,7 @@ def save(
     from nlsql.saved.capture import capture
 
     dialects = {name: database.schema.dialect for name, database in session.databases.items()}
-    write_saved(
-        path,
-        capture(finished, earlier, portable_choices(session.settings), dialects, session.today),
-    )
+    saved = capture(finished, earlier, portable_choices(session.settings), dialects, session.today)
+    write_saved(path, saved.model_copy(update=session.settings.for_files()))
     if not report.quiet:
         report.say("Saved", "green", str(path))

@@ -35,6 +35,16 @@ Config = Annotated[Path | None, _option(panel="Data", help="The configuration fi
 Knowledge = Annotated[
     str | None, _option(panel="Data", metavar="DIR", help="A glossary, notes, examples, documents.")
 ]
+Encoding = Annotated[
+    str | None,
+    _option(panel="Data files", metavar="NAME", help="Such as cp1252, if the guess fails."),
+]
+DateOrder = Annotated[
+    str | None, _option(panel="Data files", metavar="dmy|mdy|ymd", help="For dates like 01/02/03.")
+]
+DecimalMark = Annotated[
+    str | None, _option(panel="Data files", metavar="point|comma", help="For numbers like 1,234.")
+]
 Model = Annotated[
     str | None,
     _option(

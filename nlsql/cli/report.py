@@ -151,7 +151,7 @@ class Report:
             return export.finished
 
     def _show_progress(self, progress: Progress) -> None:
-        if self.quiet or (self._progress is None and progress.share == 1):
+        if self.quiet or (self._progress is None and progress.share == 1 and not progress.outcome):
             return
         from nlsql.render.progress import ProgressView
 

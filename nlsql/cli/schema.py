@@ -11,6 +11,9 @@ def schema(
     refresh: Annotated[bool, typer.Option("--refresh", help="Ignore what is cached.")] = False,
     db: options.Db = None,
     config: options.Config = None,
+    encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    decimal: options.DecimalMark = None,
     knowledge: options.Knowledge = None,
     format: Annotated[Literal["text", "json"], typer.Option("--format", "-f")] = "text",
 ) -> None:
@@ -25,7 +28,15 @@ def schema(
 
     report = Report(format)
     with report.failures(None):
-        settings = load_settings(config, db=db or None, knowledge=knowledge, refresh=refresh)
+        settings = load_settings(
+            config,
+            db=db or None,
+            knowledge=knowledge,
+            refresh=refresh,
+            encoding=encoding,
+            date_order=date_order,
+            decimal=decimal,
+        )
         with report.open_session(settings, runs_queries=False) as session:
             lists = []
             for name, catalog in session.workspace().catalogs.items():

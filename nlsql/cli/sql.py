@@ -10,6 +10,9 @@ def sql(
     db: options.Db = None,
     today: options.Today = None,
     config: options.Config = None,
+    encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    decimal: options.DecimalMark = None,
     timeout: options.Timeout = None,
     max_rows: options.MaxRows = None,
     confirm: options.Confirm = None,
@@ -22,6 +25,7 @@ def sql(
     from nlsql.cli.report import Report
     from nlsql.cli.stdin import read_stdin
     from nlsql.config import load_settings
+    from nlsql.errors import UsageError
 
     report = Report(format, quiet=quiet)
     with report.failures(None):
@@ -29,11 +33,16 @@ def sql(
         settings = load_settings(
             config,
             db=db or None,
+            encoding=encoding,
+            date_order=date_order,
+            decimal=decimal,
             today=options.read_date(today),
             timeout=timeout,
             max_rows=max_rows,
             confirm=confirm,
         )
+        if query == "-" and "-" in settings.db:
+            raise UsageError('With --db -, stdin is the data. Give the SQL: nlsql sql -d - "…"')
         with report.open_session(settings) as session:
             text = read_stdin() if query == "-" else query
             report.finish(session.sql(text, deferred=report.destination.format != "text"), session)

@@ -3,15 +3,20 @@
 import os
 import sqlite3
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nlsql.config import DatabaseSettings, Settings, config_path
 from nlsql.database.demo import build_demo
+from nlsql.database.file_kinds import is_data_file
+from nlsql.database.gathering import gather, table_name
 from nlsql.database.passwords import hide_passwords, split_password
 from nlsql.database.source import Source, file_of
 from nlsql.errors import DatabaseError, UsageError
+from nlsql.files import user_path
+from nlsql.words import unique
 
 
 def _chosen_databases(settings: Settings) -> list[str]:
@@ -26,34 +31,47 @@ def _chosen_databases(settings: Settings) -> list[str]:
 
 
 def find_sources(settings: Settings, today: date, resources: ExitStack) -> list[Source]:
-    """The chosen databases. The demo, if it is one of them, lasts as long as `resources`."""
-    sources: dict[str, Source] = {}
+    """The chosen databases. What is made for them lasts as long as `resources`."""
+    found: list[Source] = []
+    files: list[tuple[Source, DatabaseSettings]] = []
     for choice in _chosen_databases(settings):
         database = _settings_for(choice, settings)
-        location, password = split_password(database.url)
-        name = wanted = choice if choice in settings.databases else name_of(location)
-        copies = 1
-        while name in sources:
-            copies += 1
-            name = f"{wanted}_{copies}"
-        if is_demo := location == "demo":
-            location = str(_demo(today, resources))
-        sources[name] = Source(
-            name,
-            location,
-            password or _password_from(database.password_env, name),
-            tuple(database.include),
-            tuple(database.exclude),
-            tuple(database.allow_functions),
-            database.read_only_account,
-            tuple(database.secret),
-            tuple(database.not_secret),
-            settings.private,
-            database.knowledge,
-            is_temporary=is_demo,
-            refresh=settings.refresh,
-        )
-    return list(sources.values())
+        source = _source(choice, database, settings)
+        if source.location == "demo":
+            found.append(replace(source, location=str(_demo(today, resources)), is_temporary=True))
+        elif not holds_data(database.url):
+            found.append(source)
+        elif source.include:
+            # Among other files, it would hide them all.
+            found.append(gather([(source, database)], settings, resources))
+        else:
+            files.append((source, database))
+    found += [gather(files, settings, resources)] if files else []
+    names = unique([source.name for source in found])
+    return [replace(source, name=name) for source, name in zip(found, names, strict=True)]
+
+
+def holds_data(location: str) -> bool:
+    return location == "-" or ("://" not in location and is_data_file(user_path(location)))
+
+
+def _source(choice: str, database: DatabaseSettings, settings: Settings) -> Source:
+    location, password = split_password(database.url)
+    name = choice if choice in settings.databases else name_of(location)
+    return Source(
+        name,
+        location,
+        password or _password_from(database.password_env, name),
+        tuple(database.include),
+        tuple(database.exclude),
+        tuple(database.allow_functions),
+        database.read_only_account,
+        tuple(database.secret),
+        tuple(database.not_secret),
+        settings.private,
+        tuple(filter(None, [database.knowledge])),
+        refresh=settings.refresh,
+    )
 
 
 def portable_choices(settings: Settings) -> list[str]:
@@ -73,7 +91,7 @@ def name_of(location: str) -> str:
     if "://" not in location:
         if hide_passwords(location) != location and not Path(location).exists():
             raise UsageError("--db takes a URL such as postgresql://user:password@host/database.")
-        return Path(location).stem or "database"
+        return table_name(location) or "database"
     scheme, _, rest = location.partition("://")
     path = rest.partition("?")[0].partition("/")[2]
     return Path(path).stem or scheme.partition("+")[0]

@@ -43,6 +43,7 @@ class Database:
         self._approve, self._on_progress = approve, on_progress
         self._surveyed_data = source.data_version()
         self._has_been_asked = False
+        self._told: tuple[str, ...] = ()
         self._limits = limits
         # The questions of a batch overlap, and their queries take turns.
         self._turn = RLock()
@@ -150,19 +151,21 @@ class Database:
         if self._worker.has_stopped:
             self._worker = WorkerProcess(self.source, self._limits)
         if not self._worker.has_replied:
-            task = f"Reading {self.name}"
-            try:
-                if not self._worker.has_spoken.wait(_PATIENCE_SECONDS):
-                    self._on_progress(Progress(task))
-                self._schema = cast(Schema, self._wait_for_catalog(self._worker))
-            finally:
-                self._on_progress(Progress(task, 1))
+            self._schema = cast(Schema, self._wait_for_catalog(self._worker))
         return self._worker
 
     def _wait_for_catalog(self, worker: WorkerProcess) -> object:
         seconds = max(_SCHEMA_SECONDS, self._limits.seconds)
+        task = f"Reading {self.name}"
         try:
-            return worker.receive(seconds)
+            if not worker.has_spoken.wait(_PATIENCE_SECONDS):
+                self._on_progress(Progress(task))
+            while isinstance(reply := worker.receive(seconds), Progress):
+                # A worker that is started again tells its story again.
+                if reply.outcome != self._told or not reply.outcome:
+                    self._on_progress(reply)
+                self._told = reply.outcome or self._told
+            return reply
         except TimeoutError:
             raise DatabaseError(
                 f"{self.name} did not answer in {seconds:g} s (--timeout)."
@@ -172,3 +175,5 @@ class Database:
         except Exception:
             worker.stop()
             raise
+        finally:
+            self._on_progress(Progress(task, 1))

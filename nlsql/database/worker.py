@@ -32,7 +32,7 @@ from nlsql.database.secrets.discretion import aliases_for, discreet_message
 from nlsql.database.secrets.exposure import EVERYTHING, find_exposure
 from nlsql.database.surveying import Surveyed, survey
 from nlsql.errors import LimitError, NlsqlError, QueryError, RefusedError
-from nlsql.results import Rows
+from nlsql.results import Caveat, Rows
 
 # The server ends a query this long after our own limit, in case our cancel never reaches it.
 _BACKSTOP_SECONDS = 0.5
@@ -45,17 +45,20 @@ class Worker:
         self._surveyed: Surveyed
         self._requests: SimpleQueue[Request] = SimpleQueue()
         self._requests.put(opening)
+        # Replies get a private copy of stdout, so that nothing a driver prints can corrupt them.
+        self._replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def serve(self) -> None:
-        # Replies get a private copy of stdout, so that nothing a driver prints can corrupt them.
-        replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         _limit_memory(self._limits.memory_bytes)
         Thread(target=self._listen, daemon=True).start()
         while True:
             for reply in self._replies_to(self._requests.get()):
-                pickle.dump(reply, replies)
-                replies.flush()
+                self._send(reply)
+
+    def _send(self, reply: object) -> None:
+        pickle.dump(reply, self._replies)
+        self._replies.flush()
 
     def _listen(self) -> None:
         """Input ends on a timeout, on Ctrl-C and when the parent dies. Each ends the query."""
@@ -84,7 +87,7 @@ class Worker:
 
     def _carry_out(self, request: Request) -> Iterator[object]:
         if isinstance(request, ReadSchema):
-            self._engine = open_engine(self._source, self._limits)
+            self._engine = open_engine(self._source, self._limits, self._send)
             self._surveyed = survey(self._engine, self._source)
             yield self._surveyed.schema
             return
@@ -121,6 +124,7 @@ class Worker:
         tokens, statement = guard.check(request.sql, engine.rules, access)
         is_private = self._source.is_private
         exposure = EVERYTHING if is_private else find_exposure(tokens, statement, secrets)
+        caveats = tuple(Caveat("file", each) for each in engine.doubts(statement))
         backstop = None if request.is_export else self._limits.seconds + _BACKSTOP_SECONDS
         try:
             with engine.execute(request.sql, backstop) as cursor:
@@ -128,7 +132,8 @@ class Worker:
                 hidden = exposure.hidden(columns)
                 aliases = aliases_for(columns, statement, access.stored_names) if hidden else ()
                 yield Head(
-                    Rows(columns, hidden=hidden, aliases=aliases), time.monotonic() - started
+                    Rows(columns, hidden=hidden, aliases=aliases, caveats=caveats),
+                    time.monotonic() - started,
                 )
                 yield from batches(cursor.rows, self._limits.result_bytes)
                 losses = tuple(cursor.losses())

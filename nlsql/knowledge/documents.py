@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nlsql.errors import UsageError
+from nlsql.files import guess_encoding
 from nlsql.knowledge.items import Passage
 
 _CHARACTERS = 800
@@ -16,11 +17,9 @@ _PIECE = re.compile(
 
 
 def passages_of(path: Path, name: str) -> Iterator[Passage]:
-    import chardet
-
     try:
         content = path.read_bytes()
-        text = content.decode(chardet.detect(content)["encoding"] or "utf-8")
+        text = content.decode(guess_encoding(content) or "utf-8")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from decimal import Decimal
@@ -12,6 +11,7 @@ from nlsql.database.schema import Column, Table
 from nlsql.export import Export
 from nlsql.render.terminal import UNPRINTABLE
 from nlsql.results import Row
+from nlsql.words import unique
 
 _STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
@@ -47,7 +47,7 @@ def write_json(export: Export, out: TextIO) -> None:
 
 
 def write_jsonl(export: Export, out: TextIO) -> None:
-    keys = _unique(export.columns)
+    keys = unique(export.columns)
     for batch in export:
         out.write("".join(f"{json_line(dict(zip(keys, row, strict=True)))}\n" for row in batch))
 
@@ -95,16 +95,3 @@ def _column(column: Column) -> dict[str, object]:
 
 def json_line(value: Mapping[str, object] | Sequence[Row]) -> str:
     return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", to_json(value))
-
-
-def _unique(names: Sequence[str]) -> list[str]:
-    """id, id becomes id, id_2, unless a column already has that name."""
-    uses: Counter[str] = Counter()
-    keys = []
-    for name in names:
-        key = name
-        while key in keys or (key != name and key in names):
-            uses[name] += 1
-            key = f"{name}_{uses[name] + 1}"
-        keys.append(key)
-    return keys

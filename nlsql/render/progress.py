@@ -17,6 +17,8 @@ class ProgressView:
     def show(self, progress: Progress) -> None:
         if progress.share == 1 or progress.task != self._task:
             self._stop()
+        for line in progress.outcome:
+            self._console.print(plain(line, "dim"), soft_wrap=True)
         if progress.share == 1:
             return
         if self._console.is_interactive:

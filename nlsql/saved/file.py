@@ -24,6 +24,9 @@ class SavedQuestion(BaseModel, extra="forbid"):
     version: Literal[1]
     question: str | None = None
     db: list[str]
+    encoding: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
     show: list[str] = []
     """The cells to print. With none, it is the rows of the last query."""
     steps: list[Step] = Field(min_length=1)

@@ -60,7 +60,7 @@ class State:
         if finished.question:
             asked = [self.last_question] * self.is_awaiting_reply
             self.last_question = " ".join(filter(None, [*asked, finished.question]))
-        self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT
+        self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT and not answer.error
         self.last = None
         if answer.basis and (query := answer.basis[-1].query):
             self.last, self.last_sql = (finished, self.history), query.sql

@@ -5,10 +5,11 @@ from importlib import import_module
 from typing import cast
 
 from nlsql.database.engines.engine import Engine
-from nlsql.database.engines.files import engine_for_file
+from nlsql.database.file_kinds import engine_for_file
 from nlsql.database.requests import Limits
 from nlsql.database.source import Source
 from nlsql.errors import UsageError
+from nlsql.events import OnProgress
 
 _SERVERS = {"postgres": "postgresql", "mariadb": "mysql"} | {
     name: name for name in ("postgresql", "mysql", "trino")
@@ -16,7 +17,9 @@ _SERVERS = {"postgres": "postgresql", "mariadb": "mysql"} | {
 _DRIVERS = {"postgresql": '"psycopg[binary]"', "mysql": '"PyMySQL[rsa]"', "trino": "trino"}
 
 
-def open_engine(source: Source, limits: Limits) -> Engine:
+def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda _: None) -> Engine:
+    if source.data_files:
+        return _start("tabular", source, limits, on_progress)
     if source.file:
         return _start(engine_for_file(source.file), source.file.resolve(), limits)
     from sqlalchemy import make_url

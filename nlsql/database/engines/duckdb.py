@@ -41,8 +41,15 @@ class Duckdb(Engine):
 
     def __init__(self, path: Path, limits: Limits) -> None:
         self._path = path
-        # The rest is for what DuckDB does not count.
-        self._memory_megabytes = limits.memory_bytes * 6 // 10 // 2**20
+        self._settings: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_persistent_secrets": False,
+            "temp_directory": "",
+            # The rest is for what DuckDB does not count.
+            "memory_limit": f"{limits.memory_bytes * 6 // 10 // 2**20}MiB",
+            "threads": min(_MAX_THREADS, os.cpu_count() or 1),
+        }
         self._shared: duckdb.DuckDBPyConnection | None = None
 
     def fingerprint(self) -> object:
@@ -111,16 +118,8 @@ class Duckdb(Engine):
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         """Opened for each query, because an open reader keeps other programs from writing."""
-        settings: dict[str, str | bool | int | float | list[str]] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "allow_persistent_secrets": False,
-            "temp_directory": "",
-            "memory_limit": f"{self._memory_megabytes}MiB",
-            "threads": min(_MAX_THREADS, os.cpu_count() or 1),
-        }
         try:
-            connection = duckdb.connect(self._path, read_only=True, config=settings)
+            connection = self._open()
         except duckdb.Error as error:
             raise DatabaseError(f"Cannot open {self._path.name}: {error}") from None
         connection.execute(
@@ -129,6 +128,9 @@ class Duckdb(Engine):
             "SET enable_external_access = false; SET lock_configuration = true"
         )
         return connection
+
+    def _open(self) -> duckdb.DuckDBPyConnection:
+        return duckdb.connect(self._path, read_only=True, config=self._settings)
 
 
 def _exact(position: int, type_name: str) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
+from sqlglot import exp
+
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Rules
 from nlsql.database.schema import Account, Table
@@ -45,6 +47,10 @@ class Engine(ABC):
     def indexed_key(self, table: Table) -> str | None:
         """A column by which the table's last rows can be read without reading the rest."""
         return table.primary_key[0] if table.primary_key else None
+
+    def doubts(self, statement: exp.Expr) -> tuple[str, ...]:
+        """What its user should know of the data that a query reads."""
+        return ()
 
     def cancel(self) -> None:  # noqa: B027
         """Stop the running query on the server. Called from another thread, before exiting."""

@@ -14,8 +14,8 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from nlsql.database.engines.engine import Cursor, Engine, query_error
-from nlsql.database.engines.files import read_header
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
+from nlsql.database.file_kinds import read_header
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
 from nlsql.database.requests import Limits
