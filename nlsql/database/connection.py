@@ -171,7 +171,9 @@ class Database:
                 f"{self.name} did not answer in {seconds:g} s (--timeout)."
             ) from None
         except EOFError:
-            raise DatabaseError(f"The process that reads {self.name} died.") from None
+            raise DatabaseError(
+                f"Reading {self.name} broke off, most likely for lack of memory (max_memory_mb)."
+            ) from None
         except Exception:
             worker.stop()
             raise

@@ -57,7 +57,9 @@ class Reading:
                 f"The query was stopped at the limit of {self._limit:g} s (--timeout)."
             ) from None
         except EOFError:
-            raise LimitError("The query's process died, most likely for lack of memory.") from None
+            raise LimitError(
+                "The query's process died, most likely for lack of memory (max_memory_mb)."
+            ) from None
         except NlsqlError:
             self.is_over = True
             raise

@@ -15,6 +15,7 @@ from nlsql.database import guard
 from nlsql.database.batches import batches
 from nlsql.database.engines import open_engine
 from nlsql.database.engines.engine import Engine
+from nlsql.database.memory_limit import limit_memory
 from nlsql.database.passwords import hide_passwords
 from nlsql.database.requests import (
     Head,
@@ -50,7 +51,7 @@ class Worker:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def serve(self) -> None:
-        _limit_memory(self._limits.memory_bytes)
+        limit_memory(self._limits.memory_bytes, spills=bool(self._source.data_files))
         Thread(target=self._listen, daemon=True).start()
         while True:
             for reply in self._replies_to(self._requests.get()):
@@ -141,15 +142,6 @@ class Worker:
             error.discreet = discreet_message(error, request.sql) if exposure.is_touched else None
             raise
         yield Tail(losses)
-
-
-def _limit_memory(limit: int) -> None:
-    if sys.platform == "linux":
-        import resource
-
-        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
 
 
 if __name__ == "__main__":

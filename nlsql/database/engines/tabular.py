@@ -32,6 +32,7 @@ class Tabular(Duckdb):
         self._settings |= {
             "temp_directory": str(self._path / "spill"),
             "max_temp_directory_size": _MAX_SPILL,
+            "memory_limit": f"{limits.memory_bytes // 2 // 2**20}MiB",
         }
         self._version: object = None
         self._copies: list[Path] = []

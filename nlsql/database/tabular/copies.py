@@ -66,6 +66,7 @@ def _load(file: DataFile, target: Path, connect: Connect, on_progress: OnProgres
             connection.execute(
                 f"ATTACH {literal(Path(name, 'staging'))} AS staging;"
                 f"SET disabled_compression_methods = {literal(_SLOW_COMPRESSIONS)};"
+                "SET write_buffer_row_group_count = 1;"
                 "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
             )
 
