@@ -88,6 +88,11 @@ RECORDS = [
 SAVED |= {
     "array.json": json.dumps(RECORDS, indent=1).encode("utf-8-sig"),
     "wrapped.json": json.dumps({"count": 3, "data": RECORDS}),
+    "lists.json": json.dumps([COLUMNS, *ROWS], default=float),
+    "split.json": json.dumps({"columns": COLUMNS, "index": [0, 1, 2], "data": ROWS}, default=float),
+    "pandas.json": json.dumps(
+        {key: {at: each[key] for at, each in enumerate(RECORDS)} for key in COLUMNS}
+    ),
     "lines.jsonl.gz": gzip.compress("\n".join(map(json.dumps, RECORDS)).encode()),
 }
 ODD = {
@@ -125,6 +130,22 @@ KEPT = {
     ),
     "line_break": ('k,n\r\n"a\r\nb",1\r\n', [("a\nb", 1)]),
     "pandas_ids": ("id,k\n1.0,a\n,b\n", [(1, "a"), (None, "b")]),
+    "a_firm": (
+        "d,k,n\n2024-01-15,Shell,50\n2024-01-16,Total Energies,50\n",
+        [("2024-01-15", "Shell", 50), ("2024-01-16", "Total Energies", 50)],
+    ),
+    "a_product": ("k,n\nCrest,4\nColgate Total,4\n", [("Crest", 4), ("Colgate Total", 4)]),
+    "prose": ("comment\nGreat, thanks\nFine\n", [("Great, thanks",), ("Fine",)]),
+    "jottings": (
+        "k,m,,\na,b,c,d\ne,f,,\ng,h,,\n",
+        [tuple("abcd"), ("e", "f", None, None), ("g", "h", None, None)],
+    ),
+    "odd_id": ("id\n1\n10\n2.5\n", [(1,), (10,), (Decimal("2.5"),)]),
+    "sqlcmd": ("id,k\n--,----\n1,a\n\n(1 rows affected)\n", [(1, "a")]),
+    "mysql": (
+        "+----+---+\n| id | k |\n+----+---+\n|  1 | a |\n+----+---+\n1 row in set\n",
+        [(1, "a")],
+    ),
     "no_rows": ("k,n\n", []),
 }
 
@@ -220,6 +241,19 @@ def test_a_file_larger_than_memory_is_sorted_on_disk(tmp_path):
     answer = read(path, "SELECT count(DISTINCT s) FROM t", max_memory_mb=400)
 
     assert answer.rows.values == ((1_500_000,),)
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Region,2023,,2024,\n,Q1,Q2,Q1,Q2", "Region|2023 Q1|2023 Q2|2024 Q1|2024 Q2"),
+        (",a,a,b,b\n,sum,max,sum,max\nregion,,,,", "region|a sum|a max|b sum|b max"),
+    ],
+)
+def test_a_header_of_several_rows_keeps_its_meaning(tmp_path, header, names):
+    rows = read(write(tmp_path / "t.csv", f"{header}\nN,1,2,3,4\nS,5,6,7,8\n")).rows
+
+    assert ("|".join(rows.columns), len(rows.values)) == (names, 2)
 
 
 def test_a_pipe_is_the_table_stdin(nlsql):

@@ -49,6 +49,7 @@ def stage(
     folder: Path,
 ) -> Draft | None:
     """Leaves the rows, as clean text, in STAGED. None if every line is blank."""
+    lines = (line for line in lines if not line.is_a_rule)
     first = next((line for line in lines if line.filled), None)
     if first is None:
         return None
@@ -126,6 +127,8 @@ def _note_totals(draft: Draft, totals: Sequence[int], labelled: dict[int, str]) 
     draft.has_totals = bool(totals or others)
     if totals:
         draft.notes.append(f"left out the total in {_rows(totals)}, so that nothing counts twice")
+    if unsure := [line for line in totals if labelled[line] == "maybe"]:
+        draft.doubt = f"a label with Total in it, and the sum above, left out {_rows(unsure)}."
     if others:
         draft.doubt = (
             f"the label in {_rows(others)} says total, but the sum differs, so it is kept as data."

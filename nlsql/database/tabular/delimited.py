@@ -47,9 +47,12 @@ def find_separator(top: list[str]) -> str:
         widths = Counter(len(line.cells) for line in lines if len(line.cells) > 1)
         scores[separator] = max(widths.values(), default=0)
     best = max(scores, key=scores.__getitem__)
-    # A lone column of numbers such as 1,5 has no separator.
+    # A lone column has no separator, though it may hold numbers such as 1,5, or sentences.
     cells = [line.strip() for line in top if line.strip()]
-    is_lone = "," not in cells[0] and all(map(looks_like_number, cells[1:]))
+    is_prose = "".join(top[1:2]).strip() and not any(
+        re.search(r",(?! )|, \W?\d", each) for each in cells
+    )
+    is_lone = "," not in cells[0] and (is_prose or all(map(looks_like_number, cells[1:])))
     return "\t" if best == "," and is_lone else best
 
 

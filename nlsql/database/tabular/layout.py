@@ -4,6 +4,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from statistics import median_low
 from typing import Literal, NamedTuple
@@ -22,6 +23,8 @@ _NOTE = re.compile(
     r"(?:end of|generated|exported|printed|report)\b.|"
     r"(?:sources?|notes?|quelle|hinweis|fuente|nota|注|备注|说明|来源|数据来源|导出时间)\s?\d?\s?[:：]|©"
 )
+_RULE = re.compile(r"[-=+*_ ]{6,}")
+_RULE_STARTS = {"--", "+-", "==", "**", "__"}
 _UNIT = re.compile(r"[(\[].{0,20}[)\]]")
 
 
@@ -32,6 +35,15 @@ class Line(NamedTuple):
     @property
     def filled(self) -> int:
         return sum(map(bool, map(str.strip, self.cells)))
+
+    @property
+    def is_a_rule(self) -> bool:
+        """As SQL clients and banks draw under a header."""
+        return (
+            bool(self.cells)
+            and self.cells[0][:2] in _RULE_STARTS
+            and bool(_RULE.fullmatch("".join(self.cells)))
+        )
 
     @property
     def text(self) -> str:
@@ -49,13 +61,29 @@ class Layout:
     is_double_spaced: bool
     skipped: list[Line] = field(default_factory=list)
     short_rows: int = 0
+    more_header: list[Line] = field(default_factory=list)
+    """The rows above and below the header, which may tell apart its columns of one name."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Empty where the file gives none."""
-        cells = self.header.cells if self.header else ()
-        names = [" ".join(re.sub("[\0\ufeff]", "", cell).split()) for cell in cells]
-        return (names + [""] * self.width)[: self.width]
+        if self.header is None:
+            return [""] * self.width
+        own, rows = self._labels(self.header), []
+        for line in sorted([self.header, *self.more_header]):
+            labels = self._labels(line)
+            # A label above stands for the columns to its right too.
+            for at in range(1, self.width) if line.number < self.header.number else ():
+                labels[at] = labels[at] or labels[at - 1]
+            rows.append(labels)
+        return [
+            name if name and own.count(name) == 1 else " ".join(dict.fromkeys(filter(None, parts)))
+            for name, *parts in zip(own, *rows, strict=True)
+        ]
+
+    def _labels(self, line: Line) -> list[str]:
+        labels = [" ".join(re.sub("[\0\ufeff]", "", cell).split()) for cell in line.cells]
+        return (labels + [""] * self.width)[: self.width]
 
     def data(self, lines: Iterable[Line], label: str) -> Iterator[Line]:
         """Every row of the table, at its width. The rest goes to `skipped`."""
@@ -130,14 +158,22 @@ def find_layout(top: Sequence[Line]) -> Layout:
     usual = median_low(line.filled for line in body)
     gaps = sum(after.number > before.number + 1 for before, after in pairwise(body))
     layout = Layout(None, 0, 0, _column_kinds(body[1:] or body), gaps > max(2, len(body) / 2))
-    header = _header(lines, layout, usual) if len(body) > 1 else body[0]
+    header = _header(lines, layout, usual) if len(body) > 1 or not layout.kinds else body[0]
     if header is None:
         layout.first_row, layout.width = body[0].number, max(len(line.cells) for line in body)
         return layout
     layout.header, layout.width, layout.first_row = header, len(header.cells), header.number + 1
-    below = next((line for line in lines if line.number > header.number), None)
-    if below and _holds_units(below, layout):
+    above = [each for each in lines if each.number == header.number - 1 and each.filled > 1]
+    layout.more_header += above if header.cells[-1].strip() else []
+    for below in [line for line in lines if line.number > header.number][:2]:
+        # pandas puts the name of its index in a row of its own.
+        names_the_index = (
+            below.filled == 1 and below.cells[0] and not header.cells[0] and layout.more_header
+        )
+        if not (_holds_units(below, layout) or names_the_index):
+            break
         layout.first_row = below.number + 1
+        layout.more_header.append(below)
     return layout
 
 
@@ -155,6 +191,7 @@ def _header(lines: Sequence[Line], layout: Layout, usual: int) -> Line | None:
             candidates.append(line)
     if not layout.kinds:
         # With nothing but words, it is the first row that is nearly full.
+        usual = median_low([each.filled for each in lines if each.filled > 1][-40:] or [1])
         return next(
             each for each in lines if each.filled >= min(usual, max(2, usual - 1 - usual // 4))
         )

@@ -47,7 +47,7 @@ def load(content: Content, store: Store) -> None:
     except duckdb.OutOfMemoryException:
         raise UsageError(f"Loading {label} needs more memory (max_memory_mb).") from None
     except duckdb.Error as error:
-        cause = str(error).partition("\n")[0].partition("Error: ")[2]
+        cause = str(error).partition("\n")[0].partition("Error: ")[2].partition(" (try ignore")[0]
         cause = re.sub(rf"{re.escape(str(content.folder))}/[\w-]+", lambda _: label, cause)
         raise UsageError(f"Cannot read {label}: {cause}") from None
     if not store.tables:

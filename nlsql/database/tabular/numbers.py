@@ -65,7 +65,7 @@ def looks_like_number(text: str) -> bool:
 def number_evidence(
     connection: DuckDBPyConnection, cells: str, *, is_label: bool
 ) -> Evidence | None:
-    """`cells` is a query of one column, x. What `is_label` is a number only in plain digits."""
+    """`cells` is a query of one column, x. What `is_label` must be mostly plain digits."""
     nines = f"translate(x, '{_WIDE}123456789', '0999999999.,-999999999')"
     found = connection.execute(
         f"""SELECT replace(s, '0', '9'), sum(n), {matches("[^09.,]*0[09].*", "s")},
@@ -78,7 +78,7 @@ def number_evidence(
     counts = {mark: sum(each.count for each in own) for mark, own in fitting.items()}
     marks = [mark for mark in ".," if counts[mark] == max(counts.values())]
     numbers = fitting[marks[0]]
-    if not numbers or any(_is_an_identifier(each, is_label=is_label) for each in numbers):
+    if not numbers or _are_identifiers(numbers, is_label=is_label):
         return None
     if not any(mark in each.digits for each in numbers for mark in ".,"):
         return Evidence({"": _reading("", numbers)})
@@ -86,12 +86,14 @@ def number_evidence(
     return Evidence(readings, _likely_mark(numbers))
 
 
-def _is_an_identifier(shape: _Shape, *, is_label: bool) -> bool:
-    return (
-        shape.is_padded
-        or bool(_PHONE.fullmatch(shape.text))
-        or (shape.is_whole and len(shape.digits.partition(".")[0]) > _MAX_DIGITS)
-        or (is_label and not (shape.is_whole and shape.text.lstrip("-") == shape.digits))
+def _are_identifiers(shapes: Sequence[_Shape], *, is_label: bool) -> bool:
+    plain = [each for each in shapes if each.is_whole and each.text.lstrip("-") == each.digits]
+    is_mostly_plain = 2 * sum(each.count for each in plain) > sum(each.count for each in shapes)
+    return (is_label and not is_mostly_plain) or any(
+        each.is_padded
+        or _PHONE.fullmatch(each.text)
+        or (each.is_whole and len(each.digits.partition(".")[0]) > _MAX_DIGITS)
+        for each in shapes
     )
 
 

@@ -7,6 +7,7 @@ from math import sqrt
 from duckdb import DuckDBPyConnection
 
 from nlsql.database.tabular.columns import Plan
+from nlsql.database.tabular.numbers import looks_like_number
 from nlsql.database.tabular.sql_text import CELL
 
 _WORDS = (
@@ -23,7 +24,11 @@ def total_label(cells: Sequence[str]) -> str:
     """It is "sure" for Total alone, "maybe" for the likes of Total East, and otherwise nothing."""
     for cell in cells[:3]:
         if _LABEL.fullmatch(text := cell.strip()):
-            return "sure" if _ALONE.fullmatch(text) else "maybe"
+            if _ALONE.fullmatch(text):
+                return "sure"
+            # A payment to Total Energies has a date of its own.
+            others = (each.strip() for each in cells if each is not cell and each.strip())
+            return "maybe" * all(map(looks_like_number, others))
     return ""
 
 
@@ -37,20 +42,20 @@ def true_totals(connection: DuckDBPyConnection, table: str, plans: Sequence[Plan
         f"TRY(({reading.loose})::DOUBLE)".replace(CELL, source) for source, reading in numeric
     ]
     parts = connection.execute(
-        f"""SELECT label <> '', min(line), count(*), {", ".join(f"sum({each})" for each in values)}
+        f"""SELECT max(label), min(line), count(*), {", ".join(f"sum({each})" for each in values)}
             FROM (SELECT *, count(nullif(label, '')) OVER (ORDER BY line) AS part FROM {table})
             GROUP BY part, label <> '' ORDER BY 2"""
     ).fetchall()
     steps = [_step(reading.type) for _, reading in numeric]
     nothing = [0.0] * (len(values) + 1)
     everything = nothing
-    for is_labelled, _, *sums in parts:
-        everything = everything if is_labelled else _plus(everything, sums)
+    for label, _, *sums in parts:
+        everything = everything if label else _plus(everything, sums)
     found, above, section = [], nothing, nothing
-    for is_labelled, line, *sums in parts:
-        if is_labelled and any(
-            _equal(sums[1:], each, steps) for each in (section, above, everything)
-        ):
+    for label, line, *sums in parts:
+        # One row before Colgate Total may well have the same price.
+        sets = [each for each in (section, above, everything) if each[0] > 1 or label == "sure"]
+        if label and any(_equal(sums[1:], each, steps) for each in sets):
             found.append(line)
             section = nothing
         else:
