@@ -1,4 +1,32 @@
-from nlsql.cli.app import main
+"""The program's first and last moments, which are a good part of a short run's time."""
+
+import gc
+import io
+import os
+import sys
+
+_OPENS_NO_DATABASE = {"--help", "-h", "--version", "init", "log", "stats", "memory", "forget"}
+
+
+def main() -> None:
+    # By default, collecting takes longer than loading a library or a large schema does.
+    gc.set_threshold(100_000, 2, 2)
+    if _OPENS_NO_DATABASE.isdisjoint(sys.argv[1:]) and "_NLSQL_COMPLETE" not in os.environ:
+        from nlsql.database.launching import launch_ahead
+
+        launch_ahead()
+    from nlsql.cli.app import app
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Data is UTF-8 wherever it goes. A terminal gets its own encoding, with nothing fatal.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        app(prog_name="nlsql")
+    finally:
+        # Python would otherwise walk every object several times on its way out.
+        gc.freeze()
+
 
 if __name__ == "__main__":
     main()

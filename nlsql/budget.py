@@ -26,6 +26,7 @@ class Budget:
         self._max_tokens, self._max_cost = tokens, cost
         self._deadline = time.monotonic() + seconds
         self._spent: list[Spending] = []
+        self.is_spent = False
 
     @property
     def seconds_left(self) -> float:
@@ -33,6 +34,13 @@ class Budget:
 
     def check(self, planned: Spending | None = None) -> None:
         """Raise BudgetError if time is up, or if what is `planned` would pass a limit."""
+        try:
+            self._check(planned)
+        except BudgetError:
+            self.is_spent = True
+            raise
+
+    def _check(self, planned: Spending | None) -> None:
         if self.seconds_left <= 0:
             raise BudgetError(f"Stopped at the run's limit of {self.seconds:g} s (--run-timeout).")
         if planned is None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from datetime import date
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,12 +18,11 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from rapidfuzz import process
 
 from nlsql.errors import UsageError
 from nlsql.files import config_folder, read_toml, user_path
 
-ProtocolName = Literal["auto", "tools", "json"]
+ProtocolName = Literal["auto", "tools", "json", "sql"]
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Text], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 _Window = Annotated[int | None, Field(ge=2048)]
@@ -35,7 +35,12 @@ _VARIABLES = {"db": "NLSQL_DB", "model": "NLSQL_MODEL", "base_url": "NLSQL_BASE_
 
 class _Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, str_strip_whitespace=True, allow_inf_nan=False
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        str_strip_whitespace=True,
+        allow_inf_nan=False,
+        defer_build=True,
     )
 
 
@@ -117,6 +122,9 @@ class Settings(FileSettings):
     run_timeout: float | None = Field(default=None, gt=0, le=86_400)
     max_tokens: int | None = Field(default=None, ge=1)
     max_cost: float | None = Field(default=None, gt=0)
+    plan: bool = False
+    check: bool = False
+    votes: int = Field(default=1, ge=1, le=25)
     max_steps: int = Field(default=8, ge=1)
     timeout: float = Field(default=30, gt=0, le=86_400)
     max_rows: int | None = Field(default=None, ge=1)
@@ -206,7 +214,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return f"{name} must stand under its model's [models.NAME]."
     sections: dict[str, type[_Section]] = {"databases": DatabaseSettings, "models": ModelSettings}
     known = list(sections.get(problem["loc"][0], Settings).model_fields)
-    nearest = process.extractOne(str(name).lower(), known, score_cutoff=70)
+    nearest = get_close_matches(str(name).lower(), known, 1)
     return f"unknown setting {key}." + (f" Did you mean {nearest[0]}?" if nearest else "")
 
 

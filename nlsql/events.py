@@ -101,13 +101,15 @@ class Observation:
     is_repeat: bool = False
     full_error: str | None = None
     """For the user's eyes alone, where `text` leaves out what the database said."""
+    is_a_query_error: bool = False
+    """Whether the database itself rejected the query."""
 
 
 @dataclass(frozen=True)
 class Rejected:
     """A reply that was sent back instead of being used."""
 
-    reason: Literal["ungrounded", "premature", "cut_off", "empty", "no_action"]
+    reason: Literal["ungrounded", "premature", "cut_off", "empty", "no_action", "doubtful"]
     detail: str
 
 

@@ -96,7 +96,9 @@ class Export:
             self.is_broken, self._is_cut = True, self._count > 0
             failed = failure(error)
             stopped = f" Only the first {self._count:,} rows were read." if self._count else ""
+            warnings = self._answer.warnings if self._count or self._answer.text else ()
+            message = f"{failed.error}{stopped}"
             self._answer = replace(
-                self._answer, status=failed.status, error=f"{failed.error}{stopped}"
+                self._answer, status=failed.status, error=message, warnings=warnings
             )
             self.columns = self.columns if self._count else ()

@@ -210,6 +210,12 @@ class Results:
         self._next += 1
         return result
 
+    def branch(self, earlier: Iterable["Result"]) -> "Results":
+        """For a child run, which knows only `earlier`, and whose names must not be used twice."""
+        child = Results(earlier)
+        child._next = self._next
+        return child
+
     def mark_shown(self, result: Result) -> None:
         self._shown.add(result.id)
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from datetime import date
 from threading import RLock
 from typing import TYPE_CHECKING, Self
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from nlsql.budget import Budget
 from nlsql.config import Settings
 from nlsql.database.choosing import find_sources, portable_choices
-from nlsql.database.connection import Approve, Database
+from nlsql.database.connection import KEPT_ROWS, Approve, Database
 from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.database.requests import Limits
 from nlsql.errors import ActionError, DatabaseError, ModelError, NlsqlError, UsageError
@@ -33,13 +34,13 @@ from nlsql.results import Query, Result, Results, Rows
 
 if TYPE_CHECKING:
     from nlsql.catalog.catalog import Catalog
+    from nlsql.knowledge.items import Example
     from nlsql.knowledge.library import Knowledge
     from nlsql.model.opening import Models
     from nlsql.saved.file import SavedQuestion
     from nlsql.tools.tool import Workspace
 
 MAX_QUESTION_CHARACTERS = 10_000
-_KEPT_ROWS = 10_000
 _COUNTING_SECONDS = 2
 
 
@@ -58,6 +59,8 @@ class Session:
         self._locale = find_locale(settings.locale)
         self._notify, self._approve, self._on_progress = notify, approve, on_progress
         self._models: Models | None = None
+        self.may_follow: Callable[[Example], bool] = lambda _: True
+        """Which examples a model may be given. An evaluation withholds its own answers."""
         self._opening = RLock()
         self._studied: tuple[dict[str, Catalog], Knowledge] | None = None
         self._model_resources = ExitStack()
@@ -113,7 +116,7 @@ class Session:
             budget=Budget(settings.run_seconds, settings.max_tokens, settings.max_cost),
             is_private=settings.private,
             knowledge=knowledge,
-            examples=[*knowledge.examples, *recall(self.today)],
+            examples=list(filter(self.may_follow, [*knowledge.examples, *recall(self.today)])),
         )
 
     def ask(self, question: str, history: History | None = None) -> Iterator[Event]:
@@ -125,8 +128,9 @@ class Session:
         except (DatabaseError, ModelError) as error:
             yield from self.failed_run(question, error, time.monotonic() - started)
             return
-        from nlsql.agent.answering import answer_question
+        from nlsql.agent.answering import Effort, answer_question
 
+        settings = self.settings
         yield from self._logged(
             answer_question(
                 question,
@@ -134,7 +138,7 @@ class Session:
                 workspace,
                 models,
                 self.today,
-                self.settings.max_steps,
+                Effort(settings.max_steps, settings.plan, settings.check, settings.votes),
                 started,
                 tuple(portable_choices(self.settings)),
             )
@@ -149,7 +153,14 @@ class Session:
         started = Started(run, question, tuple(self.databases), self.model_name, prompt_version())
         return self._logged([started, Finished(run, question, answer, (), Usage(seconds=seconds))])
 
-    def sql(self, sql: str, *, history: History | None = None, deferred: bool = False) -> Finished:
+    def sql(
+        self,
+        sql: str,
+        *,
+        history: History | None = None,
+        deferred: bool = False,
+        is_checked: bool = True,
+    ) -> Finished:
         """Run the user's own SQL, with the same guard and limits, and no model.
 
         With a `history`, its result is one that later questions can cite. If it is `deferred`,
@@ -161,13 +172,19 @@ class Session:
             raise UsageError("SQL runs on one database. Give --db once.")
         started = time.monotonic()
         (database,) = self.databases.values()
+        from nlsql.catalog.catalog import Catalog
+        from nlsql.checks.mistakes import find_mistakes
+
         database.notice_changes()
+        catalog = self._studied[0][database.name] if self._studied else Catalog(database)
         try:
             if deferred:
                 database.approve(sql)
             rows = Rows(truncated=True) if deferred else database.query(sql)
+            found = find_mistakes(sql, None if deferred else rows, catalog) if is_checked else ()
         except ActionError as error:
             return Finished(new_run_id(), None, failure(error))
+        rows = replace(rows, caveats=rows.caveats + found)
         result = Result("r1", rows, query=Query(database.name, sql))
         if history is not None:
             from nlsql.tools.run_sql import traced_result
@@ -239,7 +256,7 @@ class Session:
     def _open_databases(self, settings: Settings) -> tuple[dict[str, Database], ExitStack]:
         limits = Limits(
             settings.timeout,
-            rows=min(settings.max_rows or _KEPT_ROWS, _KEPT_ROWS),
+            rows=min(settings.max_rows or KEPT_ROWS, KEPT_ROWS),
             # Someone who limits the rows does not want to wait for the rest to be counted.
             counting_seconds=0.1 if settings.max_rows else _COUNTING_SECONDS,
             memory_bytes=settings.max_memory_mb * 2**20,

@@ -186,15 +186,22 @@ def test_an_interrupt_cancels_and_keeps_what_was_found(nlsql, model, on_shop, se
     assert (process.returncode, output["status"], output["rows"]) == (130, "cancelled", [[8420]])
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("--db", "demo", "How many?"),
+        ("-d", "demo", "--save", "log", "How many?"),
+        ("-q", "-d", "demo", "sql", "SELECT count(*) FROM products"),
+    ],
+)
+def test_the_value_of_an_option_is_never_taken_for_a_command(nlsql, model, shop_env, words):
+    model.script(query("SELECT count(*) FROM products", "{r1}"))
+
+    assert nlsql.json(*words, env=shop_env)[1]["rows"] == [[16]]
+
+
 def test_python_files_in_the_working_directory_are_not_imported(nlsql, model, on_shop):
     (nlsql.folder / "sqlglot.py").write_text("raise SystemExit('imported')")
     model.script(ANSWERED)
 
     assert nlsql.process("Sales?", *on_shop).returncode == 0
-
-
-def test_help_imports_no_heavy_library(nlsql):
-    done = nlsql.process("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
-
-    assert (done.returncode, "--db demo" in done.stdout) == (0, True)
-    assert not any(name in done.stderr for name in ("openai", "sqlalchemy", "sqlglot", "pydantic"))

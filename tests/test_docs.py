@@ -56,8 +56,32 @@ def test_the_repl_example_runs(nlsql, demo_env):
 
 def test_every_command_and_option_is_documented():
     manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
-    for name, command in typer.main.get_command(app).commands.items():
+    program = typer.main.get_command(app)
+    assert "eval" in program.list_commands(None)
+    for name in program.list_commands(None):
+        command = program.get_command(None, name)
         flags = [flag for each in command.params for flag in each.opts if flag.startswith("--")]
         assert [word for word in (f"nlsql {name}", *flags) if word not in manual] == []
     repl_page = (DOCS / "repl.md").read_text("utf-8")
     assert [each for each in COMMANDS if f"`\\{each.names[0]}" not in repl_page] == []
+
+
+def test_the_python_example_runs(demo_env, monkeypatch, capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text("utf-8"), re.S)
+    for name, value in demo_env.items():
+        monkeypatch.setenv(name, value)
+
+    exec(example, {})
+
+    assert capsys.readouterr().out == "Running run_sql\nanswered There are 16 products. ((16,),)\n"
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = (page.parent / name if name else page).read_text("utf-8")
+            headings = [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
+                for each in re.findall(r"^#+ (.*)", target, re.M)
+            ]
+            assert not anchor or anchor in headings, (page.name, name, anchor)

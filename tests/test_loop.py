@@ -78,7 +78,7 @@ def test_a_schema_too_large_for_the_prompt_is_listed_and_can_be_looked_up(ask, m
         (call("run_sql", "[1, 2]"), "not valid JSON"),
         (call("run_sql", '{"sql": "SELECT * FROM orders WHERE id = 10'), "not valid JSON"),
         (query("SELECT amont FROM orders"), "Nearest columns: orders.amount"),
-        (query("SELECT o.country FROM orders o"), "In other tables: customers.country"),
+        (query("SELECT r.country FROM readings r"), "In other tables: customers.country"),
         (query("SELECT * FROM customer"), "Nearest tables: customers"),
         (query("SELECT FROM WHERE"), "syntax error"),
         (query("DELETE FROM orders"), "Only SELECT"),
@@ -228,7 +228,7 @@ def test_every_one_of_several_calls_gets_its_output(ask, model):
 
 
 def test_the_preview_is_bounded_and_marks_its_cuts(ask, model):
-    ask(query("SELECT a.id FROM orders a, orders b"), say("Done."))
+    ask(query("SELECT a.id FROM orders a JOIN orders b ON a.id + b.id > 0"), say("Done."))
     assert "36 rows, of which the first 20" in model.last_told
     assert len(model.last_told.splitlines()) == 24
 

@@ -6,11 +6,21 @@ import pytest
 
 
 @pytest.mark.smoke
-def test_a_real_model_acts_and_the_run_ends(nlsql):
+@pytest.mark.parametrize("protocol", ["auto", "json"])
+def test_a_real_model_acts_and_the_run_ends(nlsql, protocol):
     model = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
     done = nlsql.process(
-        "How many orders are there?", "-d", "demo", "-m", model, "-f", "json", timeout=600
+        "How many orders are there?",
+        "--protocol",
+        protocol,
+        "-d",
+        "demo",
+        "-m",
+        model,
+        "-f",
+        "json",
+        timeout=600,
     )
 
     output = json.loads(done.stdout)

@@ -2,15 +2,26 @@
 
 import json
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from nlsql.agent.answers import answer_from, rows_alone
 from nlsql.agent.grounding import ground
 from nlsql.agent.prompt import note
 from nlsql.agent.run import Run
-from nlsql.errors import ActionError, AmbiguityError
-from nlsql.events import Action, Answer, Event, Observation, Rejected, Status, failure
+from nlsql.checks.mistakes import CHECKS
+from nlsql.checks.repair.certain import Repair, repair
+from nlsql.errors import ActionError, AmbiguityError, QueryError
+from nlsql.events import (
+    Action,
+    Answer,
+    Notice,
+    Observation,
+    Rejected,
+    Reporting,
+    Status,
+    failure,
+)
 from nlsql.model.conversation import Call, CallOutput
 from nlsql.results import PREVIEW_ROWS, Result, as_data, count_rows
 from nlsql.tools.run_sql import without_fence
@@ -20,7 +31,7 @@ _MAX_CALLS_A_STEP = 8
 _MAX_ERROR_CHARACTERS = 1000
 
 
-def act(run: Run, calls: Sequence[Call]) -> Generator[Event, None, Answer | None]:
+def act(run: Run, calls: Sequence[Call]) -> Reporting[Answer | None]:
     """Returns the answer, if an action ends the run."""
     known = len(run.findings)
     for position, call in enumerate(calls):
@@ -28,18 +39,16 @@ def act(run: Run, calls: Sequence[Call]) -> Generator[Event, None, Answer | None
             run.turns.append(CallOutput(call, "Not run: too many calls in one step."))
             continue
         run.workspace.budget.check()
-        action = _action(call)
-        yield action
-        outcome = _observe(run, call, action)
+        outcome, mended = yield from carry_out(run, call)
         if isinstance(outcome, Answer):
             return outcome
-        yield outcome
-        text, draft = _told(outcome), call.arguments.get("answer")
+        text, draft = mended + _told(outcome), call.arguments.get("answer")
+        mistakes = _new_mistakes(run, outcome)
         if outcome.result and isinstance(draft, str) and draft.strip() and call is calls[-1]:
             grounded = ground(draft, run, sent_with=outcome.result)
-            if not grounded.problems:
+            if not (grounded.problems or mistakes):
                 return answer_from(run, grounded)
-            problems = " ".join(grounded.problems)
+            problems = " ".join([*grounded.problems, *[note("check_fired")] * bool(mistakes)])
             text += "\n" + note("answer_unused", problems=problems)
             yield Rejected("premature", problems)
         if outcome.result:
@@ -47,6 +56,36 @@ def act(run: Run, calls: Sequence[Call]) -> Generator[Event, None, Answer | None
         run.turns.append(CallOutput(call, text))
     run.idle_steps = 0 if len(run.findings) > known else run.idle_steps + 1
     return None
+
+
+def carry_out(run: Run, call: Call) -> Reporting[tuple[Observation | Answer, str]]:
+    """Also returns what the model must be told, if its query was repaired."""
+    yield (action := _action(call))
+    outcome, mended = _observe(run, call, action), ""
+    if isinstance(outcome, Observation) and (fix := _repair(run, action, outcome)):
+        yield outcome
+        yield Notice(f"Repaired: {'; '.join(fix.changes)}.")
+        call = replace(call, arguments={**call.arguments, "sql": fix.sql})
+        yield (action := _action(call))
+        outcome, mended = _observe(run, call, action), note("repaired", sql=fix.sql) + "\n"
+    if isinstance(outcome, Observation):
+        yield outcome
+    return outcome, mended
+
+
+def _repair(run: Run, action: Action, outcome: Observation) -> Repair | None:
+    sql, database = action.arguments.get("sql"), action.arguments.get("database")
+    if not (outcome.is_a_query_error and isinstance(sql, str)):
+        return None
+    return repair(sql, run.workspace.catalog(database if isinstance(database, str) else None))
+
+
+def _new_mistakes(run: Run, observation: Observation) -> set[str]:
+    """Each kind holds an answer back once. After that it stands, and the user is warned."""
+    found = observation.result.rows.caveats if observation.result else ()
+    new = {each.kind for each in found if each.kind in CHECKS} - run.said
+    run.said |= new
+    return new
 
 
 def _action(call: Call) -> Action:
@@ -81,7 +120,7 @@ def _observe(run: Run, call: Call, action: Action) -> Observation | Answer:
         return _ask(run, output)
     if isinstance(output, str):
         return _record(run, key, Observation(output))
-    return _record(run, key, Observation(_describe(output, run), output))
+    return _record(run, key, Observation(describe_result(output, run), output))
 
 
 def _find_tool(run: Run, call: Call) -> Tool:
@@ -102,9 +141,12 @@ def _ask(run: Run, question: Question) -> Observation | Answer:
 
 def _failure(error: ActionError) -> Observation:
     full = f"Error: {error}"[:_MAX_ERROR_CHARACTERS]
-    if error.discreet:
-        return Observation(f"Error: {error.discreet}", failed=True, full_error=full)
-    return Observation(full, failed=True)
+    failed = Observation(full, failed=True, is_a_query_error=isinstance(error, QueryError))
+    return (
+        replace(failed, text=f"Error: {error.discreet}", full_error=full)
+        if error.discreet
+        else failed
+    )
 
 
 def _told(observation: Observation) -> str:
@@ -123,13 +165,15 @@ def _record(run: Run, key: str | None, observation: Observation) -> Observation:
     return observation
 
 
-def _describe(result: Result, run: Run) -> str:
+def describe_result(result: Result, run: Run) -> str:
     preview = result.preview()
     if result.query is None:
         lines = [f"{result.id} = {preview.values[0][0]}"]
     else:
         lines = _describe_rows(result, run)
     lines += [note("incomplete", loss=loss) for loss in result.rows.losses]
+    if caveats := result.rows.caveats:
+        lines += [note("mistakes"), as_data("\n".join(each.message for each in caveats))]
     if not preview.values:
         return "\n".join([*lines, note("no_rows")])
     if typed := result.typed_columns():

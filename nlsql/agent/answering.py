@@ -2,19 +2,40 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 
 from nlsql.agent.answers import rows_alone
 from nlsql.agent.earlier import summarise, without_seen_values
 from nlsql.agent.loop import solve
 from nlsql.agent.prompt import prompt_version
-from nlsql.agent.run import Run
+from nlsql.agent.run import Run, Solver
 from nlsql.events import Caveat, Event, Finished, Started, Status
 from nlsql.history import History
 from nlsql.model.opening import Models
 from nlsql.results import Results
 from nlsql.tools.tool import Workspace
+
+
+@dataclass(frozen=True)
+class Effort:
+    max_steps: int
+    plan: bool = False
+    check: bool = False
+    votes: int = 1
+
+    def solver(self) -> Solver:
+        """Each step of a plan is voted on, and the whole is judged."""
+        if not (self.plan or self.check or self.votes > 1):
+            return solve
+        from nlsql.agent.harder.judging import judge
+        from nlsql.agent.harder.planning import follow_plan
+        from nlsql.agent.harder.voting import vote
+
+        solver: Solver = partial(vote, solve, self.votes) if self.votes > 1 else solve
+        solver = partial(follow_plan, solver) if self.plan else solver
+        return partial(judge, solver) if self.check else solver
 
 
 def answer_question(
@@ -23,14 +44,17 @@ def answer_question(
     workspace: Workspace,
     models: Models,
     today: date,
-    max_steps: int,
+    effort: Effort,
     started: float,
     db: tuple[str, ...],
 ) -> Iterator[Event]:
     told = without_seen_values(history) if workspace.is_private else history
     workspace = replace(workspace, results=Results(told.results))
     workspace.results.count_from(Results(history.results).next_id)
-    run, budget = Run(question, today, models.main, workspace, max_steps, told), workspace.budget
+    run, budget = (
+        Run(question, today, models.main, workspace, effort.max_steps, told),
+        workspace.budget,
+    )
     names, is_replay = tuple(workspace.databases), models.replay is not None
     yield Started(
         run.id,
@@ -48,7 +72,7 @@ def answer_question(
         if models.side and history.dropped:
             summary = yield from summarise(run, models.side)
             run.history = replace(told, summary=summary or told.summary)
-        answer = yield from solve(run)
+        answer = yield from effort.solver()(run)
     except KeyboardInterrupt:
         answer = rows_alone(run, Status.CANCELLED)
     answer = replace(answer, knowledge=tuple(workspace.given))

@@ -6,7 +6,7 @@ from nlsql.agent.grounding import Grounded
 from nlsql.agent.run import Run
 from nlsql.errors import DeclinedError, LimitError
 from nlsql.events import Answer, Caveat, Status, caveats_of, resting_on
-from nlsql.results import Rows
+from nlsql.results import Result, Rows
 
 _EARLIER = "No new query was run: these figures are from an earlier question."
 _WITHHELD = "The model's wording is withheld, because the data does not support a figure in it."
@@ -25,9 +25,9 @@ def answer_from(run: Run, grounded: Grounded) -> Answer:
     return replace(answer, text=grounded.text, unfilled=grounded.unfilled)
 
 
-def rows_alone(run: Run, status: Status = Status.ANSWERED) -> Answer:
-    """What the last query found, with no wording."""
-    last = run.workspace.results.queries()[-1:]
+def rows_alone(run: Run, status: Status = Status.ANSWERED, of: Result | None = None) -> Answer:
+    """What a query found, by default the last, with no wording."""
+    last = [of] if of else run.workspace.results.queries()[-1:]
     rows = last[0].rows if last else Rows()
     warnings = caveats_of(last)
     if last and last[0].query and not last[0].query.reads_data:

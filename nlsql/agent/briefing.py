@@ -24,6 +24,9 @@ _EARLIER_QUESTIONS = 2
 class Briefing:
     text: str
     shows_every_table: bool
+    tables: str
+    """Their definitions alone."""
+    knowledge: str
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def brief(question: str, history: History, workspace: Workspace, characters: int
     earlier = " ".join(history.questions[-_EARLIER_QUESTIONS:])
     examples = list(islice(_fitting_examples(question, workspace), _EXAMPLES))
     queries = [result.query for result in history.results if result.query][-_EARLIER_QUESTIONS:]
-    schemas, matches, is_whole = [], [], True
+    schemas, tables, matches, is_whole = [], [], [], True
     for name, catalog in workspace.catalogs.items():
         schema = catalog.database.schema
         used = [table for each in examples if each.database == name for table in each.tables]
@@ -47,16 +50,18 @@ def brief(question: str, history: History, workspace: Workspace, characters: int
         share = characters // len(workspace.catalogs)
         seen = overview(catalog, question, share, earlier, [table.sql_name for table in used])
         schemas.append(f"Database {name}, in {schema.product}. {schema.advice}\n{seen.schema}")
+        tables.append(seen.tables)
         matches.append(seen.matches)
         is_whole &= seen.is_whole
-    parts = [
-        *schemas,
+    knowledge = [
         _passages(question, workspace, characters // 7),
         _definitions(f"{question}\n{earlier}", workspace, characters // 5),
         _routes(examples, question, workspace, characters // 7),
-        *matches,
     ]
-    return Briefing("\n\n".join(filter(None, parts)), is_whole)
+    whole, known = (
+        "\n\n".join(filter(None, each)) for each in ([*schemas, *knowledge, *matches], knowledge)
+    )
+    return Briefing(whole, is_whole, "\n".join(tables), known)
 
 
 def _definitions(text: str, workspace: Workspace, characters: int) -> str:

@@ -10,7 +10,7 @@ from nlsql.errors import BudgetError, ModelError
 from nlsql.events import Notice, Reporting
 from nlsql.history import Exchange, History
 from nlsql.model.chat import Model
-from nlsql.model.conversation import Call, CallOutput, Reply, Turn, UserMessage
+from nlsql.model.conversation import Call, CallOutput, Reply, Task, Turn, UserMessage
 from nlsql.results import count_rows
 
 _SUMMARY_CHARACTERS = 800
@@ -43,12 +43,12 @@ def summarise(run: Run, model: Model) -> Reporting[str | None]:
     ]
     task = note("summarise", questions="\n".join(f"- {each}" for each in questions if each))
     try:
-        summary = yield from model.write_text(task, run.caller)
+        reply = yield from model.carry_out(Task([task]), run.caller)
     except (BudgetError, ModelError) as error:
         yield Notice(f"The oldest questions were not summed up. {error}")
         return None
     yield Notice(f"{model.name} summed up the oldest questions.")
-    return summary[:_SUMMARY_CHARACTERS] or None
+    return reply.text[:_SUMMARY_CHARACTERS] or None
 
 
 def _turns_of(exchange: Exchange, run: Run, unneeded: Collection[str]) -> Iterator[Turn]:

@@ -15,6 +15,10 @@ from nlsql.model.conversation import Reply
 
 def solve(run: Run) -> Reporting[Answer]:
     try:
+        if run.drafts_sql:
+            from nlsql.agent.drafting import draft
+
+            return (yield from draft(run))
         while (reason := stop_reason(run)) is None:
             yield from steer(run)
             reply = yield from think(run, run.tools)

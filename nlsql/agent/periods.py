@@ -1,6 +1,6 @@
 """Ready-made bounds for the usual periods. Models get these wrong when left to work them out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 
@@ -12,23 +12,30 @@ class Period:
     """The first day after the period, so that timestamps on its last day are inside."""
 
 
+def calendar_period(unit: str, offset: int, today: date) -> Period:
+    """The week, month, quarter or year that is `offset` of them from today's."""
+    if unit == "week":
+        monday = today + timedelta(weeks=offset, days=-today.weekday())
+        return Period(f"the week of {monday}", monday, monday + timedelta(weeks=1))
+    length = {"month": 1, "quarter": 3, "year": 12}[unit]
+    first = ((today.year * 12 + today.month - 1) // length + offset) * length
+    start, end = (date(each // 12, each % 12 + 1, 1) for each in (first, first + length))
+    names = {"month": f"{start:%Y-%m}", "quarter": f"{start.year} Q{start.month // 3 + 1}"}
+    return Period(names.get(unit, str(start.year)), start, end)
+
+
 def usual_periods(today: date) -> list[Period]:
-    def day(offset: int) -> date:
-        return today + timedelta(days=offset)
+    def named(name: str, unit: str, offset: int) -> Period:
+        return replace(calendar_period(unit, offset, today), name=name)
 
-    def month(offset: int) -> date:
-        year, index = divmod(today.year * 12 + today.month - 1 + offset, 12)
-        return date(year, index + 1, 1)
-
-    monday, quarter, january = -today.weekday(), -((today.month - 1) % 3), 1 - today.month
     return [
-        Period("last month", month(-1), month(0)),
-        Period("the month before last", month(-2), month(-1)),
-        Period("this month", month(0), month(1)),
-        Period("last week", day(monday - 7), day(monday)),
-        Period("last 30 days", day(-29), day(1)),
-        Period("this quarter", month(quarter), month(quarter + 3)),
-        Period("last quarter", month(quarter - 3), month(quarter)),
-        Period("this year", month(january), month(january + 12)),
-        Period("last year", month(january - 12), month(january)),
+        named("last month", "month", -1),
+        named("the month before last", "month", -2),
+        named("this month", "month", 0),
+        named("last week", "week", -1),
+        Period("last 30 days", today - timedelta(days=29), today + timedelta(days=1)),
+        named("this quarter", "quarter", 0),
+        named("last quarter", "quarter", -1),
+        named("this year", "year", 0),
+        named("last year", "year", -1),
     ]

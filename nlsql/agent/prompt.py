@@ -20,7 +20,7 @@ def first_prompt(briefing: Briefing, today: date, *, is_private: bool) -> Prompt
     context = _read("context.txt").format(
         today=today, periods="\n".join(periods), briefing=briefing.text
     )
-    examples = _read_toml("examples.toml")
+    examples = read_prompts("examples.toml")
     return Prompt(
         _read("instructions.txt") + f"\n\n{note('private')}" * is_private,
         examples["schema"],
@@ -31,7 +31,7 @@ def first_prompt(briefing: Briefing, today: date, *, is_private: bool) -> Prompt
 
 
 def note(name: str, **details: str) -> str:
-    return str(_read_toml("notes.toml")[name]).format(**details)
+    return str(read_prompts("notes.toml")[name]).format(**details)
 
 
 @cache
@@ -44,7 +44,7 @@ def prompt_version() -> str:
 
 
 @cache
-def _read_toml(name: str) -> dict[str, Any]:
+def read_prompts(name: str) -> dict[str, Any]:
     return tomllib.loads(_read(name))
 
 

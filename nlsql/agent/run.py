@@ -1,11 +1,12 @@
 """The state of one run, and the rules for when it must end."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 
 from nlsql.agent.prompt import note
 from nlsql.errors import ActionError
-from nlsql.events import Answer, Observation, new_run_id
+from nlsql.events import Answer, Observation, Reporting, new_run_id
 from nlsql.history import History
 from nlsql.model.chat import Caller, Model
 from nlsql.model.conversation import Prompt, Turn, UserMessage
@@ -30,6 +31,8 @@ class Run:
     turns: list[Turn] = field(default_factory=list)
     """Those after the question."""
     steps: int = 0
+    variant: int = 0
+    """Which of several tries at the same question this is."""
     prompts: dict[int, Prompt] = field(default_factory=dict)
     """By the characters that the schema may take."""
     room_after_overflow: int | None = None
@@ -39,7 +42,7 @@ class Run:
     idle_steps: int = 0
     """Steps in a row that found nothing new."""
     said: set[str] = field(default_factory=set)
-    """The names of the notes that the model has been given."""
+    """The names of the notes, and the kinds of mistake, that the model has been told."""
     last_failure: ActionError | None = None
     standby: Answer | None = None
     """An answer given without any action, to use if asking again fails."""
@@ -56,12 +59,19 @@ class Run:
         return [tool for tool in self.all_tools if not (tool is run_sql and is_withdrawn)]
 
     @property
+    def drafts_sql(self) -> bool:
+        return self.model.traits.protocol == "sql" and len(self.workspace.catalogs) == 1
+
+    @property
     def caller(self) -> Caller:
-        return Caller(self.id, self.question, self.workspace.budget)
+        return Caller(self.id, self.question, self.workspace.budget, self.variant)
 
     def tell(self, name: str, **details: str) -> None:
         self.said.add(name)
         self.turns.append(UserMessage(note(name, **details)))
+
+
+Solver = Callable[[Run], Reporting[Answer]]
 
 
 def stop_reason(run: Run) -> str | None:

@@ -32,6 +32,7 @@ class _Indexed:
     notes: dict[str, TableNote]
     domains: dict[Domain, list[int]]
     added: Postings
+    by_name: dict[str, Table]
 
 
 class Catalog:
@@ -70,7 +71,8 @@ class Catalog:
 
     def find(self, name: str) -> Table | None:
         """With its likely joins and its look-alikes."""
-        if not (table := find_table(self.database.schema.tables, name)):
+        by_name = self._indexed().by_name
+        if not (table := by_name.get(name) or find_table(self.database.schema.tables, name)):
             return None
         place = self.index.places.get(table.sql_name)
         entry = table if place is None else self.index.tables[place]
@@ -166,7 +168,8 @@ class Catalog:
         for text, places in texts:
             for term in terms_of(text):
                 added[term] |= dict.fromkeys(places, COLUMN)
-        return _Indexed(version, index, notes, domains, dict(added))
+        by_name = {table.name: table for table in self.database.schema.tables}
+        return _Indexed(version, index, notes, domains, dict(added), by_name)
 
 
 def _matching(index: Index, patterns: Sequence[str]) -> list[Table]:

@@ -24,6 +24,8 @@ class Overview:
     matches: str
     """The stored values that resemble the question's words."""
     is_whole: bool
+    tables: str = ""
+    """Their definitions alone."""
 
 
 def overview(
@@ -87,7 +89,12 @@ def _with_values(
     is_whole: bool,
 ) -> Overview:
     schema = "\n".join(filter(None, [*lines, describe_values(catalog, tables, characters // 5)]))
-    return Overview(schema, describe_matches(catalog, tables, question), is_whole)
+    return Overview(
+        schema,
+        describe_matches(catalog, tables, question),
+        is_whole,
+        "\n".join(lines[: len(tables)]),
+    )
 
 
 def _best_connected(catalog: Catalog) -> list[Table]:

@@ -1,1 +1,1 @@
-"""What the text of a query says about its result."""
+"""What a query's text and a look at the data say about its result."""

@@ -52,7 +52,7 @@ class _Tracer:
         seen.add(id(node))
         for part in node.walk(prune=lambda part: isinstance(part, exp.With)):
             if isinstance(part, exp.Table):
-                cte = _cte_named(part)
+                cte = cte_named(part)
                 if self.reads_data(cte.this, seen) if cte else _is_stored(part):
                     return True
         return False
@@ -152,10 +152,10 @@ class _Tracer:
 
     def _from_sources(self, select: exp.Select, name: str, qualifier: str) -> Origin | None:
         certain, possible = [], []
-        for source in _sources(select):
+        for source in sources_of(select):
             if qualifier and source.alias_or_name.casefold() != qualifier.casefold():
                 continue
-            definition = (_cte_named(source) if isinstance(source, exp.Table) else None) or source
+            definition = (cte_named(source) if isinstance(source, exp.Table) else None) or source
             query = definition.this if isinstance(definition, exp.CTE | exp.Lateral) else definition
             if not isinstance(query, exp.Query | exp.Values):
                 possible.append(self._stored_or_generated(source))
@@ -191,7 +191,7 @@ def _outcomes(choice: exp.Expr) -> list[exp.Expr]:
     return [value for value in values if value]
 
 
-def _sources(select: exp.Select) -> Iterator[exp.Expr]:
+def sources_of(select: exp.Select) -> Iterator[exp.Expr]:
     clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
     pending = [clause.this for clause in clauses if clause] + (select.args.get("laterals") or [])
     while pending:
@@ -214,7 +214,7 @@ def _is_stored(table: exp.Table) -> bool:
     return table.name.lower() != "dual"
 
 
-def _cte_named(table: exp.Table) -> exp.CTE | None:
+def cte_named(table: exp.Table) -> exp.CTE | None:
     node = None if table.db else table.parent
     while node:
         for cte in node.ctes if isinstance(node, exp.Query) else ():

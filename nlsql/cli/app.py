@@ -1,17 +1,19 @@
 """The `nlsql` program. Commands import what they need, so that `--help` stays quick."""
 
-import gc
-import io
 import re
-import sys
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
+from nlsql import __version__
 from nlsql.cli.ask import ask
 from nlsql.cli.demo import demo
 from nlsql.cli.doctor import doctor
+from nlsql.cli.eval import eval
+from nlsql.cli.examples import examples_for
 from nlsql.cli.init import init
 from nlsql.cli.log import log
 from nlsql.cli.memory import approve, forget, memory
@@ -24,18 +26,48 @@ from nlsql.database.passwords import hide_passwords
 _SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
 
 
+_GROUPS: dict[str, list[Callable[..., None]]] = {
+    "Query": [ask, sql, run, schema],
+    "Set up": [demo, init, doctor],
+    "Look back and improve": [log, stats, eval, approve, memory, forget],
+}
+_COMMANDS = {each.__name__: (each, group) for group, own in _GROUPS.items() for each in own}
+
+
+@cache
+def _command(name: str) -> Any:
+    """Built only when it is needed, since reading all their signatures takes a while."""
+    function, group = _COMMANDS[name]
+    alone = typer.Typer(add_completion=False)
+    alone.command(rich_help_panel=group, epilog=examples_for(name))(function)
+    return typer.main.get_command(alone)
+
+
 class _AskByDefault(TyperGroup):
     """The first word is a command if it names one, and otherwise begins a question."""
 
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        return _command(cmd_name) if cmd_name in _COMMANDS else None
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if args[:1] not in (["--help"], ["-h"], ["--version"]):
+        own = {"--help", "-h", *(name for each in self.params for name in each.opts)}
+        is_completing_the_first_word = ctx.resilient_parsing and not args
+        if own.isdisjoint(args[:1]) and not is_completing_the_first_word:
             at = self._first_word(args)
-            is_command = at is not None and args[at] in self.commands
+            is_command = at is not None and args[at] in _COMMANDS
             args = [args.pop(at), *args] if at is not None and is_command else ["ask", *args]
             # SQL that opens with a comment is not an option.
             if "--" not in args and (texts := list(filter(_SQL_COMMENT.match, args))):
                 args = [*(each for each in args if each not in texts), "--", *texts]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: Any, incomplete: str) -> Any:
+        of_a_question = _command("ask").shell_complete(ctx, incomplete)
+        found = [*super().shell_complete(ctx, incomplete), *of_a_question]
+        return list({each.value: each for each in found}.values())
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -46,10 +78,12 @@ class _AskByDefault(TyperGroup):
             raise
 
     def _first_word(self, args: list[str]) -> int | None:
+        if args and not args[0].startswith("-"):
+            return 0
         takes_value = {
             name
-            for command in self.commands.values()
-            for parameter in command.params
+            for command in _COMMANDS.keys() & {"ask", *args}
+            for parameter in _command(command).params
             if not getattr(parameter, "is_flag", True)
             for name in parameter.opts
         }
@@ -63,44 +97,26 @@ class _AskByDefault(TyperGroup):
 
 app = typer.Typer(
     cls=_AskByDefault,
-    add_completion=False,
     # Pretty tracebacks can show local variables, keys among them.
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (ask, sql, run, schema, log, stats, approve, memory, forget, init, doctor, demo):
-    app.command()(command)
 
 
 def _show_version(is_wanted: bool) -> None:
     if is_wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"nlsql {version('nlsql')}")
+        typer.echo(f"nlsql {__version__}")
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(epilog=examples_for("nlsql"))
 def nlsql(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+        bool,
+        typer.Option("--version", is_eager=True, callback=_show_version, help="Show the version."),
     ] = False,
 ) -> None:
-    """Ask a SQL database questions in plain language.
+    """Ask a database or a data file questions in plain language.
 
-    See it work: nlsql demo
-
-    Ask: nlsql --db demo --model local "How many orders are there?"
-
-    The options for a question are under: nlsql ask --help
+    A first word that names no command begins a question. Its options: nlsql ask --help
     """
-
-
-def main() -> None:
-    # By default, collecting takes longer than loading a large schema or a library does.
-    gc.set_threshold(200_000)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Data is UTF-8 wherever it goes. A terminal gets its own encoding, with nothing fatal.
-        encoding = None if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    app(prog_name="nlsql")

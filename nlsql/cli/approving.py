@@ -7,7 +7,7 @@ from nlsql.cli.report import Report
 from nlsql.errors import UsageError
 from nlsql.events import Answer, Status
 from nlsql.memory import approve, read_memory
-from nlsql.render.terminal import highlighted_sql, open_console, plain
+from nlsql.render.terminal import open_console, plain, write_sql
 from nlsql.results import Query
 from nlsql.session import Session, checked_question
 
@@ -29,7 +29,7 @@ def keep_route(
     kept = approve(checked_question(question), name, [each.sql for each in route], dialect, day)
     report.say("Approved", "green", f"{kept.id}  {kept.question}")
     for sql in kept.sql:
-        report.stderr.print(highlighted_sql(sql), soft_wrap=True)
+        write_sql(sql, report.stderr)
 
 
 def list_memory(report: Report) -> None:
@@ -39,4 +39,4 @@ def list_memory(report: Report) -> None:
     for name, each in memory.items():
         console.print(plain(f"{name}  {each.database}  {each.question}", "bold"), soft_wrap=True)
         for sql in each.sql:
-            console.print(highlighted_sql(sql), soft_wrap=True)
+            write_sql(sql, console)

@@ -23,6 +23,9 @@ def ask(
     record: options.Record = None,
     replay: options.Replay = None,
     jobs: options.Jobs = 1,
+    plan: options.Plan = None,
+    check: options.Check = None,
+    votes: options.Votes = None,
     max_steps: options.MaxSteps = None,
     timeout: options.Timeout = None,
     model_timeout: options.ModelTimeout = None,
@@ -40,10 +43,10 @@ def ask(
     quiet: options.Quiet = False,
 ) -> None:
     """Answer a question. With none, open the REPL, or answer each line of stdin."""
+    given = dict(locals())
     from nlsql.cli.asking import ask_each_line, ask_once, open_repl, wants_repl
     from nlsql.cli.keeping import path_to_save, resume
     from nlsql.cli.report import Report
-    from nlsql.config import load_settings
     from nlsql.errors import UsageError
     from nlsql.history import History
 
@@ -51,32 +54,7 @@ def ask(
     report = Report(format, quiet=quiet)
     with report.failures(text):
         report.send_to(format, output, raw=raw)
-        settings = load_settings(
-            config,
-            db=db or None,
-            encoding=encoding,
-            date_order=date_order,
-            decimal=decimal,
-            today=options.read_date(today),
-            knowledge=knowledge,
-            model=model,
-            base_url=base_url,
-            protocol=protocol,
-            context_tokens=context_tokens,
-            private=private,
-            record=record,
-            replay=replay,
-            max_steps=max_steps,
-            model_timeout=model_timeout,
-            run_timeout=run_timeout,
-            max_tokens=max_tokens,
-            max_cost=max_cost,
-            log=log,
-            timeout=timeout,
-            max_rows=max_rows,
-            confirm=confirm,
-            locale=locale,
-        )
+        settings = options.settings_from(given)
         history = History()
         if follow_up:
             settings, history = resume(settings, has_db_flag=bool(db))

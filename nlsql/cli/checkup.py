@@ -15,6 +15,7 @@ from nlsql.database.passwords import hide_passwords
 from nlsql.errors import NlsqlError
 from nlsql.model.address import names_a_model
 from nlsql.model.chat import Caller
+from nlsql.model.conversation import Task
 from nlsql.model.opening import open_models
 from nlsql.render.terminal import plain
 from nlsql.session import Session
@@ -75,7 +76,7 @@ def _check_models(settings: Settings, notify: Callable[[str], None]) -> Iterator
         with open_models(settings, date.today(), notify, lambda: None) as models:
             for model in filter(None, (models.main, models.side)):
                 caller = Caller("", "", Budget(settings.run_seconds))
-                deque(model.write_text("Reply with: OK", caller), maxlen=0)
+                deque(model.carry_out(Task(["Reply with: OK"]), caller), maxlen=0)
                 yield Finding("ok", f"{model.name}: the model replies")
     except NlsqlError as error:
         # `nlsql sql` is of use with no model.

@@ -10,15 +10,15 @@ def doctor(
     base_url: options.BaseUrl = None,
 ) -> None:
     """Test each database and the model, and say whether an account can write."""
+    given = dict(locals())
     from nlsql.cli.checkup import check_up
     from nlsql.cli.report import Report
-    from nlsql.config import load_settings
     from nlsql.render.terminal import open_console
 
     report, console = Report(), open_console()
     has_failed = False
     with report.failures(None):
-        settings = load_settings(config, db=db or None, model=model, base_url=base_url)
+        settings = options.settings_from(given)
         databases = db or [*settings.db, *settings.databases]
         for finding in check_up(settings, databases, report.notify):
             console.print(finding.line(), soft_wrap=True)

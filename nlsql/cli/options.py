@@ -1,12 +1,16 @@
 """The options, each declared once for all the commands that take it."""
 
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from nlsql.errors import UsageError
+
+if TYPE_CHECKING:
+    from nlsql.config import Settings
 
 FormatName = Literal["text", "json", "jsonl", "csv", "tsv", "markdown"]
 
@@ -59,8 +63,8 @@ BaseUrl = Annotated[
     str | None, _option(panel="Model", metavar="URL", help="An OpenAI-compatible endpoint.")
 ]
 Protocol = Annotated[
-    Literal["auto", "tools", "json"] | None,
-    _option(panel="Model", help="Native tool calls, JSON actions, or whichever works (auto)."),
+    Literal["auto", "tools", "json", "sql"] | None,
+    _option(panel="Model", help="Tool calls, JSON actions, SQL alone, or whichever suits (auto)."),
 ]
 ContextTokens = Annotated[
     int | None, _option(panel="Model", metavar="N", help="The model's context window.")
@@ -73,6 +77,19 @@ Record = Annotated[
 ]
 Replay = Annotated[
     Path | None, _option(panel="Model", metavar="FILE", help="Take the replies from a recording.")
+]
+Plan = Annotated[
+    bool | None, _option("--plan/--no-plan", panel="Hard questions", help="Split it into steps.")
+]
+Check = Annotated[
+    bool | None,
+    _option(
+        "--check/--no-check", panel="Hard questions", help="Have the answer judged, and corrected."
+    ),
+]
+Votes = Annotated[
+    int | None,
+    _option(panel="Hard questions", metavar="N", help="Take the rows most tries agree on."),
 ]
 ModelTimeout = Annotated[
     float | None, _option(panel="Limits", metavar="SECONDS", help="For each model call (300).")
@@ -142,7 +159,17 @@ Quiet = Annotated[
 ]
 
 
-def read_date(text: str | None) -> date | None:
+def settings_from(given: Mapping[str, Any], **defaults: object) -> "Settings":
+    """`given` is a command's arguments. Those that are named after a setting set it."""
+    from nlsql.config import Settings, load_settings
+
+    flags = {name: value for name, value in given.items() if name in Settings.model_fields}
+    flags |= {"db": given.get("db") or None, "today": _read_date(given.get("today"))}
+    unset = {name: value for name, value in defaults.items() if flags.get(name) is None}
+    return load_settings(given.get("config"), **flags | unset)
+
+
+def _read_date(text: str | None) -> date | None:
     try:
         return None if text is None else date.fromisoformat(text)
     except ValueError:

@@ -20,7 +20,7 @@ from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Answer, Caveat, Event, Finished, Progress, Status, new_run_id
 from nlsql.export import Export
 from nlsql.files import replacing
-from nlsql.render.terminal import highlighted_sql, open_console, plain
+from nlsql.render.terminal import open_console, plain, write_sql
 from nlsql.render.trace import Trace
 from nlsql.session import Session
 
@@ -161,7 +161,7 @@ class Report:
     def _confirm(self, database: str, sql: str) -> bool:
         with (self._trace or Trace(self.stderr)).paused():
             if self._trace is None:
-                self.stderr.print(highlighted_sql(sql), soft_wrap=True)
+                write_sql(sql, self.stderr)
             self.stderr.print(plain(f"Run this on {database}? [y/N] ", "bold"), end="")
             return sys.stdin.readline().strip().lower() in ("y", "yes")
 

@@ -23,9 +23,10 @@ def run(
     quiet: options.Quiet = False,
 ) -> None:
     """Rerun a saved question on fresh data, with no model."""
+    given = dict(locals())
     from nlsql.cli.keeping import path_to_save
     from nlsql.cli.report import Report
-    from nlsql.config import load_settings
+    from nlsql.config import FileSettings
     from nlsql.saved.file import read_saved
 
     report = Report(format, quiet=quiet)
@@ -34,17 +35,8 @@ def run(
         path = path_to_save(name, config)
         saved = read_saved(path)
         report.destination.check([path])
-        settings = load_settings(
-            config,
-            db=db or saved.db,
-            encoding=encoding or saved.encoding,
-            date_order=date_order or saved.date_order,
-            decimal=decimal or saved.decimal,
-            today=options.read_date(today),
-            timeout=timeout,
-            max_rows=max_rows,
-            confirm=confirm,
-            locale=locale,
+        settings = options.settings_from(
+            given, **saved.model_dump(include={"db", *FileSettings.model_fields})
         )
         with report.open_session(settings) as session:
             report.finish(session.rerun(saved), session)

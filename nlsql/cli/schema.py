@@ -16,27 +16,20 @@ def schema(
     decimal: options.DecimalMark = None,
     knowledge: options.Knowledge = None,
     format: Annotated[Literal["text", "json"], typer.Option("--format", "-f")] = "text",
+    quiet: options.Quiet = False,
 ) -> None:
     """List the tables as the model sees them."""
+    given = dict(locals())
     from itertools import chain, zip_longest
 
     from nlsql.catalog.describe import describe_table
     from nlsql.cli.report import Report
-    from nlsql.config import load_settings
     from nlsql.render.json_format import schema_line
-    from nlsql.render.terminal import highlighted_sql, open_console
+    from nlsql.render.terminal import open_console, write_sql
 
-    report = Report(format)
+    report = Report(format, quiet=quiet)
     with report.failures(None):
-        settings = load_settings(
-            config,
-            db=db or None,
-            knowledge=knowledge,
-            refresh=refresh,
-            encoding=encoding,
-            date_order=date_order,
-            decimal=decimal,
-        )
+        settings = options.settings_from(given)
         with report.open_session(settings, runs_queries=False) as session:
             lists = []
             for name, catalog in session.workspace().catalogs.items():
@@ -50,6 +43,8 @@ def schema(
             typer.echo(schema_line(found))
             return
         console = open_console()
+        if not found:
+            report.stderr.print("No table matches." if words else "There are no tables.")
         for name, table in found:
             line = describe_table(table) + f" -- in {name}" * (len(lists) > 1)
-            console.print(highlighted_sql(line), soft_wrap=True)
+            write_sql(line, console)

@@ -22,25 +22,15 @@ def sql(
     quiet: options.Quiet = False,
 ) -> None:
     """Run your own SQL, with the same guard and limits, and no model."""
+    given = dict(locals())
     from nlsql.cli.report import Report
     from nlsql.cli.stdin import read_stdin
-    from nlsql.config import load_settings
     from nlsql.errors import UsageError
 
     report = Report(format, quiet=quiet)
     with report.failures(None):
         report.send_to(format, output, raw=raw)
-        settings = load_settings(
-            config,
-            db=db or None,
-            encoding=encoding,
-            date_order=date_order,
-            decimal=decimal,
-            today=options.read_date(today),
-            timeout=timeout,
-            max_rows=max_rows,
-            confirm=confirm,
-        )
+        settings = options.settings_from(given)
         if query == "-" and "-" in settings.db:
             raise UsageError('With --db -, stdin is the data. Give the SQL: nlsql sql -d - "…"')
         with report.open_session(settings) as session:

@@ -20,10 +20,11 @@ from nlsql.database.requests import (
 )
 from nlsql.database.schema import Account, Schema, Table
 from nlsql.database.source import Source
-from nlsql.errors import DatabaseError, DeclinedError, LimitError, NlsqlError
+from nlsql.errors import ActionError, DatabaseError, DeclinedError, LimitError, NlsqlError
 from nlsql.events import OnProgress, Progress
 from nlsql.results import Row, Rows
 
+KEPT_ROWS = 10_000
 _SCHEMA_SECONDS = 60
 _PATIENCE_SECONDS = 0.7
 
@@ -97,14 +98,25 @@ class Database:
         with budget.paused():
             self.approve(sql)
         try:
-            return self._first_rows(sql, budget)
+            return self._first_rows(sql, budget, self._limits)
         except LimitError:
             budget.check()
             raise
 
-    def _first_rows(self, sql: str, budget: Budget) -> Rows:
+    def probe(self, sql: str, seconds: float) -> Rows | None:
+        """A query of nlsql's own, which may fail or run out of time."""
+        if not self.may_look_unasked:
+            return None
+        self.connect()
+        limits = replace(self._limits, rows=KEPT_ROWS, counting_seconds=0)
+        try:
+            return self._first_rows(sql, Budget(seconds), limits)
+        except (ActionError, DatabaseError):
+            return None
+
+    def _first_rows(self, sql: str, budget: Budget, limits: Limits) -> Rows:
         kept: list[Row] = []
-        limits, size = self._limits, 0
+        size = 0
         with self._open(RunQuery(sql), budget) as reading:
             while len(kept) <= limits.rows and size <= limits.result_bytes:
                 if (batch := reading.next_batch()) is None:

@@ -1,13 +1,12 @@
 """Starting the worker process, talking to it, and ending it."""
 
 import contextlib
-import os
 import pickle
 import subprocess
-import sys
 from queue import Empty, Queue
 from threading import Event, Thread
 
+from nlsql.database.launching import launch
 from nlsql.database.requests import Limits, ReadSchema, Request
 from nlsql.database.source import Source
 
@@ -21,15 +20,7 @@ class WorkerProcess:
         self.has_replied = False
         self.has_spoken = Event()
         self._replies: Queue[object] = Queue(_UNREAD_REPLIES)
-        self._process = subprocess.Popen(
-            # -P keeps the working directory, which may be a stranger's, off the import path.
-            [sys.executable, "-P", "-W", "ignore", "-m", "nlsql.database.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            # Ctrl-C must reach this process alone, which then has the worker cancel its query.
-            start_new_session=True,
-        )
+        self._process = launch()
         Thread(target=self._collect_replies, daemon=True).start()
         self.send(ReadSchema(source, limits))
 

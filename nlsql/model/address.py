@@ -65,12 +65,8 @@ def choose_model(settings: Settings, name: str | None = None) -> Address | Local
     traits = _traits(profile.model or name or DEFAULT_MODEL, profile, settings)
     kind, _, weights = traits.name.partition(":")
     if kind == "local":
-        # Small models do far better with decoding held to a schema.
-        protocol = "json" if traits.protocol == "auto" else traits.protocol
         window = traits.context_tokens or LOCAL_CONTEXT_TOKENS
-        return LocalModel(
-            replace(traits, protocol=protocol, context_tokens=window), weights or None
-        )
+        return LocalModel(replace(traits, context_tokens=window, is_local=True), weights or None)
     if settings.max_cost and not traits.price:
         raise UsageError(
             f"--max-cost needs the price of {traits.name}. Set input_price and output_price "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from nlsql.budget import Budget
 from nlsql.events import Draft, Notice, Reporting, Retrying
-from nlsql.model.conversation import Json, Reply, Request
+from nlsql.model.conversation import Json, Reply, Request, Task
 from nlsql.model.faults import FaultError
 from nlsql.model.manner import Manner
 from nlsql.model.reading import read_draft, read_reply
@@ -26,6 +26,8 @@ class Caller:
     run: str
     question: str
     budget: Budget
+    variant: int = 0
+    """Which of several tries at the same request this is."""
 
 
 class Model:
@@ -42,7 +44,7 @@ class Model:
         window = self._window or USUAL_CONTEXT_TOKENS
         return window - min(window // 4, _MAX_REPLY_RESERVE)
 
-    def count(self, request: Request) -> int:
+    def count(self, request: Request | Task) -> int:
         return count_tokens(self.manner.write(request))
 
     def reply(self, request: Request, caller: Caller) -> Reporting[Reply]:
@@ -51,16 +53,16 @@ class Model:
         self.manner.learn_from(reply)
         return reply
 
-    def write_text(self, task: str, caller: Caller) -> Reporting[str]:
-        """A reply with no tools and no conversation."""
-        reply = read_reply((yield from self._complete(task, caller)), turn=0)
-        return reply.text
+    def carry_out(self, task: Task, caller: Caller) -> Reporting[Reply]:
+        return read_reply((yield from self._complete(task, caller)), turn=None)
 
-    def _complete(self, request: Request | str, caller: Caller) -> Reporting[Completion]:
+    def _complete(self, request: Request | Task, caller: Caller) -> Reporting[Completion]:
         faults: list[FaultError] = []
         while True:
             try:
-                return (yield from self._attempt(self.manner.write(request), caller))
+                return (
+                    yield from self._attempt(self.manner.write(request, caller.variant), caller)
+                )
             except FaultError as fault:
                 caller.budget.check()
                 faults.append(fault)

@@ -28,7 +28,16 @@ class _Message(BaseModel, extra="allow"):
     tool_calls: list[_ToolCall] | None = None
 
 
+class _Token(BaseModel):
+    logprob: float | None = None
+
+
+class _Tokens(BaseModel):
+    content: list[_Token] | None = None
+
+
 class _Choice(BaseModel):
+    logprobs: _Tokens | None = None
     delta: _Message | None = None
     message: _Message | None = None
     finish_reason: str | None = None
@@ -57,12 +66,14 @@ def assemble(payloads: Iterable[object]) -> Arriving:
     """From a stream's chunks, or from the one object of an endpoint that does not stream."""
     message: Json = {}
     calls: list[Json] = []
+    chances: list[float] = []
     usage, finish, fingerprint = _Usage(), None, None
     for chunk in map(_Chunk.model_validate, payloads):
         choice = chunk.choices[0] if chunk.choices else _Choice()
         if chunk.error or choice.error or choice.finish_reason == "error":
             raise ReportedError(chunk.error or choice.error or "The reply failed.")
         usage, fingerprint = chunk.usage or usage, chunk.system_fingerprint or fingerprint
+        chances += (each.logprob or 0 for each in (choice.logprobs or _Tokens()).content or ())
         is_whole = choice.message and not choice.delta
         finish = choice.finish_reason or ("stop" if is_whole else finish)
         part = (choice.delta or choice.message or _Message()).model_dump(exclude_unset=True)
@@ -88,6 +99,7 @@ def assemble(payloads: Iterable[object]) -> Arriving:
         (usage.prompt_tokens_details or _Details()).cached_tokens or 0,
         usage.cost if isinstance(usage.cost, float) and 0 <= usage.cost < 1e6 else None,
         fingerprint,
+        sum(chances) if chances else None,
     )
 
 

@@ -33,6 +33,7 @@ class Reply:
     """What the model thought before it wrote, where the provider shows that."""
     original: Json = field(default_factory=dict)
     """The provider's own message, whose extra fields some providers need back."""
+    log_probability: float | None = None
 
 
 @dataclass(frozen=True)
@@ -81,3 +82,12 @@ class Request:
     """Tools with nothing to work on at this step. A small model that can call them, will."""
     has_data: bool
     """Whether a query has succeeded. Until then there are no figures to give."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A request with no tools. Its texts take turns, the user's first and last."""
+
+    texts: Sequence[str]
+    instructions: str = ""
+    is_for_sql: bool = False

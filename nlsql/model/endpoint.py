@@ -1,8 +1,8 @@
 """An OpenAI-compatible endpoint: one attempt over HTTP, which ends on time whatever is sent."""
 
 import os
-import re
 import socket
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
@@ -10,7 +10,6 @@ from threading import Timer, local
 from urllib.parse import urlsplit
 
 import httpx2
-import openai
 from pydantic_core import from_json
 
 from nlsql.model import chat_api, responses_api
@@ -20,6 +19,7 @@ from nlsql.model.transport import Arriving, Attempt
 
 _CONNECT_SECONDS = 5
 _MAX_REPLY_BYTES = 32 * 2**20
+_OPENAI_VARIABLES = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
 _APIS = {
     "chat": ("/chat/completions", chat_api.assemble),
     "responses": ("/responses", responses_api.assemble),
@@ -40,39 +40,32 @@ class Endpoint:
         self._address = address
         self._host = urlsplit(address.base_url).netloc.rpartition("@")[2]
         self._flight = _InFlight()
-        self._client = openai.OpenAI(
+        is_plain = address.base_url.startswith("http:") and urlsplit(address.base_url).port
+        self._client = httpx2.Client(
             base_url=address.base_url,
-            # The client insists on a key, even for a server that wants none.
-            api_key=address.key or "none",
-            # Its own retries are silent, and include those that cannot help.
-            max_retries=0,
-            default_headers=_withheld_headers(address),  # type: ignore[arg-type]
-            http_client=openai.DefaultHttpxClient(
-                event_hooks={"request": [self._stay_on_host], "response": [self._watch]}
-            ),
+            headers=_headers(address),
+            follow_redirects=True,
+            # Loading the certificates takes a while, and a server on a port of its own has none.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
+            event_hooks={"request": [self._stay_on_host], "response": [self._watch]},
         )
 
     def send(self, attempt: Attempt) -> Arriving:
         path, assemble = _APIS[attempt.api]
-        timeout = openai.Timeout(attempt.seconds, connect=min(attempt.seconds, _CONNECT_SECONDS))
-        flight = self._flight
+        timeout = httpx2.Timeout(attempt.seconds, connect=min(attempt.seconds, _CONNECT_SECONDS))
+        request = self._client.build_request("POST", path, json=attempt.body, timeout=timeout)
+        flight, headers = self._flight, httpx2.Headers()
         flight.deadline, flight.last_text = time.monotonic() + attempt.seconds, ""
         try:
             with ExitStack() as flight.resources:
-                response = self._client.post(
-                    path,
-                    cast_to=httpx2.Response,
-                    body=attempt.body,
-                    options={"timeout": timeout},
-                    stream=True,
-                )
+                response = self._client.send(request, stream=True)
+                if response.is_error:
+                    headers = response.headers
+                    raise ReportedError(self._complaint(response), response.status_code)
                 return (yield from assemble(self._payloads(response)))
-        except openai.APIStatusError as error:
-            reported = ReportedError(error.body, error.status_code)
-            raise self._reported(reported, error.response.headers) from None
         except ReportedError as error:
-            raise self._reported(error, httpx2.Headers()) from None
-        except (openai.APIError, httpx2.HTTPError, CutShortError, ValueError) as error:
+            raise self._reported(error, headers) from None
+        except (httpx2.HTTPError, CutShortError, ValueError) as error:
             raise self._broken(error) from None
 
     def close(self) -> None:
@@ -84,7 +77,7 @@ class Endpoint:
         if (url.host, url.port) != (own.host, own.port) or url.scheme not in (own.scheme, "https"):
             elsewhere = f"{url.scheme}://{url.netloc.decode()}"
             message = f"{self._host} redirects to {elsewhere}. If you trust it, use --base-url."
-            raise _ElsewhereError("lasting", message)
+            raise FaultError("lasting", message)
 
     def _watch(self, response: httpx2.Response) -> None:
         """The client's timeout restarts with each byte, and some providers trickle blanks."""
@@ -106,11 +99,21 @@ class Endpoint:
                 if event.data.strip():
                     yield self._parse(event.data)
             return
+        yield self._parse(self._text(response))
+
+    def _complaint(self, response: httpx2.Response) -> object:
+        text = self._text(response)
+        try:
+            return self._parse(text)
+        except ValueError:
+            return text or response.reason_phrase
+
+    def _text(self, response: httpx2.Response) -> str:
         body = bytearray()
         for chunk in response.iter_bytes():
             self._check_size(response)
             body += chunk
-        yield self._parse(body.decode("utf-8-sig", errors="replace"))
+        return body.decode("utf-8-sig", errors="replace")
 
     def _parse(self, text: str) -> object:
         self._flight.last_text = text
@@ -150,19 +153,21 @@ class Endpoint:
         return text.replace(self._address.key, "***") if self._address.key else text
 
 
-class _ElsewhereError(FaultError, openai.OpenAIError):
-    """The client lets only its own kind of error through unchanged."""
-
-
 def _hang_up(connection: socket.socket) -> None:
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def _withheld_headers(address: Address) -> dict[str, openai.Omit | str]:
-    """The client reads headers meant for OpenAI from the environment, and sends them anywhere."""
-    if is_for_openai(address.base_url):
-        return {}
-    custom = re.findall(r"^\s*([^:\n]+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
-    withheld = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *custom], openai.omit)
-    return {**withheld, "Authorization": f"Bearer {address.key or 'none'}"}
+def _headers(address: Address) -> dict[str, str]:
+    # Some servers that want no key still want the header.
+    own = {"Authorization": f"Bearer {address.key or 'none'}", "User-Agent": "nlsql"}
+    if not (is_for_openai(address.base_url) and any(map(os.environ.get, _OPENAI_VARIABLES))):
+        return own
+    # OpenAI's client knows what its variables mean. It takes longer to import than all the rest
+    # of a question, and would send them to any endpoint, so it is asked for nothing else.
+    import openai
+
+    with openai.OpenAI(api_key=address.key or "none", base_url=address.base_url) as client:
+        return own | {
+            name: value for name, value in client.default_headers.items() if isinstance(value, str)
+        }

@@ -1,9 +1,10 @@
 """How one endpoint wants its requests written, learned from its replies and its complaints."""
 
 import re
+from itertools import cycle
 
 from nlsql.model import json_actions, native_tools, responses_api
-from nlsql.model.conversation import Json, Reply, Request
+from nlsql.model.conversation import Json, Reply, Request, Task
 from nlsql.model.faults import FaultError
 from nlsql.model.traits import Traits
 
@@ -23,6 +24,8 @@ _EXTRAS: dict[str, Json] = {
     "chat": {"stream": True, "stream_options": {"include_usage": True}},
     "responses": {"stream": True, "store": False, "include": ["reasoning.encrypted_content"]},
 }
+_SAMPLING_TEMPERATURE = 0.7
+_ONE_SELECT = {"grammar": 'root ::= "SELECT " [^\\n;`]+ ";"?', "max_tokens": 200, "logprobs": True}
 
 
 class Manner:
@@ -35,10 +38,11 @@ class Manner:
         self._left_out: set[str] = set()
         self._signs_its_turns = False
 
-    def write(self, request: Request | str) -> Json:
-        if isinstance(request, str):
-            body: Json = {"messages": [{"role": "user", "content": request}]}
-        elif self._protocol == "json":
+    def write(self, request: Request | Task, variant: int = 0) -> Json:
+        """Each `variant` after the first is sampled, where the model would repeat itself."""
+        if isinstance(request, Task):
+            body = self._task(request)
+        elif self._protocol in ("json", "sql"):
             with_schema = "response_format" not in self._left_out
             body = json_actions.write_request(request, with_schema=with_schema)
         else:
@@ -46,7 +50,20 @@ class Manner:
         if self.api == "responses":
             body = responses_api.translate(body)
         extras = {name: value for name, value in _EXTRAS[self.api].items() if self._sends(name)}
-        return {"model": self._traits.name} | body | extras | self._traits.parameters
+        parameters = self._traits.parameters
+        if variant and (
+            self._traits.is_local or self._protocol == "sql" or "temperature" in parameters
+        ):
+            parameters = parameters | {"temperature": _SAMPLING_TEMPERATURE, "seed": variant}
+        return {"model": self._traits.name} | body | extras | parameters
+
+    def _task(self, task: Task) -> Json:
+        messages = [{"role": "system", "content": task.instructions}] * bool(task.instructions)
+        roles = cycle(("user", "assistant"))
+        messages += [{"role": next(roles), "content": text} for text in task.texts]
+        return {"messages": messages} | (
+            _ONE_SELECT if task.is_for_sql and self._traits.is_local else {}
+        )
 
     def learn_from(self, reply: Reply) -> None:
         self._may_change_api = False
@@ -75,7 +92,7 @@ class Manner:
         if _ABOUT_OWN_FIELDS.search(fault.detail) and not self._signs_its_turns:
             self._signs_its_turns = True
             return "The endpoint takes no turns but its own, so earlier ones are told as text."
-        in_use = [*_EXTRAS[self.api], *["response_format"] * (self._protocol == "json")]
+        in_use = [*_EXTRAS[self.api], *["response_format"] * (self._protocol in ("json", "sql"))]
         for name, complaint in _OPTIONAL.items():
             if name in in_use and self._sends(name) and complaint.search(fault.detail):
                 if fault.kind == "passing" and name != "response_format":

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-import json_repair
 from pydantic_core import to_json
 
 from nlsql.errors import ModelError
@@ -25,8 +24,8 @@ _WRAPPING = re.compile(r"\A\s*(?:```\w*|</?tool_call>)|(?:```\w*|</?tool_call>)\
 _UNREADABLE = "That was not valid JSON. Send it again as one JSON object, with quotes escaped."
 
 
-def read_reply(completion: Completion, turn: int) -> Reply:
-    """`turn` makes the ids of calls that have none, so that a replay gives them the same."""
+def read_reply(completion: Completion, turn: int | None) -> Reply:
+    """With no `turn` it is text alone. It also names calls with no id, alike in a replay."""
     message = completion.message
     if refusal := message.get("refusal"):
         raise ModelError(f"The model refused: {refusal}")
@@ -41,6 +40,8 @@ def read_reply(completion: Completion, turn: int) -> Reply:
     if is_cut_off:
         # Half a query can be a valid query with another meaning.
         text, message = "", {}
+    elif turn is None:
+        pass
     elif message.get("tool_calls"):
         calls = tuple(map(_native_call, message["tool_calls"]))
     elif (start := _OBJECT_START.search(text)) and (
@@ -54,7 +55,7 @@ def read_reply(completion: Completion, turn: int) -> Reply:
         for number, call in enumerate(calls, 1)
     )
     reasoning = str(reasoning or (thinking[1] if thinking else "")).strip()
-    return Reply(text, calls, is_cut_off, reasoning, original=message)
+    return Reply(text, calls, is_cut_off, reasoning, message, completion.log_probability)
 
 
 def read_draft(text: str) -> str:
@@ -62,6 +63,10 @@ def read_draft(text: str) -> str:
     if action := _OBJECT_START.search(text):
         thought = _THOUGHT_SO_FAR.search(text)
         text = text[: action.start()] + (thought[1] if thought else "")
+    return without_digits(text)
+
+
+def without_digits(text: str) -> str:
     return re.sub(r"\d", "·", text)
 
 
@@ -113,6 +118,8 @@ def _repair(text: str) -> object:
     """Mend the punctuation around values, but never guess where a value ends."""
     if len(text) > _MAX_REPAIR_CHARACTERS or not re.search(r"""["'}]\Z""", text):
         return None
+    import json_repair
+
     try:
         repaired = json_repair.loads(text)
     except (ValueError, RecursionError):

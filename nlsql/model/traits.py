@@ -29,6 +29,7 @@ class Traits:
     context_tokens: int | None = None
     price: Price | None = None
     parameters: Json = field(default_factory=dict)
+    is_local: bool = False
 
     def spending(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> Spending:
         if (price := self.price) is None:

@@ -28,6 +28,8 @@ class Completion:
     cost: float | None = None
     """As the provider reports it."""
     fingerprint: str | None = None
+    log_probability: float | None = None
+    """Of the whole reply, if that was asked for."""
 
 
 @dataclass(frozen=True)

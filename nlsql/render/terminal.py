@@ -7,7 +7,6 @@ from typing import TextIO
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
-from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
@@ -53,8 +52,17 @@ def plain(text: str, style: str = "") -> Text:
     return Text(escaped, style, overflow="fold")
 
 
-def highlighted_sql(sql: str) -> Text:
-    text = Syntax("", "sql", theme="ansi_dark").highlight(plain(sql).plain)
+def write_sql(sql: str, console: Console) -> None:
+    """The terminal wraps it itself, so that it is copied without added line breaks."""
+    console.print(highlighted_sql(sql, console), soft_wrap=True)
+
+
+def highlighted_sql(sql: str, console: Console) -> Text:
+    text = plain(sql)
+    if console.color_system:
+        from rich.syntax import Syntax
+
+        text = Syntax("", "sql", theme="ansi_dark").highlight(text.plain)
     text.rstrip()
     text.justify, text.overflow, text.no_wrap = "default", "fold", False
     return text

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from nlsql.events import Finished, Reference
 from nlsql.render.charts import Chart, find_chart
-from nlsql.render.terminal import draw, highlighted_sql, plain, rows_table
+from nlsql.render.terminal import draw, plain, rows_table, write_sql
 from nlsql.results import Rows, count_rows
 
 _SPARKLINE_WIDTH = 60
@@ -29,7 +29,7 @@ def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None
     for result in answer.basis if finished.question else ():
         if result.query:
             console.print()
-            console.print(highlighted_sql(result.query.sql), soft_wrap=True)
+            write_sql(result.query.sql, console)
 
 
 def knowledge_line(references: Sequence[Reference]) -> str:

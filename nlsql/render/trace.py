@@ -86,7 +86,7 @@ def draw_event(event: Event, console: Console) -> None:
         case Thought():
             _step(console, "Thought", "cyan", plain(event.text, "italic"))
         case Action():
-            _step(console, "Action", "magenta", _action(event))
+            _step(console, "Action", "magenta", _action(event, console))
         case Observation():
             body = _observation(event, console.width - _LABEL_WIDTH)
             _step(console, "Observation", "red" if event.failed else "green", body)
@@ -113,14 +113,14 @@ def _labelled(label: str, colour: str, body: RenderableType) -> Table:
     return grid
 
 
-def _action(action: Action) -> RenderableType:
+def _action(action: Action, console: Console) -> RenderableType:
     arguments = dict(action.arguments)
     sql = arguments.pop("sql", None)
     heading = plain(action.tool, "bold")
     for name, value in arguments.items():
         shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         heading = Text.assemble(heading, plain(f"  {name}: ", "dim"), plain(shown))
-    return heading if sql is None else Group(heading, highlighted_sql(str(sql)))
+    return heading if sql is None else Group(heading, highlighted_sql(str(sql), console))
 
 
 def _observation(observation: Observation, width: int) -> RenderableType:
@@ -137,4 +137,5 @@ def _observation(observation: Observation, width: int) -> RenderableType:
     shown = rows.values[:_ROWS]
     cut = f", the first {len(shown)} shown" if rows.count != len(shown) else ""
     table = rows_table(rows.columns, shown, width)
-    return Group(Text(f"{result.id}: {count_rows(rows)}{cut}"), table)
+    caveats = (plain(each.message, "yellow") for each in rows.caveats)
+    return Group(Text(f"{result.id}: {count_rows(rows)}{cut}"), table, *caveats)

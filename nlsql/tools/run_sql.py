@@ -1,9 +1,11 @@
 import re
+from dataclasses import replace
 from typing import Annotated
 
 from nlsql.catalog.lookup import find_table, nearest_columns, nearest_tables
 from nlsql.checks.filters import find_filters
 from nlsql.checks.lineage import reads_data, trace_columns
+from nlsql.checks.mistakes import find_mistakes
 from nlsql.checks.names import table_names
 from nlsql.database.connection import Database
 from nlsql.database.guard.parsing import parse
@@ -24,8 +26,8 @@ def run_sql(
 ) -> Result:
     """Run one SELECT. If it is all you need, also give answer, which ends the run."""
     # The loop reads `answer`, once it has seen that the query bears it out.
-    chosen = workspace.database(database)
-    sql = without_fence(sql)
+    catalog = workspace.catalog(database)
+    chosen, sql = catalog.database, without_fence(sql)
     try:
         rows = chosen.query(sql, workspace.budget)
     except UnknownNameError as error:
@@ -35,6 +37,7 @@ def run_sql(
         helpful = QueryError(f"{error}\n{hint}".strip())
         helpful.discreet = error.discreet and f"{error.discreet}\n{hint}".strip()
         raise helpful from None
+    rows = replace(rows, caveats=rows.caveats + find_mistakes(sql, rows, catalog))
     return workspace.results.add(traced_result(workspace.results.next_id, chosen, sql, rows))
 
 

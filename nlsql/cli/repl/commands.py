@@ -23,7 +23,7 @@ from nlsql.database.schema import Column, Table
 from nlsql.errors import UsageError
 from nlsql.memory import forget
 from nlsql.render.charts import find_chart
-from nlsql.render.terminal import draw, highlighted_sql, plain, rows_table
+from nlsql.render.terminal import draw, plain, rows_table, write_sql
 from nlsql.render.text_format import write_rows
 from nlsql.results import Row
 
@@ -103,7 +103,7 @@ def _print_sql(state: State, _: str) -> None:
     """Show the last SQL."""
     if (sql := state.last_sql) is None:
         raise UsageError("There is no SQL yet.")
-    state.page(lambda console: console.print(highlighted_sql(sql), soft_wrap=True))
+    state.page(lambda console: write_sql(sql, console))
 
 
 def _edit(state: State, _: str) -> None:
@@ -118,7 +118,7 @@ def _edit(state: State, _: str) -> None:
         except (OSError, ValueError, subprocess.CalledProcessError) as error:
             raise UsageError(f"Editing failed, so nothing was run: {error}") from None
     if sql:
-        state.report.stderr.print(highlighted_sql(sql), soft_wrap=True)
+        write_sql(sql, state.report.stderr)
         state.run_sql(sql)
 
 

@@ -1,5 +1,6 @@
 """Parsing SQL, and refusing text that the engine would split into other tokens than we did."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
         raise RefusedError(f"The SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
     if _NOT_TEXT.search(sql):
         raise RefusedError("The SQL holds a NUL, or bytes that are not text.")
+    # It would write its own doubts over the live view.
+    logging.getLogger("sqlglot").disabled = True
     dialect = Dialect.get_or_raise(dialect_name)
     try:
         tokens = dialect.tokenize(sql)

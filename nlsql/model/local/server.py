@@ -9,11 +9,13 @@ from pathlib import Path
 
 import xllamacpp
 
+from nlsql.config import ProtocolName
 from nlsql.errors import ModelError
 from nlsql.model.address import Address
 from nlsql.model.traits import Traits
 
 _MAX_REPLY_TOKENS = 512
+_MIN_BYTES_FOR_TOOLS = 2 * 2**30
 
 
 @contextmanager
@@ -41,8 +43,15 @@ def serve(weights: Path, traits: Traits) -> Iterator[Address]:
         server = xllamacpp.Server(params)
     except RuntimeError as error:
         raise ModelError(f"Cannot load the model {weights}: {error}") from None
+    # Small models do far better with decoding held to a schema, and the smallest with no tools.
+    suited: ProtocolName = "sql" if weights.stat().st_size < _MIN_BYTES_FOR_TOOLS else "json"
+    protocol = suited if traits.protocol == "auto" else traits.protocol
     try:
-        yield Address(replace(traits, name=weights.stem), f"{server.listening_address}/v1", key)
+        yield Address(
+            replace(traits, name=weights.stem, protocol=protocol),
+            f"{server.listening_address}/v1",
+            key,
+        )
     finally:
         # The server has no stop method: it stops when its last reference goes.
         del server

@@ -1,0 +1,41 @@
+"""A range that ends at the first instant of its last day."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+from sqlglot import exp
+
+from nlsql.checks.blocks import Block
+from nlsql.checks.inspection import Inspection
+
+_DAY = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?")
+
+
+def check(block: Block, inspection: Inspection) -> Iterator[str]:
+    for test in block.own(exp.LTE, exp.GTE, exp.EQ, exp.Between):
+        subject, end = test.this, test.args.get("high") or test.expression
+        if isinstance(test, exp.GTE):
+            subject, end = end, subject
+        written = end.this if isinstance(end, exp.Cast | exp.Date) and end.this else end
+        place, day = (
+            block.place(subject),
+            _DAY.fullmatch(inspection.string_in(written, block) or ""),
+        )
+        if not (place and day) or (
+            place.column.type.lower() == "date" and inspection.dialect != "sqlite"
+        ):
+            continue
+        try:
+            next_day = str(date.fromisoformat(day[1]) + timedelta(days=1))
+        except (ValueError, OverflowError):
+            continue
+        bounds = [exp.Literal.string(each) for each in (day[0], next_day)]
+        after, before = (
+            exp.cast(each, end.to) if isinstance(end, exp.Cast) else each for each in bounds
+        )
+        if inspection.holds(place, (">", after), ("<", before)):
+            yield (
+                f"{place} has times of day, so the filter drops most of {day[1]}. "
+                f"End it with < '{next_day}'."
+            )

@@ -1,0 +1,140 @@
+"""A join with no condition, or with one that contradicts the declared keys."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from nlsql.catalog.catalog import Catalog
+from nlsql.checks.blocks import Block, Place, Source
+from nlsql.checks.inspection import Inspection
+from nlsql.checks.lineage import cte_named
+from nlsql.database.schema import Table
+
+
+def check(block: Block, inspection: Inspection) -> Iterator[str]:
+    for left, right in contradictions(block, inspection.catalog):
+        remedy = " or ".join(_declared(left.table, right.table))
+        yield f"The join on {left} = {right} contradicts the declared keys." + (
+            f" They join on {remedy}." * bool(remedy)
+        )
+    groups = islands(block)
+    loose = [group for group in groups if len(groups) > 1 and _is_loose(group, block, inspection)]
+    if len(loose) > 1:
+        names = " and ".join(group[0].node.name or group[0].alias for group in loose)
+        yield f"Nothing joins {names}, so each row of one is paired with every row of the other."
+
+
+def contradictions(block: Block, catalog: Catalog) -> Iterator[tuple[Place, Place]]:
+    pairs = list(block.equalities())
+    agreed = [{a.source, b.source} for a, b in pairs if are_related(a, b, catalog)]
+    for left, right in pairs:
+        if {left.source, right.source} in agreed or left.table.path == right.table.path:
+            continue
+        is_alike = left.column.name.casefold() == right.column.name.casefold()
+        are_keys = all(map(_is_a_key, (left, right)))
+        has_keys = any(
+            not key.is_inferred for each in (left, right) for key in each.table.foreign_keys
+        )
+        is_related = any(_declared(left.table, right.table))
+        if (is_related and (are_keys or not is_alike)) or (
+            are_keys
+            and has_keys
+            and (not is_alike or left.column.name.lower() == "id")
+            and (_refers(left) or _refers(right) or is_alike)
+        ):
+            yield left, right
+
+
+def are_related(one: Place, other: Place, catalog: Catalog) -> bool:
+    return bool(_roots(one, catalog) & _roots(other, catalog))
+
+
+def islands(block: Block) -> list[list[Source]]:
+    """The sources, in groups that no condition links."""
+    groups = [[source] for source in block.sources]
+    links = [
+        {source for column in test.find_all(exp.Column) for source in block.sources_for(column)}
+        for test in block.own(exp.Predicate, exp.Func)
+        if test.find_ancestor(exp.Join, exp.Where, exp.Select) is not block.select
+        if not isinstance(test, exp.Connector)
+    ]
+    for join in block.own(exp.Join):
+        if join.args.get("using") or join.method:
+            own = next((at for at, each in enumerate(block.sources) if each.node is join.this), 0)
+            links.append(set(block.sources[: own + 1]))
+    for link in links:
+        merged = [source for group in groups if link.intersection(group) for source in group]
+        groups = [group for group in groups if not link.intersection(group)] + [merged] * bool(
+            merged
+        )
+    return groups
+
+
+def _is_loose(group: list[Source], block: Block, inspection: Inspection) -> bool:
+    """One row, or a list that was made for the purpose, is meant to go with every other."""
+    first = group[0]
+    if len(group) > 1 or any(
+        _have_a_key(first, each) for each in block.sources if each is not first
+    ):
+        return True
+    if not first.table:
+        cte = cte_named(first.node) if isinstance(first.node, exp.Table) else None
+        query = (cte or first.node).this
+        return (
+            isinstance(query, exp.Select)
+            and bool(query.args.get("group"))
+            and not query.args.get("limit")
+        )
+    where = block.select.args.get("where")
+    tests = (
+        (where.this.flatten() if isinstance(where.this, exp.And) else [where.this]) if where else []
+    )
+    own = [
+        test.copy()
+        for test in tests
+        if all(block.sources_for(each) == group for each in test.find_all(exp.Column))
+    ]
+    rows = inspection.probe(exp.select("1").from_(group[0].node.copy()).where(*own).limit(2))
+    return rows is None or len(rows.values) > 1
+
+
+def _have_a_key(one: Source, other: Source) -> bool:
+    return any(
+        near.table
+        and far.table
+        and near.table.path != far.table.path
+        and key.target_table == far.table.sql_name
+        for near, far in ((one, other), (other, one))
+        for key in (near.table.foreign_keys if near.table else ())
+    )
+
+
+def _declared(one: Table, other: Table) -> Iterator[str]:
+    for source, target in ((one, other), (other, one)):
+        for key in source.foreign_keys:
+            if key.target_table == target.sql_name and not key.is_inferred:
+                yield " AND ".join(
+                    f"{source.sql_name}.{own} = {target.sql_name}.{far}"
+                    for own, far in zip(key.columns, key.target_columns, strict=False)
+                )
+
+
+def _refers(place: Place) -> bool:
+    keys = place.table.foreign_keys
+    return any(place.column.sql_name in key.columns and not key.is_inferred for key in keys)
+
+
+def _is_a_key(place: Place) -> bool:
+    return _refers(place) or place.table.primary_key == (place.column.sql_name,)
+
+
+def _roots(place: Place, catalog: Catalog) -> set[tuple[str, str]]:
+    """The column, and every one that it refers to, however indirectly."""
+    found = [(place.table.sql_name, place.column.sql_name)]
+    for name, column in found:
+        table = catalog.find(name)
+        for key in table.foreign_keys if table else ():
+            targets = dict(zip(key.columns, key.target_columns, strict=False))
+            if column in targets and (key.target_table, targets[column]) not in found:
+                found.append((key.target_table, targets[column]))
+    return set(found)

@@ -1,0 +1,32 @@
+"""A LIMIT that cuts through a tie."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from nlsql.checks.blocks import Block
+from nlsql.checks.inspection import Inspection, alone
+
+_MAX_TIED = 20
+
+
+def check(block: Block, inspection: Inspection) -> Iterator[str]:
+    select = block.select
+    order, limit, offset = map(select.args.get, ("order", "limit", "offset"))
+    count = limit and (limit.args.get("count") or limit.expression)
+    if not (order and count and count.is_int) or offset or order.find(exp.Rand):
+        return
+    kept, rows = int(count.name), inspection.rows
+    is_short = select is inspection.statement and rows and (rows.count or 0) < kept
+    if is_short or not kept or (limit and limit.find(exp.LimitOptions) and "TIES" in limit.sql()):
+        return
+    keys = [(block.projection_for(each.this) or each.this).unalias() for each in order.expressions]
+    probe = alone(select)
+    assert isinstance(probe, exp.Select)
+    probe = probe.select(*(each.copy() for each in keys)).limit(_MAX_TIED).offset(kept - 1)
+    edge = inspection.probe(probe)
+    last, *rest = edge.values if edge and edge.values else [()]
+    # Rows that read the same make no difference, whichever is kept.
+    if any(row[-len(keys) :] == last[-len(keys) :] and row != last for row in rest):
+        by = ", ".join(map(inspection.text, keys))
+        yield f"LIMIT {kept} cuts through a tie in {by}, so it leaves out rows that rank the same."

@@ -1,0 +1,52 @@
+"""A bare column beside an aggregate, for which the engine picks any row's value."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from nlsql.checks.blocks import Block
+from nlsql.checks.inspection import Inspection, alone
+
+_LENIENT = ("sqlite", "mysql")
+
+
+def check(block: Block, inspection: Inspection) -> Iterator[str]:
+    aggregates = [each for each in block.own(exp.AggFunc) if _is_aggregate(each)]
+    if inspection.dialect not in _LENIENT or not aggregates:
+        return
+    extremes = {each for each in aggregates if isinstance(each, exp.Min | exp.Max)}
+    if inspection.dialect == "sqlite" and len(extremes) == 1 == len(set(aggregates)):
+        # SQLite takes the other columns from the row that has the extreme.
+        return
+    groups = block.groups
+    grouped = set(filter(None, map(block.place, groups)))
+    keyed = {each.source for each in grouped if each.table.primary_key == (each.column.sql_name,)}
+    bare = [
+        column
+        for projection in block.select.selects
+        for column in projection.walk(prune=lambda node: _is_settled(node, groups))
+        if isinstance(column, exp.Column) and not column.is_star and column not in groups
+        if (sources := block.sources_for(column)) and keyed.isdisjoint(sources)
+        if block.place(column) not in grouped
+    ]
+    probe = alone(block.select)
+    assert isinstance(probe, exp.Select)
+    counts = [exp.Count(this=exp.Distinct(expressions=[each.copy()])) for each in bare]
+    rows = inspection.probe(probe.select(*counts)) if bare else None
+    for at, column in enumerate(bare, -len(bare)):
+        if rows and any(row[at] not in (0, 1) for row in rows.values):
+            yield (
+                f"{inspection.text(column)} has several values beside one aggregate, and the "
+                "database picked one of them. Group by it, or leave it out."
+            )
+
+
+def _is_aggregate(node: exp.Expr) -> bool:
+    is_of_a_row = isinstance(node, exp.Min | exp.Max) and node.expressions
+    return isinstance(node, exp.AggFunc) and not (
+        is_of_a_row or isinstance(node.parent, exp.Window)
+    )
+
+
+def _is_settled(node: exp.Expr, groups: list[exp.Expr]) -> bool:
+    return _is_aggregate(node) or isinstance(node, exp.Query | exp.Filter) or node in groups

@@ -1,0 +1,72 @@
+"""A filter on a value that the column does not hold."""
+
+import re
+from collections.abc import Iterator
+
+from rapidfuzz import fuzz, process, utils
+from sqlglot import exp
+
+from nlsql.catalog.summaries import is_date, literal
+from nlsql.checks.blocks import Block, Place
+from nlsql.checks.inspection import Inspection
+from nlsql.words import without_accents
+
+_MAX_VALUES = 20
+_SCANNED_ROWS, _DISTINCT_VALUES = 200_000, 5000
+_NEAREST = 3
+_MAX_QUOTED_CHARACTERS = 60
+
+
+def check(block: Block, inspection: Inspection) -> Iterator[str]:
+    for place, _, value in missing_values(block, inspection):
+        if place.column.is_secret:
+            yield f"No row has that value in {place}."
+        else:
+            nearest = ", ".join(
+                literal(each[:_MAX_QUOTED_CHARACTERS])
+                for each in nearest_values(place, value, inspection)
+            )
+            yield f"No row has {place} = {literal(value)}." + f" Nearest: {nearest}." * bool(
+                nearest
+            )
+
+
+def missing_values(block: Block, inspection: Inspection) -> Iterator[tuple[Place, exp.Expr, str]]:
+    for test in block.own(exp.EQ, exp.NEQ, exp.In):
+        sides = [test.this, *test.expressions[:_MAX_VALUES], test.args.get("expression")]
+        place = block.place(sides[0]) or block.place(sides[-1])
+        for node in filter(None, sides) if place else ():
+            value = inspection.string_in(node, block)
+            # A day on which nothing happened, or a blank, is a fair thing to ask about.
+            if not (place and value) or is_date(value) or not re.search(r"\w", value):
+                continue
+            if inspection.holds(
+                place, ("=", exp.Literal.string(value))
+            ) is False and inspection.holds(place, ("IS NOT", exp.Null())):
+                yield place, node, value
+
+
+def nearest_values(place: Place, value: str, inspection: Inspection) -> list[str]:
+    name, table = place.column.sql_name, place.table.sql_name
+    rows = inspection.probe(
+        f"SELECT DISTINCT {name} FROM (SELECT {name} FROM {table} LIMIT {_SCANNED_ROWS}) AS sample "
+        f"LIMIT {_DISTINCT_VALUES}"
+    )
+    if rows is None or rows.hidden:
+        return []
+    held = [str(each) for (each,) in rows.values if each is not None]
+    if rows.count == _DISTINCT_VALUES:
+        wanted = inspection.text(exp.Literal.string(value.strip().lower()))
+        alike = inspection.probe(
+            f"SELECT {name} FROM {table} WHERE lower(trim({name})) = {wanted} LIMIT 1"
+        )
+        held += [str(each) for (each,) in alike.values if each not in held] if alike else []
+    cutoff = 0 if len(held) <= 2 * _NEAREST else 50
+    found = process.extract(
+        value, held, scorer=fuzz.WRatio, processor=_plain, limit=_NEAREST, score_cutoff=cutoff
+    )
+    return [each for each, _, _ in found]
+
+
+def _plain(text: str) -> str:
+    return utils.default_process(without_accents(text))

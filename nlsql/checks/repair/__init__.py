@@ -1,0 +1,1 @@
+"""Mending a query in code. Sending a small model its error back mends nothing."""

@@ -1,0 +1,1 @@
+"""Measuring accuracy on questions whose right SQL is known."""
