@@ -10,7 +10,7 @@ _OPENS_NO_DATABASE = {"--help", "-h", "--version", "init", "log", "stats", "memo
 
 def main() -> None:
     # By default, collecting takes longer than loading a library or a large schema does.
-    gc.set_threshold(100_000, 2, 2)
+    gc.set_threshold(20_000, 2, 2)
     if _OPENS_NO_DATABASE.isdisjoint(sys.argv[1:]) and "_NLSQL_COMPLETE" not in os.environ:
         from nlsql.database.launching import launch_ahead
 

@@ -45,10 +45,11 @@ def ask(
     """Answer a question. With none, open the REPL, or answer each line of stdin."""
     given = dict(locals())
     from nlsql.cli.asking import ask_each_line, ask_once, open_repl, wants_repl
-    from nlsql.cli.keeping import path_to_save, resume
+    from nlsql.cli.keeping import resume
     from nlsql.cli.report import Report
     from nlsql.errors import UsageError
     from nlsql.history import History
+    from nlsql.saved.file import saved_path
 
     text = " ".join(question) if question else None
     report = Report(format, quiet=quiet)
@@ -61,7 +62,7 @@ def ask(
             if private is None and history.is_private:
                 settings = settings.model_copy(update={"private": True})
         if text is not None:
-            save_to = None if save is None else path_to_save(save, config)
+            save_to = None if save is None else saved_path(save, config)
             code = ask_once(text, history, settings, report, save_to)
         elif "-" in settings.db:
             raise UsageError('With --db -, stdin is the data. Give the question: nlsql -d - "…"')

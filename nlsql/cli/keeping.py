@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from nlsql.cli.report import Report
-from nlsql.config import Settings, config_path
+from nlsql.config import Settings
 from nlsql.database.choosing import portable_choices
 from nlsql.errors import UsageError
 from nlsql.events import Finished
 from nlsql.history import History
 from nlsql.last_run import load_last_run, store_last_run
-from nlsql.saved.file import saved_path, write_saved
+from nlsql.saved.file import write_saved
 from nlsql.session import Session
 
 
@@ -31,10 +31,6 @@ def remember(history: History, session: Session, report: Report) -> None:
         store_last_run(portable_choices(session.settings), session.settings.for_files(), history)
     except OSError as error:
         report.say("Warning", "yellow", f"This cannot be followed up with --continue: {error}")
-
-
-def path_to_save(name: str, config: Path | None) -> Path:
-    return saved_path(name, config_path(config).parent / "saved")
 
 
 def save(

@@ -24,15 +24,14 @@ def run(
 ) -> None:
     """Rerun a saved question on fresh data, with no model."""
     given = dict(locals())
-    from nlsql.cli.keeping import path_to_save
     from nlsql.cli.report import Report
     from nlsql.config import FileSettings
-    from nlsql.saved.file import read_saved
+    from nlsql.saved.file import read_saved, saved_path
 
     report = Report(format, quiet=quiet)
     with report.failures(None):
         report.send_to(format, output, raw=raw)
-        path = path_to_save(name, config)
+        path = saved_path(name, config)
         saved = read_saved(path)
         report.destination.check([path])
         settings = options.settings_from(

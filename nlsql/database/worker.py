@@ -56,6 +56,8 @@ class Worker:
         while True:
             for reply in self._replies_to(self._requests.get()):
                 self._send(reply)
+            # A parsed query is full of cycles, and nobody is waiting now.
+            gc.collect(0)
 
     def _send(self, reply: object) -> None:
         pickle.dump(reply, self._replies)

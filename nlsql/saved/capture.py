@@ -12,9 +12,10 @@ from nlsql.history import History
 from nlsql.numbers import numbers_in
 from nlsql.origin import HUNDRED
 from nlsql.results import Cell, Result, cell_text
-from nlsql.saved.dating import uses_clock, with_moving_dates
+from nlsql.saved.dating import with_moving_dates
 from nlsql.saved.file import SavedQuestion, Step
 from nlsql.saved.moving_dates import PLACEHOLDER
+from nlsql.saved.sql_dates import uses_clock
 from nlsql.saved.timing import Timing, timing_of
 
 _DAYS_IN_A_LEAP_YEAR = 366

@@ -13,34 +13,16 @@ from sqlglot import exp
 from nlsql.database.guard.parsing import parse
 from nlsql.errors import UsageError
 from nlsql.saved.moving_dates import PLACEHOLDER, MovingDate, readings
+from nlsql.saved.sql_dates import DATE, operator_before
 from nlsql.saved.timing import Timing
 
-_DATE = re.compile(r"(?<![\d.])(?:19|20)\d\d-\d\d(?:-\d\d)?(?!\d)")
 _YEAR = re.compile(r"(?:19|20)\d\d(?=-?%?$)")
 _OTHER_DATE = re.compile(
     r"(?:19|20)\d\d[/._]?[01]\d(?:[/._]?[0-3]\d)?(?!\d)|^1\d{9}(?:\d{3})?$|\d/20\d\d"
 )
 _PART_OF_DATE = re.compile(r"month|quarter|week|%[mWd]|[月周]", re.IGNORECASE)
 _ABOUT_YEARS = re.compile(r"year|%Y|yyyy|date|\byr\b|年|LIKE", re.IGNORECASE)
-_CLOCK = re.compile(r"\b(?:now|current_date|current_timestamp|curdate|today|getdate)\b", re.I)
-_OPERATOR = re.compile(r"(>=|<=|>|<|=|\bBETWEEN|\bAND)\s*(?:\w+\s*\(?\s*)?'?\Z", re.IGNORECASE)
-_SYNONYMS = {"BETWEEN": ">=", "AND": "<="}
 _ASK_PLAINLY = 'Name the period in one way, as in "last month" or "in March 2025"'
-
-
-def uses_clock(sql: str) -> bool:
-    return bool(_CLOCK.search(sql))
-
-
-def operator_before(sql: str, place: int) -> str:
-    """How the date at `place` is compared, with BETWEEN as >= and <=."""
-    match = _OPERATOR.search(sql[max(0, place - 40) : place])
-    return _SYNONYMS.get(match[1].upper(), match[1]) if match else "="
-
-
-def dates_in(sql: str) -> Iterator[re.Match[str]]:
-    """The moving dates and the fixed ones in a saved query."""
-    return re.finditer(f"{PLACEHOLDER.pattern}(?:-\\d\\d)*|{_DATE.pattern}", sql)
 
 
 def with_moving_dates(sql: str, dialect: str, timing: Timing, today: date) -> str:
@@ -65,7 +47,7 @@ def _written_dates(sql: str, dialect: str) -> Iterator[tuple[int, str]]:
     for token in tokens:
         if token.token_type.name in ("STRING", "NUMBER"):
             opening = token.start + sql[token.start : token.end + 1].find(token.text)
-            for match in (_YEAR if token.text in years else _DATE).finditer(token.text):
+            for match in (_YEAR if token.text in years else DATE).finditer(token.text):
                 yield opening + match.start(), match[0]
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import tomli_w
 from pydantic import BaseModel, Field, ValidationError
 
+from nlsql.config import config_path
 from nlsql.errors import UsageError
 from nlsql.files import read_toml, replacing, user_path
 
@@ -32,13 +33,13 @@ class SavedQuestion(BaseModel, extra="forbid"):
     steps: list[Step] = Field(min_length=1)
 
 
-def saved_path(name: str, folder: Path) -> Path:
-    """A name is kept in `folder`. A path that ends in .toml is kept where it says."""
+def saved_path(name: str, config: Path | None) -> Path:
+    """A name is kept beside the configuration. A path that ends in .toml is kept where it says."""
     if name.lower().endswith(".toml"):
         return user_path(name)
     if not re.fullmatch(r"\w[\w .-]{0,99}", name):
         raise UsageError(f"{name!r} is not a name to save under. Use letters, digits and dashes.")
-    return folder / f"{name}.toml"
+    return config_path(config).parent / "saved" / f"{name}.toml"
 
 
 def read_saved(path: Path) -> SavedQuestion:

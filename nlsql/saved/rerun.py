@@ -7,9 +7,9 @@ from nlsql.errors import ActionError, DatabaseError, QueryError, UsageError
 from nlsql.events import Answer, Status, caveats_of, failure, resting_on
 from nlsql.numbers import as_decimal, format_number
 from nlsql.results import Cell, Result, cell_text, count_rows
-from nlsql.saved.dating import dates_in, operator_before, uses_clock
 from nlsql.saved.file import SavedQuestion, Step
 from nlsql.saved.moving_dates import fill_dates
+from nlsql.saved.sql_dates import dates_in, operator_before, uses_clock
 from nlsql.tools import TOOLS
 from nlsql.tools.tool import Workspace
 

@@ -98,7 +98,7 @@ def tool(function: Callable[..., Output]) -> Tool:
     """Make a tool of a function whose first parameter is the Workspace."""
     _, *parameters = inspect.signature(function).parameters.values()
     fields: dict[str, Any] = {parameter.name: _field(parameter) for parameter in parameters}
-    strict = ConfigDict(extra="forbid", strict=True)
+    strict = ConfigDict(extra="forbid", strict=True, defer_build=True)
     arguments = create_model(function.__name__, __config__=strict, **fields)
     return Tool(function.__name__, " ".join((function.__doc__ or "").split()), arguments, function)
 

@@ -15,7 +15,7 @@ from rich.console import Console
 from nlsql.catalog.lookup import find_table, nearest_tables
 from nlsql.cli.approving import keep_route, list_memory, route_of
 from nlsql.cli.destination import choose_destination
-from nlsql.cli.keeping import path_to_save, save
+from nlsql.cli.keeping import save
 from nlsql.cli.options import FormatName
 from nlsql.cli.repl.state import PAGED_ROWS, State
 from nlsql.cli.report import source_files
@@ -26,6 +26,7 @@ from nlsql.render.charts import find_chart
 from nlsql.render.terminal import draw, plain, rows_table, write_sql
 from nlsql.render.text_format import write_rows
 from nlsql.results import Row
+from nlsql.saved.file import saved_path
 
 FORMATS = get_args(FormatName)
 _Run = Callable[[State, str], None]
@@ -156,7 +157,7 @@ def _chart(state: State, _: str) -> None:
 
 def _save(state: State, name: str) -> None:
     """Save the last answer's steps, for: nlsql run NAME"""
-    save(path_to_save(name, state.config), *state.last_with_rows(), state.session, state.report)
+    save(saved_path(name, state.config), *state.last_with_rows(), state.session, state.report)
 
 
 def _good(state: State, question: str) -> None:
