@@ -39,6 +39,11 @@ def test_joins_names_and_values_are_mended(ask, draft):
             "SELECT count(*) FROM orders WHERE amount > 100",
         ),
         ("What is the total amount?", f"{TOTAL} WHERE items > 7", TOTAL),
+        (
+            "What is the total amount?",
+            f"{TOTAL} WHERE id NOT IN (SELECT min(id) FROM orders)",
+            TOTAL,
+        ),
     ],
 )
 def test_a_doubtful_draft_is_redrawn_or_warned_of(ask, model, question, wrong, right):
@@ -125,6 +130,23 @@ def test_only_the_columns_that_were_asked_for_are_kept(ask, question, draft, col
             "Name the customers with no order of 3 items.",
             "SELECT name FROM customers c JOIN orders o ON o.customer_id = c.id WHERE items <> 3",
             [("Ada Okafor",), ("7-Eleven",)],
+        ),
+        (
+            "Name all customers except those with an order of 3 items.",
+            "SELECT name FROM customers c JOIN orders o ON o.customer_id = c.id WHERE items = 3",
+            [("Ada Okafor",), ("7-Eleven",)],
+        ),
+        ("What is the total amount?", f"{TOTAL} GROUP BY items", [(8420,)]),
+        (
+            "How many customers are there?",
+            "SELECT count(*) FROM customers WHERE id IN (SELECT items FROM orders)",
+            [(4,)],
+        ),
+        (
+            "What is the lowest customer id of any order?",
+            "SELECT customer_id FROM orders"
+            " WHERE customer_id = (SELECT min(customer_id) FROM orders)",
+            [(41,)],
         ),
     ],
 )

@@ -34,7 +34,7 @@ _FEWEST = (
     r"\b(?:fewest|least (?:common|frequent|number)\w*|(?:smallest|lowest) number|rarest)\b|最少"
 )
 NEGATION = re.compile(
-    r"(?:\bnot\b|n't\b|\bno\b(?! more| less|\.)|\bnever\b|\bwithout\b)|没有|从未", re.I
+    r"(?:\bnot\b|n't\b|\bno\b(?! more| less|\.)|\bnever\b|\bwithout\b|\bexcept\b)|没有|从未", re.I
 )
 CUES = (
     Cue(_MOST, "GROUP BY, ORDER BY count(*) DESC LIMIT 1", r"DESC\b.*LIMIT|MAX\(", "the most"),
@@ -96,7 +96,7 @@ CUES = (
         "an extreme",
     ),
 )
-_EACH = Cue(r"\b(?:each|per|every)\b|每", "GROUP BY", r"GROUP BY", "a figure for each")
+EACH = Cue(r"\b(?:each|per|every)\b|每", "GROUP BY", r"GROUP BY", "a figure for each")
 _AT_LEAST = re.compile(
     rf"\b{_COMPARED} {_AMOUNT} (\w+(?: \w+)?)|\b{_AMOUNT} or more (\w+(?: \w+)?)", re.I
 )
@@ -184,9 +184,9 @@ def _cues(question: str, named: tuple[Table, ...], column_terms: set[str]) -> It
         cues = [cue for cue in cues if cue.meaning != "an order"]
     yield from cues
     if meanings & {"a count", "an average", "a total", "an extreme"} and re.search(
-        _EACH.wording, question, re.I
+        EACH.wording, question, re.I
     ):
-        yield _EACH
+        yield EACH
     if counted := _AT_LEAST.search(question):
         things = set(terms_of(counted[1] or counted[2]))
         if any(things.intersection(terms_of(table.path[-1])) for table in named):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.agent.drafting.cues import Reading
+from nlsql.agent.drafting.cues import NEGATION, Reading
 from nlsql.agent.grounding.figures import find_figures
 from nlsql.catalog.lexicon import equivalents
 from nlsql.catalog.summaries import literal
@@ -24,6 +24,9 @@ def doubts_about(statement: exp.Expr, asked: str, reading: Reading) -> Iterator[
     for cue in reading.cues:
         if not re.search(cue.met_by, sql, re.IGNORECASE):
             yield f"the question asks for {cue.meaning}"
+    is_excluding = any(each.find(exp.Select) for each in statement.find_all(exp.Not))
+    if is_excluding and not NEGATION.search(asked):
+        yield "the question excludes nothing"
     yield from _about_constants(statement, asked, reading)
     used = {
         term for each in statement.find_all(exp.Table, exp.Column) for term in terms_of(each.name)

@@ -53,6 +53,13 @@ def _mend_figures(select: exp.Select, question: str) -> None:
     if is_a_column and select.args.get("distinct") and question.lower().startswith("how many"):
         select.set("distinct", None)
         first.replace(exp.Count(this=exp.Distinct(expressions=[first.copy()])))
+    where = select.args.get("where")
+    if is_a_column and where and isinstance(where.this, exp.EQ) and where.this.this == first:
+        # The greatest value is one value, however many rows have it.
+        inner = where.this.expression.unnest()
+        extreme = inner.selects[0] if isinstance(inner, exp.Select) else None
+        if isinstance(extreme, exp.Max | exp.Min) and extreme.this.name == first.name:
+            select.distinct(copy=False)
     # A count that only chooses the rows was not asked to be shown.
     choosing = [select.args[each] for each in ("having", "order") if select.args.get(each)]
     used = [each for clause in choosing for each in clause.find_all(exp.Count)]

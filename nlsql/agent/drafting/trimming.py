@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from sqlglot import exp
 
-from nlsql.agent.drafting.cues import Reading
+from nlsql.agent.drafting.cues import EACH, Reading
 from nlsql.agent.drafting.doubts import invented
 from nlsql.catalog.catalog import Catalog
 from nlsql.catalog.lexicon import equivalents
@@ -22,6 +22,7 @@ _CONDITION = re.compile(
 _FURTHER = re.compile(
     r"(?i)\b(?:along with|as well as|and (?:their|its|what|how|the|also)|each)\b.*"
 )
+_OF_ALL = re.compile(r"(?i)^how many [\w ]+ (?:are there|do we have|exist)\W*$")
 _NAMING = frozenset(terms_of("name title label"))
 
 
@@ -41,6 +42,7 @@ def trim(statement: exp.Expr, asked: str, reading: Reading, catalog: Catalog) ->
         _drop_needless_tests(block, set(terms_of(asked)), question)
     if blocks and blocks[0].select is statement and not statement.is_star:
         _drop_needless_columns(blocks[0], Counter(terms_of(_wanted_in(question))))
+        _drop_needless_groups(blocks[0], set(terms_of(asked)), question)
     return dropped
 
 
@@ -96,6 +98,26 @@ def _drop_needless_columns(block: Block, wanted: Counter[str]) -> None:
         select.set("expressions", kept)
 
 
+def _drop_needless_groups(block: Block, asked: set[str], question: str) -> None:
+    """A group that is neither shown nor spoken of splits each figure into unlabelled parts."""
+    select = block.select
+    if not (group := select.args.get("group")) or select.find(exp.Having, exp.Limit):
+        return
+    shown = {place.source for each in select.selects if (place := block.place(each.unalias()))}
+    kept = [
+        each
+        for each in group.expressions
+        if not (place := block.place(each))
+        or place.source in shown
+        or any(place in pair for pair in block.equalities())
+        or _echoes(place, asked)
+    ]
+    if kept:
+        group.set("expressions", kept)
+    elif not shown and not re.search(EACH.wording, question, re.I):
+        select.set("group", None)
+
+
 def _echoes(place: Place, wanted: Collection[str]) -> set[str]:
     """The wanted words that the column's name has. Its table's name alone is not enough."""
     terms, table = set(terms_of(place.column.name)), set(terms_of(place.table.path[-1]))
@@ -123,11 +145,10 @@ def _drop_needless_tests(block: Block, asked: set[str], question: str) -> None:
             drop_condition(test)
     for listed in list(block.own(exp.In)):
         query = listed.args.get("query")
-        if (
-            query
-            and isinstance(listed.parent, exp.And)
-            and not query.find(exp.Where, exp.Having, exp.Limit)
-        ):
+        if query and not query.find(exp.Where, exp.Having, exp.Limit):
             terms = [term for each in query.find_all(exp.Table) for term in terms_of(each.name)]
-            if terms and terms[-1] not in asked:
+            is_spare = isinstance(listed.parent, exp.And) or (
+                isinstance(listed.parent, exp.Where) and _OF_ALL.search(question)
+            )
+            if is_spare and terms and terms[-1] not in asked:
                 drop_condition(listed)
