@@ -54,9 +54,15 @@ def test_a_doubtful_draft_is_redrawn_or_warned_of(ask, model, question, wrong, r
     assert (asked.warnings, len(model.requests)) == (["doubtful"], 3)
 
 
-@pytest.mark.parametrize("draft", ["I cannot.", "DELETE FROM orders", "SELECT zzz FROM qqq"])
-def test_no_query_that_runs_is_a_failure(ask, draft):
-    assert "no query that runs" in ask(say(draft), **SQL).answer.error
+@pytest.mark.parametrize(
+    ("draft", "cause"),
+    [("I cannot.", "no SELECT"), ("DELETE FROM orders", "no SELECT"), ("SELECT z FROM qqq", "qqq")],
+)
+def test_no_query_that_runs_is_a_failure(ask, draft, cause):
+    error = ask(say(draft), **SQL).answer.error
+
+    assert "no query that runs" in error
+    assert cause in error
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,8 @@ def test_the_commands(open_repl, model, nlsql):
     repl = open_repl(EDITOR="sed -i s/sum/min/", VISUAL="")
 
     repl.enter(r"\?", r"\chart", r"\export")
-    repl.enter(r"\dt", "big_orders", "one row for each paid order")
+    for command in (r"\dt", ".tables", "/tables"):
+        repl.enter(command, "big_orders", "one row for each paid order")
     repl.enter(r"\d orders", "customer_id", "→ customers")
     repl.enter("Sales?", "8,420")
     repl.enter(r"\save sales", "Saved")

@@ -85,6 +85,10 @@ def test_a_recording_of_format_1_plays(nlsql, shop):
     assert result["answer"] == "Sales were 8,420."
 
 
+def test_a_calculated_answer_is_shown_with_the_rows_of_its_query(nlsql):
+    assert nlsql("demo").stdout.splitlines()[2].split() == ["last_month", "month_before"]
+
+
 def test_the_demo_replays_without_a_departure(nlsql):
     done = nlsql("demo", "--format", "json")
 

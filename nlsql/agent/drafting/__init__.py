@@ -118,6 +118,8 @@ def _improved(
     sql: str, run: Run, asked: str, reading: Reading, periods: Sequence[Period]
 ) -> tuple[str, list[str], Sequence[Period]]:
     """With its doubts, and the periods that it covers."""
+    if not sql:
+        raise RefusedError("Its reply has no SELECT.")
     catalog = run.workspace.catalog(None)
     dialect = catalog.database.schema.dialect
     sql = mend(sql, asked, catalog)

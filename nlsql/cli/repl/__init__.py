@@ -4,7 +4,7 @@ import signal
 import sys
 
 from nlsql.cli.keeping import remember
-from nlsql.cli.repl.commands import run_command
+from nlsql.cli.repl.commands import is_command, run_command
 from nlsql.cli.repl.prompt import open_prompt
 from nlsql.cli.repl.recognising import is_sql
 from nlsql.cli.repl.state import State
@@ -42,7 +42,7 @@ def run_repl(state: State) -> None:
 
 def _carry_out(line: str, state: State) -> None:
     before = state.history
-    if line.startswith("\\") or line.lower() in ("quit", "exit", "help"):
+    if is_command(line):
         run_command(line, state)
     elif line and not state.is_awaiting_reply and is_sql(line, state.schemas):
         state.run_sql(line)

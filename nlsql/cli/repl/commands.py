@@ -43,8 +43,15 @@ class Command:
         return self.run.__doc__ or ""
 
 
+def is_command(line: str) -> bool:
+    """Habits from chat programs and from sqlite3 should not cost a model call."""
+    first = line.lower().partition(" ")[0]
+    is_habitual = first[:1] in ("/", ".") and any(first[1:] in each.names for each in COMMANDS)
+    return line.startswith("\\") or is_habitual or line.lower() in ("quit", "exit", "help")
+
+
 def run_command(line: str, state: State) -> None:
-    name, *rest = line.removeprefix("\\").split(maxsplit=1) or [""]
+    name, *rest = line.lstrip("\\/.").split(maxsplit=1) or [""]
     argument = "".join(rest).rstrip(";").strip()
     if (
         argument[:1] in ("'", '"')
