@@ -49,6 +49,18 @@ def test_json_is_one_object_with_every_field(nlsql, model, on_shop):
     }
 
 
+def test_an_answer_from_two_queries_shows_each_with_its_rows(nlsql, model, on_shop):
+    orders, customers = (
+        f"SELECT count(*) AS {name} FROM {name}" for name in ("orders", "customers")
+    )
+    model.script(query(orders), query(customers, "{r1} orders from {r2} customers."))
+
+    lines = nlsql("How many of each?", *on_shop).stdout.splitlines()
+
+    worded = [line.strip() for line in lines[1:] if any(map(str.isalpha, line))]
+    assert worded == ["orders", "(1 row)", orders, "customers", "(1 row)", customers]
+
+
 def test_json_values_are_faithful(nlsql, model, on_shop):
     values = "9223372036854775807 AS a, NULL AS a, '', x'00ff', 1e999, char(27, 155), value"
     model.script(query(f"SELECT {values} FROM readings", "Here."))

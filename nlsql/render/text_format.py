@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from nlsql.events import Answer, Finished, Reference
+from nlsql.events import Finished, Reference
 from nlsql.render.charts import Chart, find_chart
 from nlsql.render.terminal import draw, plain, rows_table, write_sql
 from nlsql.results import Rows, count_rows
@@ -20,23 +20,26 @@ def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None
         console.print(plain(answer.text, "bold"), soft_wrap=True)
     if answer.knowledge:
         console.print(plain(knowledge_line(answer.knowledge), "dim"), soft_wrap=True)
-    if (rows := _rows_to_show(answer)).columns:
+    sources = {cell.result.id: cell.result for cell in answer.cited}.values()
+    is_composed = len(sources) > 1 or any(not each.query for each in sources)
+    # The text already has the cited values, so a reader gains more from the rows behind them.
+    shows_each_query = bool(answer.text and answer.basis and finished.question and is_composed)
+    if answer.rows.columns and not shows_each_query:
         if answer.text:
             console.print()
-        write_rows(rows, find_chart(rows) if console.is_terminal else None, console, max_rows)
+        _write_charted(answer.rows, console, max_rows)
     # The user's own SQL is not read back to them.
     for result in answer.basis if finished.question else ():
+        if shows_each_query:
+            console.print()
+            _write_charted(result.rows, console, max_rows)
         if result.query:
             console.print()
             write_sql(result.query.sql, console)
 
 
-def _rows_to_show(answer: Answer) -> Rows:
-    """The text already has what was calculated, so a reader gains more from what went into it."""
-    is_calculated = any(not cell.result.query for cell in answer.cited)
-    if answer.text and is_calculated and len(answer.basis) == 1:
-        return answer.basis[0].rows
-    return answer.rows
+def _write_charted(rows: Rows, console: Console, max_rows: int) -> None:
+    write_rows(rows, find_chart(rows) if console.is_terminal else None, console, max_rows)
 
 
 def knowledge_line(references: Sequence[Reference]) -> str:
