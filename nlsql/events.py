@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
 from typing import Literal, TypeVar
@@ -48,6 +48,9 @@ class Answer:
     def discreet_text(self) -> str | None:
         """What the model and the log may have of the text."""
         return self.text and (self.unfilled or self.text)
+
+    def with_warnings(self, *caveats: Caveat) -> "Answer":
+        return replace(self, warnings=(*self.warnings, *caveats))
 
 
 @dataclass(frozen=True)

@@ -55,14 +55,21 @@ def guess_encoding(content: bytes) -> str | None:
     return chardet.detect(content, max_bytes=len(content) or 1, encoding_era=era)["encoding"]
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_text(path: Path, max_mb: int | None = None) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
+        if max_mb and path.stat().st_size > max_mb * 2**20:
+            raise UsageError(f"{path} is larger than {max_mb} MB.")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.{_culprit(text, error)}") from None
 

@@ -260,9 +260,13 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
+def are_from_one_query(cells: Sequence[Cell]) -> bool:
+    return len({cell.result.id for cell in cells}) == 1 and bool(cells[0].result.query)
+
+
 def rows_behind(cells: Sequence[Cell]) -> Rows:
     """The rows of the one query that the cells are from, or else one row of their values."""
-    if len({cell.result.id for cell in cells}) == 1 and cells[0].result.query:
+    if are_from_one_query(cells):
         return cells[0].result.rows
     distinct = list({cell.reference: cell for cell in cells}.values())
     uses = Counter(cell.name for cell in distinct)

@@ -78,6 +78,6 @@ def answer_question(
     answer = replace(answer, knowledge=tuple(workspace.given))
     if models.replay:
         departures = (Caveat("replay", each) for each in models.replay.departures(run.id))
-        answer = replace(answer, warnings=(*answer.warnings, *departures))
+        answer = answer.with_warnings(*departures)
     results, usage = tuple(workspace.results.new()), budget.usage(time.monotonic() - started)
     yield Finished(run.id, question, answer, results, usage, workspace.is_private, summary)

@@ -20,7 +20,7 @@ def answer_from(run: Run, grounded: Grounded) -> Answer:
         answer = replace(resting_on(grounded.cells, grounded.text), unfilled=grounded.unfilled)
         if run.workspace.results.new():
             return answer
-        return replace(answer, warnings=(*answer.warnings, Caveat("earlier", _EARLIER)))
+        return answer.with_warnings(Caveat("earlier", _EARLIER))
     answer = rows_alone(run) if run.workspace.results.queries() else _without_data(run)
     return replace(answer, text=grounded.text, unfilled=grounded.unfilled)
 

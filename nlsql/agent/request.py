@@ -13,7 +13,7 @@ from nlsql.tools.format_number import format_number
 from nlsql.tools.lookup_schema import lookup_schema
 from nlsql.tools.tool import Tool
 
-_MAX_SCHEMA_CHARACTERS = 8000
+MAX_SCHEMA_CHARACTERS = 8000
 _MIN_SCHEMA_CHARACTERS = 1000
 _OTHER_CHARACTERS = 2000
 _SHORT_OUTPUT_CHARACTERS = 1000
@@ -25,7 +25,7 @@ def requests_by_size(run: Run, offered: Sequence[Tool]) -> Iterator[Request]:
     exchanges, turns = earlier_turns(run, unneeded), list(run.turns)
     # With its values and knowledge that is about two thirds of the room. The steps have the rest.
     characters = max(_MIN_SCHEMA_CHARACTERS, 3 * run.model.room // 2 - _OTHER_CHARACTERS)
-    characters = min(characters, _MAX_SCHEMA_CHARACTERS)
+    characters = min(characters, MAX_SCHEMA_CHARACTERS)
 
     def request() -> Request:
         prompt, has_data = _prompt(run, characters), any(run.workspace.results)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.lineage import cte_named, sources_of
+from nlsql.checks.lineage import cte_named, definition_of, sources_of
 from nlsql.database.schema import Column, Table
 
 _Node = TypeVar("_Node", bound=exp.Expr)
@@ -30,8 +30,7 @@ class Source:
     def may_have(self, name: str) -> bool:
         if self.table:
             return bool(self.column(name)) or name.casefold() in ("rowid", "oid", "_rowid_", "ctid")
-        cte = cte_named(self.node) if isinstance(self.node, exp.Table) else None
-        definition = cte or self.node
+        definition = definition_of(self.node)
         if not isinstance(query := definition.this, exp.Query):
             return True
         names = self.node.alias_column_names or definition.alias_column_names or query.named_selects

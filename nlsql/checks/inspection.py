@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import TypeVar
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -10,6 +11,7 @@ from nlsql.catalog.catalog import Catalog
 from nlsql.checks.blocks import Block, Place, blocks_of
 from nlsql.results import Rows
 
+_Query = TypeVar("_Query", bound=exp.Query)
 _SECONDS = 2
 """For all the probes of one query."""
 
@@ -64,7 +66,7 @@ class Inspection:
         return self.dialect == "sqlite" and bool(is_quoted) and block.is_unknown(column)
 
 
-def alone(query: exp.Query) -> exp.Query:
+def alone(query: _Query) -> _Query:
     """A copy that runs by itself, with the CTEs that it may use."""
     copy, ctes, is_recursive = query.copy(), list(query.ctes), False
     inner: exp.Expr = query
@@ -86,7 +88,6 @@ def alone(query: exp.Query) -> exp.Query:
 def joined_rows(block: Block, groups: Sequence[exp.Expr] = ()) -> exp.Select:
     """A query of the rows that a block works on, before it groups or sorts them."""
     select = alone(block.select)
-    assert isinstance(select, exp.Select)
     for clause in ("distinct", "group", "having", "qualify", "order", "limit", "offset"):
         select.set(clause, None)
     select.set("expressions", [exp.Literal.number(1)])

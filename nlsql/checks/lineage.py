@@ -155,7 +155,7 @@ class _Tracer:
         for source in sources_of(select):
             if qualifier and source.alias_or_name.casefold() != qualifier.casefold():
                 continue
-            definition = (cte_named(source) if isinstance(source, exp.Table) else None) or source
+            definition = definition_of(source)
             query = definition.this if isinstance(definition, exp.CTE | exp.Lateral) else definition
             if not isinstance(query, exp.Query | exp.Values):
                 possible.append(self._stored_or_generated(source))
@@ -212,6 +212,11 @@ def _is_stored(table: exp.Table) -> bool:
     if isinstance(table.this, exp.Func):
         return table.this.name.lower().startswith("pragma_")
     return table.name.lower() != "dual"
+
+
+def definition_of(source: exp.Expr) -> exp.Expr:
+    """The CTE that it names, or else itself."""
+    return (cte_named(source) if isinstance(source, exp.Table) else None) or source
 
 
 def cte_named(table: exp.Table) -> exp.CTE | None:

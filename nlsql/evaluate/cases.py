@@ -6,8 +6,9 @@ from pydantic import BaseModel, ValidationError
 
 from nlsql.config import Names, Settings, Text
 from nlsql.errors import UsageError
+from nlsql.files import read_text
 
-_MAX_BYTES = 50 * 2**20
+_MAX_MB = 50
 _SUFFIXES = (".sqlite", ".sqlite3", ".db", ".duckdb", ".csv", ".xlsx", ".parquet", "")
 
 
@@ -29,14 +30,7 @@ class Case(BaseModel, coerce_numbers_to_str=True):
 
 
 def read_cases(path: Path) -> list[Case]:
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise UsageError(f"{path} is larger than {_MAX_BYTES // 2**20} MB.")
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
+    lines = read_text(path, _MAX_MB).split("\n")
     cases: dict[str, Case] = {}
     for number, line in ((number, line) for number, line in enumerate(lines, 1) if line.strip()):
         try:

@@ -45,7 +45,7 @@ def attempt(case: Case, repeat: int, session: Session) -> Attempt:
     answer, steps = finished.answer, list(_steps(events))
     if answer.status is Status.CANCELLED:
         raise KeyboardInterrupt
-    rows = _all_rows(finished, session) if answer.basis and not answer.error else None
+    rows = _all_rows(finished, session)[0] if answer.basis and not answer.error else None
     is_right = rows is not None and any(
         same_rows(each, rows, is_ordered=is_sorted) for each, is_sorted in expected
     )
@@ -73,19 +73,19 @@ def attempt(case: Case, repeat: int, session: Session) -> Attempt:
 def _expected(case: Case, session: Session) -> Iterator[tuple[list[Row], bool]]:
     """The rows of each accepted query, and whether it sorts them."""
     for sql in case.answers:
-        finished = session.sql(sql, deferred=True, is_checked=False)
-        with session.export(finished) as export:
-            rows = list(islice(chain.from_iterable(export), _MAX_ROWS))
-        if not (error := export.finished.answer.error):
+        rows, error = _all_rows(session.sql(sql, deferred=True, is_checked=False), session)
+        if not error:
             (database,) = session.databases.values()
             yield rows, bool(parse(sql, database.schema.dialect)[1].args.get("order"))
         elif sql == case.sql:
             raise UsageError(f"The SQL of case {case.id} fails: {error}")
 
 
-def _all_rows(finished: Finished, session: Session) -> list[Row]:
+def _all_rows(finished: Finished, session: Session) -> tuple[list[Row], str | None]:
+    """With the error that cut them short, if one did."""
     with session.export(finished) as export:
-        return list(islice(chain.from_iterable(export), _MAX_ROWS))
+        rows = list(islice(chain.from_iterable(export), _MAX_ROWS))
+    return rows, export.finished.answer.error
 
 
 def _steps(events: Sequence[Event]) -> Iterator[tuple[str, Observation]]:

@@ -8,7 +8,7 @@ from rich.text import Text
 from nlsql.events import Finished, Reference
 from nlsql.render.charts import Chart, find_chart
 from nlsql.render.terminal import draw, plain, rows_table, write_sql
-from nlsql.results import Rows, count_rows
+from nlsql.results import Rows, are_from_one_query, count_rows
 
 _SPARKLINE_WIDTH = 60
 
@@ -20,8 +20,7 @@ def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None
         console.print(plain(answer.text, "bold"), soft_wrap=True)
     if answer.knowledge:
         console.print(plain(knowledge_line(answer.knowledge), "dim"), soft_wrap=True)
-    sources = {cell.result.id: cell.result for cell in answer.cited}.values()
-    is_composed = len(sources) > 1 or any(not each.query for each in sources)
+    is_composed = answer.cited and not are_from_one_query(answer.cited)
     # The text already has the cited values, so a reader gains more from the rows behind them.
     shows_each_query = bool(answer.text and answer.basis and finished.question and is_composed)
     if answer.rows.columns and not shows_each_query:

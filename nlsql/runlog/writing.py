@@ -22,6 +22,6 @@ def logged(events: Iterable[Event], max_bytes: int) -> Iterator[Event]:
             except OSError as error:
                 problem = Caveat("log", f"This run is not in the log: {error.strerror}.")
             if problem and isinstance(event, Finished):
-                answer = replace(event.answer, warnings=(*event.answer.warnings, problem))
+                answer = event.answer.with_warnings(problem)
                 event = replace(event, answer=answer)
             yield event

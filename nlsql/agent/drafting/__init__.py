@@ -69,8 +69,7 @@ def draft(run: Run) -> Reporting[Answer]:
         answer = worded(run, best.result)
     is_unsure = best.log_probability < _UNSURE and _support(best, drafts) < 2
     doubts = best.doubts or ("the model was unsure of it",) * is_unsure
-    caveats = [Caveat("doubtful", _sentence(doubts))] * bool(doubts)
-    return replace(answer, warnings=(*answer.warnings, *caveats))
+    return answer.with_warnings(Caveat("doubtful", _sentence(doubts))) if doubts else answer
 
 
 def _try(run: Run, variant: int) -> Reporting[_Draft | Answer | None]:

@@ -6,12 +6,12 @@ import json_repair
 
 from nlsql.agent.briefing import brief
 from nlsql.agent.prompt import note
+from nlsql.agent.request import MAX_SCHEMA_CHARACTERS
 from nlsql.agent.run import Run, Solver
 from nlsql.events import Answer, Reporting
 from nlsql.history import Exchange, History
 from nlsql.model.conversation import Json, Task
 
-_MAX_SCHEMA_CHARACTERS = 8000
 _MAX_REPLY_CHARACTERS = 20_000
 
 
@@ -41,7 +41,7 @@ def as_child(run: Run, solver: Solver, child: Run) -> Reporting[tuple[Answer, Hi
 
 def consult(run: Run, name: str, **details: str) -> Reporting[Json]:
     """The model's reply to the note of that name. It is empty unless it holds a JSON object."""
-    characters = min(_MAX_SCHEMA_CHARACTERS, run.model.room)
+    characters = min(MAX_SCHEMA_CHARACTERS, run.model.room)
     task = note(
         name,
         briefing=brief(run.question, run.history, run.workspace, characters).text,

@@ -1,7 +1,5 @@
 """--check: a second role judges whether the rows answer the question, with one correction."""
 
-from dataclasses import replace
-
 from nlsql.agent.acting import describe_result
 from nlsql.agent.harder.children import as_child, child_of, consult
 from nlsql.agent.prompt import note
@@ -33,7 +31,7 @@ def judge(solver: Solver, run: Run) -> Reporting[Answer]:
         said = f"The checker doubts this answer: {without_digits(problem)}"
     except (BudgetError, ModelError) as error:
         said = f"The answer could not be checked. {error}"
-    return replace(answer, warnings=(*answer.warnings, Caveat("check", said)))
+    return answer.with_warnings(Caveat("check", said))
 
 
 def _problem_with(answer: Answer, run: Run) -> Reporting[str | None]:

@@ -1,7 +1,5 @@
 """--votes: several tries, of which the rows that most agree on are taken."""
 
-from dataclasses import replace
-
 from nlsql.agent.answers import stopped
 from nlsql.agent.harder.children import adopt, child_of
 from nlsql.agent.run import Run, Solver
@@ -30,7 +28,7 @@ def vote(solver: Solver, count: int, run: Run) -> Reporting[Answer]:
     adopt(run, child, best)
     if found and (agreeing := len(support(best))) < count:
         said = f"Only {agreeing} of {count} tries gave these rows."
-        best = replace(best, warnings=(*best.warnings, Caveat("disagreement", said)))
+        best = best.with_warnings(Caveat("disagreement", said))
     is_cut_short = run.workspace.budget.is_spent and best.status is Status.ANSWERED
     return stopped(best, "A budget ran out before the last vote.") if is_cut_short else best
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.blocks import Block, Place, Source
 from nlsql.checks.inspection import Inspection
-from nlsql.checks.lineage import cte_named
+from nlsql.checks.lineage import definition_of
 from nlsql.database.schema import Table
 
 
@@ -78,8 +78,7 @@ def _is_loose(group: list[Source], block: Block, inspection: Inspection) -> bool
     ):
         return True
     if not first.table:
-        cte = cte_named(first.node) if isinstance(first.node, exp.Table) else None
-        query = (cte or first.node).this
+        query = definition_of(first.node).this
         return (
             isinstance(query, exp.Select)
             and bool(query.args.get("group"))

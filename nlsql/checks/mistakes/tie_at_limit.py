@@ -21,9 +21,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
     if is_short or not kept or (limit and limit.find(exp.LimitOptions) and "TIES" in limit.sql()):
         return
     keys = [(block.projection_for(each.this) or each.this).unalias() for each in order.expressions]
-    probe = alone(select)
-    assert isinstance(probe, exp.Select)
-    probe = probe.select(*(each.copy() for each in keys)).limit(_MAX_TIED).offset(kept - 1)
+    probe = alone(select).select(*(each.copy() for each in keys)).limit(_MAX_TIED).offset(kept - 1)
     edge = inspection.probe(probe)
     last, *rest = edge.values if edge and edge.values else [()]
     # Rows that read the same make no difference, whichever is kept.

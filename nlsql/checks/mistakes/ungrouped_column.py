@@ -29,10 +29,8 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         if (sources := block.sources_for(column)) and keyed.isdisjoint(sources)
         if block.place(column) not in grouped
     ]
-    probe = alone(block.select)
-    assert isinstance(probe, exp.Select)
     counts = [exp.Count(this=exp.Distinct(expressions=[each.copy()])) for each in bare]
-    rows = inspection.probe(probe.select(*counts)) if bare else None
+    rows = inspection.probe(alone(block.select).select(*counts)) if bare else None
     for at, column in enumerate(bare, -len(bare)):
         if rows and any(row[at] not in (0, 1) for row in rows.values):
             yield (
