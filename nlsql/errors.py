@@ -24,8 +24,8 @@ class DatabaseError(NlsqlError):
 class ActionError(NlsqlError):
     """One action failed in a way that a different action could avoid."""
 
-    discreet: str | None = None
-    """What the model and the log are told instead, if the message may quote a hidden value."""
+    withheld: str | None = None
+    """What stands for the message, if that may quote a hidden value in any form."""
 
 
 class QueryError(ActionError):

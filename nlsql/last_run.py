@@ -1,6 +1,7 @@
 """The last conversation, kept on disk for `--continue`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from itertools import accumulate
 from pathlib import Path
@@ -12,7 +13,9 @@ from nlsql.errors import UsageError
 from nlsql.files import replacing, state_folder
 from nlsql.history import Exchange, History
 from nlsql.origin import Origin
-from nlsql.results import HIDDEN, PREVIEW_ROWS, Cell, Query, Result, Rows, cell_text
+from nlsql.privacy.gate import redact_sql
+from nlsql.privacy.kinds import HIDDEN
+from nlsql.results import PREVIEW_ROWS, Cell, Filters, Query, Result, Rows, cell_text
 
 _CHARACTERS_A_RESULT = 100_000
 _Value = tuple[Literal["null", "int", "float", "Decimal", "bytes", "str"], str]
@@ -76,7 +79,7 @@ def store_last_run(db: list[str], for_files: dict[str, str], history: History) -
         _Exchange(
             question=each.question,
             answer=each.answer,
-            results=list(map(_store, each.results)),
+            results=[_store(own if each.question else _as_typed(own)) for own in each.results],
             is_private=each.is_private,
         )
         for each in history.exchanges
@@ -97,9 +100,18 @@ def _path() -> Path:
     return state_folder() / "last-run.json"
 
 
+def _as_typed(result: Result) -> Result:
+    """The user's own SQL, which unlike a question was not written for the model to read."""
+    if not result.query or (sql := redact_sql(result.query.sql)) == result.query.sql:
+        return result
+    return replace(result, query=replace(result.query, sql=sql, filters=Filters()))
+
+
 def _store(result: Result) -> _Result:
-    # What is hidden from the model is kept off the disk too.
-    kept = () if result.rows.hidden else result.rows.values[:PREVIEW_ROWS]
+    # What is hidden from the model is kept off the disk too, and a marker must never be cited.
+    kept = result.rows.values[:PREVIEW_ROWS]
+    if result.rows.hidden or result.rows.discreet(PREVIEW_ROWS).values != kept:
+        kept = ()
     rows = [list(map(_encode, row)) for row in kept]
     sizes = accumulate(sum(len(text) for _, text in row) for row in rows)
     return _Result(

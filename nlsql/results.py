@@ -6,15 +6,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 
 from nlsql.errors import ActionError
 from nlsql.numbers import as_decimal, numbers_in
 from nlsql.origin import Origin
+from nlsql.privacy.gate import Policy, kind_in, mask, policies_for, redact
+from nlsql.privacy.kinds import HIDDEN
 
 PREVIEW_ROWS = 20
 PREVIEW_CELL_CHARACTERS = 200
 PREVIEW_CHARACTERS = 4000
-HIDDEN = "[hidden]"
 
 Row = tuple[object, ...]
 _REFERENCE = re.compile(r"(r\d+)(?:\[(-?\d{1,9})\])?(?:\.(.+))?", re.DOTALL)
@@ -48,15 +50,25 @@ class Rows:
     aliases: tuple[str, ...] = ()
     """Names for the columns, where their own are hidden values, as in a pivot."""
     caveats: tuple[Caveat, ...] = ()
+    policies: tuple[Policy, ...] = field(default=(), repr=False, compare=False)
+    """For masking the other columns. With none, only their names and values can tell."""
 
-    @property
+    @cached_property
     def discreet_columns(self) -> tuple[str, ...]:
-        return self.aliases or self.columns
+        return self.aliases or tuple(
+            name if redact(name) == name else f"column_{number}"
+            for number, name in enumerate(self.columns, 1)
+        )
+
+    def is_hidden(self, row: int, column: int) -> bool:
+        """Whether any part of that cell is for the user alone."""
+        cells = self.values[row]
+        return column in self.hidden or bool(kind_in(cells[column], self._policies[column], cells))
 
     def discreet(self, limit: int) -> "Rows":
         """The first rows as the model and the log may have them: with nothing hidden in them."""
         values = tuple(
-            tuple(HIDDEN if index in self.hidden else value for index, value in enumerate(row))
+            tuple(self._masked(row, column) for column in range(len(row)))
             for row in self.values[:limit]
         )
         is_cut = self.truncated or len(values) < len(self.values)
@@ -65,6 +77,16 @@ class Rows:
     @property
     def count(self) -> int | None:
         return self.total if self.truncated else len(self.values)
+
+    @cached_property
+    def _policies(self) -> list[Policy]:
+        return policies_for(self.columns, self.values, self.policies)
+
+    def _masked(self, row: Row, column: int) -> object:
+        if column not in self.hidden:
+            return mask(row[column], self._policies[column], row)
+        kind = self.policies[column].kind if self.policies else None
+        return kind.marker if kind else HIDDEN
 
 
 @dataclass(frozen=True)
@@ -115,6 +137,10 @@ class Result:
 
     def preview(self) -> Rows:
         """The part that the model is shown, as text."""
+        return self._preview
+
+    @cached_property
+    def _preview(self) -> Rows:
         shown: list[Row] = []
         characters = 0
         display = None if self.rows.hidden else self.display
@@ -160,7 +186,7 @@ class Cell:
 
     @property
     def is_hidden(self) -> bool:
-        return self.column in self.result.rows.hidden
+        return self.result.rows.is_hidden(self.row, self.column)
 
     @property
     def number(self) -> Decimal | None:
@@ -272,7 +298,8 @@ def rows_behind(cells: Sequence[Cell]) -> Rows:
     uses = Counter(cell.name for cell in distinct)
     names = tuple(cell.name if uses[cell.name] == 1 else cell.reference for cell in distinct)
     hidden = frozenset(index for index, cell in enumerate(distinct) if cell.is_hidden)
-    return Rows(names, (tuple(cell.value for cell in distinct),), hidden=hidden)
+    screened = (Policy(is_exempt=True),) * len(distinct)
+    return Rows(names, (tuple(cell.value for cell in distinct),), hidden=hidden, policies=screened)
 
 
 def is_label_name(column: str) -> bool:

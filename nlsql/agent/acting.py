@@ -23,6 +23,7 @@ from nlsql.events import (
     failure,
 )
 from nlsql.model.conversation import Call, CallOutput
+from nlsql.privacy.gate import redact_error
 from nlsql.results import PREVIEW_ROWS, Result, as_data, count_rows
 from nlsql.tools.run_sql import without_fence
 from nlsql.tools.tool import Question, Tool
@@ -140,12 +141,12 @@ def _ask(run: Run, question: Question) -> Observation | Answer:
 
 
 def _failure(error: ActionError) -> Observation:
-    full = f"Error: {error}"[:_MAX_ERROR_CHARACTERS]
-    failed = Observation(full, failed=True, is_a_query_error=isinstance(error, QueryError))
-    return (
-        replace(failed, text=f"Error: {error.discreet}", full_error=full)
-        if error.discreet
-        else failed
+    full, told = (f"Error: {text}"[:_MAX_ERROR_CHARACTERS] for text in (error, redact_error(error)))
+    return Observation(
+        told,
+        failed=True,
+        full_error=None if full == told else full,
+        is_a_query_error=isinstance(error, QueryError),
     )
 
 
@@ -192,7 +193,10 @@ def _describe_rows(result: Result, run: Run) -> list[str]:
         " | ".join(_one_line(str(cell)) for cell in row)
         for row in (preview.columns, *preview.values)
     )
-    return [heading + cut, as_data("\n".join(table)), *[note("hidden")] * bool(hidden)]
+    lines = [heading + cut, as_data("\n".join(table))]
+    if any(cell.is_hidden for cell in result.previewed_cells()):
+        lines.append(note("hidden"))
+    return lines
 
 
 def _one_line(cell: str) -> str:

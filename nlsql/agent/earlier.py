@@ -11,6 +11,7 @@ from nlsql.events import Notice, Reporting
 from nlsql.history import Exchange, History
 from nlsql.model.chat import Model
 from nlsql.model.conversation import Call, CallOutput, Reply, Task, Turn, UserMessage
+from nlsql.privacy.gate import redact_sql
 from nlsql.results import count_rows
 
 _SUMMARY_CHARACTERS = 800
@@ -59,6 +60,7 @@ def _turns_of(exchange: Exchange, run: Run, unneeded: Collection[str]) -> Iterat
         kept = {name: value for name, value in arguments.items() if name not in unneeded}
         if result.query and not exchange.question:
             sql, schema = result.query.sql, run.workspace.database(result.query.database).schema
+            kept["sql"] = redact_sql(sql)
             if result.rows.hidden or names_a_secret(sql, schema):
                 kept["sql"] = without_values(sql, schema, asked=run.question)
         call = Call(f"call_{result.id}", tool, kept)

@@ -17,7 +17,7 @@ from nlsql.catalog.resembling import Match, resembling
 from nlsql.catalog.summaries import is_date, summarise
 from nlsql.database.connection import Database
 from nlsql.database.requests import Sample
-from nlsql.database.sampling import MAX_VALUE_CHARACTERS, sampled_columns
+from nlsql.database.sampling import is_prose, sampled_columns
 from nlsql.database.schema import Table
 from nlsql.search import TextIndex
 
@@ -124,4 +124,4 @@ class _Store:
 
 
 def _is_a_name(value: str) -> bool:
-    return len(value) <= MAX_VALUE_CHARACTERS and not is_date(value) and bool(_WORDY.search(value))
+    return not (is_prose(value) or is_date(value)) and bool(_WORDY.search(value))

@@ -28,14 +28,18 @@ class Inspection:
         self.blocks = blocks_of(statement, catalog)
         self._deadline = time.monotonic() + _SECONDS
 
-    def probe(self, query: exp.Expr | str) -> Rows | None:
+    def probe(self, query: exp.Expr | str, *, is_screened: bool = False) -> Rows | None:
         """None if it fails, or there is no time for it."""
         try:
             sql = query if isinstance(query, str) else self.text(query)
         except SqlglotError:
             return None
         seconds = self._deadline - time.monotonic()
-        return self.catalog.database.probe(sql, seconds) if seconds > 0 else None
+        return (
+            self.catalog.database.probe(sql, seconds, is_screened=is_screened)
+            if seconds > 0
+            else None
+        )
 
     def finds(self, query: exp.Select) -> bool | None:
         """Whether it gives any row, if that can be learned."""

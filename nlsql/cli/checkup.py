@@ -11,12 +11,16 @@ from rich.text import Text
 
 from nlsql.budget import Budget
 from nlsql.config import Settings
+from nlsql.database.guard.policy import matches
 from nlsql.database.passwords import hide_passwords
+from nlsql.database.schema import Column, Table
+from nlsql.database.source import Source
 from nlsql.errors import NlsqlError
 from nlsql.model.address import names_a_model
 from nlsql.model.chat import Caller
 from nlsql.model.conversation import Task
 from nlsql.model.opening import open_models
+from nlsql.privacy.names import kind_of_column
 from nlsql.render.terminal import plain
 from nlsql.session import Session
 
@@ -59,7 +63,7 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
             f"{table.name}.{each.name}"
             for table in schema.tables
             for each in table.columns
-            if each.is_secret
+            if each.is_secret or _is_named_personal(each, table, database.source)
         ]
         if secret:
             yield Finding("ok", f"{name}: kept from the model: {', '.join(secret)}")
@@ -69,6 +73,11 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
         yield Finding("warning", f"{name}: {account.warning}{remedy}")
     else:
         yield Finding("ok", f"{name}: read-only")
+
+
+def _is_named_personal(column: Column, table: Table, source: Source) -> bool:
+    is_exempt = matches((*table.path, column.name), source.not_secret)
+    return bool(kind_of_column(column.name, column.type, table.path[-1])) and not is_exempt
 
 
 def _check_models(settings: Settings, notify: Callable[[str], None]) -> Iterator[Finding]:

@@ -22,6 +22,7 @@ from nlsql.database.schema import Account, Schema, Table
 from nlsql.database.source import Source
 from nlsql.errors import ActionError, DatabaseError, DeclinedError, LimitError, NlsqlError
 from nlsql.events import OnProgress, Progress
+from nlsql.privacy.kinds import find_marker
 from nlsql.results import Row, Rows
 
 KEPT_ROWS = 10_000
@@ -89,35 +90,44 @@ class Database:
                     samples.append(reply)
             except (TimeoutError, EOFError, NlsqlError):
                 samples += [Sample(table.sql_name) for table in tables[len(samples) :][:1]]
+            except KeyboardInterrupt:
+                worker.stop()
+                raise
         return samples
 
-    def query(self, sql: str, budget: Budget | None = None) -> Rows:
-        """The first rows, and how many there are if that is quick to learn."""
+    def query(self, sql: str, budget: Budget | None = None, *, is_screened: bool = True) -> Rows:
+        """The first rows, and how many there are if that is quick to learn.
+
+        Only rows that will reach neither the model nor the disk need not be screened.
+        """
         budget = budget or Budget()
         self.connect()
         with budget.paused():
             self.approve(sql)
         try:
-            return self._first_rows(sql, budget, self._limits)
+            return self._first_rows(self._request(sql, is_screened), budget, self._limits)
         except LimitError:
             budget.check()
             raise
 
-    def probe(self, sql: str, seconds: float) -> Rows | None:
+    def probe(self, sql: str, seconds: float, *, is_screened: bool = False) -> Rows | None:
         """A query of nlsql's own, which may fail or run out of time."""
         if not self.may_look_unasked:
             return None
         self.connect()
         limits = replace(self._limits, rows=KEPT_ROWS, counting_seconds=0)
         try:
-            return self._first_rows(sql, Budget(seconds), limits)
+            return self._first_rows(self._request(sql, is_screened), Budget(seconds), limits)
         except (ActionError, DatabaseError):
             return None
 
-    def _first_rows(self, sql: str, budget: Budget, limits: Limits) -> Rows:
+    def _request(self, sql: str, is_screened: bool) -> RunQuery:
+        return RunQuery(sql, is_screened=is_screened, may_look=self.may_look_unasked)
+
+    def _first_rows(self, request: RunQuery, budget: Budget, limits: Limits) -> Rows:
         kept: list[Row] = []
         size = 0
-        with self._open(RunQuery(sql), budget) as reading:
+        with self._open(request, budget) as reading:
             while len(kept) <= limits.rows and size <= limits.result_bytes:
                 if (batch := reading.next_batch()) is None:
                     return replace(reading.empty, values=tuple(kept), losses=reading.losses)
@@ -150,6 +160,11 @@ class Database:
 
     @contextmanager
     def _open(self, request: RunQuery, budget: Budget) -> Iterator[Reading]:
+        if marker := find_marker(request.sql):
+            raise ActionError(
+                f"{marker} stands for a value that is not shown, so SQL cannot use it. "
+                "Pick the row by another column, or get the value with a subquery."
+            )
         with self._turn:
             reading = Reading(self._ready_worker(), min(self._limits.seconds, budget.seconds_left))
             try:
@@ -186,7 +201,8 @@ class Database:
             raise DatabaseError(
                 f"Reading {self.name} broke off, most likely for lack of memory (max_memory_mb)."
             ) from None
-        except Exception:
+        except BaseException:
+            # Its reply would otherwise be taken for the answer to the next request.
             worker.stop()
             raise
         finally:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from nlsql.database.schema import Table
 from nlsql.database.source import Source
+from nlsql.privacy.kinds import Kind
 from nlsql.results import Rows
 
 
@@ -46,6 +47,8 @@ class Sample:
     is_whole: bool = False
     values: dict[str, dict[str, int]] = field(default_factory=dict)
     """How often each column has each value, commonest first. Both are by `sql_name`."""
+    masked: dict[str, Kind] = field(default_factory=dict)
+    """What has been left out of those, by column."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class RunQuery:
     sql: str
     is_export: bool = False
     """Then a slow reader may keep the query open for longer than its time limit."""
+    is_screened: bool = False
+    """Whether its rows or its error may be told to the model, or stored."""
+    may_look: bool = False
+    """Whether a few rows of the columns that it shows may be read, to learn what they hold."""
 
 
 @dataclass(frozen=True)

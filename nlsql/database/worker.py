@@ -5,45 +5,32 @@ import logging
 import os
 import pickle
 import sys
-import time
 import traceback
 from collections.abc import Iterator
 from queue import SimpleQueue
 from threading import Thread
 
-from nlsql.database import guard
-from nlsql.database.batches import batches
 from nlsql.database.engines import open_engine
 from nlsql.database.engines.engine import Engine
 from nlsql.database.memory_limit import limit_memory
 from nlsql.database.passwords import hide_passwords
 from nlsql.database.requests import (
-    Head,
     ReadAccount,
     ReadSchema,
     Request,
     RereadSchema,
     RunQuery,
-    Sample,
     SampleTables,
-    Tail,
 )
-from nlsql.database.sampling import sample
-from nlsql.database.secrets.discretion import aliases_for, discreet_message
-from nlsql.database.secrets.exposure import EVERYTHING, find_exposure
-from nlsql.database.surveying import Surveyed, survey
-from nlsql.errors import LimitError, NlsqlError, QueryError, RefusedError
-from nlsql.results import Caveat, Rows
-
-# The server ends a query this long after our own limit, in case our cancel never reaches it.
-_BACKSTOP_SECONDS = 0.5
+from nlsql.database.service import Service
+from nlsql.errors import LimitError, NlsqlError
 
 
 class Worker:
     def __init__(self, opening: ReadSchema) -> None:
         self._source, self._limits = opening.source, opening.limits
         self._engine: Engine | None = None
-        self._surveyed: Surveyed
+        self._service: Service
         self._requests: SimpleQueue[Request] = SimpleQueue()
         self._requests.put(opening)
         # Replies get a private copy of stdout, so that nothing a driver prints can corrupt them.
@@ -91,59 +78,19 @@ class Worker:
     def _carry_out(self, request: Request) -> Iterator[object]:
         if isinstance(request, ReadSchema):
             self._engine = open_engine(self._source, self._limits, self._send)
-            self._surveyed = survey(self._engine, self._source)
-            yield self._surveyed.schema
+            self._service = Service(self._engine, self._source, self._limits)
+            yield self._service.schema
             return
         assert self._engine
         match request:
             case RereadSchema():
-                known = self._surveyed
-                self._surveyed = survey(self._engine, self._source, known)
-                yield None if self._surveyed is known else self._surveyed.schema
+                yield self._service.resurvey()
             case ReadAccount():
                 yield self._engine.account()
             case SampleTables():
-                yield from self._sample(request, self._engine)
+                yield from self._service.sample(request)
             case RunQuery():
-                yield from self._run(request, self._engine)
-
-    def _sample(self, request: SampleTables, engine: Engine) -> Iterator[object]:
-        deadline = time.monotonic() + request.seconds
-        with engine.one_connection():
-            for table in request.tables:
-                if time.monotonic() > deadline:
-                    break
-                try:
-                    self._surveyed.access.check_table(table.path, engine.rules, is_cte=False)
-                except RefusedError:
-                    yield Sample(table.sql_name)
-                else:
-                    yield sample(table, engine, request.seconds)
-        yield Tail(())
-
-    def _run(self, request: RunQuery, engine: Engine) -> Iterator[object]:
-        started = time.monotonic()
-        access, secrets = self._surveyed.access, self._surveyed.secrets
-        tokens, statement = guard.check(request.sql, engine.rules, access)
-        is_private = self._source.is_private
-        exposure = EVERYTHING if is_private else find_exposure(tokens, statement, secrets)
-        caveats = tuple(Caveat("file", each) for each in engine.doubts(statement))
-        backstop = None if request.is_export else self._limits.seconds + _BACKSTOP_SECONDS
-        try:
-            with engine.execute(request.sql, backstop) as cursor:
-                columns = tuple(cursor.columns)
-                hidden = exposure.hidden(columns)
-                aliases = aliases_for(columns, statement, access.stored_names) if hidden else ()
-                yield Head(
-                    Rows(columns, hidden=hidden, aliases=aliases, caveats=caveats),
-                    time.monotonic() - started,
-                )
-                yield from batches(cursor.rows, self._limits.result_bytes)
-                losses = tuple(cursor.losses())
-        except QueryError as error:
-            error.discreet = discreet_message(error, request.sql) if exposure.is_touched else None
-            raise
-        yield Tail(losses)
+                yield from self._service.run(request)
 
 
 if __name__ == "__main__":

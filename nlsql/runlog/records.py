@@ -24,7 +24,9 @@ from nlsql.events import (
     Thought,
     Usage,
 )
-from nlsql.results import HIDDEN, Query, Result, Rows, cell_text
+from nlsql.privacy.gate import redact, redact_sql
+from nlsql.privacy.kinds import HIDDEN
+from nlsql.results import Query, Result, Rows, cell_text
 
 VERSION = 1
 Record = dict[str, Any]
@@ -32,6 +34,16 @@ _OBSERVED_ROWS, _ANSWER_ROWS = 5, 50
 _CELL_CHARACTERS = 301
 _ROW_CHARACTERS = 20_000
 _TEXT_CHARACTERS = 20_000
+_WRITTEN_BY_NLSQL = {
+    "run",
+    "time",
+    "rows",
+    "db",
+    "databases",
+    "database",
+    "model",
+    "prompt_version",
+}
 _PLAIN: dict[str, type[Event]] = {
     kind.__name__.lower(): kind for kind in (Started, Thought, Action, Rejected, Notice, Retrying)
 }
@@ -77,6 +89,23 @@ class _Finished(BaseModel):
 
 
 def to_record(run: str, event: Event) -> Record:
+    return {name: _redacted(name, value) for name, value in _record(run, event).items()}
+
+
+def _redacted(name: str, value: object) -> object:
+    """What the user or the model wrote may hold a value too. Rows have been masked already."""
+    if name in _WRITTEN_BY_NLSQL:
+        return value
+    if isinstance(value, dict):
+        return {key: _redacted(key, part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(name, part) for part in value]
+    if isinstance(value, str):
+        return redact_sql(value) if name == "sql" else redact(value)
+    return value
+
+
+def _record(run: str, event: Event) -> Record:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
     opening = {"version": VERSION, "run": run, "time": time, "event": type(event).__name__.lower()}
     match event:

@@ -31,11 +31,11 @@ def run_sql(
     try:
         rows = chosen.query(sql, workspace.budget)
     except UnknownNameError as error:
-        # With a discreet message, the name may be a value, and so may what it resembles.
+        # If the message is withheld, the name may be a value, and so may what it resembles.
         is_in_sql = error.name.rpartition(".")[2].casefold() in sql.casefold()
         hint = _suggest(error, sql, chosen.schema) if is_in_sql else ""
         helpful = QueryError(f"{error}\n{hint}".strip())
-        helpful.discreet = error.discreet and f"{error.discreet}\n{hint}".strip()
+        helpful.withheld = error.withheld and f"{error.withheld}\n{hint}".strip()
         raise helpful from None
     rows = replace(rows, caveats=rows.caveats + find_mistakes(sql, rows, catalog))
     return workspace.results.add(traced_result(workspace.results.next_id, chosen, sql, rows))

@@ -22,6 +22,7 @@ from nlsql.database.guard.parsing import parse
 from nlsql.errors import DeclinedError, LimitError, ModelError, RefusedError
 from nlsql.events import Answer, Caveat, Notice, Rejected, Reporting, failure
 from nlsql.model.conversation import Call
+from nlsql.privacy.gate import redact_error
 from nlsql.results import Result
 
 _MAX_DRAFTS = 3
@@ -59,7 +60,8 @@ def draft(run: Run) -> Reporting[Answer]:
                 "doubtful", _sentence(outcome.doubts) or "It may be wrong, so another is drafted."
             )
     if not drafts:
-        raise ModelError(f"The model wrote no query that runs. {run.last_failure or ''}".strip())
+        cause = redact_error(run.last_failure) if run.last_failure else ""
+        raise ModelError(f"The model wrote no query that runs. {cause}".strip())
     best = min(
         drafts, key=lambda each: (each.faults, -_support(each, drafts), -each.log_probability)
     )

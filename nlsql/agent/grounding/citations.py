@@ -7,6 +7,7 @@ from decimal import Decimal
 from nlsql.agent.grounding.figures import CHECKED, CURRENCY_SIGNS, PERCENT, scale_after
 from nlsql.errors import ActionError
 from nlsql.numbers import as_decimal, decimals_of, format_number, numbers_in
+from nlsql.privacy.kinds import find_marker
 from nlsql.results import Cell, Results, cell_text, is_label_name
 
 _MAX_CITED_CHARACTERS = 2000
@@ -44,6 +45,8 @@ def fill_citations(draft: str, results: Results, locale: str) -> Filled:
         if cell.is_evidence:
             cells.append(cell)
     problems += [f"Put braces around {name}." for name in _WITHOUT_BRACES.findall(unchecked)]
+    if marker := find_marker(draft):
+        problems.append(f"Cite the cell in place of {marker}, and the user sees its value.")
     return Filled(text, unchecked, tuple(cells), tuple(problems), has_hidden)
 
 

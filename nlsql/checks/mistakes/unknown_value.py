@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rapidfuzz import fuzz, process, utils
 from sqlglot import exp
@@ -9,6 +10,7 @@ from sqlglot import exp
 from nlsql.catalog.summaries import is_date, literal
 from nlsql.checks.blocks import Block, Place
 from nlsql.checks.inspection import Inspection
+from nlsql.database.sampling import is_free_text, is_prose
 from nlsql.words import without_accents
 
 _MAX_VALUES = 20
@@ -47,25 +49,29 @@ def missing_values(block: Block, inspection: Inspection) -> Iterator[tuple[Place
 
 
 def nearest_values(place: Place, value: str, inspection: Inspection) -> list[str]:
+    """None that is masked or is free text: those are other people's."""
     name, table = place.column.sql_name, place.table.sql_name
     rows = inspection.probe(
         f"SELECT DISTINCT {name} FROM (SELECT {name} FROM {table} LIMIT {_SCANNED_ROWS}) AS sample "
-        f"LIMIT {_DISTINCT_VALUES}"
+        f"LIMIT {_DISTINCT_VALUES}",
+        is_screened=True,
     )
     if rows is None or rows.hidden:
         return []
-    held = [str(each) for (each,) in rows.values if each is not None]
     if rows.count == _DISTINCT_VALUES:
         wanted = inspection.text(exp.Literal.string(value.strip().lower()))
         alike = inspection.probe(
             f"SELECT {name} FROM {table} WHERE lower(trim({name})) = {wanted} LIMIT 1"
         )
-        held += [str(each) for (each,) in alike.values if each not in held] if alike else []
+        rows = replace(rows, values=rows.values + (alike.values if alike else ()))
+    held = {str(cell): row for row, (cell,) in enumerate(rows.values) if cell is not None}
+    if is_free_text(place.column, held):
+        return []
     cutoff = 0 if len(held) <= 2 * _NEAREST else 50
     found = process.extract(
-        value, held, scorer=fuzz.WRatio, processor=_plain, limit=_NEAREST, score_cutoff=cutoff
+        value, list(held), scorer=fuzz.WRatio, processor=_plain, limit=_NEAREST, score_cutoff=cutoff
     )
-    return [each for each, _, _ in found]
+    return [text for text, _, _ in found if not (rows.is_hidden(held[text], 0) or is_prose(text))]
 
 
 def _plain(text: str) -> str:

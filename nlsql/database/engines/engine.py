@@ -25,6 +25,8 @@ class Cursor:
 class Engine(ABC):
     rules: Rules
     advice = ""
+    probe_seconds = 0.1
+    """Long enough for the simplest of queries. nlsql's own may take this long."""
 
     @abstractmethod
     def survey(self) -> Survey: ...

@@ -22,11 +22,25 @@ _CAUSES = {
 }
 
 
-def discreet_message(error: QueryError, sql: str) -> str:
+# Found before any row is read, so that the message can quote none.
+_ABOUT_THE_TEXT = (
+    r"ambiguous|GROUP BY|aggregate|window function|syntax error|error in your SQL syntax|"
+    r"mismatched input|no such function|number of arguments|not registered|No function matches|"
+    r"^(?:function|operator) .*not exist|^(?:Binder|Parser|Catalog) Error"
+)
+
+
+def may_quote_rows(error: QueryError, sql: str) -> bool:
     if isinstance(error, UnknownNameError):
-        name = error.name.rpartition(".")[2]
-        if name.casefold() in sql.casefold():
-            return f"There is no {error.kind} {name}."
+        return error.name.rpartition(".")[2].casefold() not in sql.casefold()
+    # What the message quotes has no say.
+    unquoted = re.sub(r"(?s)[\"'].*[\"']", "", str(error))
+    return not re.search(_ABOUT_THE_TEXT, unquoted)
+
+
+def discreet_message(error: QueryError, sql: str) -> str:
+    if isinstance(error, UnknownNameError) and not may_quote_rows(error, sql):
+        return f"There is no {error.kind} {error.name.rpartition('.')[2]}."
     cause = next((said for cue, said in _CAUSES.items() if re.search(cue, str(error), re.I)), "")
     return f"The query failed. {cause} The database's message is withheld: it may quote a value."
 

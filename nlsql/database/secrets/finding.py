@@ -10,11 +10,12 @@ from sqlglot import exp
 from nlsql.database.guard.parsing import parse
 from nlsql.database.guard.policy import Survey, Uses, matches
 from nlsql.database.guard.rules import Path, fold
-from nlsql.database.schema import Table
+from nlsql.database.schema import Column, Table
 from nlsql.database.secrets.exposure import Secrets, find_exposure
-from nlsql.database.secrets.names import is_plainly_secret
 from nlsql.database.source import Source
 from nlsql.errors import RefusedError, UsageError
+from nlsql.privacy.gate import redact
+from nlsql.privacy.names import kind_of_column
 
 # Other names for an integer primary key.
 _ROW_IDS = {"rowid", "_rowid_", "oid", "_rowid"}
@@ -47,22 +48,26 @@ def find_secrets(survey: Survey, source: Source, dialect: str) -> Secrets:
 
 
 def marked(tables: Sequence[Table], secrets: Secrets, *, is_private: bool) -> tuple[Table, ...]:
-    """With the secret columns flagged, and no type that lists values which are hidden."""
+    """With the secret columns flagged, and no masked value in a comment or an enum's type."""
+
+    def mark_column(column: Column, secret_names: Collection[str]) -> Column:
+        is_secret = bool(secret_names) and fold(column.name) in secret_names
+        if not (is_secret or column.comment or "'" in column.type):
+            return column
+        lists_secrets = is_private or is_secret or redact(column.type) != column.type
+        return replace(
+            column,
+            type=_ENUM.sub(r"\1", column.type) if lists_secrets else column.type,
+            comment=column.comment and redact(column.comment),
+            is_secret=is_secret,
+        )
 
     def mark(table: Table) -> Table:
         names = secrets.columns.get(fold(table.path[-1]), frozenset()) if secrets.columns else ()
-        if not (names or is_private):
+        columns = tuple(mark_column(column, names) for column in table.columns)
+        if columns == table.columns and not table.comment:
             return table
-        columns = [replace(each, is_secret=fold(each.name) in names) for each in table.columns]
-        return replace(
-            table,
-            columns=tuple(
-                replace(each, type=_ENUM.sub(r"\1", each.type))
-                if is_private or each.is_secret
-                else each
-                for each in columns
-            ),
-        )
+        return replace(table, columns=columns, comment=table.comment and redact(table.comment))
 
     return tuple(map(mark, tables))
 
@@ -79,11 +84,16 @@ def _by_name(table: Table, source: Source) -> frozenset[str]:
     columns = [
         column
         for column in table.columns
-        if is_plainly_secret(column, table) or matches((*table.path, column.name), source.secret)
+        if _is_named_secret(column, table) or matches((*table.path, column.name), source.secret)
         if not matches((*table.path, column.name), source.not_secret)
     ]
     is_key = any((column.sql_name,) == table.primary_key for column in columns)
     return frozenset(fold(column.name) for column in columns).union(_ROW_IDS if is_key else ())
+
+
+def _is_named_secret(column: Column, table: Table) -> bool:
+    kind = kind_of_column(column.name, column.type, table.path[-1])
+    return bool(kind and kind.is_secret)
 
 
 def _gathered(

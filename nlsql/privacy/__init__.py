@@ -1,0 +1,1 @@
+"""Recognising secrets and personal identifiers, and masking them. `gate` is the way in."""

@@ -1,0 +1,191 @@
+"""The one gate for text and cells that are bound for the model or for disk."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
+
+from nlsql.errors import ActionError
+from nlsql.privacy.kinds import Kind, Span, could_be
+from nlsql.privacy.labels import find_labelled
+from nlsql.privacy.names import (
+    kind_of_key,
+    kind_of_name,
+    names_digests,
+    names_keys,
+    names_serials,
+    names_values,
+)
+from nlsql.privacy.shapes import BARE_NUMBERS, CARD, Lookalike, find_shapes
+
+MAX_CELL_CHARACTERS = 4000
+"""No more of a cell is searched, and so no more of it passes."""
+_VOTERS = 50
+_MIN_BARE_NUMBERS = 5
+_SQL_STRING = r"'((?:[^']|'')*)'"
+_COMPARED = r"""(?i)(\w+)["`\])]*\s*(?:=|<>|!=|(?:not )?i?like|(?:not )?in\s*\([^()]*)\s*$"""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What is known of a column, beyond what each of its values shows by itself."""
+
+    kind: Kind | None = None
+    """What it holds, by its name or by most of its values."""
+    is_derived: bool = False
+    """Whether its values are made from such values, and so may have any form."""
+    key: int | None = None
+    """In key-value rows, the column that holds the name of each value."""
+    ordinary: frozenset[Lookalike] = frozenset()
+    is_exempt: bool = False
+
+
+def redact(text: str, ordinary: Collection[Lookalike] = ()) -> str:
+    """The text with a marker in place of each secret and personal identifier."""
+    return _redact(text, frozenset(ordinary))[0]
+
+
+def redact_error(error: ActionError) -> str:
+    return error.withheld or redact(str(error)[:MAX_CELL_CHARACTERS])
+
+
+def redact_sql(sql: str) -> str:
+    """Only constants change. One that is compared with `phone` is taken for a phone number."""
+    parts = re.split(_SQL_STRING, sql)
+    before = ""
+    for at, part in enumerate(parts):
+        if at % 2 == 0:
+            parts[at] = _replace(part, list(find_shapes(part, ["digest"])))
+        else:
+            compared = re.search(_COMPARED, before[-500:])
+            policy = policy_for(compared[1]) if compared else Policy()
+            # LIKE '%@example.com' picks no one out.
+            policy = Policy() if part.startswith("%@") else policy
+            parts[at] = f"'{mask(part, policy)}'"
+        before += part
+    return "".join(parts)
+
+
+def policy_for(name: str) -> Policy:
+    """From a column's name alone."""
+    ordinary: set[Lookalike] = {"digest"} if names_digests(name) else set()
+    if names_serials(name):
+        ordinary = {"serial", "digest"}
+    return Policy(kind_of_name(name), ordinary=frozenset(ordinary))
+
+
+def policies_for(
+    columns: Sequence[str], rows: Sequence[Sequence[object]], known: Sequence[Policy] = ()
+) -> list[Policy]:
+    """For a result. `known` has what the database could tell of its columns, if it was asked."""
+    key = next((at for at, name in enumerate(columns) if names_keys(name)), None)
+    policies = []
+    for at, name in enumerate(columns):
+        policy = known[at] if known else policy_for(name)
+        if policy.key is None and key != at and names_values(name):
+            policy = replace(policy, key=key)
+        policies.append(with_evidence(policy, [row[at] for row in rows[:_VOTERS]]))
+    return policies
+
+
+def with_evidence(policy: Policy, values: Sequence[object]) -> Policy:
+    """What a column's values show together: one card number may be chance, and ten are not."""
+    if policy.is_exempt or policy.kind:
+        return policy
+    texts = list(dict.fromkeys(islice(filter(None, map(_text, values)), _VOTERS)))
+    long_numbers = [text for text in texts if CARD.regex.fullmatch(text)]
+    cards = sum(bool(CARD.is_valid(text)) for text in long_numbers)
+    if cards >= _MIN_BARE_NUMBERS and cards >= 0.9 * len(long_numbers):
+        return replace(policy, kind=Kind.CARD)
+    # One long number in ten has a card's check digit.
+    if 3 * cards < len(long_numbers):
+        policy = replace(policy, ordinary=policy.ordinary | {"serial"})
+    whole = Counter(
+        kind for text in texts for masked, kind in [_redact(text, policy.ordinary)]
+        if kind and masked == kind.marker
+    )  # fmt: skip
+    for kind, count in whole.most_common(1):
+        if 2 * count > len(texts):
+            return replace(policy, kind=kind)
+    bare = None if policy.ordinary else _kind_of_bare_numbers(texts)
+    # A phone number has no check digit, so amounts of the right size would pass for some.
+    is_an_amount = bare is Kind.PHONE and not any(isinstance(value, str) for value in values)
+    return policy if is_an_amount else replace(policy, kind=bare)
+
+
+def mask(value: object, policy: Policy, row: Sequence[object] = ()) -> object:
+    """The value itself if all of it may pass, and otherwise the text that may."""
+    return _screen(value, policy, row)[0]
+
+
+def kind_in(value: object, policy: Policy, row: Sequence[object] = ()) -> Kind | None:
+    """The kind of the first thing that `mask` would hide."""
+    return _screen(value, policy, row)[1]
+
+
+def _screen(value: object, policy: Policy, row: Sequence[object]) -> tuple[object, Kind | None]:
+    if value is None or policy.is_exempt:
+        return value, None
+    text, is_number = _text(value), isinstance(value, int | float | Decimal)
+    if policy.kind and policy.is_derived:
+        # A small number, such as a count or a truth value, tells nothing of the kind.
+        is_harmless = is_number and not could_be(Kind.PHONE, text)
+        return (value, None) if is_harmless else (policy.kind.marker, policy.kind)
+    key = row[policy.key] if policy.key is not None else None
+    keyed = kind_of_key(key, text) if isinstance(key, str) else None
+    # Beside "Mobile", a number is more likely the sales of that channel.
+    for kind in (None if is_number and keyed is Kind.PHONE else keyed, policy.kind):
+        if kind and could_be(kind, text):
+            return kind.marker, kind
+    masked, kind = (text, None) if is_number else _redact(text, policy.ordinary)
+    if kind:
+        return (kind.marker if isinstance(value, bytes) else masked), kind
+    return (text if len(text) == MAX_CELL_CHARACTERS else value), None
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        value = value[:MAX_CELL_CHARACTERS].decode(errors="replace")
+    elif isinstance(value, bool | list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=_text)
+    elif isinstance(value, float | Decimal):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)[:MAX_CELL_CHARACTERS]
+
+
+def _kind_of_bare_numbers(texts: Sequence[str]) -> Kind | None:
+    # Numbers that count up share their first digits.
+    if len({text[:6] for text in texts}) < _MIN_BARE_NUMBERS:
+        return None
+    for shape in BARE_NUMBERS:
+        if all(map(shape.regex.fullmatch, texts)) and (
+            sum(bool(shape.is_valid(text)) for text in texts) >= 0.9 * len(texts)
+        ):
+            return shape.kind
+    return None
+
+
+@lru_cache(maxsize=2048)
+def _redact(text: str, ordinary: frozenset[Lookalike]) -> tuple[str, Kind | None]:
+    # JSON may spell any character so, such as the + of a phone number.
+    plain = re.sub(r"\\+u(?![dD][89a-fA-F])([0-9a-fA-F]{4})", _unescape, text)
+    spans = [*find_labelled(plain), *find_shapes(plain, ordinary)]
+    return (_replace(plain, spans), min(spans).kind) if spans else (text, None)
+
+
+def _unescape(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16))
+
+
+def _replace(text: str, spans: list[Span]) -> str:
+    """Spans that overlap become one, of the kind of the first."""
+    pieces, done = [], 0
+    for start, end, kind in sorted(spans, key=lambda span: span.start):
+        if start >= done:
+            pieces += [text[done:start], kind.marker]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
