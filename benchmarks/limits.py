@@ -22,11 +22,14 @@ from nlsql.session import Session
 
 TIMEOUT = 2
 RECURSION = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n{}) SELECT {} FROM n"
+# MySQL stops a recursion after a thousand steps.
+THOUSAND = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)"
 ENDLESS = {
     "sqlite": RECURSION.format("", "count(*)"),
     "duckdb": RECURSION.format("", "count(*)"),
     "postgresql": "SELECT count(*) FROM generate_series(1, 1e5) a, generate_series(1, 1e5) b",
-    "mysql": "SELECT sum(a.seq * b.seq) FROM seq_1_to_100000 a, seq_1_to_100000 b",
+    "mysql": f"{THOUSAND} SELECT sum(a.i * b.i * c.i * d.i) FROM n a, n b, n c, n d",
+    "mariadb": "SELECT sum(a.seq * b.seq) FROM seq_1_to_100000 a, seq_1_to_100000 b",
     "trino": "SELECT sum(a.orderkey * 1e0 * b.orderkey)"
     " FROM tpch.sf100.orders a, tpch.tiny.orders b",
 }
@@ -34,7 +37,8 @@ TEN_MILLION = {
     "sqlite": RECURSION.format(" WHERE i < 1e7", "i, printf('%050d', i)"),
     "duckdb": "SELECT range, lpad(range::varchar, 50, '0') FROM range(10000000)",
     "postgresql": "SELECT i, lpad(i::text, 50, '0') FROM (SELECT generate_series(1, 10000000) i) s",
-    "mysql": "SELECT seq, lpad(seq, 50, '0') FROM seq_1_to_10000000",
+    "mysql": f"{THOUSAND} SELECT a.i, lpad(b.i, 50, '0') FROM n a, n b, n c WHERE c.i <= 10",
+    "mariadb": "SELECT seq, lpad(seq, 50, '0') FROM seq_1_to_10000000",
     "trino": "SELECT orderkey, comment FROM tpch.sf10.orders LIMIT 10000000",
 }
 

@@ -82,7 +82,9 @@ def each(*engines):
 def backends():
     """Starts each engine when a test first needs it."""
     with ExitStack() as running:
-        yield cache(lambda engine: running.enter_context(started(BACKENDS[engine])))
+        yield cache(
+            lambda engine, **options: running.enter_context(started(BACKENDS[engine], **options))
+        )
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ import psycopg
 import pymysql
 import pytest
 import trino
+from certificates import Certificates
 
 SETUP = Path(__file__).parent.parent / "fixtures" / "guard"
 
@@ -85,17 +86,21 @@ class Duckdb(File):
 class Server(Backend):
     stop_signal = signal.SIGKILL
 
+    def __init__(self, folder, *, has_tls=False):
+        super().__init__(folder)
+        self.has_tls = has_tls
+
     @contextmanager
     def serve(self):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
+        self.certificates = Certificates(self.folder)
         # Database servers refuse to run as root.
         self.account = {}
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             self.account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+            for path in (self.folder, self.certificates.server_key):
+                os.chown(path, nobody.pw_uid, nobody.pw_gid)
         command = self.prepare()
         log = self.folder / "server.log"
         with (
@@ -147,25 +152,51 @@ class Postgresql(Server):
         self.set_up(programs / "initdb", "-Upostgres", "-EUTF8", "--no-locale", "-N", "data")
         rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
         (self.folder / "data/pg_hba.conf").write_text(rules)
-        return [programs / "postgres", "-Ddata", "-h127.0.0.1", f"-p{self.port}", "-F", "-k", ""]
+        command = [programs / "postgres", "-Ddata", "-h127.0.0.1", f"-p{self.port}", "-F", "-k", ""]
+        if self.has_tls:
+            files = self.certificates
+            command += ["--ssl=on", f"--ssl-cert-file={files.server_cert}"]
+            command += [f"--ssl-key-file={files.server_key}", f"--ssl-ca-file={files.ca}"]
+        return command
 
     def connect(self):
         return psycopg.connect(self.url, autocommit=True)
 
 
-class Mysql(Server):
-    engine = "mysql"
+class MysqlFamily(Server):
     readiness = "SELECT 1"
     activity = "SELECT info FROM information_schema.processlist"
     probes = (
-        *(f"SELECT * FROM {table} ORDER BY 1" for table in (*Backend.tables, "hits", "ticket_seq")),
+        *(f"SELECT * FROM {table} ORDER BY 1" for table in (*Backend.tables, "hits")),
         "SHOW TABLES",
-        "SELECT @@global.max_connections",
+        "SELECT @@global.max_connections, @@global.innodb_open_files",
     )
 
     @property
     def url(self):
-        return f"mysql://root@127.0.0.1:{self.port}/shop"
+        return f"{self.engine}://root@127.0.0.1:{self.port}/shop"
+
+    def server_options(self):
+        (self.folder / "init.sql").write_text("CREATE DATABASE shop;\n")
+        options = [
+            *("--bind-address=127.0.0.1", f"--port={self.port}"),
+            *(f"--socket={self.folder}/socket", f"--init-file={self.folder}/init.sql"),
+            *("--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0"),
+        ]
+        if self.has_tls:
+            files = self.certificates
+            options += [f"--ssl-ca={files.ca}", f"--ssl-cert={files.server_cert}"]
+            options += [f"--ssl-key={files.server_key}"]
+        return options
+
+    def connect(self):
+        address = {"host": "127.0.0.1", "port": self.port, "user": "root", "database": "shop"}
+        return pymysql.connect(**address, autocommit=True, ssl_disabled=True)
+
+
+class Mariadb(MysqlFamily):
+    engine = "mariadb"
+    probes = (*MysqlFamily.probes, "SELECT * FROM ticket_seq")
 
     def prepare(self):
         server = find("mariadbd", "mariadb-server", "/usr/sbin")
@@ -174,20 +205,26 @@ class Mysql(Server):
             find("mariadb-install-db", "mariadb-server"),
             *(*usual, "--auth-root-authentication-method=normal", "--skip-test-db"),
         )
-        (self.folder / "init.sql").write_text("CREATE DATABASE shop;\n")
-        return [
-            *(server, *usual, "--bind-address=127.0.0.1", f"--port={self.port}"),
-            *(f"--socket={self.folder}/socket", f"--init-file={self.folder}/init.sql"),
-            *("--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0"),
-        ]
+        return [server, *usual, *self.server_options()]
 
-    def connect(self):
-        address = {"host": "127.0.0.1", "port": self.port, "user": "root", "database": "shop"}
-        return pymysql.connect(**address, autocommit=True, ssl_disabled=True)
+
+class Mysql(MysqlFamily):
+    engine = "mysql"
+
+    def prepare(self):
+        server = find("mysqld", "mysql-server")
+        usual = ["--no-defaults", f"--datadir={self.folder}/data", "--skip-log-bin"]
+        usual += ["--innodb-redo-log-capacity=8M", "--innodb-doublewrite=OFF", "--skip-mysqlx"]
+        usual += ["--innodb-flush-method=nosync", "--auto-generate-certs=OFF"]
+        self.set_up(server, *usual, "--initialize-insecure")
+        return [server, *usual, "--secure-file-priv=", *self.server_options()]
 
 
 class Trino(Server):
-    """With a catalog in memory, and one that leads to PostgreSQL for pass-through to aim at."""
+    """With a catalog in memory, and one that leads to PostgreSQL for pass-through to aim at.
+
+    It is slow to start, so the one server takes HTTP on `port` and HTTPS on `tls_port`.
+    """
 
     engine = "trino"
     readiness = "SELECT count(*) FROM tpch.tiny.region"
@@ -225,7 +262,10 @@ class Trino(Server):
         # Loading all of its plugins would double the time that it takes to start.
         for plugin in ("memory", "tpch", "postgresql"):
             (self.folder / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
+        self.tls_port = free_port()
         (self.folder / "etc/config.properties").write_text(
+            f"http-server.https.enabled=true\nhttp-server.https.port={self.tls_port}\n"
+            f"http-server.https.keystore.path={self.certificates.server_bundle}\n"
             f"http-server.http.port={self.port}\ndiscovery.uri=http://127.0.0.1:{self.port}\n"
             "node.environment=test\nnode.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1\n"
             "http-server.log.enabled=false"
@@ -242,25 +282,36 @@ class Trino(Server):
         )
 
 
-BACKENDS = {backend.engine: backend for backend in (Sqlite, Duckdb, Postgresql, Mysql, Trino)}
+BACKENDS = {
+    backend.engine: backend for backend in (Sqlite, Duckdb, Postgresql, Mysql, Mariadb, Trino)
+}
+MYSQL_FAMILY = ("mysql", "mariadb")
 
 
 @contextmanager
-def started(backend_class):
+def started(backend_class, **options):
     # Not under pytest's folder, which a server that runs as another user cannot enter.
     with tempfile.TemporaryDirectory(prefix="nlsql-test-", ignore_cleanup_errors=True) as folder:
-        backend = backend_class(Path(folder))
+        backend = backend_class(Path(folder), **options)
         with backend.serve():
             backend.load()
             yield backend
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 def find(program, package, *folders):
-    path = shutil.which(program, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
-    if path is None:
-        reason = f"{program} is not on PATH. Install the {package} package to run this test."
-        (pytest.fail if os.environ.get("REQUIRE_SERVERS") else pytest.skip)(reason)
-    return Path(path).resolve()
+    for folder in (*os.get_exec_path(), *folders):
+        path = shutil.which(program, path=folder)
+        # MariaDB installs a link named mysqld.
+        if path and Path(path).resolve().name.startswith(program):
+            return Path(path).resolve()
+    reason = f"{program} is not on PATH. Install the {package} package to run this test."
+    return (pytest.fail if os.environ.get("REQUIRE_SERVERS") else pytest.skip)(reason)
 
 
 def wait_until(condition, seconds=20):

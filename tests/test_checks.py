@@ -49,7 +49,7 @@ WRONG = [
 ]
 ONLY_ON = {
     "integer_division": ("sqlite", "postgresql"),
-    "ungrouped_column": ("sqlite", "mysql"),
+    "ungrouped_column": ("sqlite", "mariadb"),
     "quoted_unknown_name": ("sqlite",),
 }
 HONEST = [
@@ -81,7 +81,7 @@ def shop_url(backend):
     backend.run("DROP TABLE parts;\nDROP TABLE sales;\nDROP TABLE buyers")
 
 
-@each("sqlite", "duckdb", "postgresql", "mysql")
+@each("sqlite", "duckdb", "postgresql", "mysql", "mariadb")
 def test_each_mistake_is_found_and_no_honest_query_is_flagged(engine, shop_url, open_session):
     expected = {sql: {kind} for kind, sql in WRONG if engine in ONLY_ON.get(kind, [engine])}
     expected |= {sql: set() for sql in HONEST + HONEST_IN_SQLITE * (engine == "sqlite")}

@@ -28,7 +28,7 @@ def shows_password(*texts):
     return any(piece in str(text) for piece in PIECES for text in texts)
 
 
-@each("postgresql", "mysql")
+@each("postgresql", "mysql", "mariadb")
 def test_a_password_works_as_typed_and_reaches_no_output_or_model(nlsql, model, backend, address):
     model.script(query("SELECT nothing FROM orders"), query("SELECT count(*) FROM orders", "{r1}"))
     url = f"{backend.engine}://app:{PASSWORD}@{address}"
@@ -40,7 +40,7 @@ def test_a_password_works_as_typed_and_reaches_no_output_or_model(nlsql, model, 
     assert "customers" not in model.system_prompt
 
 
-@each("postgresql", "mysql")
+@each("postgresql", "mysql", "mariadb")
 def test_a_password_can_be_encoded_or_kept_in_the_environment(nlsql, backend, address):
     nlsql.home.mkdir()
     (nlsql.home / "config.toml").write_text(
@@ -66,7 +66,7 @@ def test_pgpass_and_the_pg_variables_work(nlsql, backend, address):
     assert output["rows"] == [["app"]]
 
 
-@each("postgresql", "mysql")
+@each("postgresql", "mysql", "mariadb")
 def test_a_wrong_password_is_one_message_without_the_password(nlsql, backend, address):
     done = nlsql("sql", "SELECT 1", "-d", f"{backend.engine}://app:not{PASSWORD}@{address}")
 
@@ -85,7 +85,7 @@ def test_a_wrong_password_is_one_message_without_the_password(nlsql, backend, ad
         ["sql", "SELECT 1", "-d", f"postgres://127.0.0.1/shop?password={PASSWORD}"],
         ["sql", "SELECT 1", "-d", f"oracle://app:{PASSWORD}@127.0.0.1/shop"],
         ["sql", "SELECT 1", "-d", f"postgre://app:{PASSWORD}@127.0.0.1/shop"],
-        ["sql", "SELECT 1", "-d", f"mysql://app:{PASSWORD}@127.0.0.1:1/shop?ssl-mode=REQUIRED"],
+        ["sql", "SELECT 1", "-d", f"mysql://app:{PASSWORD}@127.0.0.1:1/shop?ssl-mode=REQUIRD"],
         ["sql", "SELECT 1", "-d", f"mysql://app:{PASSWORD}@127.0.0.1:1/shop?connect_timeout=x"],
         ["doctor", f"postgres://app:{PASSWORD}@127.0.0.1/shop"],
         [f"postgres://app:{PASSWORD}@127.0.0.1/shop", "How many?", "-d", "demo", "-f", "json"],
@@ -146,7 +146,7 @@ def test_one_question_can_use_several_databases(ask, model, shop, tmp_path):
     assert [result.query.database for result in asked.answer.basis] == ["shop", "shop_2"]
 
 
-@each("postgresql", "mysql")
+@each("postgresql", "mysql", "mariadb")
 def test_doctor_prints_statements_that_make_an_account_it_then_finds_read_only(nlsql, backend):
     done = nlsql("doctor", "-d", backend.url)
     assert (done.returncode, "The account can write" in done.stdout) == (0, True)

@@ -10,21 +10,29 @@ from conftest import FIXTURES, each, on
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import query, say
-from servers import BACKENDS, wait_until
+from servers import BACKENDS, MYSQL_FAMILY, wait_until
 
 from nlsql.config import DatabaseSettings, Settings
 from nlsql.session import Session
 
-SERVERS = ("postgresql", "mysql", "trino")
+SERVERS = ("postgresql", "mysql", "mariadb", "trino")
 
 
 def cases(name, *expected, engines=BACKENDS):
     lines = (FIXTURES / "guard" / name).read_text(encoding="utf-8").split("\n")
     return [
-        on(case["engine"], case["sql"], id=case["id"])
+        on(engine, case["sql"], id=case["id"].replace(case["engine"], engine))
         for case in map(json.loads, filter(None, lines))
-        if case["expect"] in expected and case["kind"] != "parser-gap" and case["engine"] in engines
+        if case["expect"] in expected and case["kind"] != "parser-gap"
+        for engine in engines_for(case)
+        if engine in engines
     ]
+
+
+def engines_for(case):
+    """MySQL and MariaDB share the guard's cases, but reach their limits by different queries."""
+    is_shared = case["engine"] == "mysql" and case["kind"] != "limit"
+    return MYSQL_FAMILY if is_shared else [case["engine"]]
 
 
 def connect(backend, *, timeout=30, **database):
@@ -106,6 +114,7 @@ HARMFUL = {
     "mysql": ["`sleep`(0)", "count_hit()", "(SELECT 1 FROM mysql.user)", "1 /*!+ 1 */"],
     "trino": ["(SELECT 1 FROM TABLE(pg.system.query('SELECT 1')))", "(SELECT n FROM purge_result)"],
 }
+HARMFUL["mariadb"] = HARMFUL["mysql"]
 NESTS = [
     "coalesce({}, 1)",
     "CASE WHEN 1 = 1 THEN {} END",
@@ -199,9 +208,12 @@ def test_an_unknown_name_gets_the_nearest_real_ones(session, model):
 
 @each()
 def test_excluded_tables_are_hidden_and_refused_by_every_route(backend):
-    home = {"postgresql": "public", "mysql": "shop", "trino": "memory.default"}.get(
-        backend.engine, "main"
-    )
+    home = {
+        "postgresql": "public",
+        "mysql": "shop",
+        "mariadb": "shop",
+        "trino": "memory.default",
+    }.get(backend.engine, "main")
     own_routes = {
         "sqlite": [
             "SELECT 1 IN orders",
@@ -228,6 +240,7 @@ def test_excluded_tables_are_hidden_and_refused_by_every_route(backend):
             "SELECT * FROM pg_class",
         ],
     }
+    own_routes["mariadb"] = own_routes["mysql"]
     with connect(backend, exclude=["ORD*", "old_docs"]) as session:
         names = {table.name for table in session.databases["shop"].schema.tables}
         for sql in (
@@ -263,7 +276,7 @@ def test_every_schema_is_listed_with_comments_and_names_that_can_be_used(backend
         INSERT INTO sales."Trips %" VALUES (1, 2, 3);
         CREATE VIEW sales.docks AS SELECT 1 AS n;
         """
-    if backend.engine == "mysql":
+    if backend.engine in MYSQL_FAMILY:
         script = script.replace('"', "`")
         script += (
             "ALTER TABLE sales.`Trips %` COMMENT 'rides', MODIFY `order` int COMMENT 'in cents'"
@@ -283,7 +296,7 @@ def test_every_schema_is_listed_with_comments_and_names_that_can_be_used(backend
     assert (tables["sales.docks"].kind, tables["orders"].kind) == ("view", "table")
 
 
-@each("sqlite", "duckdb", "postgresql", "mysql")
+@each("sqlite", "duckdb", "postgresql", "mysql", "mariadb")
 def test_keys_are_listed_except_those_to_hidden_tables(backend):
     backend.run(
         """CREATE TABLE parts (a integer, b integer, PRIMARY KEY (b, a));
@@ -301,11 +314,12 @@ def test_keys_are_listed_except_those_to_hidden_tables(backend):
     assert tables(exclude=["parts"])["uses"].foreign_keys == ()
 
 
-@each("postgresql", "mysql")
+@each("postgresql", "mysql", "mariadb")
 def test_a_view_cannot_hide_a_denied_function_or_catalog(backend):
     read, secrets = {
         "postgresql": ("pg_advisory_lock(1)::text", "SELECT rolpassword FROM pg_authid"),
-        "mysql": ("GET_LOCK('a', 0)", "SELECT priv FROM mysql.global_priv"),
+        "mysql": ("GET_LOCK('a', 0)", "SELECT authentication_string FROM mysql.user"),
+        "mariadb": ("GET_LOCK('a', 0)", "SELECT priv FROM mysql.global_priv"),
     }[backend.engine]
     backend.run(
         f"""CREATE VIEW sheet AS SELECT {read} AS n;
@@ -328,7 +342,7 @@ def test_a_default_argument_cannot_hide_a_denied_function(backend):
         assert "calls pg_sleep" in session.sql("SELECT nap()").answer.error
 
 
-@each("postgresql", "mysql")
+@each("postgresql", "mysql", "mariadb")
 def test_an_excluded_table_cannot_be_read_through_its_parent(backend):
     backend.run(
         "CREATE TABLE whole (n int);\nCREATE TABLE piece () INHERITS (whole)"
@@ -353,9 +367,9 @@ def test_duckdb_values_arrive_exact(session):
     assert rows(session, f"SELECT {', '.join(values)}") == (tuple(values.values()),)
 
 
-@each("postgresql", "mysql")
+@each("postgresql", "mysql", "mariadb")
 def test_an_allowed_function_runs_and_the_engine_still_stops_its_writes(backend):
-    body = "RETURN 7" if backend.engine == "mysql" else "LANGUAGE sql AS 'SELECT 7'"
+    body = "RETURN 7" if backend.engine in MYSQL_FAMILY else "LANGUAGE sql AS 'SELECT 7'"
     backend.run(f"CREATE FUNCTION lucky() RETURNS integer {body}")
     before = backend.state()
 
@@ -368,7 +382,7 @@ def test_an_allowed_function_runs_and_the_engine_still_stops_its_writes(backend)
     assert backend.state() == before
 
 
-@each("postgresql", "mysql")
+@each("postgresql", "mysql", "mariadb")
 def test_a_connection_dropped_between_questions_goes_unnoticed(backend, session):
     assert rows(session, "SELECT 1") == ((1,),)
     if backend.engine == "postgresql":
@@ -377,8 +391,10 @@ def test_a_connection_dropped_between_questions_goes_unnoticed(backend, session)
             " WHERE application_name = 'nlsql'"
         )
     else:
-        with suppress(pymysql.OperationalError):  # It ends this connection along with the rest.
-            backend.run("KILL USER root")
+        others = "SELECT id FROM information_schema.processlist WHERE user = 'root'"
+        for (thread,) in backend.run(others):
+            with suppress(pymysql.OperationalError):  # It may have gone by itself.
+                backend.run(f"KILL {thread}")
 
     assert rows(session, "SELECT 2") == ((2,),)
 
@@ -415,7 +431,7 @@ def test_postgresql_values_arrive_exact(nlsql, backend):
     assert f'"rows": [[{row}]]' in done.stdout
 
 
-@each("mysql")
+@each("mysql", "mariadb")
 def test_mysql_server_settings_change_neither_lexing_nor_the_rows(backend):
     backend.run("SET GLOBAL sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', GLOBAL sql_select_limit = 1")
     try:

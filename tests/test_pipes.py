@@ -71,7 +71,6 @@ VALUES = {
         DECIMAL,
         DAY,
         MOMENT,
-        AS_UUID,
         ("unhex('00ff')", "00ff", "00ff"),
         ("TIME '26:00:00'", "26:00:00", "26:00:00"),
         ("json_array(1)", "[1]", "[1]"),
@@ -91,6 +90,7 @@ VALUES = {
         ("rpad('', 70000, 'x')", LONG, LONG),
     ],
 }
+VALUES["mariadb"] = [*VALUES["mysql"], AS_UUID]
 
 
 @each()
@@ -107,12 +107,14 @@ def test_values_are_faithful_on_each_engine(nlsql, backend):
     assert json.loads(line, parse_float=Decimal) == dict(zip(keys, as_json, strict=True))
 
 
-@each("sqlite", "postgresql", "mysql")
+@each("sqlite", "postgresql", "mysql", "mariadb")
 def test_a_slow_reader_does_not_trip_the_timeout(nlsql, backend):
     wide = {
         "sqlite": f"SELECT printf('%.1000c', 'x') FROM ({MANY})",
         "postgresql": "SELECT repeat('x', 1000) FROM generate_series(1, 30000)",
-        "mysql": "SELECT repeat('x', 1000) FROM seq_1_to_30000",
+        "mysql": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)"
+        " SELECT repeat('x', 1000) FROM n a, n b WHERE b.i <= 30",
+        "mariadb": "SELECT repeat('x', 1000) FROM seq_1_to_30000",
     }[backend.engine]
     script = 'nlsql sql "$SQL" -f csv --timeout 2 | (read -r header; sleep 3; wc -l)'
 
