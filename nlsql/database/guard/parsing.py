@@ -10,6 +10,7 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from nlsql.database.guard.operators import OperatorParser, check_no_comment_inside, join_operators
 from nlsql.errors import RefusedError
 
 MAX_SQL_CHARACTERS = 100_000
@@ -41,7 +42,13 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
     dialect = Dialect.get_or_raise(dialect_name)
     try:
         tokens = dialect.tokenize(sql)
-        parsed = dialect.parser().parse(tokens, sql)
+        if dialect_name in ("postgres", "duckdb"):
+            check_no_comment_inside(sql, tokens)
+        if dialect_name == "postgres":
+            tokens = join_operators(sql, tokens)
+            parsed = OperatorParser(dialect=dialect).parse(tokens, sql)
+        else:
+            parsed = dialect.parser().parse(tokens, sql)
     except ParseError as error:
         near = error.errors[0] if error.errors else {}
         place = f" at line {near['line']}, near {near['highlight']!r}" if near.get("line") else ""
