@@ -19,6 +19,7 @@ from nlsql.database.engines.server import (
     Server,
 )
 from nlsql.database.engines.tables import ColumnRow, Naming, build_tables
+from nlsql.database.engines.trino_tls import http_arguments, split_trino_tls
 from nlsql.database.guard.parsing import without_terminator
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, holds_secrets
@@ -44,6 +45,7 @@ class Trino(Engine):
 
     def __init__(self, name: str, url: URL) -> None:
         self._name = name
+        url, self._tls = split_trino_tls(name, url)
         url = url.set(
             drivername="trino",
             username=url.username or "nlsql",
@@ -116,9 +118,8 @@ class Trino(Engine):
         if backstop:
             properties["query_max_run_time"] = f"{round(backstop * 1000)}ms"
         waits = {"request_timeout": (CONNECT_SECONDS, None), "max_attempts": 2}
-        return Server(
-            self._name, self._url, connect_args=waits | {"session_properties": properties}
-        )
+        arguments = waits | http_arguments(self._tls) | {"session_properties": properties}
+        return Server(self._name, self._url, connect_args=arguments)
 
     def _fetch(self, sql: str) -> list[Any]:
         with self._run(sql) as cursor:
@@ -136,15 +137,17 @@ class Trino(Engine):
                 if error.error_type == "INSUFFICIENT_RESOURCES":
                     raise LimitError(f"Trino stopped the query: {error.message}") from None
                 raise query_error(error.message, _UNKNOWN) from None
-            except trino.exceptions.TrinoDataError as error:
+            except (trino.exceptions.TrinoDataError, OverflowError) as error:
                 raise QueryError(f"{error}. Cast that column to varchar.") from None
             except (trino.exceptions.Error, trino.exceptions.HttpError) as error:
                 raise DatabaseError(f"Cannot reach {self._name}: {error}") from None
+            except json.JSONDecodeError:
+                raise DatabaseError(f"The reply of {self._name} is cut, or not Trino's.") from None
             finally:
                 _cancel(cursor)
                 self._running = None
 
 
 def _cancel(cursor: Any) -> None:
-    with suppress(trino.exceptions.Error, trino.exceptions.HttpError, OSError):
+    with suppress(trino.exceptions.Error, trino.exceptions.HttpError, OSError, DatabaseError):
         cursor.cancel()
