@@ -1,5 +1,6 @@
 """DuckDB: opened read-only, cut off from every other file, and locked that way."""
 
+import json
 import os
 import re
 from collections import defaultdict
@@ -11,6 +12,7 @@ from pathlib import Path
 import duckdb
 
 from nlsql.database.engines.catalog_queries import catalog_queries
+from nlsql.database.engines.duckdb_macros import Overload, reached_macros
 from nlsql.database.engines.engine import Cursor, Engine, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.parsing import without_terminator
@@ -37,9 +39,10 @@ _BATCH_ROWS = 256
 
 
 class Duckdb(Engine):
-    rules = Rules("duckdb", denied_in_from=frozenset({"histogram"}))
-
     def __init__(self, path: Path, limits: Limits) -> None:
+        self.rules = Rules(
+            "duckdb", denied_in_from=frozenset({"histogram"}), resolve_calls=self._resolve_calls
+        )
         self._path = path
         self._settings: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
@@ -65,19 +68,41 @@ class Duckdb(Engine):
             KeyRow(tuple(path), names, target and (*path[:2], target), target_names)
             for path, names, target, target_names in found["keys"]
         ]
-        macros: dict[str, Uses] = defaultdict(Uses)
-        for name, definition in found["macros"]:
-            if name not in _SAFE_FUNCTIONS:
-                macros[fold(name)] |= uses_in(definition)
         views = {tuple(path): sql for path, sql in found["views"]}
         with_effects = frozenset(name for (name,) in found["functions_with_effects"])
+        denied = with_effects - _SAFE_FUNCTIONS - _CATALOG_FUNCTIONS
+        overloads = [Overload(*row) for row in found["overloads"]]
+
+        def built_in_from(*schemas: str) -> set[str]:
+            """The overloaded names whose plain calls, made from these schemas, miss the macro."""
+            visible = {"main", *map(str.lower, schemas)}
+            shadowed = {macro.name for macro in overloads if macro.schema in visible}
+            return overloaded - shadowed
+
+        built_in_macros = {
+            name for name, _, is_built_in in found["macros"] if is_built_in
+        } - _SAFE_FUNCTIONS
+        overloaded = (
+            {macro.name for macro in overloads} - denied - _CATALOG_FUNCTIONS - built_in_macros
+        )
+        # A macro's body is read in the schema of whichever view calls it.
+        built_in_anywhere = built_in_from(*(path[1] for path in views))
+        macros: dict[str, Uses] = defaultdict(Uses)
+        for name, definition, is_built_in in found["macros"]:
+            if not (is_built_in and name in _SAFE_FUNCTIONS):
+                macros[fold(name)] |= _uses(definition, built_in_anywhere, overloads)
         return Survey(
             f"DuckDB {duckdb.__version__}",
             build_tables(columns, keys, naming),
             search_path=(naming.home,),
-            denied_functions=with_effects - _SAFE_FUNCTIONS - _CATALOG_FUNCTIONS,
+            denied_functions=denied,
             catalog_functions=_CATALOG_FUNCTIONS,
-            views={path: uses_in(sql) for path, sql in views.items()},
+            overloaded_functions=frozenset(overloaded),
+            # Operators and much other syntax, such as [1, 2], call a function by its name.
+            operators={macro.name: "" for macro in overloads if macro.schema == "main"},
+            views={
+                path: _uses(sql, built_in_from(path[1]), overloads) for path, sql in views.items()
+            },
             functions=dict(macros),
             definition=views.get,
         )
@@ -116,6 +141,19 @@ class Duckdb(Engine):
         """DuckDB does not sort by an index."""
         return None
 
+    def _resolve_calls(self, sql: str) -> set[str]:
+        with self._shared.cursor() if self._shared else self._connect() as connection:
+            overloads = [Overload(*row) for row in connection.execute(_SQL["overloads"]).fetchall()]
+            ((text,),) = connection.execute(
+                "SELECT system.main.json_serialize_sql(?)", [sql]
+            ).fetchall()
+        tree = json.loads(text)
+        if tree["error"]:
+            raise RefusedError(
+                f"DuckDB cannot say which macros this query would call: {tree['error_message']}"
+            )
+        return reached_macros(tree, overloads)
+
     def _connect(self) -> duckdb.DuckDBPyConnection:
         """Opened for each query, because an open reader keeps other programs from writing."""
         try:
@@ -131,6 +169,12 @@ class Duckdb(Engine):
 
     def _open(self) -> duckdb.DuckDBPyConnection:
         return duckdb.connect(self._path, read_only=True, config=self._settings)
+
+
+def _uses(definition: str, built_in: set[str], overloads: list[Overload]) -> Uses:
+    symbols = (macro.name for macro in overloads if not macro.name.isidentifier())
+    operators = frozenset(symbol for symbol in symbols if symbol in definition)
+    return uses_in(definition, built_in) | Uses(operators)
 
 
 def _exact(position: int, type_name: str) -> str:

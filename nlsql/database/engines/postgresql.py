@@ -7,18 +7,22 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
 import psycopg
 from psycopg.adapt import Buffer, Loader
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
 from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 from sqlalchemy import URL, Connection
 
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.postgresql_functions import REVEALING, Functions
+from nlsql.database.engines.postgresql_tls import with_libpq_tls
 from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
@@ -33,32 +37,15 @@ from nlsql.database.schema import Account
 from nlsql.errors import DatabaseError, LimitError, RefusedError
 
 _SQL = catalog_queries("postgresql")
-# Volatile only because they differ from call to call.
-_SAFE_VOLATILE = frozenset(
-    "random random_normal array_sample array_shuffle clock_timestamp timeofday gen_random_uuid "
-    "uuidv4 uuidv7 uuid_generate_v4 system bernoulli system_rows pg_is_in_recovery "
-    "pg_relation_size pg_table_size pg_indexes_size pg_total_relation_size pg_database_size".split()
-)
-# Marked stable, but they read whatever a string names, or what the denied catalogs hold.
-_UNSAFE_STABLE = frozenset(
-    "crosstab crosstab2 crosstab3 crosstab4 connectby xpath_table txid_current pg_current_xact_id "
-    "pg_show_all_settings pg_stat_get_activity pg_stat_get_backend_activity "
-    "pg_stat_get_wal_receiver".split()
-    + [
-        f"{subject}_to_{form}"
-        for subject in ("table", "schema", "database")
-        for form in ("xml", "xmlschema", "xml_and_xmlschema")
-    ]
-)
-_REVEALING = frozenset({"pg_get_viewdef", "pg_get_constraintdef", "pg_get_functiondef"})
 _UNKNOWN = {"column": r'^column "?(.+?)"? does not exist', "table": r'^relation "(.+)" does not'}
 
 
 class Postgresql(Engine):
-    rules = Rules("postgres", calls_by_attribute=True)
     advice = "Integer / integer drops the fraction. round(x, 2) needs x::numeric."
 
     def __init__(self, name: str, url: URL) -> None:
+        self.rules = Rules("postgres", calls_by_attribute=True, resolve_calls=self._resolve_calls)
+        url = with_libpq_tls(name, url)
         defaults = {"connect_timeout": str(CONNECT_SECONDS), "fallback_application_name": "nlsql"}
         query = {**defaults, **url.query, "client_encoding": "utf8"}
         url = url.set(drivername="postgresql+psycopg", query=query)
@@ -80,8 +67,8 @@ class Postgresql(Engine):
                 KeyRow(tuple(path), names, target and tuple(target), target_names)
                 for path, names, target, target_names in fetch(connection, _SQL["keys"])
             ]
-            unchecked = {name for (name,) in fetch(connection, _SQL["unchecked_functions"])}
-            views, functions = _read_definitions(connection)
+            functions = _read_functions(connection)
+            views, bodies = _read_definitions(connection, functions)
             parents = {
                 tuple(path): naming.table(tuple(root))
                 for path, root in fetch(connection, _SQL["partitions"])
@@ -94,31 +81,24 @@ class Postgresql(Engine):
                 for table in build_tables(columns, keys, naming)
             ],
             search_path=tuple((schema,) for schema in search_path),
-            denied_functions=frozenset(unchecked - _SAFE_VOLATILE) | _UNSAFE_STABLE,
-            catalog_functions=_REVEALING,
+            denied_functions=functions.denied,
+            catalog_functions=REVEALING,
+            overloaded_functions=functions.overloaded,
+            operators=functions.operator_patterns,
             views=views,
-            functions=functions,
+            functions=bodies | functions.operators,
             definition=cache(lambda path: self._definition(path) if path in view_paths else None),
         )
 
     @contextmanager
     def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
-        with self._server.connect() as connection:
-            driver = self._running = connection.connection.driver_connection
-            assert driver
-            try:
-                self._restrict(driver, backstop)
-                cursor = driver.cursor()
-                # Unlike execute, stream takes one statement only, and does not buffer its rows.
-                with closing(cursor.stream(sql)) as rows:
-                    first = list(islice(rows, 1))
-                    names = [each.name for each in cursor.description or ()] if first else None
-                    yield Cursor(names or _column_names(driver, sql), chain(first, rows))
-            except psycopg.Error as error:
-                raise _explain(error) from None
-            finally:
-                self._running = None
-                connection.invalidate()
+        with self._restricted(backstop) as driver:
+            cursor: Any = driver.cursor()
+            # Unlike execute, stream takes one statement only, and does not buffer its rows.
+            with closing(cursor.stream(sql)) as rows:
+                first = list(islice(rows, 1))
+                names = [column.name for column in cursor.description or ()] if first else None
+                yield Cursor(names or _column_names(driver, sql), chain(first, rows))
 
     def cancel(self) -> None:
         # The server ignores a cancel that arrives between the steps of starting a query.
@@ -146,6 +126,37 @@ class Postgresql(Engine):
             Account(f"The account can write: {power}.", "\n".join(remedy)) if power else Account()
         )
 
+    def _resolve_calls(self, sql: str) -> frozenset[str]:
+        """Types decide which overload is meant, and only the server's parse tree shows its choice.
+
+        EXPLAIN would not do: it names no ids, and planning already runs some functions.
+        """
+        trees: list[str] = []
+        with self._restricted(None) as driver:
+            functions = Functions(
+                driver.execute(_SQL["functions"]), driver.execute(_SQL["operators"])
+            )
+            driver.execute(_SQL["show_parse_tree"])
+            driver.add_notice_handler(lambda notice: trees.append(notice.message_detail or ""))
+            _prepare(driver, sql)
+        if not any(tree.startswith("{QUERY") for tree in trees):
+            raise RefusedError("The server does not say which functions this query would call.")
+        return functions.names_in_tree(" ".join(trees))
+
+    @contextmanager
+    def _restricted(self, backstop: float | None) -> Iterator[psycopg.Connection]:
+        with self._server.connect() as connection:
+            driver = self._running = connection.connection.driver_connection
+            assert driver
+            try:
+                self._restrict(driver, backstop)
+                yield driver
+            except psycopg.Error as error:
+                raise _explain(error, is_lost=driver.broken) from None
+            finally:
+                self._running = None
+                connection.invalidate()
+
     def _definition(self, view: Path) -> str:
         """Read only when needed, and briefly, since it waits for locks on the view's tables."""
         with self._server.connect() as connection:
@@ -154,8 +165,12 @@ class Postgresql(Engine):
             try:
                 driver.execute("SET LOCAL lock_timeout = 250")
                 return str(driver.execute(_SQL["view_definition"], view).fetchone()[0])
-            except psycopg.Error:
+            except psycopg.Error as error:
+                if driver.broken:
+                    raise _explain(error, is_lost=True) from None
                 return ""
+            finally:
+                connection.invalidate()
 
     def _restrict(self, driver: psycopg.Connection, backstop: float | None) -> None:
         driver.read_only = True
@@ -169,10 +184,10 @@ class Postgresql(Engine):
         if driver.info.server_version >= 140_000:
             driver.execute(_SQL["watch_client"])
             driver.execute(_SQL["give_up_superuser"])
-        set_json_loads(partial(json.loads, parse_float=Decimal), driver)
+        set_json_loads(_load_json, driver)
         # A timedelta would turn months into 30 days.
         driver.adapters.register_loader("interval", TextLoader)
-        for name in ("date", "timestamp", "timestamptz", "time"):
+        for name in ("date", "timestamp", "timestamptz", "time", "timetz"):
             driver.adapters.register_loader(name, _LenientLoader)
 
 
@@ -192,33 +207,58 @@ class _LenientLoader(Loader):
             return bytes(data).decode()
 
 
-def _read_definitions(connection: Connection) -> tuple[dict[Path, Uses], dict[str, Uses]]:
+def _load_json(data: str | bytes) -> object:
+    """Gives text for a document with more digits or more depth than Python reads."""
+    try:
+        return json.loads(data, parse_float=Decimal)
+    except (ValueError, RecursionError):
+        return data.decode() if isinstance(data, bytes) else data
+
+
+def _read_functions(connection: Connection) -> Functions:
+    return Functions(fetch(connection, _SQL["functions"]), fetch(connection, _SQL["operators"]))
+
+
+def _read_definitions(
+    connection: Connection, functions: Functions
+) -> tuple[dict[Path, Uses], dict[str, Uses]]:
     views: dict[Path, Uses] = defaultdict(Uses)
-    functions: dict[str, Uses] = defaultdict(Uses)
-    for schema, name, source, calls, reads in fetch(connection, _SQL["definitions"]):
-        paths = frozenset(tuple(map(fold, path)) for path in reads)
-        uses = Uses(frozenset(map(fold, calls)), paths) | uses_in(source)
+    bodies: dict[str, Uses] = defaultdict(Uses)
+    for schema, name, source, called, operators, reads in fetch(connection, _SQL["definitions"]):
+        calls = functions.names(called, operators) | functions.operators_in(source)
+        uses = Uses(calls, frozenset(tuple(map(fold, path)) for path in reads)) | uses_in(source)
         if schema:
             views[schema, name] |= uses
         else:
-            functions[fold(name)] |= uses
-    return dict(views), dict(functions)
+            bodies[fold(name)] |= uses
+    return dict(views), dict(bodies)
+
+
+def _prepare(driver: psycopg.Connection, sql: str) -> None:
+    _checked(driver.pgconn.prepare(b"", sql.encode()))
 
 
 def _column_names(driver: psycopg.Connection, sql: str) -> list[str]:
     """A stream with no rows has no description."""
-    driver.pgconn.prepare(b"", sql.encode())
-    description = driver.pgconn.describe_prepared(b"")
+    _prepare(driver, sql)
+    description = _checked(driver.pgconn.describe_prepared(b""))
     return [(description.fname(index) or b"").decode() for index in range(description.nfields)]
 
 
-def _explain(error: psycopg.Error) -> Exception:
+def _checked(result: PGresult) -> PGresult:
+    if result.status != ExecStatus.COMMAND_OK:
+        raise psycopg.errors.error_from_result(result)
+    return result
+
+
+def _explain(error: psycopg.Error, *, is_lost: bool) -> Exception:
     message = error.diag.message_primary or " ".join(str(error).split())
     if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
         return RefusedError(f"PostgreSQL allows only reading here: {message}.")
     if isinstance(error, psycopg.errors.QueryCanceled | psycopg.errors.OutOfMemory):
         return LimitError(f"PostgreSQL stopped the query: {message}.")
-    if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08")[:2] in ("08", "57"):
+    is_operational = isinstance(error, psycopg.OperationalError)
+    if is_lost or (is_operational and (error.sqlstate or "08")[:2] in ("08", "57")):
         return DatabaseError(f"The connection to PostgreSQL was lost: {message}")
     hint = f"\nHint: {error.diag.message_hint}" if error.diag.message_hint else ""
     return query_error(message + hint, _UNKNOWN)

@@ -14,6 +14,7 @@ FROM (
               JOIN pg_class c ON c.oid = attrelid AND relpersistence <> 't' WHERE attnum > 0
     UNION ALL SELECT concat(oid, xmin) FROM pg_namespace WHERE nspname !~ '^pg_(toast_)?temp'
     UNION ALL SELECT concat(oid, xmin) FROM pg_proc
+    UNION ALL SELECT concat(oid, xmin) FROM pg_operator
     UNION ALL SELECT concat(oid, xmin) FROM pg_rewrite
     UNION ALL SELECT concat(oid, xmin) FROM pg_constraint
     UNION ALL SELECT concat(oid, xmin) FROM pg_type WHERE typtype IN ('d', 'e')
@@ -61,13 +62,30 @@ JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE k.contype IN ('p', 'f')
 ORDER BY k.oid;
 
--- name: unchecked_functions
--- Those that admit to effects, and those whose source cannot show that they have none.
-SELECT DISTINCT p.proname FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
-WHERE p.prorettype <> 'trigger'::regtype AND (
-    p.provolatile = 'v'
-    OR l.lanname NOT IN ('internal', 'c', 'sql', 'plpgsql')
-    OR (l.lanname = 'plpgsql' AND p.prosrc ~* '\mexecute\M'));
+-- name: functions
+-- Whether each is built in, or is an extension's compiled code that uses no other function. Then
+-- whether it admits to effects, or has a source that cannot show that it has none.
+SELECT p.oid, p.proname, p.oid < 16384 OR (l.lanname = 'c' AND p.pronargdefaults = 0),
+       p.prorettype <> 'trigger'::regtype AND (
+           p.provolatile = 'v'
+           OR l.lanname NOT IN ('internal', 'c', 'sql', 'plpgsql')
+           OR (l.lanname = 'plpgsql' AND p.prosrc ~* '\mexecute\M'))
+FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang;
+
+-- name: operators
+-- The functions behind each added operator. The planner may swap one for its commutator or negator.
+WITH RECURSIVE related (origin, oid) AS (
+    SELECT oid, oid FROM pg_operator WHERE oid >= 16384
+  UNION
+    SELECT origin, unnest(ARRAY[oprcom, oprnegate]) FROM related JOIN pg_operator USING (oid)
+)
+SELECT o.oid, o.oprname, array_agg(other.oprcode::oid)
+FROM related JOIN pg_operator o ON o.oid = origin JOIN pg_operator other ON other.oid = related.oid
+GROUP BY o.oid, o.oprname;
+
+-- name: show_parse_tree
+SET LOCAL debug_pretty_print = off; SET LOCAL client_min_messages = log;
+SET LOCAL debug_print_parse = on;
 
 -- name: definitions
 -- What each view, partition and function uses. A function's row has no schema. The stored trees
@@ -75,7 +93,7 @@ WHERE p.prorettype <> 'trigger'::regtype AND (
 WITH definition (schema, name, source, tree) AS (
     SELECT n.nspname, c.relname, '',
            -- A materialized view calls nothing when it is read.
-           CASE c.relkind WHEN 'm' THEN replace(r.ev_action::text, 'funcid ', '')
+           CASE c.relkind WHEN 'm' THEN regexp_replace(r.ev_action::text, 'funcid |:opno ', '', 'g')
                           ELSE r.ev_action::text END
     FROM pg_rewrite r
     JOIN pg_class c ON c.oid = r.ev_class
@@ -94,14 +112,14 @@ WITH definition (schema, name, source, tree) AS (
            concat_ws(' :funcid ', concat(to_jsonb(p) ->> 'prosqlbody', p.proargdefaults),
                      a.aggtransfn::oid, a.aggfinalfn::oid)
     FROM pg_proc p
-    JOIN pg_namespace n ON n.oid = p.pronamespace
     JOIN pg_language l ON l.oid = p.prolang
     LEFT JOIN pg_aggregate a ON a.aggfnoid = p.oid
-    WHERE p.provolatile <> 'v' AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+    WHERE p.provolatile <> 'v' AND p.oid >= 16384
 )
 SELECT schema, name, source,
-       ARRAY(SELECT proname::text FROM pg_proc WHERE oid = ANY (ARRAY(
-           SELECT id[1]::oid FROM regexp_matches(tree, '(?:funcid|fnoid) (\d+)', 'g') id))),
+       ARRAY(SELECT DISTINCT id[1]::oid
+             FROM regexp_matches(tree, '(?:funcid|fnoid) (\d+)', 'g') id),
+       ARRAY(SELECT DISTINCT id[1]::oid FROM regexp_matches(tree, ':opno (\d+)', 'g') id),
        ARRAY(SELECT ARRAY[nspname, relname]::text[]
              FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
              WHERE c.oid = ANY (ARRAY(

@@ -6,8 +6,9 @@ from itertools import pairwise
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from nlsql.database.guard.calls import check_calls, check_function
 from nlsql.database.guard.parsing import parse
-from nlsql.database.guard.rules import Access, Path, Rules, fold
+from nlsql.database.guard.rules import BEFORE_TABLES, STATEMENT_WORDS, Access, Path, Rules, fold
 from nlsql.errors import RefusedError
 
 _READS = (exp.Query, exp.Values, exp.Pivot, exp.Summarize)
@@ -15,9 +16,6 @@ _EFFECTS = (
     *(exp.DML, exp.DDL, exp.Drop, exp.Command),
     *(exp.Into, exp.Lock, exp.NextValueFor, exp.FunctionSpecification),
 )
-# sqlglot reads `(TABLE secret)` as a table named TABLE with an alias.
-_STATEMENT_WORDS = {"table", "show", "desc", "describe", "summarize"}
-_BEFORE_TABLES = _STATEMENT_WORDS | {"from", "join", "in", "pivot", "unpivot", "."}
 _HARMLESS_TABLE_FUNCTIONS = {"sequence"}
 
 
@@ -28,31 +26,17 @@ def check(sql: str, rules: Rules, access: Access) -> tuple[list[Token], exp.Expr
         raise RefusedError(f"Only SELECT queries run, and this starts with {tokens[0].text}.")
     if effect := statement.find(*_EFFECTS):
         raise RefusedError(f"Only reading is allowed, and this holds {effect.key.upper()}.")
-    for name in _called_functions(tokens, rules, access):
-        if reason := access.denied_functions.get(fold(name)):
-            raise RefusedError(
-                f"The function {name} {reason}. If it is safe, add it to allow_functions."
-            )
+    is_ambiguous = check_calls(sql, tokens, statement, rules, access)
     _check_table_functions(tokens, statement, rules)
     for table, is_cte in table_references(statement):
         access.check_table(table, rules, is_cte=is_cte)
     for name in _possible_table_names(tokens):
         access.check_name(name)
+    # Last, so that the engine sees nothing that is refused for another reason.
+    if is_ambiguous and rules.resolve_calls:
+        for name in sorted(rules.resolve_calls(sql)):
+            check_function(name, access)
     return tokens, statement
-
-
-def _called_functions(tokens: Sequence[Token], rules: Rules, access: Access) -> Iterator[str]:
-    """From the tokens, which keep a name as written. The tree renames those that sqlglot knows."""
-    kinds = [TokenType.SEMICOLON] * 2 + [token.token_type for token in tokens] + [None]
-    for at, token in enumerate(tokens):
-        second_last, last, _, following = kinds[at : at + 4]
-        if following is TokenType.L_PAREN:
-            yield token.text
-        elif last is TokenType.DOT and rules.calls_by_attribute:
-            # PostgreSQL runs f(x) for `(x).f`, and for `x.f` if x has no such column.
-            is_column = fold(token.text) in access.stored_names
-            if second_last is TokenType.R_PAREN or not is_column:
-                yield token.text
 
 
 def table_references(statement: exp.Expr) -> Iterator[tuple[Path, bool]]:
@@ -65,7 +49,7 @@ def table_references(statement: exp.Expr) -> Iterator[tuple[Path, bool]]:
             yield tuple(node.this.name.split(".")), False
         elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
             yield tuple(part.name for part in node.parts), _is_cte(node)
-            if node.alias and node.name.lower() in _STATEMENT_WORDS:
+            if node.alias and node.name.lower() in STATEMENT_WORDS:
                 yield (node.alias,), False
 
 
@@ -74,7 +58,7 @@ def _possible_table_names(tokens: Sequence[Token]) -> Iterator[str]:
     aliases = {name.text for last, name in pairwise(tokens) if last.token_type is TokenType.ALIAS}
     for last, token in pairwise(tokens):
         # SQLite and DuckDB take a string for a name where only a name can stand.
-        is_value = token.token_type is TokenType.STRING and last.text.lower() not in _BEFORE_TABLES
+        is_value = token.token_type is TokenType.STRING and last.text.lower() not in BEFORE_TABLES
         is_name = token.token_type in (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING)
         if is_name and not is_value and token.text not in aliases:
             yield token.text

@@ -4,7 +4,7 @@ A view or a function is as dangerous as the worst thing that it uses, however in
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import pairwise
@@ -16,6 +16,7 @@ from nlsql.database.source import Source
 _NAME = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\w$]+'
 _BLANKS = r"(?:\s|/\*(?:(?!\*/).)*\*/|--[^\n]*\n)*"
 _CHAIN = re.compile(rf"(?P<chain>(?:{_NAME})(?:\s*\.\s*(?:{_NAME}))*)(?P<call>{_BLANKS}\()?", re.S)
+_PLAIN_CALL = re.compile(r"(?<![^\s(,])(\w+)\(")
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,26 @@ class Survey:
     functions: Mapping[str, Uses] = field(default_factory=dict)
     definition: Callable[[Path], str | None] = field(default=lambda _: None)
     """The SQL of one of the views, where it has any."""
+    overloaded_functions: frozenset[str] = frozenset()
+    """The names that a harmless built-in function shares with another function."""
+    operators: Mapping[str, str] = field(default_factory=dict)
+    """The `functions` that SQL can call without naming them, each with a pattern for such SQL."""
+    known_functions: frozenset[str] | None = None
+    """Where the catalog cannot list every function to deny, the only ones to allow."""
+    denied_views: Mapping[Path, str] = field(default_factory=dict)
+    """With the reason, where it is not in what they use."""
 
 
-def uses_in(definition: str) -> Uses:
-    """Every name in the text, strings included. Too many is safe; a parser's gaps would not be."""
+def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:
+    """Every name in the text, strings included. Too many is safe; a parser's gaps would not be.
+
+    Plain calls of the names in `built_in` are left out. That takes text written by the engine,
+    which puts no blank or comment after a schema.
+    """
+    if built_in:
+        definition = _PLAIN_CALL.sub(
+            lambda call: " (" if call[1].lower() in built_in else call[0], definition
+        )
     calls: set[str] = set()
     reads: set[Path] = set()
     # A quote inside a string must not swallow the names that follow it.
@@ -67,7 +84,9 @@ def decide(survey: Survey, source: Source) -> tuple[tuple[Table, ...], Access]:
     functions = dict.fromkeys(map(fold, survey.denied_functions), "can do more than read")
     if is_restricted:
         functions |= dict.fromkeys(survey.catalog_functions, "can reveal hidden tables")
-    functions, views = _spread_denials(survey, functions, hidden, source.allow_functions)
+    allowed = {name.rpartition(".")[2].lower() for name in source.allow_functions}
+    functions, views = _spread_denials(survey, functions, hidden, set(map(fold, allowed)))
+    known = survey.known_functions
     tables: dict[Path, str | None] = {}
     for path in [*(table.path for table in survey.tables), *views]:
         # Of two names that differ only in case, a refusal of either holds for both.
@@ -88,6 +107,11 @@ def decide(survey: Survey, source: Source) -> tuple[tuple[Table, ...], Access]:
         tables=tables,
         is_restricted=is_restricted,
         denied_functions=functions,
+        overloaded_functions=frozenset(map(fold, survey.overloaded_functions)) & set(functions),
+        denied_operators=frozenset(
+            pattern for name, pattern in survey.operators.items() if name in functions
+        ),
+        known_functions=None if known is None else known | allowed,
         refused_names={
             path[-1]: reason
             for path, reason in tables.items()
@@ -120,11 +144,10 @@ def _hidden_tables(survey: Survey, source: Source) -> set[Path]:
 
 
 def _spread_denials(
-    survey: Survey, denied: Mapping[str, str], hidden: set[Path], allowed: Iterable[str]
+    survey: Survey, denied: Mapping[str, str], hidden: set[Path], exempt: set[str]
 ) -> tuple[dict[str, str], dict[Path, str]]:
-    exempt = {fold(name.rpartition(".")[2]) for name in allowed}
     functions = {name: reason for name, reason in denied.items() if name not in exempt}
-    views: dict[Path, str] = {}
+    views = dict(survey.denied_views)
 
     def fault(uses: Uses, unreadable: set[Path]) -> str | None:
         if called := uses.calls & functions.keys():

@@ -2,13 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from nlsql.errors import RefusedError
 
 Path = tuple[str, ...]
 """A table's name, after as many of its catalog and schema as are known."""
+
+# sqlglot reads `(TABLE secret)` as a table named TABLE with an alias.
+STATEMENT_WORDS = {"table", "show", "desc", "describe", "summarize"}
+BEFORE_TABLES = STATEMENT_WORDS | {"from", "join", "in", "pivot", "unpivot", "."}
 
 # Passwords, samples of other tables' values, and other sessions' SQL. The lists apply to every
 # engine, because Trino and foreign tables reach one engine's catalog through another.
@@ -55,6 +59,11 @@ class Rules:
     has_pass_through: bool = False
     denied_in_from: frozenset[str] = frozenset()
     """Table functions that share their name with a harmless ordinary function."""
+    resolve_calls: Callable[[str], Iterable[str]] | None = None
+    """Asks the engine which functions a query would call, other than harmless built-in ones.
+
+    It runs nothing. Without it, a plain call of an overloaded name is to the built-in function.
+    """
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,12 @@ class Access:
     is_restricted: bool = False
     """Whether tables are hidden. Then the catalogs, which name them, are refused too."""
     denied_functions: Mapping[str, str] = field(default_factory=dict)
+    overloaded_functions: frozenset[str] = frozenset()
+    """The denied names that a harmless built-in function has too."""
+    denied_operators: frozenset[str] = frozenset()
+    """For each operator that may lead to a denied function, a pattern for SQL that may use it."""
+    known_functions: frozenset[str] | None = None
+    """In lower case, the only words that may precede a bracket. None if any may."""
     refused_names: Mapping[str, str] = field(default_factory=dict)
     """The folded names of refused tables, unless something readable has the same name."""
     stored_names: frozenset[str] = frozenset()
