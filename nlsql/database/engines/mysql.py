@@ -2,33 +2,30 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
 
 import pymysql
-from pymysql.constants import ER, FIELD_TYPE
-from pymysql.converters import conversions
+from pymysql.constants import ER
 from pymysql.cursors import SSCursor
 from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError
 
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.mysql_functions import read_functions
+from nlsql.database.engines.mysql_tls import pymysql_tls
+from nlsql.database.engines.mysql_values import set_decoders
 from nlsql.database.engines.server import CONNECT_SECONDS, Server, fetch
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, uses_in
-from nlsql.database.guard.rules import Rules
+from nlsql.database.guard.rules import Path, Rules
 from nlsql.database.schema import Account
-from nlsql.errors import DatabaseError, LimitError, RefusedError
+from nlsql.errors import DatabaseError, LimitError, QueryError, RefusedError
 
 _SQL = catalog_queries("mysql")
-_DENIED_FUNCTIONS = frozenset(
-    "load_file sleep benchmark get_lock release_lock release_all_locks nextval setval "
-    "master_pos_wait master_gtid_wait source_pos_wait wait_for_executed_gtid_set "
-    "wait_until_sql_thread_after_gtids wsrep_sync_wait_upto_gtid des_encrypt des_decrypt".split()
-)
 # These change where a string or a name ends, or switch to another grammar.
 _LEXING_MODES = {
     "NO_BACKSLASH_ESCAPES",
@@ -42,8 +39,10 @@ _LEXING_MODES = {
 }
 # GROUP_CONCAT cut, a value over the packet size, rows examined, recursion stopped.
 _LOSSES = {1260, 1301, 1931, 4186}
-_READ_ONLY, _TIMEOUTS, _CONNECTION_LOST = 1792, (1969, 3024), (1927, 2006, 2013)
+_READ_ONLY, _TIMEOUTS, _CONNECTION_LOST = 1792, (1969, 3024), (1053, 1927, 2006, 2013, 4031)
 _READING_GRANTS = {"USAGE", "SELECT", "SHOW VIEW", "SHOW DATABASES"}
+_SYSTEM_SCHEMAS = {"mysql", "sys", "information_schema", "performance_schema"}
+_SOURCE_IN_VIEW = re.compile(r"(?:from|join) \(*`([^`]+)`\.`([^`]+)`")
 _UNKNOWN = {"column": r"^Unknown column '(.+?)' in", "table": r"^Table '(.+)' doesn't exist"}
 
 
@@ -52,12 +51,12 @@ class Mysql(Engine):
     advice = "Quote names with backticks."
 
     def __init__(self, name: str, url: URL) -> None:
+        self._name = name
+        url, tls = pymysql_tls(name, url)
         query = {"connect_timeout": str(CONNECT_SECONDS), **url.query, "charset": "utf8mb4"}
         password = url.password or os.environ.get("MYSQL_PWD")
         url = url.set(drivername="mysql+pymysql", query=query, password=password)
-        # A TIME stays text: as a timedelta, 26:00:00 would read "1 day, 2:00:00".
-        decoders = {key: value for key, value in conversions.items() if key != FIELD_TYPE.TIME}
-        arguments = {"conv": decoders, "local_infile": False, "password": (password or "").encode()}
+        arguments = tls | {"local_infile": False, "password": (password or "").encode()}
         self._server = Server(name, url, connect_args=arguments)
         self._running: int | None = None
 
@@ -73,15 +72,20 @@ class Mysql(Engine):
                 if (schema, table) in about
             ]
             definitions = {tuple(row[:2]): row[2] for row in fetch(connection, _SQL["views"])}
-            views = {path: uses_in(sql) for path, sql in definitions.items()}
+            product = "MariaDB" if "MariaDB" in version else "MySQL"
+            functions = read_functions(connection, product, definitions.values())
+            views = {path: uses_in(sql, functions.overloaded) for path, sql in definitions.items()}
             for path in map(tuple, fetch(connection, _SQL["merged_tables"])):
                 ((_, created),) = fetch(connection, f"SHOW CREATE TABLE {naming.table(path)}")
                 views[path] = uses_in(created.rpartition("UNION=")[2])
             return Survey(
-                f"{'MariaDB' if 'MariaDB' in version else 'MySQL'} {version.partition('-')[0]}",
+                f"{product} {version.partition('-')[0]}",
                 build_tables(columns, _keys(connection), naming),
                 search_path=(naming.home,),
-                denied_functions=_DENIED_FUNCTIONS | _added_functions(connection),
+                denied_functions=functions.denied,
+                overloaded_functions=functions.overloaded,
+                known_functions=functions.known,
+                denied_views=_unchecked_views(connection, definitions, about),
                 views=views,
                 definition=definitions.get,
             )
@@ -104,15 +108,25 @@ class Mysql(Engine):
                 self._restrict(driver, backstop or 0)
                 self._running = driver.thread_id()
                 cursor.execute(sql)
+                if cursor.description:
+                    set_decoders(cursor._result, sql, is_mariadb="MariaDB" in driver.server_version)
                 yield Cursor([column[0] for column in cursor.description or ()], rows(), losses)
             except pymysql.MySQLError as error:
+                if not driver.open or error.args[0] in _CONNECTION_LOST:
+                    cause = error.args[-1] or "the server closed it"
+                    raise DatabaseError(
+                        f"The connection to {self._name} was lost: {cause}"
+                    ) from None
                 self._running = None
                 raise _explain(error) from None
+            except UnicodeDecodeError:
+                raise QueryError("A value is not valid text. Read it with HEX().") from None
             finally:
-                # Closing an unbuffered cursor reads every row that is left, so kill it first.
                 self.cancel()
-                with suppress(pymysql.MySQLError):
-                    cursor.close()
+                # Otherwise PyMySQL reads every row that is left, even from a closed socket.
+                if driver._result:
+                    driver._result.unbuffered_active = False
+                cursor.connection = None
                 connection.invalidate()
 
     def cancel(self) -> None:
@@ -123,11 +137,8 @@ class Mysql(Engine):
 
     def account(self) -> Account:
         with self._server.reading() as connection:
-            grants = [grant for (grant,) in fetch(connection, "SHOW GRANTS")]
+            powers = _powers(connection)
             databases = sorted({row[0] for row in fetch(connection, _SQL["tables"])})
-        # Only the privileges are taken from a grant, whose text may hold a password's hash.
-        lists = re.findall(r"^GRANT (.+?) ON ", re.sub(r" \(.*?\)", "", "\n".join(grants)), re.M)
-        powers = sorted({each for listed in lists for each in listed.split(", ")} - _READING_GRANTS)
         quote = Naming("mysql", (), ()).quote
         remedy = ["CREATE USER nlsql_reader IDENTIFIED BY 'CHANGE_ME';"]
         remedy += [
@@ -162,12 +173,36 @@ def _keys(connection: Connection) -> Iterator[KeyRow]:
         yield KeyRow((schema, table), names, target, target_names)
 
 
-def _added_functions(connection: Connection) -> set[str]:
-    """Stored and loadable functions. What they declare about their effects is not enforced."""
-    names = {name for (name,) in fetch(connection, _SQL["functions"])}
-    with suppress(DBAPIError):
-        names |= {name for (name,) in fetch(connection, _SQL["loadable_functions"])}
-    return names
+def _powers(connection: Connection, scope: str = "") -> list[str]:
+    """What the account may do besides reading, on anything whose name starts with `scope`."""
+    grants = "\n".join(grant for (grant,) in fetch(connection, "SHOW GRANTS"))
+    # Only the privileges are taken from a grant, whose text may hold a password's hash.
+    pattern = rf"^GRANT (.+?) ON {re.escape(scope)}"
+    lists = re.findall(pattern, re.sub(r" \(.*?\)", "", grants), re.MULTILINE)
+    return sorted({name for listed in lists for name in re.split(", ?", listed)} - _READING_GRANTS)
+
+
+def _unchecked_views(
+    connection: Connection, definitions: Mapping[Path, str], visible: Collection[Path]
+) -> dict[Path, str]:
+    """The views that could hide a function which changes the server from an account that can.
+
+    Such a function asks for a global privilege of its caller, even inside another user's view.
+    """
+    unseen = [
+        path
+        for path, sql in definitions.items()
+        if not sql
+        or any(
+            source not in visible and source[0] not in _SYSTEM_SCHEMAS
+            for source in _SOURCE_IN_VIEW.findall(sql)
+        )
+    ]
+    reason = (
+        "is a view that this account cannot look into. Grant SELECT and SHOW VIEW on it and "
+        "on what it reads, or use an account with no global privileges"
+    )
+    return dict.fromkeys(unseen, reason) if unseen and _powers(connection, "*.*") else {}
 
 
 def _explain(error: pymysql.MySQLError) -> Exception:
@@ -176,6 +211,4 @@ def _explain(error: pymysql.MySQLError) -> Exception:
         return RefusedError(f"The server allows only reading here: {message}")
     if code in (*_TIMEOUTS, ER.OUTOFMEMORY):
         return LimitError(f"The server stopped the query: {message}")
-    if code in _CONNECTION_LOST:
-        return DatabaseError(message)
     return query_error(message, _UNKNOWN)

@@ -38,3 +38,6 @@ LIMIT 100000000;
 
 -- name: loadable_functions
 SELECT name FROM mysql.func LIMIT 100000000;
+
+-- name: registered_functions
+SELECT udf_name FROM performance_schema.user_defined_functions LIMIT 100000000;

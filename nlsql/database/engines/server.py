@@ -30,8 +30,7 @@ class Server:
             # Otherwise a driver takes % and : in the SQL for placeholders.
             return self._engine.connect().execution_options(no_parameters=True)
         except DBAPIError as error:
-            cause = " ".join(str(error.orig.args[-1] if error.orig else error).split())
-            raise DatabaseError(f"Cannot connect to {self._name}: {cause}") from None
+            raise DatabaseError(f"Cannot connect to {self._name}: {_cause(error)}") from None
         except (TypeError, ValueError, OSError) as error:
             raise self._bad_parameter(error) from None
 
@@ -42,10 +41,16 @@ class Server:
             with self.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            raise DatabaseError(f"Cannot read {self._name}: {error.orig}") from None
+            raise DatabaseError(f"Cannot read {self._name}: {_cause(error)}") from None
 
     def _bad_parameter(self, error: Exception) -> UsageError:
         return UsageError(f"The driver cannot use a parameter in the URL of {self._name}: {error}")
+
+
+def _cause(error: DBAPIError) -> str:
+    """On one line, and without PyMySQL's error code."""
+    details = error.orig.args if error.orig else ()
+    return " ".join(str(details[-1]).split()) if details and details[-1] else "no reason was given"
 
 
 def fetch(connection: Connection, sql: str) -> list[Any]:

@@ -1,0 +1,68 @@
+"""The values of MySQL and MariaDB that PyMySQL gives in a misleading form, or cannot decode."""
+
+import re
+import struct
+from contextlib import suppress
+from ctypes import c_float
+from functools import partial
+from typing import Any
+
+from pymysql.constants import FIELD_TYPE
+
+from nlsql.errors import QueryError
+
+_VECTOR = 242
+_BINARY_FLAG = 128
+_DIGITS = re.compile(rb"0|[1-9]\d*")
+_SET_OPERATION = re.compile(r"\b(?:union|except|intersect)\b", re.IGNORECASE)
+
+
+def set_decoders(result: Any, sql: str, *, is_mariadb: bool) -> None:
+    """On PyMySQL's own result, since its `conv` option sees neither raw bytes nor the column."""
+    for index, field in enumerate(result.fields):
+        if field.type_code == _VECTOR:
+            result.converters[index] = (None, _vector)
+        elif field.type_code == FIELD_TYPE.BIT:
+            as_digits = _is_sent_as_digits(field, sql, is_mariadb=is_mariadb)
+            result.converters[index] = (None, partial(_bits, field.name, field.length, as_digits))
+        elif field.type_code == FIELD_TYPE.TIME:
+            # As a timedelta, 26:00:00 would read "1 day, 2:00:00".
+            result.converters[index] = ("ascii", None)
+
+
+def _vector(data: bytes) -> list[float]:
+    return [_shortest(value) for (value,) in struct.iter_unpack("<f", data)]
+
+
+def _shortest(value: float) -> float:
+    """0.1, and not the 0.10000000149011612 that four bytes hold."""
+    for digits in (6, 7, 8):
+        rounded = float(f"{value:.{digits}g}")
+        if c_float(rounded).value == value:
+            return rounded
+    return float(f"{value:.9g}")
+
+
+def _is_sent_as_digits(field: Any, sql: str, *, is_mariadb: bool) -> bool | None:
+    """A stored BIT comes as bytes, and a computed one as bytes or digits. None if it is unclear."""
+    if field.db or (is_mariadb and not field.flags & _BINARY_FLAG):
+        return False
+    return True if is_mariadb and not _SET_OPERATION.search(sql) else None
+
+
+def _bits(column: str, width: int, as_digits: bool | None, data: bytes) -> int:
+    if as_digits is False:
+        return int.from_bytes(data)
+    if as_digits and data.isdigit():
+        return int(data)
+    # MySQL's IF() sends the bytes as if they were characters, in UTF-8.
+    forms = [data]
+    with suppress(UnicodeError):
+        forms.append(data.decode().encode("latin-1"))
+    numbers = {int.from_bytes(form) for form in forms if len(form) == (width + 7) // 8}
+    if _DIGITS.fullmatch(data):
+        numbers.add(int(data))
+    possible = [number for number in numbers if number.bit_length() <= width]
+    if len(possible) != 1:
+        raise QueryError(f"The server sent an unclear BIT value for {column}. Add + 0 to it.")
+    return possible[0]
