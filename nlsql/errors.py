@@ -59,3 +59,7 @@ class UnknownNameError(QueryError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+def timed_out(seconds: float) -> LimitError:
+    return LimitError(f"The query was stopped at the limit of {seconds:g} s (--timeout).")

@@ -91,7 +91,7 @@ class Export:
             if first:
                 yield first
                 yield from batches
-            self.warn(*caveats_in(replace(reading.empty, losses=reading.losses)))
+            self.warn(*caveats_in(reading.ended))
         except (ActionError, DatabaseError) as error:
             self.is_broken, self._is_cut = True, self._count > 0
             failed = failure(error)

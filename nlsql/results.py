@@ -17,6 +17,8 @@ from nlsql.privacy.kinds import HIDDEN
 PREVIEW_ROWS = 20
 PREVIEW_CELL_CHARACTERS = 200
 PREVIEW_CHARACTERS = 4000
+UNCHECKED = "unchecked"
+"""The kind of caveat for a check that could not be made. It is no sign of a mistake."""
 
 Row = tuple[object, ...]
 _REFERENCE = re.compile(r"(r\d+)(?:\[(-?\d{1,9})\])?(?:\.(.+))?", re.DOTALL)
@@ -50,6 +52,8 @@ class Rows:
     aliases: tuple[str, ...] = ()
     """Names for the columns, where their own are hidden values, as in a pivot."""
     caveats: tuple[Caveat, ...] = ()
+    seconds: float | None = field(default=None, repr=False, compare=False)
+    """How long the database worked on them, if that is known."""
     policies: tuple[Policy, ...] = field(default=(), repr=False, compare=False)
     """For masking the other columns. With none, only their names and values can tell."""
 

@@ -71,6 +71,7 @@ PARTICULAR = {
         "SELECT ROW(login, password_hash) FROM accounts",
     ],
 }
+PARTICULAR["mariadb"] = PARTICULAR["mysql"]
 
 
 def leaks(*things):

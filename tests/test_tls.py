@@ -44,7 +44,7 @@ CIPHER = {
 def first_value(url, sql="SELECT 1"):
     """From the engine, since the guard keeps a query from MySQL's table of session status."""
     engine = open_engine(Source("shop", url), Limits(seconds=30, rows=1))
-    with engine.execute(sql, None) as cursor:
+    with engine.execute(sql, 10) as cursor:
         return next(iter(cursor.rows))[0]
 
 

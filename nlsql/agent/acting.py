@@ -24,7 +24,7 @@ from nlsql.events import (
 )
 from nlsql.model.conversation import Call, CallOutput
 from nlsql.privacy.gate import redact_error
-from nlsql.results import PREVIEW_ROWS, Result, as_data, count_rows
+from nlsql.results import PREVIEW_ROWS, UNCHECKED, Result, as_data, count_rows
 from nlsql.tools.run_sql import without_fence
 from nlsql.tools.tool import Question, Tool
 
@@ -173,7 +173,7 @@ def describe_result(result: Result, run: Run) -> str:
     else:
         lines = _describe_rows(result, run)
     lines += [note("incomplete", loss=loss) for loss in result.rows.losses]
-    if caveats := result.rows.caveats:
+    if caveats := [caveat for caveat in result.rows.caveats if caveat.kind != UNCHECKED]:
         lines += [note("mistakes"), as_data("\n".join(each.message for each in caveats))]
     if not preview.values:
         return "\n".join([*lines, note("no_rows")])

@@ -30,10 +30,13 @@ class Values:
     def __init__(self, database: Database, index: Callable[[], Index], *, is_kept: bool) -> None:
         self._database, self._index = database, index
         self._is_kept = is_kept and not database.source.is_temporary
-        self._is_allowed = database.may_look_unasked and not database.source.is_private
         self._turn = RLock()
         self._version: object = None
         self._store: _Store | None = None
+
+    @property
+    def _is_allowed(self) -> bool:
+        return self._database.may_look_unasked and not self._database.source.is_private
 
     def learn(self, tables: Sequence[Table], seconds: float) -> None:
         """Sample those that are new, in order, for as long as `seconds` allow."""

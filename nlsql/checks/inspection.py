@@ -1,19 +1,18 @@
 """A query that has run, and the means for a check to ask the data about it."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.blocks import Block, Place, blocks_of
+from nlsql.checks.blocks import Block, Place, Source, blocks_of
+from nlsql.checks.probes import SAMPLED_ROWS, Probes
+from nlsql.database.schema import Column
 from nlsql.results import Rows
 
 _Query = TypeVar("_Query", bound=exp.Query)
-_SECONDS = 2
-"""For all the probes of one query."""
 
 
 class Inspection:
@@ -26,32 +25,70 @@ class Inspection:
         """None if they have not been read yet."""
         self.dialect = catalog.database.schema.dialect
         self.blocks = blocks_of(statement, catalog)
-        self._deadline = time.monotonic() + _SECONDS
+        self.probes = Probes(catalog, rows.seconds if rows else None)
+        self.is_inconclusive = False
+        """Whether something could not be learned, so that finding nothing proves nothing."""
 
-    def probe(self, query: exp.Expr | str, *, is_screened: bool = False) -> Rows | None:
-        """None if it fails, or there is no time for it."""
+    def probe(self, query: exp.Expr, smaller: exp.Expr | None = None) -> Rows | None:
+        """From all the data if that is cheap, and else from samples if there is a `smaller` query.
+
+        What the samples show is there, and what they lack may be there too.
+        """
         try:
-            sql = query if isinstance(query, str) else self.text(query)
+            rows = self.probes.run(self.text(query)) if self.probes.can_repeat(query) else None
+            self.is_inconclusive |= rows is None or rows.truncated
+            if rows is None and smaller:
+                return self.probes.run(self.text(self.probes.on_samples(smaller)))
         except SqlglotError:
+            self.is_inconclusive = True
             return None
-        seconds = self._deadline - time.monotonic()
-        return (
-            self.catalog.database.probe(sql, seconds, is_screened=is_screened)
-            if seconds > 0
-            else None
-        )
+        return rows
 
-    def finds(self, query: exp.Select) -> bool | None:
-        """Whether it gives any row, if that can be learned."""
-        rows = self.probe(query.limit(1))
-        return None if rows is None else bool(rows.values)
+    def finds(self, query: exp.Select, smaller: exp.Select | None = None) -> bool:
+        """Whether it is seen to give any row."""
+        rows = self.probe(query.limit(1), (smaller or query).limit(1))
+        return bool(rows and rows.values)
 
     def holds(self, place: Place, *tests: tuple[str, exp.Expr]) -> bool | None:
-        """Whether the column has a value that passes each comparison."""
-        name = place.column.sql_name
+        """Whether the column has a value that passes each comparison, if that can be learned."""
+        name, table = place.column.sql_name, place.table.sql_name
+        common = self.probes.statistics(place.table).common.get(place.column.name, ())
+        if all(operator == "=" and value.name in common for operator, value in tests):
+            return True
         where = " AND ".join(f"{name} {operator} {self.text(value)}" for operator, value in tests)
-        rows = self.probe(f"SELECT 1 FROM {place.table.sql_name} WHERE {where} LIMIT 1")
-        return None if rows is None else bool(rows.values)
+        if self.probes.can_search(place):
+            rows = self.probes.run(f"SELECT 1 FROM {table} WHERE {where} LIMIT 1")
+            if rows is not None:
+                return bool(rows.values)
+        counts = f"count(CASE WHEN {where} THEN 1 END), count(*) = {SAMPLED_ROWS}"
+        if rows := self.probes.run(f"SELECT {counts} FROM {sample_of(place)}"):
+            ((matches, has_more),) = rows.values
+            if matches or not has_more:
+                return bool(matches)
+        self.is_inconclusive = True
+        return None
+
+    def is_unique(self, source: Source, columns: Collection[Column]) -> bool:
+        """Whether a key says that no two rows of the source agree in all of these."""
+        if not (table := source.table):
+            return False
+        if table.primary_key and {column.sql_name for column in columns} >= set(table.primary_key):
+            return True
+        names = {column.name for column in columns}
+        return bool(names) and any(key <= names for key in self.probes.statistics(table).unique)
+
+    def was_passed(self, test: exp.Expr) -> bool:
+        """Whether the query's own rows show that some row passed this test in its WHERE."""
+        select, rows = self.statement, self.rows
+        is_required = any(test is part for part in conditions_of(select))
+        if not (is_required and rows and rows.values and isinstance(select, exp.Select)):
+            return False
+        if select.args.get("group") or not any(part.find(exp.AggFunc) for part in select.selects):
+            return not select.find(exp.Rollup, exp.Cube, exp.GroupingSets, exp.Anonymous)
+        return any(
+            _shows_a_match(part, value)
+            for part, value in zip(select.selects, rows.values[0], strict=False)
+        )
 
     def text(self, node: exp.Expr) -> str:
         return node.sql(self.dialect, comments=False)
@@ -68,6 +105,29 @@ class Inspection:
             column.this.args.get("quoted") and opening not in ("[", "`") and not column.table
         )
         return self.dialect == "sqlite" and bool(is_quoted) and block.is_unknown(column)
+
+
+def _shows_a_match(projection: exp.Expr, value: object) -> bool:
+    """Of no rows, a count is 0 and a sum is NULL."""
+    node = projection.unalias()
+    while isinstance(node, exp.Round | exp.Cast | exp.Paren):
+        node = node.this
+    if isinstance(node, exp.Count):
+        return bool(value)
+    return isinstance(node, exp.Sum | exp.Avg | exp.Min | exp.Max) and value is not None
+
+
+def conditions_of(select: exp.Expr) -> list[exp.Expr]:
+    """Those in its WHERE that every row must pass."""
+    if not (where := select.args.get("where")):
+        return []
+    return list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this.unnest()]
+
+
+def sample_of(place: Place) -> str:
+    """SQL for a table with the first values of the column."""
+    name, table = place.column.sql_name, place.table.sql_name
+    return f"(SELECT {name} FROM {table} LIMIT {SAMPLED_ROWS}) AS sample"
 
 
 def alone(query: _Query) -> _Query:

@@ -13,12 +13,13 @@ from nlsql.database.reading import Reading
 from nlsql.database.requests import (
     Limits,
     ReadAccount,
+    ReadStatistics,
     RereadSchema,
     RunQuery,
     Sample,
     SampleTables,
 )
-from nlsql.database.schema import Account, Schema, Table
+from nlsql.database.schema import Account, Schema, Statistics, Table
 from nlsql.database.source import Source
 from nlsql.errors import ActionError, DatabaseError, DeclinedError, LimitError, NlsqlError
 from nlsql.events import OnProgress, Progress
@@ -28,6 +29,7 @@ from nlsql.results import Row, Rows
 KEPT_ROWS = 10_000
 _SCHEMA_SECONDS = 60
 _PATIENCE_SECONDS = 0.7
+_ROUND_TRIP_SECONDS = 2
 
 Approve = Callable[[str, str], bool]
 """Given a database's name and a query, says whether the query may run."""
@@ -66,8 +68,8 @@ class Database:
 
     @property
     def may_look_unasked(self) -> bool:
-        """A user who confirms each query gets none that they have not seen."""
-        return self._approve is None
+        """Not for a user who confirms each query, nor on an engine that may bill for it."""
+        return self._approve is None and self.schema.probe_seconds > 0
 
     def notice_changes(self) -> None:
         """Read the schema again if it has changed since it was last read."""
@@ -90,9 +92,6 @@ class Database:
                     samples.append(reply)
             except (TimeoutError, EOFError, NlsqlError):
                 samples += [Sample(table.sql_name) for table in tables[len(samples) :][:1]]
-            except KeyboardInterrupt:
-                worker.stop()
-                raise
         return samples
 
     def query(self, sql: str, budget: Budget | None = None, *, is_screened: bool = True) -> Rows:
@@ -105,24 +104,36 @@ class Database:
         with budget.paused():
             self.approve(sql)
         try:
-            return self._first_rows(self._request(sql, is_screened), budget, self._limits)
+            request = RunQuery(sql, None, is_screened, self.may_look_unasked)
+            return self._first_rows(request, budget, self._limits)
         except LimitError:
             budget.check()
             raise
 
-    def probe(self, sql: str, seconds: float, *, is_screened: bool = False) -> Rows | None:
-        """A query of nlsql's own, which may fail or run out of time."""
+    def probe(self, sql: str, seconds: float, *, is_screened: bool) -> tuple[Rows | None, float]:
+        """A query of nlsql's own, which may fail or run out of time, and the time that it cost."""
         if not self.may_look_unasked:
-            return None
-        self.connect()
+            return None, 0
+        request = RunQuery(sql, seconds, is_screened, may_look=True)
         limits = replace(self._limits, rows=KEPT_ROWS, counting_seconds=0)
         try:
-            return self._first_rows(self._request(sql, is_screened), Budget(seconds), limits)
-        except (ActionError, DatabaseError):
-            return None
+            rows = self._first_rows(request, Budget(seconds + _ROUND_TRIP_SECONDS), limits)
+        except (LimitError, DatabaseError):
+            return None, seconds
+        except ActionError:
+            return None, 0
+        return rows, seconds if rows.seconds is None else rows.seconds
 
-    def _request(self, sql: str, is_screened: bool) -> RunQuery:
-        return RunQuery(sql, is_screened=is_screened, may_look=self.may_look_unasked)
+    def statistics(self, table: Table) -> Statistics:
+        if not self.may_look_unasked:
+            return Statistics()
+        with self._turn:
+            worker = self._ready_worker()
+            try:
+                worker.send(ReadStatistics(table))
+                return cast(Statistics, worker.receive(_ROUND_TRIP_SECONDS))
+            except (TimeoutError, EOFError, NlsqlError):
+                return Statistics()
 
     def _first_rows(self, request: RunQuery, budget: Budget, limits: Limits) -> Rows:
         kept: list[Row] = []
@@ -130,20 +141,18 @@ class Database:
         with self._open(request, budget) as reading:
             while len(kept) <= limits.rows and size <= limits.result_bytes:
                 if (batch := reading.next_batch()) is None:
-                    return replace(reading.empty, values=tuple(kept), losses=reading.losses)
+                    return replace(reading.ended, values=tuple(kept))
                 kept += pickle.loads(batch)
                 size += len(batch)
             rest = reading.count_rest(limits.counting_seconds)
         total = None if rest is None else len(kept) + rest
         values = tuple(kept[: limits.rows])
         is_cut = total != len(values)
-        return replace(
-            reading.empty, values=values, truncated=is_cut, losses=reading.losses, total=total
-        )
+        return replace(reading.ended, values=values, truncated=is_cut, total=total)
 
     def export(self, sql: str) -> AbstractContextManager[Reading]:
-        """Every row of a query that has been approved, as fast as the caller takes them."""
-        return self._open(RunQuery(sql, is_export=True), Budget())
+        """Every row of a query that has been approved, at whatever pace the caller takes them."""
+        return self._open(RunQuery(sql), Budget())
 
     def approve(self, sql: str) -> None:
         self.connect()
@@ -175,6 +184,9 @@ class Database:
                     self._worker.stop()
 
     def _ready_worker(self) -> WorkerProcess:
+        if self._worker.has_replied and self._worker.is_busy:
+            # After Ctrl-C, what it has yet to send would pass for the answer to the next request.
+            self._worker.stop()
         if self._worker.has_stopped:
             self._worker = WorkerProcess(self.source, self._limits)
         if not self._worker.has_replied:
@@ -201,8 +213,7 @@ class Database:
             raise DatabaseError(
                 f"Reading {self.name} broke off, most likely for lack of memory (max_memory_mb)."
             ) from None
-        except BaseException:
-            # Its reply would otherwise be taken for the answer to the next request.
+        except Exception:
             worker.stop()
             raise
         finally:

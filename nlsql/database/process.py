@@ -7,8 +7,9 @@ from queue import Empty, Queue
 from threading import Event, Thread
 
 from nlsql.database.launching import launch
-from nlsql.database.requests import Limits, ReadSchema, Request
+from nlsql.database.requests import Batch, Head, Limits, ReadSchema, Request, Sample
 from nlsql.database.source import Source
+from nlsql.events import Progress
 
 _CANCEL_SECONDS = 0.8
 # The worker waits once this many replies are unread, so a slow reader costs no memory.
@@ -18,6 +19,8 @@ _UNREAD_REPLIES = 2
 class WorkerProcess:
     def __init__(self, source: Source, limits: Limits) -> None:
         self.has_replied = False
+        self.is_busy = False
+        """Whether the last request's last reply is still to be received."""
         self.has_spoken = Event()
         self._replies: Queue[object] = Queue(_UNREAD_REPLIES)
         self._process = launch()
@@ -30,6 +33,7 @@ class WorkerProcess:
 
     def send(self, request: Request) -> None:
         assert self._process.stdin
+        self.is_busy = True
         # A worker that has died is reported by `receive`.
         with contextlib.suppress(BrokenPipeError):
             pickle.dump(request, self._process.stdin)
@@ -44,7 +48,8 @@ class WorkerProcess:
         except KeyboardInterrupt:
             self.stop()
             raise
-        self.has_replied = True
+        self.is_busy = isinstance(reply, Progress | Sample | Head | Batch)
+        self.has_replied |= not self.is_busy
         if isinstance(reply, EOFError):
             self.stop()
         if isinstance(reply, Exception):

@@ -3,10 +3,11 @@
 import pickle
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nlsql.database.process import WorkerProcess
 from nlsql.database.requests import Batch, Head, RunQuery, Tail
-from nlsql.errors import LimitError, NlsqlError
+from nlsql.errors import LimitError, NlsqlError, timed_out
 from nlsql.results import Row, Rows
 
 
@@ -15,10 +16,15 @@ class Reading:
 
     def __init__(self, worker: WorkerProcess, seconds: float) -> None:
         self.empty = Rows()
-        self.losses: tuple[str, ...] = ()
+        self._tail = Tail()
         self.is_over = False
         self._worker = worker
         self._limit = self._seconds_left = seconds
+
+    @property
+    def ended(self) -> Rows:
+        """No rows, but all else that is known of the result so far."""
+        return replace(self.empty, losses=self._tail.losses, seconds=self._tail.seconds)
 
     def start(self, request: RunQuery) -> None:
         self._worker.send(request)
@@ -53,9 +59,7 @@ class Reading:
                 raise TimeoutError
             reply = self._worker.receive(self._seconds_left)
         except TimeoutError:
-            raise LimitError(
-                f"The query was stopped at the limit of {self._limit:g} s (--timeout)."
-            ) from None
+            raise timed_out(self._limit) from None
         except EOFError:
             raise LimitError(
                 "The query's process died, most likely for lack of memory (max_memory_mb)."
@@ -66,5 +70,5 @@ class Reading:
         if isinstance(reply, Head | Batch):
             self._seconds_left -= reply.seconds
         elif isinstance(reply, Tail):
-            self.is_over, self.losses = True, reply.losses
+            self.is_over, self._tail = True, reply
         return reply

@@ -56,8 +56,8 @@ class RunQuery:
     """The replies are a Head, any number of Batches, and a Tail."""
 
     sql: str
-    is_export: bool = False
-    """Then a slow reader may keep the query open for longer than its time limit."""
+    probe_seconds: float | None = None
+    """For a query of nlsql's own: its time limit, past which the worker lives on."""
     is_screened: bool = False
     """Whether its rows or its error may be told to the model, or stored."""
     may_look: bool = False
@@ -67,6 +67,11 @@ class RunQuery:
 @dataclass(frozen=True)
 class ReadAccount:
     pass
+
+
+@dataclass(frozen=True)
+class ReadStatistics:
+    table: Table
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class Tail:
-    losses: tuple[str, ...]
+    losses: tuple[str, ...] = ()
+    seconds: float | None = None
+    """How long the database worked on the query."""
 
 
-Request = ReadSchema | RereadSchema | SampleTables | RunQuery | ReadAccount
+Request = ReadSchema | RereadSchema | SampleTables | RunQuery | ReadAccount | ReadStatistics

@@ -1,6 +1,7 @@
 """What a database holds. Each `sql_name` is the name as a query must write it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,22 @@ class Schema:
     """What models most often get wrong in this dialect."""
     version: str = ""
     """Changes whenever the tables do."""
+    probe_seconds: float = 0
+    """The least time for nlsql's own queries. With none, the engine is sent no such query."""
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What an engine knows of a table without reading it. Columns are by their plain names."""
+
+    rows: int | None = None
+    """An estimate."""
+    unique: tuple[frozenset[str], ...] = ()
+    not_null: frozenset[str] = frozenset()
+    indexed: frozenset[str] = frozenset()
+    """The columns in which a value can be found quickly."""
+    common: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Values that a column has been seen to hold."""
 
 
 @dataclass(frozen=True)

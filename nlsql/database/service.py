@@ -1,18 +1,22 @@
 """What the worker does with a database: survey it, sample it, and run guarded queries."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
 
 from nlsql.database import guard
 from nlsql.database.batches import batches
 from nlsql.database.engines.engine import Engine
+from nlsql.database.engines.statistics import read_statistics
 from nlsql.database.requests import Head, Limits, RunQuery, Sample, SampleTables, Tail
 from nlsql.database.sampling import look, sample
-from nlsql.database.schema import Column, Schema, Table
+from nlsql.database.schema import Column, Schema, Statistics, Table
 from nlsql.database.secrets.discretion import aliases_for, discreet_message, may_quote_rows
-from nlsql.database.secrets.exposure import EVERYTHING, find_exposure
+from nlsql.database.secrets.exposure import EVERYTHING, Exposure, find_exposure
 from nlsql.database.secrets.profile import Values
-from nlsql.database.secrets.screen import Screen
+from nlsql.database.secrets.screen import Look, Screen
 from nlsql.database.source import Source
 from nlsql.database.surveying import survey
 from nlsql.errors import QueryError, RefusedError
@@ -35,6 +39,7 @@ class Service:
     def resurvey(self) -> Schema | None:
         """None if the schema has not changed. The rows may have."""
         known = self._surveyed
+        self._engine.disconnect()
         self._surveyed = survey(self._engine, self._source, known)
         self._screen = Screen(self.schema, self._source.not_secret)
         return None if self._surveyed is known else self.schema
@@ -49,47 +54,66 @@ class Service:
                     yield sample(table, self._engine, self._source.not_secret, request.seconds)
                 else:
                     yield Sample(table.sql_name)
-        yield Tail(())
+        yield Tail()
+
+    def statistics(self, table: Table) -> Statistics:
+        return read_statistics(table, self._engine) if self._is_readable(table) else Statistics()
 
     def run(self, request: RunQuery) -> Iterator[object]:
-        started, engine, access = time.monotonic(), self._engine, self._surveyed.access
-        tokens, statement = guard.check(request.sql, engine.rules, access)
+        engine = self._engine
+        if request.probe_seconds is None:
+            engine.begin_afresh()
+        tokens, statement = guard.check(request.sql, engine.rules, self._surveyed.access)
         exposure = (
             EVERYTHING
             if self._source.is_private
             else find_exposure(tokens, statement, self._surveyed.secrets)
         )
+        request = replace(request, is_screened=request.is_screened and not exposure.is_total)
+        look = self._look if request.may_look else _no_look
+        with engine.one_connection():
+            try:
+                tail = yield from self._stream(request, statement, exposure, look)
+            except QueryError as error:
+                if exposure.is_touched or (
+                    request.is_screened
+                    and may_quote_rows(error, request.sql)
+                    and self._screen.may_be_quoted(statement, look)
+                ):
+                    error.withheld = discreet_message(error, request.sql)
+                raise
+        # Only now, when a file is closed again.
+        yield tail
+
+    def _stream(
+        self, request: RunQuery, statement: exp.Expr, exposure: Exposure, look: Look
+    ) -> Generator[object, None, Tail]:
+        started, engine = time.monotonic(), self._engine
         caveats = tuple(Caveat("file", doubt) for doubt in engine.doubts(statement))
-        backstop = None if request.is_export else self._limits.seconds + _BACKSTOP_SECONDS
-        is_screened = request.is_screened and not exposure.is_total
-        looker = self._look if request.may_look else lambda *_: ({}, False)
-        policies = self._screen.policies(statement, looker) if is_screened else lambda _: ()
-        try:
-            with engine.execute(request.sql, backstop) as cursor:
-                columns = tuple(cursor.columns)
-                hidden, own = exposure.hidden(columns), policies(len(columns))
-                is_sensitive = hidden or any(policy.kind for policy in own)
-                aliases = (
-                    aliases_for(columns, statement, access.stored_names) if is_sensitive else ()
-                )
-                empty = Rows(columns, hidden=hidden, aliases=aliases, caveats=caveats, policies=own)
-                yield Head(empty, time.monotonic() - started)
-                yield from batches(cursor.rows, self._limits.result_bytes)
-                losses = tuple(cursor.losses())
-        except QueryError as error:
-            if exposure.is_touched or (
-                is_screened
-                and may_quote_rows(error, request.sql)
-                and self._screen.may_be_quoted(statement, looker)
-            ):
-                error.withheld = discreet_message(error, request.sql)
-            raise
-        yield Tail(losses)
+        for_width = self._screen.policies(statement, look) if request.is_screened else None
+        backstop = request.probe_seconds or self._limits.seconds + _BACKSTOP_SECONDS
+        with engine.execute(request.sql, backstop) as cursor:
+            columns = tuple(cursor.columns)
+            hidden, policies = (
+                exposure.hidden(columns),
+                for_width(len(columns)) if for_width else (),
+            )
+            aliases: tuple[str, ...] = ()
+            if hidden or any(policy.kind for policy in policies):
+                aliases = aliases_for(columns, statement, self._surveyed.access.stored_names)
+            empty = Rows(
+                columns, hidden=hidden, aliases=aliases, caveats=caveats, policies=policies
+            )
+            yield Head(empty, time.monotonic() - started)
+            yield from batches(cursor.rows, self._limits.result_bytes)
+            seconds = max(0, time.monotonic() - cursor.started)
+            losses = () if request.probe_seconds else tuple(cursor.losses())
+        return Tail(losses, seconds)
 
     def _look(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
         if not self._is_readable(table):
             return {}, False
-        return look(table, columns, self._engine, self._engine.probe_seconds)
+        return look(table, columns, self._engine, self._engine.probe_seconds / 2)
 
     def _is_readable(self, table: Table) -> bool:
         try:
@@ -97,3 +121,7 @@ class Service:
         except RefusedError:
             return False
         return True
+
+
+def _no_look(table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
+    return {}, False

@@ -39,7 +39,8 @@ def survey(engine: Engine, source: Source, known: Surveyed | None = None) -> Sur
     tables, access = decide(found, source)
     secrets = find_secrets(found, source, dialect)
     tables = marked(tables, secrets, is_private=source.is_private)
-    schema = Schema(found.product, dialect, tables, engine.advice, fingerprint or digest(tables))
+    version = fingerprint or digest(tables)
+    schema = Schema(found.product, dialect, tables, engine.advice, version, engine.probe_seconds)
     surveyed = Surveyed(schema, access, secrets, fingerprint)
     if is_kept and time.monotonic() - started > _WORTH_KEEPING_SECONDS:
         CATALOGS.store(subject, fingerprint, surveyed)

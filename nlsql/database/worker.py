@@ -5,25 +5,33 @@ import logging
 import os
 import pickle
 import sys
+import time
 import traceback
-from collections.abc import Iterator
-from queue import SimpleQueue
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from queue import Empty, SimpleQueue
 from threading import Thread
 
 from nlsql.database.engines import open_engine
 from nlsql.database.engines.engine import Engine
 from nlsql.database.memory_limit import limit_memory
+from nlsql.database.outbox import Outbox
 from nlsql.database.passwords import hide_passwords
 from nlsql.database.requests import (
+    Batch,
     ReadAccount,
     ReadSchema,
+    ReadStatistics,
     Request,
     RereadSchema,
     RunQuery,
     SampleTables,
 )
 from nlsql.database.service import Service
-from nlsql.errors import LimitError, NlsqlError
+from nlsql.errors import LimitError, NlsqlError, timed_out
+
+# A server's connection waits this long for the next step of the same question.
+_IDLE_SECONDS = 2
 
 
 class Worker:
@@ -34,21 +42,37 @@ class Worker:
         self._requests: SimpleQueue[Request] = SimpleQueue()
         self._requests.put(opening)
         # Replies get a private copy of stdout, so that nothing a driver prints can corrupt them.
-        self._replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+        self._outbox = Outbox(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def serve(self) -> None:
         limit_memory(self._limits.memory_bytes, spills=bool(self._source.data_files))
         Thread(target=self._listen, daemon=True).start()
         while True:
-            for reply in self._replies_to(self._requests.get()):
-                self._send(reply)
+            self._answer(self._next_request())
             # A parsed query is full of cycles, and nobody is waiting now.
             gc.collect(0)
 
-    def _send(self, reply: object) -> None:
-        pickle.dump(reply, self._replies)
-        self._replies.flush()
+    def _next_request(self) -> Request:
+        try:
+            return self._requests.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            if self._engine:
+                self._engine.disconnect()
+            return self._requests.get()
+
+    def _answer(self, request: Request) -> None:
+        """A query ends at its limit even if the parent, which would end it, is suspended."""
+        deadline = time.monotonic() + self._limits.seconds
+        try:
+            with closing(self._replies_to(request)) as replies:
+                for reply in replies:
+                    is_rows = isinstance(reply, Batch)
+                    if is_rows and time.monotonic() > deadline:
+                        raise TimeoutError
+                    self._outbox.put(reply, deadline if is_rows else None)
+        except TimeoutError:
+            self._outbox.put(timed_out(self._limits.seconds))
 
     def _listen(self) -> None:
         """Input ends on a timeout, on Ctrl-C and when the parent dies. Each ends the query."""
@@ -61,7 +85,7 @@ class Worker:
         finally:
             os._exit(0)
 
-    def _replies_to(self, request: Request) -> Iterator[object]:
+    def _replies_to(self, request: Request) -> Generator[object]:
         try:
             yield from self._carry_out(request)
             return
@@ -77,7 +101,7 @@ class Worker:
 
     def _carry_out(self, request: Request) -> Iterator[object]:
         if isinstance(request, ReadSchema):
-            self._engine = open_engine(self._source, self._limits, self._send)
+            self._engine = open_engine(self._source, self._limits, self._outbox.put)
             self._service = Service(self._engine, self._source, self._limits)
             yield self._service.schema
             return
@@ -87,6 +111,8 @@ class Worker:
                 yield self._service.resurvey()
             case ReadAccount():
                 yield self._engine.account()
+            case ReadStatistics():
+                yield self._service.statistics(request.table)
             case SampleTables():
                 yield from self._service.sample(request)
             case RunQuery():

@@ -12,7 +12,7 @@ from nlsql.database.guard.parsing import parse
 from nlsql.errors import UsageError
 from nlsql.evaluate.cases import Case
 from nlsql.events import Action, Event, Finished, Observation, Rejected, Status, Usage
-from nlsql.results import Result, Row
+from nlsql.results import UNCHECKED, Result, Row
 from nlsql.session import Session
 
 _MAX_ROWS = 1_000_000
@@ -62,7 +62,7 @@ def attempt(case: Case, repeat: int, session: Session) -> Attempt:
         status=answer.status,
         sql=last.sql if last else None,
         error=answer.error,
-        warnings=[each.kind for each in answer.warnings],
+        warnings=[warning.kind for warning in answer.warnings if warning.kind != UNCHECKED],
         calls=Counter(tool for tool, _ in steps),
         valid_calls=Counter(tool for tool, seen in steps if not seen.failed),
         used_calls=Counter(tool for tool, seen in steps if _was_used(tool, seen, finished)),

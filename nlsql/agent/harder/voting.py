@@ -5,6 +5,7 @@ from nlsql.agent.harder.children import adopt, child_of
 from nlsql.agent.run import Run, Solver
 from nlsql.comparing import same_rows
 from nlsql.events import Answer, Caveat, Notice, Reporting, Status
+from nlsql.results import UNCHECKED
 
 
 def vote(solver: Solver, count: int, run: Run) -> Reporting[Answer]:
@@ -41,4 +42,5 @@ def _agree(one: Answer, other: Answer) -> bool:
 def _weight(answer: Answer) -> float:
     """Two wrong queries agree easily on no rows, and a warning is a reason to doubt."""
     is_sound = answer.status is Status.ANSWERED and answer.rows.values
-    return 1 / (1 + len(answer.warnings)) if is_sound else 0.1
+    doubts = sum(warning.kind != UNCHECKED for warning in answer.warnings)
+    return 1 / (1 + doubts) if is_sound else 0.1

@@ -1,4 +1,5 @@
 """SQL that runs but is wrong. Each module finds one kind of mistake, and is named after it.
+Its docstring is what users are told when the check could not be made.
 
 A finding is a sentence for both the model and the user, so it quotes no hidden value.
 """
@@ -17,11 +18,11 @@ from nlsql.checks.mistakes import (
     unknown_value,
 )
 from nlsql.database.guard.parsing import parse
-from nlsql.results import Caveat, Rows
+from nlsql.results import UNCHECKED, Caveat, Rows
 
 # Those with the quickest probes come first, since they share a time limit.
 CHECKS = {
-    module.__name__.rpartition(".")[2]: module.check
+    module.__name__.rpartition(".")[2]: module
     for module in (
         *(quoted_unknown_name, join_without_key, null_in_not_in, unknown_value, date_boundary),
         *(fan_out, ungrouped_column, integer_division, tie_at_limit),
@@ -33,10 +34,17 @@ def find_mistakes(sql: str, rows: Rows | None, catalog: Catalog) -> tuple[Caveat
     """`rows` are the query's own, if they have been read."""
     _, statement = parse(sql, catalog.database.schema.dialect)
     inspection = Inspection(statement, rows, catalog, sql)
-    found = (
-        Caveat(kind, message)
-        for kind, check in CHECKS.items()
-        for block in inspection.blocks
-        for message in check(block, inspection)
-    )
-    return tuple(dict.fromkeys(found))
+    caveats = []
+    for kind, module in CHECKS.items():
+        inspection.is_inconclusive = False
+        found = [text for block in inspection.blocks for text in module.check(block, inspection)]
+        caveats += [Caveat(kind, text) for text in found]
+        if inspection.is_inconclusive and not found:
+            caveats.append(Caveat(UNCHECKED, f"{_why_not(catalog)} {module.__doc__}"))
+    return tuple(dict.fromkeys(caveats))
+
+
+def _why_not(catalog: Catalog) -> str:
+    if catalog.database.may_look_unasked:
+        return "A quick look at the data could not rule this out:"
+    return "Without further queries, this could not be ruled out:"

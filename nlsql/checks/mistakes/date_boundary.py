@@ -6,10 +6,12 @@ from datetime import date, timedelta
 
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block
-from nlsql.checks.inspection import Inspection
+from nlsql.checks.blocks import Block, Place
+from nlsql.checks.inspection import Inspection, sample_of
 
 _DAY = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?")
+_TIME_OF_DAY = re.compile(r"\d[ T](?!00:00)\d\d:\d\d")
+_LOOKED_AT = 200
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
@@ -34,8 +36,15 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         after, before = (
             exp.cast(each, end.to) if isinstance(end, exp.Cast) else each for each in bounds
         )
-        if inspection.holds(place, (">", after), ("<", before)):
+        is_dropped = inspection.holds(place, (">", after), ("<", before))
+        if is_dropped or (is_dropped is None and _has_times(place, inspection)):
             yield (
                 f"{place} has times of day, so the filter drops most of {day[1]}. "
                 f"End it with < '{next_day}'."
             )
+
+
+def _has_times(place: Place, inspection: Inspection) -> bool:
+    """On other days, where that day is too hard to find."""
+    rows = inspection.probes.run(f"SELECT * FROM {sample_of(place)} LIMIT {_LOOKED_AT}")
+    return rows is not None and any(_TIME_OF_DAY.search(str(cell)) for (cell,) in rows.values)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from nlsql.checks.blocks import Block, Source
-from nlsql.checks.inspection import Inspection, joined_rows
-from nlsql.checks.lineage import sources_of
+from nlsql.checks.inspection import Inspection, conditions_of, joined_rows
+from nlsql.checks.lineage import definition_of, sources_of
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
@@ -17,9 +17,11 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
             each for each in aggregate.find_all(exp.Column) if not _is_a_test(each, aggregate)
         ]
         sources = {source for each in amounts for source in block.sources_for(each)}
-        if not sources or not sources < set(block.sources) or _all_look_ups(block, sources):
+        is_joined = sources and sources < set(block.sources)
+        if not is_joined or _all_look_ups(block, sources, inspection):
             continue
-        if inspection.finds(_repeats(block, sources, aggregate.this)):
+        repeats = _repeats(block, sources, aggregate.this)
+        if inspection.finds(repeats, _without_own_filters(repeats, block, sources)):
             names = " and ".join(sorted(each.node.name or each.alias for each in sources))
             yield (
                 f"{inspection.text(aggregate)} counts some rows of {names} more than once, "
@@ -31,17 +33,53 @@ def _is_a_test(column: exp.Expr, aggregate: exp.Expr) -> bool:
     return column.find_ancestor(exp.Predicate, type(aggregate)) is not aggregate
 
 
-def _all_look_ups(block: Block, start: set[Source]) -> bool:
-    """Whether every other source is joined by its primary key, so that it adds no rows."""
+def _all_look_ups(block: Block, start: set[Source], inspection: Inspection) -> bool:
+    """Whether every other source is joined by a key of its own, so that it adds no rows."""
     reached = set(start)
     pairs = [pair for left, right in block.equalities() for pair in ((left, right), (right, left))]
     for _ in block.sources:
-        reached |= {
-            far.source
-            for near, far in pairs
-            if near.source in reached and far.table.primary_key == (far.column.sql_name,)
-        }
-    return reached.issuperset(block.sources) and not any(block.own(exp.Or))
+        for source in set(block.sources) - reached:
+            by = [
+                far.column for near, far in pairs if far.source is source and near.source in reached
+            ]
+            if inspection.is_unique(source, by) or _is_grouped_by_join(source, reached, block):
+                reached.add(source)
+    return reached.issuperset(block.sources) and not any(map(_is_optional_join, block.own(exp.EQ)))
+
+
+def _is_optional_join(test: exp.EQ) -> bool:
+    is_a_join = isinstance(test.this, exp.Column) and isinstance(test.expression, exp.Column)
+    return is_a_join and isinstance(test.find_ancestor(exp.Or, exp.Select), exp.Or)
+
+
+def _is_grouped_by_join(source: Source, reached: set[Source], block: Block) -> bool:
+    """Whether it is a subquery with one row for each value of the columns that join it."""
+    query = None if source.table else definition_of(source.node).this
+    if not isinstance(query, exp.Select) or not (group := query.args.get("group")):
+        return False
+    joined = {
+        own.name.casefold()
+        for test in block.own(exp.EQ)
+        for own, other in ((test.this, test.expression), (test.expression, test.this))
+        if isinstance(own, exp.Column) and block.sources_for(own) == [source]
+        if (place := block.place(other)) and place.source in reached
+    }
+    keys = [part.unalias() for part in query.selects if part.alias_or_name.casefold() in joined]
+    return bool(group.expressions) and all(part in keys for part in group.expressions)
+
+
+def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Source]) -> exp.Select:
+    """The first rows of a table are seldom those that a filter picks."""
+    kept = [
+        test.copy()
+        for test in conditions_of(block.select)
+        if any(
+            not sources.issuperset(block.sources_for(name)) for name in test.find_all(exp.Column)
+        )
+    ]
+    unfiltered = repeats.copy()
+    unfiltered.set("where", None)
+    return unfiltered.where(*kept)
 
 
 def _repeats(block: Block, sources: set[Source], amount: exp.Expr) -> exp.Select:

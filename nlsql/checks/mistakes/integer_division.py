@@ -79,6 +79,11 @@ def _changes_the_result(division: exp.Expr, inspection: Inspection) -> bool | No
     twin = list(exact.find_all(exp.Div))[position]
     twin.set("this", exp.Paren(this=twin.this) * exp.Literal.number("1.0"))
     cut = inspection.rows or inspection.probe(inspection.statement)
-    if cut is None or (whole := inspection.probe(exact)) is None:
-        return None
-    return not same_rows(cut.values, whole.values, is_ordered=False)
+    if cut is not None and (whole := inspection.probe(exact)) is not None:
+        return not same_rows(cut.values, whole.values, is_ordered=False)
+    probes = inspection.probes
+    cut, whole = (
+        probes.run(inspection.text(probes.on_samples(query)))
+        for query in (inspection.statement, exact)
+    )
+    return (cut and whole and not same_rows(cut.values, whole.values, is_ordered=False)) or None

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.blocks import Block, Place, Source
-from nlsql.checks.inspection import Inspection
+from nlsql.checks.inspection import Inspection, conditions_of
 from nlsql.checks.lineage import definition_of
 from nlsql.database.schema import Table
 
@@ -54,7 +54,7 @@ def islands(block: Block) -> list[list[Source]]:
     groups = [[source] for source in block.sources]
     links = [
         {source for column in test.find_all(exp.Column) for source in block.sources_for(column)}
-        for test in block.own(exp.Predicate, exp.Func)
+        for test in block.own(exp.Predicate, exp.Func, exp.Operator)
         if test.find_ancestor(exp.Join, exp.Where, exp.Select) is not block.select
         if not isinstance(test, exp.Connector)
     ]
@@ -84,16 +84,13 @@ def _is_loose(group: list[Source], block: Block, inspection: Inspection) -> bool
             and bool(query.args.get("group"))
             and not query.args.get("limit")
         )
-    where = block.select.args.get("where")
-    tests = (
-        (where.this.flatten() if isinstance(where.this, exp.And) else [where.this]) if where else []
-    )
     own = [
         test.copy()
-        for test in tests
+        for test in conditions_of(block.select)
         if all(block.sources_for(each) == group for each in test.find_all(exp.Column))
     ]
-    rows = inspection.probe(exp.select("1").from_(group[0].node.copy()).where(*own).limit(2))
+    two = exp.select("1").from_(first.node.copy()).where(*own).limit(2)
+    rows = inspection.probes.run(inspection.text(two))
     return rows is None or len(rows.values) > 1
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from nlsql.checks.blocks import Block
-from nlsql.checks.inspection import Inspection, alone
+from nlsql.checks.inspection import Inspection, alone, conditions_of
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
@@ -16,15 +16,32 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         listed = test.args.get("query") if isinstance(test, exp.In) else test.this
         has_null = any(isinstance(each, exp.Null) for each in test.expressions)
         if listed and isinstance(query := listed.unnest(), exp.Query):
+            if inspection.was_passed(parent) or _cannot_be_null(query, inspection):
+                continue
             named = exp.TableAlias(
                 this=exp.to_identifier("nlsql_list"), columns=[exp.to_identifier("item")]
             )
             items = exp.CTE(this=alone(query), alias=named)
             probe = exp.select("1").from_("nlsql_list").where("item IS NULL")
             probe.set("with_", exp.With(expressions=[items]))
-            has_null = bool(inspection.finds(probe))
+            has_null = inspection.finds(probe)
         if has_null:
             yield (
                 "The list after NOT IN holds a NULL, so no row passes the test. "
                 "Leave NULL out of it, or use NOT EXISTS."
             )
+
+
+def _cannot_be_null(query: exp.Query, inspection: Inspection) -> bool:
+    block = next((block for block in inspection.blocks if block.select is query), None)
+    place = block.place(query.selects[0].unalias()) if block else None
+    if not (block and place):
+        return False
+    for test in conditions_of(query):
+        is_negated = isinstance(test, exp.Not) or test.args.get("negate")
+        inner = test.this if isinstance(test, exp.Not) else test
+        is_about_null = isinstance(inner, exp.Is) and isinstance(inner.expression, exp.Null)
+        if is_negated and is_about_null and block.place(inner.this) == place:
+            return True
+    is_required = place.column.name in inspection.probes.statistics(place.table).not_null
+    return is_required and not any(join.side for join in block.own(exp.Join))

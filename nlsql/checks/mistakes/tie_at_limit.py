@@ -21,6 +21,8 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
     if is_short or not kept or (limit and limit.find(exp.LimitOptions) and "TIES" in limit.sql()):
         return
     keys = [(block.projection_for(each.this) or each.this).unalias() for each in order.expressions]
+    if _never_tie(keys, block, inspection):
+        return
     probe = alone(select).select(*(each.copy() for each in keys)).limit(_MAX_TIED).offset(kept - 1)
     edge = inspection.probe(probe)
     last, *rest = edge.values if edge and edge.values else [()]
@@ -28,3 +30,12 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
     if any(row[-len(keys) :] == last[-len(keys) :] and row != last for row in rest):
         by = ", ".join(map(inspection.text, keys))
         yield f"LIMIT {kept} cuts through a tie in {by}, so it leaves out rows that rank the same."
+
+
+def _never_tie(keys: list[exp.Expr], block: Block, inspection: Inspection) -> bool:
+    """Or only where the rows read the same."""
+    shown = [projection.unalias() for projection in block.select.selects]
+    if all(part in keys for part in block.groups or shown):
+        return True
+    columns = [place.column for place in map(block.place, keys) if place]
+    return len(block.sources) == 1 and inspection.is_unique(block.sources[0], columns)

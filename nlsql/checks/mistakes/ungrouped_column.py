@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block
+from nlsql.checks.blocks import Block, Place, Source
 from nlsql.checks.inspection import Inspection, alone
 
 _LENIENT = ("sqlite", "mysql")
@@ -20,23 +20,31 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         return
     groups = block.groups
     grouped = set(filter(None, map(block.place, groups)))
-    keyed = {each.source for each in grouped if each.table.primary_key == (each.column.sql_name,)}
+    if not any(join.side for join in block.own(exp.Join)) and not any(block.own(exp.Or)):
+        grouped.update(*(pair for pair in block.equalities() if grouped.intersection(pair)))
     bare = [
         column
         for projection in block.select.selects
         for column in projection.walk(prune=lambda node: _is_settled(node, groups))
         if isinstance(column, exp.Column) and not column.is_star and column not in groups
-        if (sources := block.sources_for(column)) and keyed.isdisjoint(sources)
-        if block.place(column) not in grouped
+        if (sources := block.sources_for(column)) and block.place(column) not in grouped
+        if not any(_is_keyed(source, grouped, inspection) for source in sources)
     ]
     counts = [exp.Count(this=exp.Distinct(expressions=[each.copy()])) for each in bare]
-    rows = inspection.probe(alone(block.select).select(*counts)) if bare else None
+    probe = alone(block.select).select(*counts)
+    rows = inspection.probe(probe, smaller=probe) if bare else None
     for at, column in enumerate(bare, -len(bare)):
         if rows and any(row[at] not in (0, 1) for row in rows.values):
             yield (
                 f"{inspection.text(column)} has several values beside one aggregate, and the "
                 "database picked one of them. Group by it, or leave it out."
             )
+
+
+def _is_keyed(source: Source, grouped: set[Place], inspection: Inspection) -> bool:
+    return inspection.is_unique(
+        source, [place.column for place in grouped if place.source is source]
+    )
 
 
 def _is_aggregate(node: exp.Expr) -> bool:

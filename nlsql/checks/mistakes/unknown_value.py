@@ -9,32 +9,39 @@ from sqlglot import exp
 
 from nlsql.catalog.summaries import is_date, literal
 from nlsql.checks.blocks import Block, Place
-from nlsql.checks.inspection import Inspection
+from nlsql.checks.inspection import Inspection, sample_of
 from nlsql.database.sampling import is_free_text, is_prose
 from nlsql.words import without_accents
 
 _MAX_VALUES = 20
-_SCANNED_ROWS, _DISTINCT_VALUES = 200_000, 5000
+_DISTINCT_VALUES = 2000
+_MISSPELT = 80
 _NEAREST = 3
 _MAX_QUOTED_CHARACTERS = 60
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    for place, _, value in missing_values(block, inspection):
+    for place, _, value, is_certain in missing_values(block, inspection):
         if place.column.is_secret:
-            yield f"No row has that value in {place}."
-        else:
-            nearest = ", ".join(
-                literal(each[:_MAX_QUOTED_CHARACTERS])
-                for each in nearest_values(place, value, inspection)
-            )
-            yield f"No row has {place} = {literal(value)}." + f" Nearest: {nearest}." * bool(
-                nearest
-            )
+            if is_certain:
+                yield f"No row has that value in {place}."
+            continue
+        nearest = nearest_values(place, value, inspection)
+        listed = ", ".join(literal(text[:_MAX_QUOTED_CHARACTERS]) for text in nearest)
+        hint = f" Nearest: {listed}." if nearest else ""
+        if is_certain:
+            yield f"No row has {place} = {literal(value)}.{hint}"
+        elif any(fuzz.ratio(value, text, processor=_plain) >= _MISSPELT for text in nearest):
+            yield f"No row in a sample has {place} = {literal(value)}.{hint}"
 
 
-def missing_values(block: Block, inspection: Inspection) -> Iterator[tuple[Place, exp.Expr, str]]:
+def missing_values(
+    block: Block, inspection: Inspection
+) -> Iterator[tuple[Place, exp.Expr, str, bool]]:
+    """Those that were not found, and whether all of the column was searched."""
     for test in block.own(exp.EQ, exp.NEQ, exp.In):
+        if isinstance(test, exp.EQ) and inspection.was_passed(test):
+            continue
         sides = [test.this, *test.expressions[:_MAX_VALUES], test.args.get("expression")]
         place = block.place(sides[0]) or block.place(sides[-1])
         for node in filter(None, sides) if place else ():
@@ -42,26 +49,24 @@ def missing_values(block: Block, inspection: Inspection) -> Iterator[tuple[Place
             # A day on which nothing happened, or a blank, is a fair thing to ask about.
             if not (place and value) or is_date(value) or not re.search(r"\w", value):
                 continue
-            if inspection.holds(
-                place, ("=", exp.Literal.string(value))
-            ) is False and inspection.holds(place, ("IS NOT", exp.Null())):
-                yield place, node, value
+            is_held = inspection.holds(place, ("=", exp.Literal.string(value)))
+            if is_held is None or (not is_held and inspection.holds(place, ("IS NOT", exp.Null()))):
+                yield place, node, value, is_held is not None
 
 
 def nearest_values(place: Place, value: str, inspection: Inspection) -> list[str]:
     """None that is masked or is free text: those are other people's."""
-    name, table = place.column.sql_name, place.table.sql_name
-    rows = inspection.probe(
-        f"SELECT DISTINCT {name} FROM (SELECT {name} FROM {table} LIMIT {_SCANNED_ROWS}) AS sample "
-        f"LIMIT {_DISTINCT_VALUES}",
-        is_screened=True,
+    name, probes = place.column.sql_name, inspection.probes
+    rows = probes.run(
+        f"SELECT DISTINCT {name} FROM {sample_of(place)} LIMIT {_DISTINCT_VALUES}", is_screened=True
     )
     if rows is None or rows.hidden:
         return []
-    if rows.count == _DISTINCT_VALUES:
+    if rows.count == _DISTINCT_VALUES and probes.can_scan(place.table):
         wanted = inspection.text(exp.Literal.string(value.strip().lower()))
-        alike = inspection.probe(
-            f"SELECT {name} FROM {table} WHERE lower(trim({name})) = {wanted} LIMIT 1"
+        alike = probes.run(
+            f"SELECT {name} FROM {place.table.sql_name} "
+            f"WHERE lower(trim({name})) = {wanted} LIMIT 1"
         )
         rows = replace(rows, values=rows.values + (alike.values if alike else ()))
     held = {str(cell): row for row, (cell,) in enumerate(rows.values) if cell is not None}

@@ -28,7 +28,9 @@ def mend_values(statement: exp.Expr, catalog: Catalog) -> None:
     """A value that its column lacks is spelt as stored, or moves to the column that has it."""
     inspection = Inspection(statement, None, catalog)
     for block in inspection.blocks:
-        for place, node, value in list(missing_values(block, inspection)):
+        for place, node, value, is_certain in list(missing_values(block, inspection)):
+            if not is_certain:
+                continue
             near = nearest_values(place, value, inspection)
             spelt = [each for each in near if fuzz.ratio(each.lower(), value.lower()) >= _SIMILAR]
             spelt += [each for each in near if each.lower() == value[0].lower()]

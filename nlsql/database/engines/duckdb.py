@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
+from threading import Timer
 
 import duckdb
 
@@ -108,8 +110,10 @@ class Duckdb(Engine):
         )
 
     @contextmanager
-    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
         with self._shared.cursor() if self._shared else self._connect() as connection:
+            started, timer = time.monotonic(), Timer(backstop, connection.interrupt)
+            timer.start()
             try:
                 connection.execute("BEGIN TRANSACTION READ ONLY")
                 planned = connection.sql(sql)
@@ -119,7 +123,9 @@ class Duckdb(Engine):
                     sql = f"SELECT {values} FROM ({without_terminator(sql, 'duckdb')})"
                 connection.execute(sql)
                 batches = iter(lambda: connection.fetchmany(_BATCH_ROWS), [])
-                yield Cursor(names, chain.from_iterable(batches))
+                yield Cursor(names, chain.from_iterable(batches), started)
+            except duckdb.InterruptException:
+                raise LimitError("DuckDB stopped the query at its time limit.") from None
             except duckdb.OutOfMemoryException:
                 raise MemoryError from None
             except duckdb.PermissionException as error:
@@ -128,6 +134,8 @@ class Duckdb(Engine):
                 if "Out of Memory" in str(error) or "bad_alloc" in str(error):
                     raise LimitError("The query needs too much memory (max_memory_mb).") from None
                 raise query_error(str(error).partition("\n\nLINE ")[0], _UNKNOWN) from None
+            finally:
+                timer.cancel()
 
     @contextmanager
     def one_connection(self) -> Iterator[None]:

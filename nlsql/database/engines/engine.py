@@ -18,6 +18,8 @@ from nlsql.errors import QueryError, UnknownNameError
 class Cursor:
     columns: Sequence[str]
     rows: Iterable[Sequence[object]]
+    started: float
+    """By the monotonic clock, when the engine began to work, as against connecting."""
     losses: Callable[[], Sequence[str]] = tuple
     """Once every row is read: the engine's warnings that it dropped rows or cut values."""
 
@@ -26,16 +28,16 @@ class Engine(ABC):
     rules: Rules
     advice = ""
     probe_seconds = 0.1
-    """Long enough for the simplest of queries. nlsql's own may take this long."""
+    """The least time for a query's probes. With 0, nlsql sends no query of its own."""
 
     @abstractmethod
     def survey(self) -> Survey: ...
 
     @abstractmethod
-    def execute(self, sql: str, backstop: float | None) -> AbstractContextManager[Cursor]:
-        """Run `sql` as written, read-only, on a fresh connection, and stream its rows.
+    def execute(self, sql: str, backstop: float) -> AbstractContextManager[Cursor]:
+        """Run `sql` as written, read-only, and stream its rows.
 
-        A server that can is told to end the query by itself after `backstop` seconds.
+        An engine that can is told to end the query by itself after `backstop` seconds.
         """
 
     def fingerprint(self) -> object:
@@ -45,6 +47,12 @@ class Engine(ABC):
     def one_connection(self) -> AbstractContextManager[object]:
         """Within it, queries may share a connection."""
         return nullcontext()
+
+    def begin_afresh(self) -> None:  # noqa: B027
+        """Before the user's or the model's query: nothing that the last one set may affect it."""
+
+    def disconnect(self) -> None:  # noqa: B027
+        """Close any connection that was kept for the next query."""
 
     def indexed_key(self, table: Table) -> str | None:
         """A column by which the table's last rows can be read without reading the rest."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -14,16 +15,16 @@ from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError
 
 from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.engine import Cursor, query_error
 from nlsql.database.engines.mysql_functions import read_functions
 from nlsql.database.engines.mysql_tls import pymysql_tls
 from nlsql.database.engines.mysql_values import set_decoders
-from nlsql.database.engines.server import CONNECT_SECONDS, Server, fetch
+from nlsql.database.engines.server import CONNECT_SECONDS, Server, SessionEngine, fetch
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, uses_in
 from nlsql.database.guard.rules import Path, Rules
 from nlsql.database.schema import Account
-from nlsql.errors import DatabaseError, LimitError, QueryError, RefusedError
+from nlsql.errors import DatabaseError, LimitError, NlsqlError, QueryError, RefusedError
 
 _SQL = catalog_queries("mysql")
 # These change where a string or a name ends, or switch to another grammar.
@@ -46,7 +47,8 @@ _SOURCE_IN_VIEW = re.compile(r"(?:from|join) \(*`([^`]+)`\.`([^`]+)`")
 _UNKNOWN = {"column": r"^Unknown column '(.+?)' in", "table": r"^Table '(.+)' doesn't exist"}
 
 
-class Mysql(Engine):
+class Mysql(SessionEngine):
+    driver_error = pymysql.MySQLError
     rules = Rules("mysql")
     advice = "Quote names with backticks."
 
@@ -57,7 +59,9 @@ class Mysql(Engine):
         password = url.password or os.environ.get("MYSQL_PWD")
         url = url.set(drivername="mysql+pymysql", query=query, password=password)
         arguments = tls | {"local_infile": False, "password": (password or "").encode()}
-        self._server = Server(name, url, connect_args=arguments)
+        super().__init__(Server(name, url, connect_args=arguments))
+        self._restricted: object = None
+        """The connection whose session has been made read-only."""
         self._running: int | None = None
 
     def survey(self) -> Survey:
@@ -91,10 +95,9 @@ class Mysql(Engine):
             )
 
     @contextmanager
-    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
-        with self._server.connect() as connection:
-            driver: Any = connection.connection.driver_connection
-            cursor = driver.cursor(SSCursor)
+    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
+        with self._transaction(backstop) as driver:
+            cursor, started = driver.cursor(SSCursor), time.monotonic() + self._round_trip
 
             def rows() -> Iterator[tuple[object, ...]]:
                 yield from iter(cursor.fetchone, None)
@@ -105,29 +108,19 @@ class Mysql(Engine):
                 return [message for _, code, message in warnings if code in _LOSSES][:1]
 
             try:
-                self._restrict(driver, backstop or 0)
                 self._running = driver.thread_id()
                 cursor.execute(sql)
                 if cursor.description:
-                    set_decoders(cursor._result, sql, is_mariadb="MariaDB" in driver.server_version)
-                yield Cursor([column[0] for column in cursor.description or ()], rows(), losses)
-            except pymysql.MySQLError as error:
-                if not driver.open or error.args[0] in _CONNECTION_LOST:
-                    cause = error.args[-1] or "the server closed it"
-                    raise DatabaseError(
-                        f"The connection to {self._name} was lost: {cause}"
-                    ) from None
-                self._running = None
-                raise _explain(error) from None
+                    set_decoders(cursor._result, sql, is_mariadb=_is_mariadb(driver))
+                columns = [column[0] for column in cursor.description or ()]
+                yield Cursor(columns, rows(), started, losses)
             except UnicodeDecodeError:
                 raise QueryError("A value is not valid text. Read it with HEX().") from None
             finally:
-                self.cancel()
                 # Otherwise PyMySQL reads every row that is left, even from a closed socket.
                 if driver._result:
                     driver._result.unbuffered_active = False
                 cursor.connection = None
-                connection.invalidate()
 
     def cancel(self) -> None:
         if thread := self._running:
@@ -147,23 +140,42 @@ class Mysql(Engine):
         warning = f"The account can write: it has {', '.join(powers[:6])}."
         return Account(warning, "\n".join(remedy)) if powers else Account()
 
-    def _restrict(self, driver: Any, backstop: float) -> None:
+    def _begin(self, driver: Any) -> None:
         with driver.cursor() as cursor:
-            cursor.execute("SELECT @@sql_mode, version()")
-            modes, version = cursor.fetchone()
-            kept = ",".join(mode for mode in modes.split(",") if mode not in _LEXING_MODES)
-            timeout = (
-                f"max_statement_time = {backstop}"
-                if "MariaDB" in version
-                else f"max_execution_time = {round(backstop * 1000)}"
-            )
-            # The server's own sql_select_limit would cut results without a word.
-            cursor.execute(f"SET sql_mode = '{kept}', sql_select_limit = {2**64 - 1}, {timeout}")
-            # Its default would drop an export whose reader pauses for a minute.
-            cursor.execute("SET net_write_timeout = 86400")
-            # A read-only transaction alone still permits DROP and TRUNCATE.
-            cursor.execute("SET SESSION TRANSACTION READ ONLY")
+            if driver is not self._restricted:
+                cursor.execute("SELECT @@sql_mode")
+                (modes,) = cursor.fetchone()
+                kept = ",".join(mode for mode in modes.split(",") if mode not in _LEXING_MODES)
+                # The server's own sql_select_limit would cut results without a word.
+                cursor.execute(f"SET sql_mode = '{kept}', sql_select_limit = {2**64 - 1}")
+                # A read-only transaction alone still permits DROP and TRUNCATE.
+                cursor.execute("SET SESSION TRANSACTION READ ONLY")
+                self._restricted = driver
             cursor.execute("START TRANSACTION READ ONLY")
+
+    def _limit_time(self, driver: Any, seconds: float) -> None:
+        if _is_mariadb(driver):
+            driver.query(f"SET max_statement_time = {seconds:.3f}")
+        else:
+            driver.query(f"SET max_execution_time = {round(seconds * 1000)}")
+
+    def _explain(self, error: pymysql.MySQLError, driver: Any) -> NlsqlError:
+        code, message = error.args[0], str(error.args[-1])
+        if not driver.open or code in _CONNECTION_LOST:
+            # The server may not have noticed.
+            self.cancel()
+            cause = message or "the server closed it"
+            return DatabaseError(f"The connection to {self._name} was lost: {cause}")
+        self._running = None
+        if code == _READ_ONLY:
+            return RefusedError(f"The server allows only reading here: {message}")
+        if code in (*_TIMEOUTS, ER.OUTOFMEMORY):
+            return LimitError(f"The server stopped the query: {message}")
+        return query_error(message, _UNKNOWN)
+
+
+def _is_mariadb(driver: Any) -> bool:
+    return "MariaDB" in driver.server_version
 
 
 def _keys(connection: Connection) -> Iterator[KeyRow]:
@@ -203,12 +215,3 @@ def _unchecked_views(
         "on what it reads, or use an account with no global privileges"
     )
     return dict.fromkeys(unseen, reason) if unseen and _powers(connection, "*.*") else {}
-
-
-def _explain(error: pymysql.MySQLError) -> Exception:
-    code, message = error.args[0], str(error.args[-1])
-    if code == _READ_ONLY:
-        return RefusedError(f"The server allows only reading here: {message}")
-    if code in (*_TIMEOUTS, ER.OUTOFMEMORY):
-        return LimitError(f"The server stopped the query: {message}")
-    return query_error(message, _UNKNOWN)

@@ -1,5 +1,6 @@
 """Any other SQLAlchemy dialect. Only the guard and the account's own rights protect it."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,6 +21,9 @@ _PARSER_NAMES = {"mssql": "tsql", "awsathena": "athena", "cockroachdb": "postgre
 
 
 class Other(Engine):
+    # It may bill by the byte, even for a query with a LIMIT.
+    probe_seconds = 0
+
     def __init__(self, name: str, url: URL) -> None:
         self._backend = url.get_backend_name()
         dialect = _PARSER_NAMES.get(self._backend, self._backend)
@@ -42,13 +46,18 @@ class Other(Engine):
             return Survey(self._backend, reflect(inspector, schemas, naming), (home,))
 
     @contextmanager
-    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
+        self.disconnect()
         with self._server.connect() as connection:
+            started = time.monotonic()
             try:
                 result = connection.execution_options(stream_results=True).exec_driver_sql(sql)
-                yield Cursor(tuple(result.keys()), result)
+                yield Cursor(tuple(result.keys()), result, started)
             except DBAPIError as error:
                 raise QueryError(str(error.orig)) from None
+
+    def disconnect(self) -> None:
+        self._server.disconnect()
 
     def account(self) -> Account:
         return Account("The configuration says that the account cannot write. That is unchecked.")

@@ -20,7 +20,7 @@ from psycopg.types.string import TextLoader
 from sqlalchemy import URL, Connection
 
 from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.engine import Cursor, query_error
 from nlsql.database.engines.postgresql_functions import REVEALING, Functions
 from nlsql.database.engines.postgresql_tls import with_libpq_tls
 from nlsql.database.engines.server import (
@@ -28,19 +28,22 @@ from nlsql.database.engines.server import (
     CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
     Server,
+    SessionEngine,
     fetch,
 )
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, fold
 from nlsql.database.schema import Account
-from nlsql.errors import DatabaseError, LimitError, RefusedError
+from nlsql.errors import ActionError, DatabaseError, LimitError, NlsqlError, RefusedError
 
 _SQL = catalog_queries("postgresql")
+_DEFINITION_SECONDS = 0.5
 _UNKNOWN = {"column": r'^column "?(.+?)"? does not exist', "table": r'^relation "(.+)" does not'}
 
 
-class Postgresql(Engine):
+class Postgresql(SessionEngine):
+    driver_error = psycopg.Error
     advice = "Integer / integer drops the fraction. round(x, 2) needs x::numeric."
 
     def __init__(self, name: str, url: URL) -> None:
@@ -49,7 +52,9 @@ class Postgresql(Engine):
         defaults = {"connect_timeout": str(CONNECT_SECONDS), "fallback_application_name": "nlsql"}
         query = {**defaults, **url.query, "client_encoding": "utf8"}
         url = url.set(drivername="postgresql+psycopg", query=query)
-        self._server = Server(name, url, use_native_hstore=False)
+        # A prepared statement would stay behind on a pooler's connection.
+        options = {"isolation_level": "AUTOCOMMIT", "connect_args": {"prepare_threshold": None}}
+        super().__init__(Server(name, url, use_native_hstore=False, **options))
         self._running: psycopg.Connection | None = None
 
     def fingerprint(self) -> object:
@@ -91,14 +96,19 @@ class Postgresql(Engine):
         )
 
     @contextmanager
-    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
-        with self._restricted(backstop) as driver:
+    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
+        with self._transaction(backstop) as driver:
+            started, self._running = time.monotonic() + self._round_trip, driver
             cursor: Any = driver.cursor()
             # Unlike execute, stream takes one statement only, and does not buffer its rows.
-            with closing(cursor.stream(sql)) as rows:
-                first = list(islice(rows, 1))
-                names = [column.name for column in cursor.description or ()] if first else None
-                yield Cursor(names or _column_names(driver, sql), chain(first, rows))
+            try:
+                with closing(cursor.stream(sql)) as rows:
+                    first = list(islice(rows, 1))
+                    names = [column.name for column in cursor.description or ()] if first else None
+                    started += 0 if first else 2 * self._round_trip
+                    yield Cursor(names or _column_names(driver, sql), chain(first, rows), started)
+            finally:
+                self._running = None
 
     def cancel(self) -> None:
         # The server ignores a cancel that arrives between the steps of starting a query.
@@ -132,58 +142,58 @@ class Postgresql(Engine):
         EXPLAIN would not do: it names no ids, and planning already runs some functions.
         """
         trees: list[str] = []
-        with self._restricted(None) as driver:
+
+        def collect(notice: psycopg.errors.Diagnostic) -> None:
+            trees.append(notice.message_detail or "")
+
+        with self._transaction(CONNECT_SECONDS) as driver:
             functions = Functions(
                 driver.execute(_SQL["functions"]), driver.execute(_SQL["operators"])
             )
             driver.execute(_SQL["show_parse_tree"])
-            driver.add_notice_handler(lambda notice: trees.append(notice.message_detail or ""))
-            _prepare(driver, sql)
+            driver.add_notice_handler(collect)
+            try:
+                _prepare(driver, sql)
+            finally:
+                driver.remove_notice_handler(collect)
         if not any(tree.startswith("{QUERY") for tree in trees):
             raise RefusedError("The server does not say which functions this query would call.")
         return functions.names_in_tree(" ".join(trees))
 
-    @contextmanager
-    def _restricted(self, backstop: float | None) -> Iterator[psycopg.Connection]:
-        with self._server.connect() as connection:
-            driver = self._running = connection.connection.driver_connection
-            assert driver
-            try:
-                self._restrict(driver, backstop)
-                yield driver
-            except psycopg.Error as error:
-                raise _explain(error, is_lost=driver.broken) from None
-            finally:
-                self._running = None
-                connection.invalidate()
-
     def _definition(self, view: Path) -> str:
         """Read only when needed, and briefly, since it waits for locks on the view's tables."""
-        with self._server.connect() as connection:
-            driver = connection.connection.driver_connection
-            assert driver
-            try:
-                driver.execute("SET LOCAL lock_timeout = 250")
+        try:
+            with self._transaction(_DEFINITION_SECONDS) as driver:
                 return str(driver.execute(_SQL["view_definition"], view).fetchone()[0])
-            except psycopg.Error as error:
-                if driver.broken:
-                    raise _explain(error, is_lost=True) from None
-                return ""
-            finally:
-                connection.invalidate()
+        except ActionError:
+            return ""
 
-    def _restrict(self, driver: psycopg.Connection, backstop: float | None) -> None:
-        driver.read_only = True
+    def _limit_time(self, driver: psycopg.Connection, seconds: float) -> None:
+        driver.execute(f"SET LOCAL statement_timeout = {round(seconds * 1000)}")
+
+    def _explain(self, error: psycopg.Error, driver: psycopg.Connection) -> NlsqlError:
+        message = error.diag.message_primary or " ".join(str(error).split())
+        if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+            return RefusedError(f"PostgreSQL allows only reading here: {message}.")
+        if isinstance(error, psycopg.errors.QueryCanceled | psycopg.errors.OutOfMemory):
+            return LimitError(f"PostgreSQL stopped the query: {message}.")
+        is_operational = isinstance(error, psycopg.OperationalError)
+        if driver.broken or (is_operational and (error.sqlstate or "08")[:2] in ("08", "57")):
+            return DatabaseError(f"The connection to PostgreSQL was lost: {message}")
+        hint = f"\nHint: {error.diag.message_hint}" if error.diag.message_hint else ""
+        return query_error(message + hint, _UNKNOWN)
+
+    def _begin(self, driver: psycopg.Connection) -> None:
         # All local to the transaction, so nothing stays behind on a pooler's connection.
-        driver.execute(
-            f"SET LOCAL statement_timeout = {round((backstop or 0) * 1000)};"
+        statements = [
+            "BEGIN READ ONLY",
             # The guard reads backslashes in strings as the standard does.
-            "SET LOCAL standard_conforming_strings = on;"
-            "SET LOCAL DateStyle = ISO"
-        )
+            "SET LOCAL standard_conforming_strings = on",
+            "SET LOCAL DateStyle = ISO",
+        ]
         if driver.info.server_version >= 140_000:
-            driver.execute(_SQL["watch_client"])
-            driver.execute(_SQL["give_up_superuser"])
+            statements += [_SQL["watch_client"], _SQL["give_up_superuser"]]
+        driver.execute(";\n".join(statements))
         set_json_loads(_load_json, driver)
         # A timedelta would turn months into 30 days.
         driver.adapters.register_loader("interval", TextLoader)
@@ -249,16 +259,3 @@ def _checked(result: PGresult) -> PGresult:
     if result.status != ExecStatus.COMMAND_OK:
         raise psycopg.errors.error_from_result(result)
     return result
-
-
-def _explain(error: psycopg.Error, *, is_lost: bool) -> Exception:
-    message = error.diag.message_primary or " ".join(str(error).split())
-    if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
-        return RefusedError(f"PostgreSQL allows only reading here: {message}.")
-    if isinstance(error, psycopg.errors.QueryCanceled | psycopg.errors.OutOfMemory):
-        return LimitError(f"PostgreSQL stopped the query: {message}.")
-    is_operational = isinstance(error, psycopg.OperationalError)
-    if is_lost or (is_operational and (error.sqlstate or "08")[:2] in ("08", "57")):
-        return DatabaseError(f"The connection to PostgreSQL was lost: {message}")
-    hint = f"\nHint: {error.diag.message_hint}" if error.diag.message_hint else ""
-    return query_error(message + hint, _UNKNOWN)

@@ -1,5 +1,7 @@
 """Connecting to a database server, through SQLAlchemy."""
 
+import time
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +10,8 @@ import sqlalchemy
 from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError
 
-from nlsql.errors import DatabaseError, UsageError
+from nlsql.database.engines.engine import Engine
+from nlsql.errors import DatabaseError, NlsqlError, UsageError
 
 CONNECT_SECONDS = 10
 CANCEL_ATTEMPTS = 4
@@ -16,10 +19,11 @@ CANCEL_PAUSE_SECONDS = 0.05
 
 
 class Server:
-    """Connects afresh each time, so no lock outlives a query and no dropped connection matters."""
+    """Opens connections, and keeps one until it is told to disconnect."""
 
     def __init__(self, name: str, url: URL, **options: Any) -> None:
         self._name = name
+        self._kept: Connection | None = None
         try:
             self._engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, **options)
         except ValueError as error:
@@ -34,17 +38,106 @@ class Server:
         except (TypeError, ValueError, OSError) as error:
             raise self._bad_parameter(error) from None
 
+    def kept(self) -> Connection:
+        if self._kept is None:
+            self._kept = self.connect()
+        return self._kept
+
+    def disconnect(self) -> None:
+        if self._kept is not None:
+            # Closing would send a rollback, which a lost connection answers with an error.
+            self._kept.invalidate()
+        self._kept = None
+
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """For nlsql's own queries, whose failure no model can mend."""
         try:
-            with self.connect() as connection:
-                yield connection
+            yield self.kept()
+            self.kept().rollback()
         except DBAPIError as error:
+            self.disconnect()
             raise DatabaseError(f"Cannot read {self._name}: {_cause(error)}") from None
 
     def _bad_parameter(self, error: Exception) -> UsageError:
         return UsageError(f"The driver cannot use a parameter in the URL of {self._name}: {error}")
+
+
+class SessionEngine(Engine):
+    """An engine whose sample, query and probes share a connection, in read-only transactions."""
+
+    driver_error: type[Exception]
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._is_spent = self._is_grouped = False
+        self._backstop: float | None = None
+        """That of the open transaction, if there is one."""
+        self._round_trip = 0.0
+
+    def begin_afresh(self) -> None:
+        if self._is_spent:
+            self.disconnect()
+        self._is_spent = True
+
+    def disconnect(self) -> None:
+        self._server.disconnect()
+        self._is_spent, self._backstop = False, None
+
+    @contextmanager
+    def one_connection(self) -> Iterator[None]:
+        self._is_grouped = True
+        try:
+            yield
+        finally:
+            self._is_grouped = False
+            self._end_transaction()
+
+    @abstractmethod
+    def _begin(self, driver: Any) -> None:
+        """Open a read-only transaction."""
+
+    @abstractmethod
+    def _limit_time(self, driver: Any, seconds: float) -> None: ...
+
+    @abstractmethod
+    def _explain(self, error: Any, driver: Any) -> NlsqlError: ...
+
+    @property
+    def _driver(self) -> Any:
+        return self._server.kept().connection.driver_connection
+
+    @contextmanager
+    def _transaction(self, backstop: float) -> Iterator[Any]:
+        driver = self._driver
+        try:
+            if self._backstop is None:
+                self._backstop = 0
+                self._begin(driver)
+            if self._backstop != backstop:
+                sent = time.monotonic()
+                self._limit_time(driver, backstop)
+                self._backstop, self._round_trip = backstop, time.monotonic() - sent
+            yield driver
+        except self.driver_error as error:
+            explained = self._explain(error, driver)
+            self._end_transaction()
+            raise explained from None
+        except BaseException:
+            # There may be rows on their way.
+            self.cancel()
+            self.disconnect()
+            raise
+        if not self._is_grouped:
+            self._end_transaction()
+
+    def _end_transaction(self) -> None:
+        if self._backstop is not None:
+            self._backstop = None
+            try:
+                self._driver.rollback()
+            except self.driver_error:
+                self.disconnect()
 
 
 def _cause(error: DBAPIError) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -30,8 +31,11 @@ _DENIED_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer", "optimize"})
 _SHADOW_PARTS = "config content data docsize idx node parent rowid segdir segments stat".split()
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
 _WRITING = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
-_READING_PRAGMAS = {"data_version", "page_size", "table_info", "table_xinfo", "foreign_key_list"}
+_READING_PRAGMAS = set(
+    "data_version page_size table_info table_xinfo foreign_key_list index_list index_info".split()
+)
 _WAL_FLAG_OFFSET = 18
+_STEPS_BETWEEN_CHECKS = 20_000
 _DEFINITIONS = """SELECT name, type, coalesce(sql, '') FROM sqlite_master
 WHERE type IN ('table', 'view') ORDER BY type, name"""
 _COLUMNS = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden <> 1"
@@ -86,12 +90,16 @@ class Sqlite(Engine):
         )
 
     @contextmanager
-    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
         before = stamp(self._path)
         try:
             with nullcontext(self._shared) if self._shared else closing(self._open()) as connection:
-                rows = connection.execute(sql)
-                yield Cursor([column[0] for column in rows.description], rows)
+                started = time.monotonic()
+                connection.set_progress_handler(
+                    lambda: time.monotonic() > started + backstop, _STEPS_BETWEEN_CHECKS
+                )
+                with closing(connection.execute(sql)) as rows:
+                    yield Cursor([column[0] for column in rows.description], rows, started)
         except sqlite3.Error as error:
             raise _explain(error) from None
         if self._is_unlocked and stamp(self._path) != before:
@@ -196,6 +204,8 @@ def _explain(error: sqlite3.Error) -> Exception:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code == sqlite3.SQLITE_TOOBIG:
         return LimitError(f"The query makes a value larger than {_MAX_VALUE_BYTES // 2**20} MB.")
+    if code == sqlite3.SQLITE_INTERRUPT:
+        return LimitError("SQLite stopped the query at its time limit.")
     if code in (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY):
         return RefusedError(f"SQLite allows only reading here: {error}.")
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CANTOPEN):

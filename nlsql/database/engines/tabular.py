@@ -72,7 +72,7 @@ class Tabular(Duckdb):
         return doubts_about(statement, {name: each for name, (_, each) in self._tables.items()})
 
     @contextmanager
-    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
         try:
             with super().execute(sql, backstop) as cursor:
                 yield cursor

@@ -42,6 +42,8 @@ _REMEDY = """Give a user of its own this rule, in the coordinator's file-based a
 class Trino(Engine):
     rules = Rules("trino", has_pass_through=True)
     advice = "Write dates as DATE '2000-01-31'. Integer / integer drops the fraction."
+    # It takes a good part of a second to plan the simplest query.
+    probe_seconds = 4
 
     def __init__(self, name: str, url: URL) -> None:
         self._name = name
@@ -82,10 +84,12 @@ class Trino(Engine):
         )
 
     @contextmanager
-    def execute(self, sql: str, backstop: float | None) -> Iterator[Cursor]:
+    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
+        started = time.monotonic()
         # Unlike the other engines, Trino rejects a closing semicolon.
         with self._run(without_terminator(sql, "trino"), backstop) as cursor:
-            yield Cursor([column[0] for column in cursor.description], iter(cursor.fetchone, None))
+            columns = [column[0] for column in cursor.description]
+            yield Cursor(columns, iter(cursor.fetchone, None), started)
 
     def cancel(self) -> None:
         # A query cannot be cancelled until the server has replied with its address.

@@ -1,0 +1,95 @@
+"""Asking the database about a query, at a small share of the query's own cost."""
+
+import time
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+from nlsql.catalog.catalog import Catalog
+from nlsql.checks.blocks import Place, blocks_of
+from nlsql.database.schema import Statistics, Table
+from nlsql.results import Rows
+
+SAMPLED_ROWS = 20_000
+"""Of one column. A table of up to this many rows is small enough for any probe."""
+_JOINED_ROWS = 5000
+_SCANNED_ROWS = 200_000
+_SHARE_OF_THE_QUERY = 0.1
+# For round trips, which are no load on the server, and so do not count against the allowance.
+_MAX_WAITING_SECONDS = 2
+
+
+class Probes:
+    """Those of one query. Together they get a tenth of its time, or the engine's least."""
+
+    def __init__(self, catalog: Catalog, query_seconds: float | None) -> None:
+        """`query_seconds` is None if the query has not run."""
+        self._catalog, self._database = catalog, catalog.database
+        least = self._database.schema.probe_seconds
+        self._seconds_left = max(least, _SHARE_OF_THE_QUERY * (query_seconds or 0))
+        self._deadline = time.monotonic() + self._seconds_left + _MAX_WAITING_SECONDS
+        self._query_seconds = query_seconds
+        self._statistics: dict[str, Statistics] = {}
+
+    def statistics(self, table: Table) -> Statistics:
+        if table.sql_name not in self._statistics:
+            self._statistics[table.sql_name] = self._database.statistics(table)
+        return self._statistics[table.sql_name]
+
+    def run(self, sql: str, *, is_screened: bool = False) -> Rows | None:
+        """None if it fails or is too slow. Half of the time is kept for a smaller one."""
+        seconds = self._seconds_left / 2
+        if seconds < 0.005 or time.monotonic() > self._deadline:
+            return None
+        rows, spent = self._database.probe(sql, seconds, is_screened=is_screened)
+        self._seconds_left -= spent
+        return rows
+
+    def can_repeat(self, query: exp.Expr) -> bool:
+        """Whether a probe that does about the work of the query is worth a try."""
+        if self._query_seconds is None:
+            return all(map(self.can_scan, self._tables_in(query)))
+        return self._was_quick() or all(map(self._is_small, self._tables_in(query)))
+
+    def can_search(self, place: Place) -> bool:
+        """Whether all of the column can be searched for a value."""
+        is_indexed = place.column.name in self.statistics(place.table).indexed
+        return is_indexed or self.can_scan(place.table)
+
+    def can_scan(self, table: Table) -> bool:
+        rows = self.statistics(table).rows
+        return self._was_quick() if rows is None else rows <= _SCANNED_ROWS
+
+    def on_samples(self, query: exp.Expr) -> exp.Expr:
+        """A copy that reads only the first rows of each table that is not small."""
+        dialect, copy = self._database.schema.dialect, query.copy()
+        text = copy.sql(dialect).casefold()
+        has_star = any(select.is_star for select in copy.find_all(exp.Select))
+        for block in blocks_of(copy, self._catalog):
+            for source in block.sources:
+                if not source.table or self._is_small(source.table):
+                    continue
+                names = [
+                    exp.var(column.sql_name)
+                    for column in source.table.columns
+                    if has_star or column.name.casefold() in text
+                ]
+                first = (
+                    exp.select(*names or [exp.var("1")])
+                    .from_(source.node.copy())
+                    .limit(_JOINED_ROWS)
+                )
+                alias = (source.node.args.get("alias") or source.node).this
+                source.node.replace(first.subquery(alias.copy()))
+        return copy
+
+    def _was_quick(self) -> bool:
+        return (self._query_seconds or 0) <= self._seconds_left / 2
+
+    def _is_small(self, table: Table) -> bool:
+        rows = self.statistics(table).rows
+        return rows is not None and rows <= SAMPLED_ROWS
+
+    def _tables_in(self, query: exp.Expr) -> Iterable[Table]:
+        blocks = blocks_of(query, self._catalog)
+        return (source.table for block in blocks for source in block.sources if source.table)
