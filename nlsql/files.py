@@ -7,8 +7,9 @@ import tomllib
 import unicodedata
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import platformdirs
@@ -79,14 +80,37 @@ def replacing(target: Path, *, is_private: bool = False) -> Iterator[Path]:
     """Yields an empty file to fill. It takes the target's place if the block ends well."""
     target = target.resolve()
     draft = target.with_name(f".nlsql-{uuid.uuid4().hex[:8]}.part")
-    os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600 if is_private else 0o666))
     try:
+        os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600 if is_private else 0o666))
         if target.exists() and not is_private:
             shutil.copymode(target, draft)
         yield draft
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def private_folder() -> TemporaryDirectory[str]:
+    """Beside the cache, since the system's temporary folder may itself be in memory."""
+    parent = cache_folder() / "working"
+    try:
+        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return TemporaryDirectory(prefix=f"{os.getpid()}-", dir=parent)
+    except OSError:
+        # Some accounts have no home to write to.
+        return TemporaryDirectory(prefix="nlsql-")
+
+
+def remove_abandoned_folders(cache: Path) -> None:
+    """A process that is killed leaves its private folder behind."""
+    # On Windows, os.kill would end the process.
+    for folder in cache.glob("working/*") if os.name == "posix" else ():
+        if name := re.fullmatch(r"(\d{1,9})-[a-z0-9_]{8}", folder.name):
+            with suppress(PermissionError):
+                try:
+                    os.kill(int(name[1]), 0)
+                except ProcessLookupError:
+                    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:

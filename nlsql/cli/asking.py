@@ -61,5 +61,5 @@ def ask_each_line(settings: Settings, report: Report, jobs: int) -> int:
     lines = read_stdin().replace("\r", "\n").split("\n")
     if not (questions := [line.strip() for line in lines if line.strip()]):
         raise UsageError("There is no question. Give one, or pipe in one for each line.")
-    with report.open_session(settings) as session, report.collecting():
+    with report.open_session(settings) as session:
         return answer_all(questions, session, report, jobs)

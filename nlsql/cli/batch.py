@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from multiprocessing.pool import ThreadPool
 
+import typer
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 from nlsql.cli.report import USAGE_EXIT, Report, failed, last_of
@@ -22,6 +23,11 @@ def answer_all(questions: Sequence[str], session: Session, report: Report, jobs:
         session.open_models()
     except (DatabaseError, ModelError) as error:
         return report.deliver(last_of(session.failed_run(questions[0], error)))
+    with report.collecting():
+        return _deliver_all(questions, session, report, jobs)
+
+
+def _deliver_all(questions: Sequence[str], session: Session, report: Report, jobs: int) -> int:
     stdout = open_console()
     codes: list[int] = []
     for finished, code in _outcomes(questions, session, report, jobs):
@@ -32,7 +38,8 @@ def answer_all(questions: Sequence[str], session: Session, report: Report, jobs:
         delivered = report.deliver(finished, session)
         codes.append(code or delivered)
         if finished.answer.status is Status.CANCELLED:
-            return delivered
+            # Raised, so that half a batch does not replace the file that -o names.
+            raise typer.Exit(delivered)
     return next(filter(None, codes), 0)
 
 

@@ -2,7 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -10,7 +12,7 @@ from typing import TextIO
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Finished
 from nlsql.export import Export
-from nlsql.files import replacing, user_path
+from nlsql.files import private_folder, replacing, user_path
 from nlsql.render.delimited import write_delimited
 from nlsql.render.json_format import write_json, write_jsonl
 from nlsql.render.markdown import write_markdown
@@ -36,6 +38,10 @@ class Destination:
     path: Path | None = None
     raw: bool = False
 
+    @property
+    def is_file(self) -> bool:
+        return self.path is not None and (self.path.is_file() or not self.path.exists())
+
     def check(self, sources: Iterable[Path]) -> None:
         """Before any work is done."""
         if self.path is None:
@@ -54,34 +60,34 @@ class Destination:
 
     def write(self, finished: Finished, export: Export | None) -> None:
         """`export` is None for the text format, which shows only the rows in memory."""
-        try:
-            if self.path is None:
+        with suppress(_AbandonedError), self.draft() as path:
+            if path is None:
                 self._write_stream(finished, export, sys.stdout)
-            elif self.path.exists() and not self.path.is_file():
-                # A pipe or a device cannot be replaced, only written to.
-                self._write_file(finished, export, self.path)
+            elif export and self.format == "xlsx":
+                _write_workbook(export, path)
             else:
-                with replacing(self.path) as draft:
-                    self._write_file(finished, export, draft)
-                    if export and export.is_broken:
-                        raise _AbandonedError
-        except _AbandonedError:
-            pass
+                with open_text(path) as file:
+                    self._write_stream(finished, export, file)
+            if export and export.is_broken:
+                raise _AbandonedError
+
+    @contextmanager
+    def draft(self) -> Iterator[Path | None]:
+        """Where to write, or None for stdout. A file is replaced only if the block ends well."""
+        try:
+            # A pipe or a device cannot be replaced, only written to.
+            with (
+                replacing(self.path)
+                if self.path and self.is_file
+                else nullcontext(self.path) as path
+            ):
+                yield path
         except BrokenPipeError:
             raise
         except OSError as error:
             raise NlsqlError(
                 f"Cannot write {self.path or 'the output'}: {error.strerror}."
             ) from None
-
-    def _write_file(self, finished: Finished, export: Export | None, path: Path) -> None:
-        if export and self.format == "xlsx":
-            from nlsql.render.excel import write_xlsx
-
-            write_xlsx(export, path)
-            return
-        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            self._write_stream(finished, export, file)
 
     def _write_stream(self, finished: Finished, export: Export | None, out: TextIO) -> None:
         if export is None:
@@ -93,6 +99,23 @@ class Destination:
             writers = {"json": write_json, "jsonl": write_jsonl, "markdown": write_markdown}
             writers[self.format](export, out)
         out.flush()
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def _write_workbook(export: Export, path: Path) -> None:
+    from nlsql.render.excel import write_xlsx
+
+    # XlsxWriter keeps the rows in temporary files, which it leaves behind if it is interrupted.
+    usual = tempfile.tempdir
+    with private_folder() as folder:
+        try:
+            tempfile.tempdir = folder
+            write_xlsx(export, path)
+        finally:
+            tempfile.tempdir = usual
 
 
 def choose_destination(format: str | None, path: Path | None, *, raw: bool) -> Destination:

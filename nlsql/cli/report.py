@@ -1,7 +1,6 @@
 """How a command ends: data on stdout, everything else on stderr, and an honest exit code."""
 
 import os
-import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -12,14 +11,14 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 from rich.text import Text
 
-from nlsql.cli.destination import Destination, choose_destination
+from nlsql.cli.destination import Destination, choose_destination, open_text
+from nlsql.cli.signals import on_termination
 from nlsql.config import Settings
-from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.database.source import file_of
+from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Answer, Caveat, Event, Finished, Progress, Status, new_run_id
 from nlsql.export import Export
-from nlsql.files import replacing
 from nlsql.render.terminal import open_console, plain, write_sql
 from nlsql.render.trace import Trace
 from nlsql.session import Session
@@ -66,7 +65,7 @@ class Report:
         if destination.path is None:
             yield
             return
-        with replacing(destination.path) as draft, draft.open("w", encoding="utf-8") as file:
+        with destination.draft() as draft, open_text(draft or destination.path) as file:
             self.destination = replace(destination, path=None)
             try:
                 with redirect_stdout(file):
@@ -93,8 +92,8 @@ class Report:
     @contextmanager
     def failures(self, question: str | None) -> Iterator[None]:
         """Report what goes wrong outside a run in the same form as what goes wrong inside one."""
-        # A `kill` or a `timeout` then cleans up as Ctrl-C does.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A `kill`, a `timeout` or a closed terminal then cleans up as Ctrl-C does.
+        on_termination(KeyboardInterrupt)
         try:
             try:
                 yield
@@ -106,6 +105,10 @@ class Report:
         except BrokenPipeError:
             # The reader has what it wanted, as with `| head`. Python's last flush must not fail.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if self.destination.is_file:
+                # Then it was the trace that lost its reader, and the file may not be written.
+                os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+                raise typer.Exit(_EXITS[Status.FAILED]) from None
             raise typer.Exit from None
 
     def finish(self, finished: Finished, session: Session | None = None) -> NoReturn:
@@ -124,9 +127,15 @@ class Report:
             self._is_writing = True
             finished = self._write(finished, session, to)
         answer = finished.answer
-        is_asking = answer.status is Status.NEEDS_INPUT
-        if answer.text and to.format in _ROWS_ALONE and (is_asking or not self.quiet):
+        is_needed = keeps_old_file or answer.status is Status.NEEDS_INPUT
+        is_left_out = keeps_old_file or to.format in _ROWS_ALONE
+        if answer.text and is_left_out and (is_needed or not self.quiet):
             self.stderr.print(plain(answer.text, "bold"), soft_wrap=True)
+        if keeps_old_file and answer.status is Status.ANSWERED and not answer.error:
+            error = f"The answer has no rows, so {to.path} was not written."
+            answer = replace(answer, status=Status.FAILED, error=error)
+        elif keeps_old_file and session:
+            answer = answer.with_warnings(Caveat("truncated", f"{to.path} was not written."))
         return self.conclude(answer)
 
     def conclude(self, answer: Answer) -> int:

@@ -1,14 +1,12 @@
 """The REPL: questions, SQL and backslash commands, in one conversation."""
 
-import signal
-import sys
-
 from nlsql.cli.keeping import remember
 from nlsql.cli.repl.commands import is_command, run_command
 from nlsql.cli.repl.prompt import open_prompt
 from nlsql.cli.repl.recognising import is_sql
 from nlsql.cli.repl.state import State
 from nlsql.cli.report import failed
+from nlsql.cli.signals import on_termination
 from nlsql.errors import NlsqlError
 from nlsql.events import Answer, Status
 
@@ -16,7 +14,7 @@ from nlsql.events import Answer, Status
 def run_repl(state: State) -> None:
     state.session.connect()
     # Here Ctrl-C only cancels, so a `kill` needs its own way out.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(130))
+    on_termination(lambda: SystemExit(130))
     prompt = open_prompt(state)
     state.report.stderr.print(r"Ask a question, or type SQL. \? lists commands, and \q quits.")
     while True:
