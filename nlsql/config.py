@@ -75,6 +75,7 @@ class FileSettings(_Section):
 class DatabaseSettings(FileSettings):
     url: Text = Field(repr=False)
     password_env: Text | None = None
+    parameter_env: dict[str, Text] = {}
     include: Names = []
     exclude: Names = []
     allow_functions: Names = []

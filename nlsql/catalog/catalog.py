@@ -138,12 +138,13 @@ class Catalog:
 
     def _load_index(self) -> Index:
         schema, source = self.database.schema, self.database.source
-        subject, is_kept = ("index", source.identity), len(schema.tables) >= _MIN_CACHED_TABLES
-        index = CATALOGS.load(subject, schema.version) if is_kept and not source.refresh else None
+        if len(schema.tables) < _MIN_CACHED_TABLES or (source.is_temporary and source.files):
+            return build_index(schema.tables, self._on_progress)
+        subject = ("index", source.cache_key)
+        index = None if source.refresh else CATALOGS.load(subject, schema.version)
         if not isinstance(index, Index):
             index = build_index(schema.tables, self._on_progress)
-            if is_kept:
-                CATALOGS.store(subject, schema.version, index)
+            CATALOGS.store(subject, schema.version, index)
         return index
 
     def _with_knowledge(self, index: Index, version: str) -> _Indexed:

@@ -1,4 +1,4 @@
-"""The configuration file that `nlsql init` writes. It never holds a password."""
+"""The configuration file that `nlsql init` writes. It never holds a password or other secret."""
 
 import json
 import re
@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from nlsql.database.choosing import anchored, name_of
-from nlsql.database.passwords import hide_passwords, split_password
-from nlsql.database.source import file_of
+from nlsql.database.locations import anchored, file_of, name_of
+from nlsql.database.passwords import hide_passwords, split_credentials
 from nlsql.errors import UsageError
 from nlsql.files import replacing
 from nlsql.model.address import checked_url
@@ -27,16 +26,20 @@ def write_config(
     notes = []
     sections: dict[str, list[str]] = {}
     for typed in dict.fromkeys(databases):
-        location, password = split_password(typed)
+        location, credentials = split_credentials(typed)
         if (file := file_of(location)) and not file.is_file():
             raise UsageError(f"The database {hide_passwords(location)} does not exist.")
         wanted = re.sub(r"\W+", "_", name_of(location))
         name = wanted if wanted not in sections else f"{wanted}_{len(sections) + 1}"
         sections[name] = [f"[databases.{_toml(name)}]", f"url = {_toml(anchored(location))}"]
-        if password:
-            variable = f"NLSQL_{name.upper() if name.isascii() else len(sections)}_PASSWORD"
-            sections[name].append(f"password_env = {_toml(variable)}")
-            notes.append(f"The password for {name} is not stored. Put it in {variable}.")
+        prefix = f"NLSQL_{name.upper() if name.isascii() else len(sections)}"
+        if credentials.password:
+            sections[name].append(f"password_env = {_toml(f'{prefix}_PASSWORD')}")
+            notes.append(f"The password for {name} is not stored. Put it in {prefix}_PASSWORD.")
+        for parameter in (*credentials.parameters, *credentials.masked):
+            variable = re.sub(r"[^A-Z0-9]+", "_", f"{prefix}_{parameter.upper()}")
+            sections[name].append(f"parameter_env.{_toml(parameter)} = {_toml(variable)}")
+            notes.append(f"The {parameter} for {name} is not stored. Put it in {variable}.")
         sections[name].append('# exclude = ["salaries", "audit.*"]')
     lines = ["version = 1", f"db = {_toml(list(sections))}"]
     lines.append(f"model = {_toml(model)}" if model else '# model = "local"')

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from nlsql.cli.report import Report
 from nlsql.config import Settings
-from nlsql.database.choosing import portable_choices
+from nlsql.database.choosing import location_of, name_of_choice, portable_choices
+from nlsql.database.identity import identity_of
+from nlsql.database.passwords import split_credentials
 from nlsql.errors import UsageError
 from nlsql.events import Finished
 from nlsql.history import History
@@ -19,9 +21,19 @@ def resume(settings: Settings, *, has_db_flag: bool) -> tuple[Settings, History]
     settings = settings.model_copy(update=last.for_files | settings.for_files())
     if not has_db_flag:
         return settings.model_copy(update={"db": last.db}), last.history
-    if portable_choices(settings) != last.db:
-        raise UsageError(f"The last question was about {', '.join(last.db)}, so --continue is too.")
+    if _databases(settings.db, settings) != _databases(last.db, settings):
+        # An earlier nlsql stored a URL's secret parameters.
+        shown = ", ".join(split_credentials(choice)[0] for choice in last.db)
+        raise UsageError(f"The last question was about {shown}, so --continue is too.")
     return settings, last.history
+
+
+def _databases(choices: list[str], settings: Settings) -> list[tuple[str, str | None]]:
+    """The names count too, since the conversation's queries refer to them."""
+    return [
+        (name_of_choice(choice, settings), identity_of(location_of(choice, settings)))
+        for choice in dict.fromkeys(choices)
+    ]
 
 
 def remember(history: History, session: Session, report: Report) -> None:

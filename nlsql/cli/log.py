@@ -1,4 +1,4 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,6 +15,7 @@ def log(
 ) -> None:
     """List past runs, or show one as it looked."""
     from nlsql.cli.report import Report
+    from nlsql.database.passwords import hide_passwords
     from nlsql.events import Finished
     from nlsql.render.json_format import json_line
     from nlsql.render.logged import run_fields, write_runs
@@ -22,6 +23,11 @@ def log(
     from nlsql.render.text_format import write_text
     from nlsql.render.trace import draw_event
     from nlsql.runlog.runs import events_of, find_run, read_runs, read_since
+
+    def line(fields: dict[str, Any]) -> str:
+        # An earlier nlsql logged a URL's secret parameters.
+        masked = {"db": list(map(hide_passwords, fields["db"]))} if "db" in fields else {}
+        return json_line(fields | masked)
 
     report, console = Report(), open_console()
     with report.failures(None):
@@ -37,10 +43,10 @@ def log(
             else:
                 console.print("The run has not finished.")
         elif run:
-            typer.echo("\n".join(map(json_line, find_run(run))))
+            typer.echo("\n".join(map(line, find_run(run))))
         elif not (runs := read_runs(read_since(since))[-limit:]):
             report.stderr.print(f"The log has no runs{' in that time' if since else ''}.")
         elif format == "text":
             write_runs(runs, console)
         else:
-            typer.echo("\n".join(json_line(run_fields(each)) for each in runs))
+            typer.echo("\n".join(line(run_fields(each)) for each in runs))

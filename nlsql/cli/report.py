@@ -14,7 +14,7 @@ from rich.text import Text
 from nlsql.cli.destination import Destination, choose_destination, open_text
 from nlsql.cli.signals import on_termination
 from nlsql.config import Settings
-from nlsql.database.source import file_of
+from nlsql.database.locations import file_of
 from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Answer, Caveat, Event, Finished, Progress, Status, new_run_id

@@ -1,20 +1,21 @@
 """Making one database of the data files that are given together."""
 
-import os
-import re
-import shutil
+import fnmatch
+import glob
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from nlsql.config import DatabaseSettings, Settings
-from nlsql.database.source import MAX_FILE_BYTES, DataFile, Source
+from nlsql.database.locations import table_name
+from nlsql.database.source import MAX_FILE_BYTES, DataFile, Restriction, Source
 from nlsql.errors import UsageError
-from nlsql.files import cache_folder, user_path
+from nlsql.files import private_folder, user_path
+from nlsql.words import unique
 
+SEVERAL_FILES = "files"
 _CHUNK_BYTES = 2**20
 
 
@@ -22,41 +23,65 @@ def gather(
     chosen: Sequence[tuple[Source, DatabaseSettings]], settings: Settings, resources: ExitStack
 ) -> Source:
     try:
-        folder = _private_folder(resources)
+        folder = Path(resources.enter_context(private_folder())).resolve()
         files = tuple(
-            _data_file(own, settings, folder / f"piped-{number}")
-            for number, (_, own) in enumerate(chosen)
+            _data_file(source.location, own, settings, folder / f"piped-{number}")
+            for number, (source, own) in enumerate(chosen)
         )
     except OSError as error:
         raise UsageError(f"Cannot make a working copy of the data: {error.strerror}.") from None
     sources = [source for source, _ in chosen]
+    tables = unique([file.name for file in files], str.lower)
+    functions = set.intersection(*(set(source.allow_functions) for source in sources))
     return replace(
         sources[0],
-        name=sources[0].name if len(sources) == 1 else "files",
+        name=sources[0].name if len(sources) == 1 else SEVERAL_FILES,
         location=str(folder),
-        exclude=tuple(each for source in sources for each in source.exclude),
-        secret=tuple(each for source in sources for each in source.secret),
-        not_secret=tuple(each for source in sources for each in source.not_secret),
-        knowledge=tuple(each for source in sources for each in source.knowledge),
-        is_temporary=not all(each.is_kept for each in files),
+        exclude=tuple(name for source in sources for name in source.exclude),
+        allow_functions=tuple(sorted(functions)),
+        secret=tuple(name for source in sources for name in source.secret),
+        not_secret=tuple(_not_secret(sources, tables)),
+        inherited=tuple(_inherited(sources, tables)),
+        knowledge=tuple(path for source in sources for path in source.knowledge),
+        is_temporary=not all(file.is_kept for file in files),
         data_files=files,
+        origins=tuple(source.location for source in sources),
     )
 
 
-def table_name(location: str) -> str:
-    is_piped = location == "-" or re.fullmatch(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+", location)
-    name = Path(re.sub(r"\.gz$", "", location, flags=re.IGNORECASE)).stem
-    return "stdin" if is_piped else name.encode(errors="replace").decode()
+def _not_secret(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[str]:
+    """One file's exceptions do not hold for the columns of another."""
+    for source, table in zip(sources, tables, strict=True):
+        others = [other.lower() for other in tables if other != table]
+        own = Restriction(not_secret=source.not_secret)
+        for pattern in own.for_table(table_name(source.location), table).not_secret:
+            of_table, _, column = pattern.rpartition(".")
+            if all(pattern in other.not_secret for other in sources):
+                yield pattern
+            elif not of_table:
+                yield f"{glob.escape(table)}.{column}"
+            elif not fnmatch.filter(others, of_table.rpartition(".")[2].lower()):
+                yield pattern
 
 
-def _data_file(own: DatabaseSettings, settings: Settings, spool: Path) -> DataFile:
-    path = user_path(own.url)
-    if is_piped := own.url == "-" or path.is_fifo():
-        _spool(None if own.url == "-" else path, spool)
+def _inherited(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[Restriction]:
+    """A file whose table's name is taken keeps its restrictions under the new one."""
+    for source, table in zip(sources, tables, strict=True):
+        if table == (usual := table_name(source.location)):
+            yield from source.inherited
+        else:
+            own = Restriction((), source.exclude, source.secret, source.not_secret)
+            yield from (rule.for_table(usual, table) for rule in (own, *source.inherited))
+
+
+def _data_file(location: str, own: DatabaseSettings, settings: Settings, spool: Path) -> DataFile:
+    path = user_path(location)
+    if is_piped := location == "-" or path.is_fifo():
+        _spool(None if location == "-" else path, spool)
     return DataFile(
-        table_name(own.url),
+        table_name(location),
         spool if is_piped else path.resolve(),
-        table_name(own.url) if is_piped else path.name.encode(errors="replace").decode(),
+        table_name(location) if is_piped else path.name.encode(errors="replace").decode(),
         settings.encoding or own.encoding,
         settings.date_order or own.date_order,
         settings.decimal or own.decimal,
@@ -75,26 +100,3 @@ def _spool(pipe: Path | None, target: Path) -> None:
             if copy.tell() > MAX_FILE_BYTES:
                 raise UsageError(f"The pipe holds more than {MAX_FILE_BYTES // 2**30} GB.")
             copy.write(chunk)
-
-
-def _private_folder(resources: ExitStack) -> Path:
-    """Beside the cache, since the system's temporary folder may itself be in memory."""
-    parent = cache_folder() / "working"
-    try:
-        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _remove_abandoned(parent)
-        folder = TemporaryDirectory(prefix=f"{os.getpid()}-", dir=parent)
-    except OSError:
-        # Some accounts have no home to write to.
-        folder = TemporaryDirectory(prefix="nlsql-")
-    return Path(resources.enter_context(folder)).resolve()
-
-
-def _remove_abandoned(parent: Path) -> None:
-    """A process that is killed leaves its folder behind."""
-    for folder in parent.iterdir() if os.name == "posix" else ():
-        with suppress(ValueError, PermissionError):
-            try:
-                os.kill(int(folder.name.partition("-")[0]), 0)
-            except ProcessLookupError:
-                shutil.rmtree(folder, ignore_errors=True)

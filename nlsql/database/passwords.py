@@ -1,47 +1,159 @@
-"""Taking the password out of a URL at once, so that nothing later can show it."""
+"""Taking the password and other secrets out of a URL at once, so nothing later can show them."""
 
+import json
 import re
-from collections.abc import Iterable
-from urllib.parse import unquote
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import quote_plus, unquote, unquote_plus
 
 from nlsql.errors import UsageError
 
-_PARAMETER = re.compile(r"(?<=[?&])(?:password|passwd)=([^&]*)&?", re.IGNORECASE)
-_HOST_THEN_PARAMETERS = re.compile(r"(?:^|@)[\w.\[\]:-]*(?:/[^?@]*)?\?\w+=")
-_IN_TEXT = re.compile(
-    r"(?<=:/)(/?[^\s:/]*:)\S+(?=@)|\b((?:password|passwd|pwd|\w*token|secret)\s*=\s*)[^\s&;]+", re.I
+MASK = "***"
+
+_SECRET_NAME = re.compile(
+    r"(?<!by)pass(?:w|ph|code|[_-]|$)|pwd|token|secret|cred(?:ential|s?$)|header|cookie|jwt|"
+    r"keys?(?:[_-]?(?:id|pem|data|content|json|base64|b64|bytes|string|value))?$|private.?key|"
+    r"bearer|assertion|signature|authorization|auth.?(?:code|string|data)|"
+    r"^o?auth$|(?:^|[_.-])(?:pw|pin|pat|sas|sig|t?otp)$",
+    re.IGNORECASE,
+)
+# These say where a secret is or what kind it is, and a saved question needs them.
+_ABOUT_A_SECRET = re.compile(r"(?:file|path|dir|type|method|mode|public_key)$|^ssl_?key$", re.I)
+_INNER_NAME = re.compile(r"""([\w.-]+)(?:\s*=|["']\s*:)""")
+_ODBC_FIELD = re.compile(r"([^;=]+)=(\s*\{(?:[^}]|\}\})*\}|[^;]*)")
+_HOST_THEN_PARAMETERS = re.compile(r"(?:^|@)[\w.,%\[\]:-]*(?:/[^?@]*)?\?[\w%.-]+=")
+_USER_PASSWORD = re.compile(r"(?<=:/)(/?[^\s:/]*:)\S+(?=@)")
+_ASSIGNMENT = re.compile(
+    r"\b((?:\w*(?:password|passwd|passphrase|token|secret)|pwd)\s*=\s*)(?!\*\*\*)[^\s&;]+", re.I
 )
 _NO_SCHEME = re.compile(r"^([\w.-]+:)[^\\/].*(?=@)")
+# A web address is more likely to be data. A value may hold spaces, so the URL ends with the line.
+_URL_PARAMETERS = re.compile(r"((?<![\w+])(?!https?:)[\w+]{2,}:/[^\s?;]*[?;])(.*)", re.IGNORECASE)
+
+_in_use: set[str] = set()
 
 
-def split_password(location: str) -> tuple[str, str | None]:
-    """The URL without its password, and the password. It may hold @, # or / unencoded."""
+@dataclass(frozen=True)
+class Credentials:
+    password: str | None = field(default=None, repr=False)
+    parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The URL's secret parameters, decoded."""
+    masked: tuple[str, ...] = ()
+    """The secret parameters for which the URL had only a mask."""
+
+
+def split_credentials(location: str) -> tuple[str, Credentials]:
+    """The URL with no password and with its secret parameters masked, and what was taken out.
+
+    The password may hold @, # or / unencoded.
+    """
     scheme, separator, rest = location.strip().partition("://")
     if not separator:
-        return location, None
-    credentials, at, address = rest.rpartition("@")
-    if (at and _HOST_THEN_PARAMETERS.search(credentials)) or (not at and _lacks_host(rest)):
+        return location, Credentials()
+    account, at, address = rest.rpartition("@")
+    if (at and _HOST_THEN_PARAMETERS.search(account)) or (not at and _lacks_host(rest)):
         raise UsageError(
             "It is unclear where the password in the database URL ends. Write the URL as "
             "scheme://user:password@host/database, with any other @ as %40 and any ? as %3F."
         )
-    user, _, password = credentials.partition(":")
-    if parameter := _PARAMETER.search(address):
-        password, address = parameter[1], _PARAMETER.sub("", address).rstrip("?&")
-    return f"{scheme}://{user.replace('@', '%40')}{at}{address}", unquote(password) or None
+    user, _, password = account.partition(":")
+    address, _, query = address.partition("?")
+    if re.search("[;&]", address) and _holds_secret(unquote(address)):
+        raise UsageError("A secret in a database URL must be a parameter, which follows a ?.")
+    pairs, secrets, masked = [], {}, []
+    # Drivers are not given a piece with no =, which may be the tail of a secret with an & in it.
+    for pair in (pair for pair in query.split("&") if "=" in pair):
+        raw_name, _, raw_value = pair.partition("=")
+        name, value = unquote_plus(raw_name), unquote_plus(raw_value)
+        # Trino's `key` is the path of a file.
+        is_path = name == "key" and scheme.lower().startswith("trino")
+        if name.lower() in ("password", "passwd"):
+            password = raw_value
+        elif is_path or (shown := _masked(name, value)) is None:
+            pairs.append(pair)
+        else:
+            pairs.append(f"{raw_name}={quote_plus(shown, safe='*')}")
+            if shown == value:
+                masked.append(name)
+            else:
+                secrets[name] = value
+    url = f"{scheme}://{user.replace('@', '%40')}{at}{address}"
+    credentials = Credentials(unquote(password) or None, secrets, tuple(masked))
+    return f"{url}?{'&'.join(pairs)}" if pairs else url, credentials
+
+
+def odbc_fields(connection_string: str) -> dict[str, str]:
+    fields = _ODBC_FIELD.findall(connection_string)
+    return {name.strip().lower(): value.strip().strip("{}") for name, value in fields}
+
+
+def hide_from_now_on(secrets: Iterable[str]) -> None:
+    """Have `hide_passwords` mask these values in this process, since a driver may quote them."""
+    for value in secrets:
+        _in_use.update(_secret_parts(value))
 
 
 def hide_passwords(text: str, known: Iterable[str | None] = ()) -> str:
-    for password in filter(None, known):
+    for password in sorted(filter(None, {*known, *_in_use}), key=len, reverse=True):
         # A short password would otherwise blank out parts of ordinary words.
         edge = r"(?<!\w){}(?!\w)" if len(password) < 6 else "{}"
-        text = re.sub(edge.format(re.escape(password)), "***", text)
-    text = _IN_TEXT.sub(lambda match: f"{match[1] or match[2]}***", text)
-    return _NO_SCHEME.sub(r"\1***", text) if " " not in text else text
+        text = re.sub(edge.format(re.escape(password)), MASK, text)
+    text = _ASSIGNMENT.sub(rf"\1{MASK}", _hide_in_urls(text))
+    return _NO_SCHEME.sub(rf"\1{MASK}", text) if " " not in text else text
 
 
 def holds_url_password(text: str) -> bool:
-    return any(match[1] for match in _IN_TEXT.finditer(text))
+    """Or any other secret in a database URL."""
+    return _hide_in_urls(text) != text
+
+
+def _hide_in_urls(text: str) -> str:
+    def hide(pair: str) -> str:
+        name, _, value = pair.partition("=")
+        # What follows a mask is the rest of a sentence.
+        is_masked = value.startswith(MASK)
+        if is_masked or _masked(unquote_plus(name), unquote_plus(value)) is None:
+            return pair
+        return f"{name}={MASK}"
+
+    text = _URL_PARAMETERS.sub(lambda url: url[1] + "&".join(map(hide, url[2].split("&"))), text)
+    return _USER_PASSWORD.sub(rf"\1{MASK}", text)
+
+
+def _masked(name: str, value: str) -> str | None:
+    """What is shown for a parameter's value, or None if it holds no secret."""
+    if not (value == MASK or (value and _is_secret_name(name)) or _holds_secret(value)):
+        return None
+    if name.lower() != "odbc_connect":
+        return MASK
+    # Its other fields say which database it is.
+    return _ODBC_FIELD.sub(
+        lambda pair: f"{pair[1]}={MASK}" if _holds_secret(pair[0]) else pair[0], value
+    )
+
+
+def _is_secret_name(name: str) -> bool:
+    name = name.strip()
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
+
+
+def _holds_secret(value: str) -> bool:
+    """As a connection string, a JSON object or a proxy's URL may."""
+    names = _INNER_NAME.findall(value)
+    return any(map(_is_secret_name, names)) or bool(_USER_PASSWORD.search(value))
+
+
+def _secret_parts(value: str) -> Iterator[str]:
+    """The value, and the pieces of it that a driver sends on their own."""
+    parts = [value]
+    parts += [text for key, text in odbc_fields(value).items() if _is_secret_name(key)]
+    with suppress(ValueError, TypeError):
+        # Headers are a JSON object, and Trino's extra credentials a list of pairs.
+        parts += map(str, dict(json.loads(value)).values())
+    for part in parts:
+        token = re.sub(r"(?i)^(?:bearer|basic) ", "", part.strip())
+        yield from (part, token, quote_plus(part), repr(part)[1:-1])
 
 
 def _lacks_host(rest: str) -> bool:

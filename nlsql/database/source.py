@@ -1,10 +1,16 @@
 """One database, as the worker process is told of it."""
 
+import glob
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
-from urllib.parse import unquote
 
-from nlsql.files import stamp, user_path
+from nlsql.cache import CacheKey
+from nlsql.database.address import address_of
+from nlsql.database.identity import identities_of
+from nlsql.database.locations import file_of
+from nlsql.files import stamp
 
 MAX_FILE_BYTES = 50 * 2**30
 
@@ -24,10 +30,40 @@ class DataFile:
 
 
 @dataclass(frozen=True)
+class Restriction:
+    """What one entry of the configuration hides."""
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    secret: tuple[str, ...] = ()
+    not_secret: tuple[str, ...] = ()
+    """Exceptions to this `secret` alone."""
+
+    def for_table(self, old: str, new: str) -> "Restriction":
+        """For a data file whose table is called `new`, where the configuration expects `old`."""
+
+        def extended(patterns: tuple[str, ...], *, of_columns: bool) -> tuple[str, ...]:
+            added = []
+            for pattern in patterns:
+                table, dot, column = pattern.rpartition(".") if of_columns else (pattern, "", "")
+                names = (old, f"main.{old}", f"memory.main.{old}")
+                if any(fnmatchcase(name.casefold(), table.casefold()) for name in names):
+                    added.append(f"{glob.escape(new)}{dot}{column}")
+            return (*patterns, *added)
+
+        return Restriction(
+            extended(self.include, of_columns=False),
+            extended(self.exclude, of_columns=False),
+            extended(self.secret, of_columns=True),
+            extended(self.not_secret, of_columns=True),
+        )
+
+
+@dataclass(frozen=True)
 class Source:
     name: str
     location: str
-    """A file's path, or a URL without its password."""
+    """A file's path, or a URL without its password and with its secret parameters masked."""
     password: str | None = field(default=None, repr=False)
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
@@ -44,29 +80,40 @@ class Source:
     """Whether to ignore what the cache has."""
     data_files: tuple[DataFile, ...] = ()
     """Then `location` is a private folder, for their tables and for what spills from memory."""
+    secret_parameters: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    inherited: tuple[Restriction, ...] = ()
+    """From other entries of the configuration that reach the same tables."""
+    origins: tuple[str, ...] = field(default=(), repr=False)
+    """The locations that the user gave, where `location` is a private copy of them."""
 
     @property
     def file(self) -> Path | None:
         return None if self.data_files else file_of(self.location)
 
     @property
-    def identity(self) -> object:
-        """For the cache: the same from any folder, and with no password in it."""
-        if self.data_files:
-            return repr(replace(self, location=""))
-        return repr(self), self.file and self.file.resolve()
+    def files(self) -> tuple[Path, ...]:
+        if file := self.file:
+            return (file.resolve(),)
+        return tuple(data_file.path for data_file in self.data_files)
+
+    @property
+    def identities(self) -> tuple[str, ...]:
+        """One, or one for each data file. Empty if it comes from a pipe."""
+        return identities_of(self.origins or [self.location])
+
+    @property
+    def cache_key(self) -> CacheKey:
+        """Also tells apart whatever changes the visible schema: user, parameters and settings."""
+        address = None if self.files else address_of(self.location)
+        return CacheKey(self.identities, self.files, repr((replace(self, location=""), address)))
+
+    # The name by which catalog/values.py asks for it.
+    identity = cache_key
 
     def data_version(self) -> object:
         """Changes whenever the data does. None for a server, where that cannot be known."""
         if self.data_files:
-            return [stamp(each.path) for each in self.data_files]
+            return [stamp(path) for path in self.files]
         if not (file := self.file):
             return None
         return [stamp(Path(f"{file.resolve()}{suffix}")) for suffix in ("", "-wal", ".wal")]
-
-
-def file_of(location: str) -> Path | None:
-    scheme, separator, rest = location.partition(":///")
-    if separator and scheme.partition("+")[0].lower() in ("sqlite", "duckdb"):
-        location = unquote(rest.partition("?")[0])
-    return None if "://" in location or location in ("demo", "-") else user_path(location)

@@ -7,6 +7,7 @@ from nlsql.cache import CATALOGS, digest
 from nlsql.database.engines.engine import Engine
 from nlsql.database.guard.policy import decide
 from nlsql.database.guard.rules import Access
+from nlsql.database.restrictions import with_inherited
 from nlsql.database.schema import Schema
 from nlsql.database.secrets.exposure import Secrets
 from nlsql.database.secrets.finding import find_secrets, marked
@@ -30,12 +31,13 @@ def survey(engine: Engine, source: Source, known: Surveyed | None = None) -> Sur
     fingerprint = None if state is None else digest(state)
     if known and known.fingerprint == fingerprint:
         return known
-    subject, is_kept = ("survey", source.identity), fingerprint and not source.is_temporary
+    subject, is_kept = ("schema", source.cache_key), fingerprint and not source.is_temporary
     cached = CATALOGS.load(subject, fingerprint) if is_kept and not source.refresh else None
     if isinstance(cached, Surveyed):
         return cached
     started = time.monotonic()
     found, dialect = engine.survey(), engine.rules.dialect
+    source = with_inherited(source, found)
     tables, access = decide(found, source)
     secrets = find_secrets(found, source, dialect)
     tables = marked(tables, secrets, is_private=source.is_private)

@@ -10,7 +10,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from nlsql.cli.repl.commands import COMMANDS, FORMATS
+from nlsql.cli.repl.commands import COMMANDS, FORMATS, is_command
 from nlsql.cli.repl.state import State
 from nlsql.database.passwords import hide_passwords, holds_url_password
 from nlsql.files import state_folder
@@ -47,8 +47,10 @@ def _toolbar(state: State) -> str:
 
 class _PrivateHistory(FileHistory):
     def store_string(self, string: str) -> None:
+        # In SQL, `token = …` is only a condition.
+        may_hold_secret = is_command(string.strip()) or holds_url_password(string)
         with suppress(OSError):
-            super().store_string(hide_passwords(string) if holds_url_password(string) else string)
+            super().store_string(hide_passwords(string) if may_hold_secret else string)
 
 
 def _history(state: State) -> History:

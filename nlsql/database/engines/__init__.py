@@ -4,16 +4,15 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import cast
 
+from nlsql.database.address import ENGINES
 from nlsql.database.engines.engine import Engine
 from nlsql.database.file_kinds import engine_for_file
+from nlsql.database.passwords import hide_from_now_on
 from nlsql.database.requests import Limits
 from nlsql.database.source import Source
 from nlsql.errors import UsageError
 from nlsql.events import OnProgress
 
-_SERVERS = {"postgres": "postgresql", "mariadb": "mysql"} | {
-    name: name for name in ("postgresql", "mysql", "trino")
-}
 _DRIVERS = {"postgresql": '"psycopg[binary]"', "mysql": '"PyMySQL[rsa]"', "trino": "trino"}
 
 
@@ -25,8 +24,10 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
     from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError
 
+    hide_from_now_on(source.secret_parameters.values())
     try:
         url = make_url(source.location).set(password=source.password)
+        url = url.update_query_dict(source.secret_parameters)
     except (ArgumentError, ValueError):
         raise UsageError(
             f"The URL of {source.name} must look like postgresql://user:password@host/database."
@@ -34,14 +35,14 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
     backend = url.get_backend_name().lower()
     if backend in ("sqlite", "duckdb"):
         raise UsageError(f"The URL of {source.name} must look like {backend}:///path/to/file.")
-    if backend not in _SERVERS and not source.read_only_account:
-        if near := get_close_matches(backend, [*_SERVERS, "sqlite", "duckdb"], 1, cutoff=0.85):
+    if backend not in ENGINES and not source.read_only_account:
+        if near := get_close_matches(backend, [*ENGINES, "sqlite", "duckdb"], 1, cutoff=0.85):
             raise UsageError(f"There is no engine {backend}. Did you mean {near[0]}?")
         raise UsageError(
             f"nlsql cannot make {backend} read-only. Use an account that can only read, and set "
             "read_only_account = true for the database in the configuration."
         )
-    name = _SERVERS.get(backend, "other")
+    name = ENGINES.get(backend, "other")
     try:
         return _start(name, source.name, url)
     except ImportError:

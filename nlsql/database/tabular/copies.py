@@ -12,7 +12,8 @@ from threading import Event, Thread
 
 import duckdb
 
-from nlsql.cache import Shelf, digest
+from nlsql.cache import COPIES, CacheKey, digest
+from nlsql.database.identity import identities_of
 from nlsql.database.source import DataFile
 from nlsql.database.tabular.sql_text import literal
 from nlsql.database.tabular.storing import Loaded, Store
@@ -20,7 +21,6 @@ from nlsql.errors import UsageError
 from nlsql.events import OnProgress, Progress
 from nlsql.files import stamp
 
-COPIES = Shelf("files", 10 * 2**30)
 _MIN_KEPT_BYTES = 2**16
 _REPORT_SECONDS = 0.2
 # Each of these takes longer than reading the file, and a copy need not be small.
@@ -35,7 +35,9 @@ def copy_of(
 ) -> tuple[Path, list[Loaded]]:
     """It has a link in `folder`, so that it outlives its place in the cache."""
     version = stamp(file.path)
-    cached = COPIES.path(file.path, (file, version, duckdb.__version__))
+    subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,)))
+    edition = (file, version, duckdb.__version__)
+    cached = COPIES.find(subject, edition)
     own = folder / digest(cached)
     if file.is_kept and not refresh:
         with suppress(OSError):
@@ -52,7 +54,7 @@ def copy_of(
     if stamp(file.path) != version:
         raise UsageError(f"{file.label} changed while it was being read. Try again.")
     if file.is_kept and file.path.stat().st_size >= _MIN_KEPT_BYTES:
-        COPIES.adopt(own, cached)
+        COPIES.adopt(subject, edition, own)
     return own, tables
 
 
