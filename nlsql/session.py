@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import date
-from threading import RLock
+from threading import RLock, Thread
 from typing import TYPE_CHECKING, Self
 
 from nlsql.budget import Budget
+from nlsql.cache import prune
 from nlsql.config import Settings
 from nlsql.database.choosing import find_sources, portable_choices
 from nlsql.database.connection import KEPT_ROWS, Approve, Database
@@ -28,6 +29,7 @@ from nlsql.events import (
     new_run_id,
 )
 from nlsql.export import Export
+from nlsql.files import cache_folder
 from nlsql.history import History
 from nlsql.numbers import find_locale, locale_for_question
 from nlsql.results import Query, Result, Results, Rows
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
 
 MAX_QUESTION_CHARACTERS = 10_000
 _COUNTING_SECONDS = 2
+_PRUNING_SECONDS = 2
 
 
 class Session:
@@ -65,6 +68,9 @@ class Session:
         self._studied: tuple[dict[str, Catalog], Knowledge] | None = None
         self._model_resources = ExitStack()
         self.databases, self._database_resources = self._open_databases(settings)
+        # Aside, since it looks at every cached file's source, and one may be on a slow mount.
+        self._pruning = Thread(target=prune, args=[cache_folder()], daemon=True)
+        self._pruning.start()
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +81,7 @@ class Session:
     def close(self) -> None:
         with self._model_resources:
             self._database_resources.close()
+        self._pruning.join(_PRUNING_SECONDS)
 
     @property
     def today(self) -> date:
@@ -103,20 +110,25 @@ class Session:
 
     def workspace(self, question: str = "") -> "Workspace":
         """What the tools work on for one question, with the schemas as they are now."""
-        from nlsql.memory import recall
+        from nlsql.memory import migrate, recall
         from nlsql.tools.tool import Workspace
 
         catalogs, knowledge = self._study()
         for catalog in catalogs.values():
             catalog.refresh()
         settings = self.settings
+        # The demo's replay runs without the configuration, which places old examples.
+        if not settings.replay:
+            with self._opening:
+                migrate(settings)
+        approved = recall(self.today, [database.source for database in self.databases.values()])
         return Workspace(
             catalogs,
             self._locale_for(question),
             budget=Budget(settings.run_seconds, settings.max_tokens, settings.max_cost),
             is_private=settings.private,
             knowledge=knowledge,
-            examples=list(filter(self.may_follow, [*knowledge.examples, *recall(self.today)])),
+            examples=list(filter(self.may_follow, [*knowledge.examples, *approved])),
         )
 
     def ask(self, question: str, history: History | None = None) -> Iterator[Event]:

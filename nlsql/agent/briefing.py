@@ -105,7 +105,8 @@ def _routes(
     for each in examples:
         asked, queries = f"Question: {each.example.question}\n", each.example.queries
         schema = workspace.database(each.database).schema
-        if workspace.is_private or names_a_secret(" ".join(queries), schema):
+        is_shape_only = workspace.is_private or each.example.shape_only
+        if is_shape_only or names_a_secret(" ".join(queries), schema):
             # Its question is as likely to hold a value as its SQL.
             asked, queries = "", tuple(without_values(sql, schema, question) for sql in queries)
         route = asked + "\n".join(f"SQL: {sql}" for sql in queries)

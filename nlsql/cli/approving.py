@@ -6,7 +6,7 @@ from datetime import date
 from nlsql.cli.report import Report
 from nlsql.errors import UsageError
 from nlsql.events import Answer, Status
-from nlsql.memory import approve, read_memory
+from nlsql.memory import approve, migrate, read_memory
 from nlsql.render.terminal import open_console, plain, write_sql
 from nlsql.results import Query
 from nlsql.session import Session, checked_question
@@ -25,9 +25,14 @@ def keep_route(
     (name, *others) = {query.database for query in route}
     if others or name not in session.databases:
         raise UsageError("An example must be on one database, and one that is open.")
-    dialect = session.databases[name].schema.dialect
-    kept = approve(checked_question(question), name, [each.sql for each in route], dialect, day)
-    report.say("Approved", "green", f"{kept.id}  {kept.question}")
+    database, queries = session.databases[name], [query.sql for query in route]
+    migrate(session.settings)
+    example_id, kept = approve(
+        checked_question(question), database.source, queries, database.schema.dialect, day
+    )
+    report.say("Approved", "green", f"{example_id}  {kept.question}")
+    if not kept.sources:
+        report.notify("A pipe may carry other data next time, so only this SQL's shape is reused.")
     for sql in kept.sql:
         write_sql(sql, report.stderr)
 
@@ -36,7 +41,10 @@ def list_memory(report: Report) -> None:
     console, memory = open_console(), read_memory()
     if not memory:
         report.stderr.print("Nothing is approved yet. Try: nlsql approve last")
-    for name, each in memory.items():
-        console.print(plain(f"{name}  {each.database}  {each.question}", "bold"), soft_wrap=True)
-        for sql in each.sql:
+    for example_id, example in memory.items():
+        heading = f"{example_id}  {example.database}  {example.question}"
+        place = ", ".join(example.sources) or "an unknown source, so only its shape is used"
+        console.print(plain(heading, "bold"), soft_wrap=True)
+        console.print(plain(f"For {place}", "dim"), soft_wrap=True)
+        for sql in example.sql:
             write_sql(sql, console)

@@ -39,20 +39,24 @@ def approve(
 
 def memory(
     format: Annotated[Literal["text", "json"], typer.Option("--format", "-f")] = "text",
+    config: options.Config = None,
 ) -> None:
-    """List the approved examples."""
+    """List the approved examples, and the databases that they belong to."""
     from nlsql.cli.approving import list_memory
     from nlsql.cli.report import Report
-    from nlsql.memory import read_memory
+    from nlsql.config import load_settings
+    from nlsql.memory import migrate, read_memory
     from nlsql.render.json_format import json_line
 
     report = Report()
     with report.failures(None):
+        migrate(load_settings(config))
         if format == "text":
             list_memory(report)
             return
-        for name, each in read_memory().items():
-            typer.echo(json_line({"id": name} | each.model_dump(mode="json")))
+        for example_id, example in read_memory().items():
+            fields = example.model_dump(mode="json", exclude={"configured_name"})
+            typer.echo(json_line({"id": example_id} | fields))
 
 
 def forget(example: Annotated[str, typer.Argument(help="The start of its id.")]) -> None:

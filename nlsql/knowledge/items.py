@@ -32,6 +32,8 @@ class Example:
     question: str
     queries: tuple[str, ...]
     database: str | None = None
+    shape_only: bool = False
+    """It may be another database's, so the model gets neither its question nor its values."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from nlsql.cli.repl.state import PAGED_ROWS, State
 from nlsql.cli.report import source_files
 from nlsql.database.schema import Column, Table
 from nlsql.errors import UsageError
-from nlsql.memory import forget
+from nlsql.memory import forget, migrate
 from nlsql.render.charts import find_chart
 from nlsql.render.terminal import draw, plain, rows_table, write_sql
 from nlsql.render.text_format import write_rows
@@ -177,6 +177,7 @@ def _good(state: State, question: str) -> None:
 
 def _memory(state: State, _: str) -> None:
     """List the approved examples."""
+    migrate(state.session.settings)
     list_memory(state.report)
 
 
