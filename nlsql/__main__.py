@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-_OPENS_NO_DATABASE = {"--help", "-h", "--version", "init", "log", "stats", "memory", "forget"}
+_OPENS_NO_DATABASE = frozenset("--help -h --version init log stats memory forget cache".split())
 
 
 def main() -> None:

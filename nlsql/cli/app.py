@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 
 from nlsql import __version__
 from nlsql.cli.ask import ask
+from nlsql.cli.cache import cache
 from nlsql.cli.demo import demo
 from nlsql.cli.doctor import doctor
 from nlsql.cli.eval import eval
@@ -28,13 +29,13 @@ _SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
 
 _GROUPS: dict[str, list[Callable[..., None]]] = {
     "Query": [ask, sql, run, schema],
-    "Set up": [demo, init, doctor],
+    "Set up": [demo, init, doctor, cache],
     "Look back and improve": [log, stats, eval, approve, memory, forget],
 }
 _COMMANDS = {each.__name__: (each, group) for group, own in _GROUPS.items() for each in own}
 
 
-@cache
+@lru_cache
 def _command(name: str) -> Any:
     """Built only when it is needed, since reading all their signatures takes a while."""
     function, group = _COMMANDS[name]

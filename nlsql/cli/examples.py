@@ -17,6 +17,7 @@ _EXAMPLES = {
     "run": ["nlsql run monthly-sales -o sales.csv"],
     "schema": ["nlsql schema -d demo refunds by customer --limit 3"],
     "init": ["nlsql init -d postgresql://me@localhost/shop -m gpt-6-luna"],
+    "cache": ["nlsql cache", "nlsql cache --clear"],
     "log": ["nlsql log --since 24h", "nlsql log last"],
     "stats": ["nlsql stats -q --since 24h --min-success 0.9"],
     "eval": ["nlsql eval cases.jsonl -d shop.sqlite -o new.json --compare old.json"],
