@@ -93,7 +93,7 @@ def tie_at_limit(block, catalog):
         (block.projection_for(each.this) or each.this).unalias()
         for each in select.args["order"].expressions
     ]
-    rows = catalog.database.probe(select.select(*keys).limit(100).sql("sqlite"), 5)
+    rows, _ = catalog.database.probe(select.select(*keys).limit(100).sql("sqlite"), 5)
     values = rows.values if rows else ()
     for at in range(1, len(values)):
         if (

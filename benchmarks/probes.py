@@ -54,19 +54,20 @@ TIMEOUT = re.compile(r"statement_timeout\W+(\d+)")
 
 def costs(log, sql):
     """Connections, statements, and the milliseconds of the query and of all that follows it."""
-    statements, own, after, limit = 0, None, 0, 0
+    statements, own, after, limit = [], None, 0, 0
     for line in log.splitlines():
         limit = int(found[1]) if (found := TIMEOUT.search(line)) else limit
         if "canceling statement" in line:
-            statements += 1
+            statements.append("")
             after += limit * (own is not None)
         elif entry := DURATION.search(line):
-            statements += entry[3] in ("statement", "execute")
+            statements += [entry[4]] if entry[3] in ("statement", "execute") else []
             if entry[4] == sql:
                 own = (own or 0) + float(entry[2])
             elif own is not None:
                 after += float(entry[2])
-    return log.count("connection authorized"), statements, own, after
+    reading = [text for text in statements if not text.startswith(("BEGIN", "SET", "ROLLBACK"))]
+    return log.count("connection authorized"), f"{len(statements)} ({len(reading)})", own, after
 
 
 def slowly(reply):
@@ -82,7 +83,9 @@ def main():
             for statement in TABLES.split(";\n"):
                 connection.execute(statement)
         log = server.folder / "server.log"
-        sys.stdout.write("| Query | Connections | Statements | Query | Probes | Warnings |\n")
+        sys.stdout.write(
+            "| Query | Connections | Statements (that read) | Query | Probes | Warnings |\n"
+        )
         for name, sql in QUERIES.items():
             model.script(slowly(query(sql)), say("Done."))
             seen = len(log.read_text())

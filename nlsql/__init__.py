@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from nlsql.session import Session
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def connect(*databases: str, **settings: object) -> "Session":

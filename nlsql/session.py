@@ -192,7 +192,9 @@ class Session:
         try:
             if deferred:
                 database.approve(sql)
-            rows = Rows(truncated=True) if deferred else database.query(sql)
+                rows = Rows(truncated=True)
+            else:
+                rows = database.query(sql, is_screened=history is not None)
             found = find_mistakes(sql, None if deferred else rows, catalog) if is_checked else ()
         except ActionError as error:
             return Finished(new_run_id(), None, failure(error))

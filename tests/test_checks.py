@@ -33,6 +33,7 @@ WRONG = [
     ("null_in_not_in", "SELECT name FROM buyers WHERE id NOT IN (SELECT boss FROM buyers)"),
     ("tie_at_limit", "SELECT id FROM sales ORDER BY total DESC LIMIT 1"),
     ("tie_at_limit", "SELECT name, count(*) AS n FROM buyers GROUP BY name ORDER BY n LIMIT 2"),
+    ("tie_at_limit", "SELECT id, total AS t FROM sales ORDER BY total IS NULL, t DESC LIMIT 1"),
     (
         "date_boundary",
         "SELECT count(*) FROM sales WHERE made BETWEEN '2024-01-01' AND '2024-01-31'",
@@ -95,6 +96,13 @@ def test_each_mistake_is_found_and_no_honest_query_is_flagged(engine, shop_url, 
 
 @pytest.mark.parametrize("engine", [on("sqlite")])
 class TestOnSqlite:
+    def test_a_tie_is_found_where_an_alias_is_inside_the_order(self, nlsql, shop_url):
+        sql = "SELECT id, total + 0 AS t FROM sales ORDER BY t IS NULL, t DESC LIMIT 1"
+
+        warnings = nlsql.json("sql", sql, "-d", shop_url)[1]["warnings"]
+
+        assert [warning["kind"] for warning in warnings] == ["tie_at_limit"]
+
     def test_nlsql_sql_warns_in_every_format(self, nlsql, shop_url):
         sql = "SELECT count(*) FROM buyers WHERE city = 'sao paulo'"
 

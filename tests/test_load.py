@@ -24,6 +24,7 @@ INSERT INTO big_sales SELECT n, CASE WHEN n = {rows} THEN 'rare' ELSE 'paid' END
     '2024-01-05 10:00:00', nullif(n, {rows}) FROM {numbers};
 CREATE TABLE big_lines (sale_id INTEGER, qty INTEGER);
 INSERT INTO big_lines SELECT n - n % 2, 1 FROM {numbers};
+CREATE INDEX by_sale ON big_lines (sale_id);
 CREATE TABLE big_codes (code INTEGER UNIQUE);
 INSERT INTO big_codes VALUES (1), (2)
 """
@@ -34,6 +35,8 @@ WARNINGS = {
     "SELECT count(*) FROM big_codes WHERE code NOT IN (SELECT total FROM big_sales)": [],
     # Found in a sample.
     "SELECT count(*) FROM big_sales WHERE status = 'Payd' OR status = 'paidd'": ["unknown_value"],
+    "SELECT sum(total) FROM big_sales WHERE status = 'settled'": ["unknown_value"],
+    "SELECT sum(total) FROM big_sales LEFT JOIN big_lines ON sale_id = id": ["fan_out"],
     "SELECT count(*) FROM big_sales WHERE made <= '2024-03-31'": ["date_boundary"],
     "SELECT sum(total) FROM big_sales JOIN big_lines ON sale_id = id WHERE id > 9000": ["fan_out"],
     # Only the last row could tell.
@@ -55,6 +58,7 @@ def test_checks_on_large_tables_use_keys_and_samples_and_say_what_is_open(large,
     with open_session(db=[large.url]) as session:
         answers = {sql: session.sql(sql).answer for sql in WARNINGS}
 
+    assert [answer.error for answer in answers.values() if answer.error] == []
     kinds = {sql: [warning.kind for warning in answers[sql].warnings] for sql in WARNINGS}
     assert kinds == WARNINGS
 

@@ -332,6 +332,23 @@ def test_an_address_in_a_question_reaches_the_model_and_not_the_log(
     assert "qxjz" not in nlsql("log", "last", "--format", "json").stdout
 
 
+def test_an_example_carries_no_value_into_another_prompt(nlsql, model, shop_env, people_file):
+    env = shop_env | {"NLSQL_DB": people_file}
+    sql = "SELECT plan FROM people WHERE email = 'qxjz@example.org' OR mobile = '5550731'"
+    model.script(query(sql, "These."))
+    nlsql("Which plan has this member?", env=env)
+    nlsql("approve", "last", "--sql", sql, "--question", "Plan of qxjz@example.org?", env=env)
+    (nlsql.folder / "examples.toml").write_text(
+        f'[[examples]]\nquestion = "Plan of the member?"\nsql = "{sql}"'
+    )
+    model.script(say("Done."))
+
+    nlsql("Plan of this member, by e-mail address?", "--knowledge", ".", env=env)
+
+    assert model.system_prompt.count("SQL: SELECT plan FROM people WHERE email = '[hidden") == 2
+    assert not re.search(b"qxjz|5550731", stored_and_sent(nlsql, model.requests))
+
+
 def test_a_value_in_typed_sql_is_not_told_to_the_model(open_session, model, people_file):
     model.script(say("Done."))
     with open_session(db=[people_file]) as session:

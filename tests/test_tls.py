@@ -9,6 +9,7 @@ import pytest
 from certificates import KEY_PASSWORD, Certificates
 from conftest import each
 from relay import relayed
+from servers import free_port
 
 from nlsql.database.engines import open_engine
 from nlsql.database.requests import Limits
@@ -176,6 +177,13 @@ def test_trino_is_reached_by_https_and_verified(nlsql, backend, monkeypatch):
     assert [first_value(trusted) for trusted in trusting] == [1, 1, 1]
     with pytest.raises(DatabaseError, match="certificate verify failed"):
         first_value(f"{url}?verify={other_ca}")
+
+
+@pytest.mark.parametrize("option", ["ssl", "sslmode="])
+def test_an_option_with_no_value_is_refused(nlsql, option):
+    done = nlsql("sql", "SELECT 1", "-d", f"mysql://me@127.0.0.1:{free_port()}/shop?{option}")
+
+    assert (done.returncode, "has no value" in done.stderr) == (2, True)
 
 
 def test_trino_cannot_send_the_client_on_to_plain_http(nlsql, tmp_path):

@@ -13,6 +13,7 @@ from nlsql.events import Reference
 from nlsql.history import History
 from nlsql.knowledge.items import Example
 from nlsql.knowledge.library import similar_examples
+from nlsql.privacy.gate import redact, redact_sql
 from nlsql.results import as_data
 from nlsql.tools.tool import Workspace
 
@@ -103,12 +104,16 @@ def _routes(
 ) -> str:
     routes = {}
     for each in examples:
-        asked, queries = f"Question: {each.example.question}\n", each.example.queries
+        asked = f"Question: {redact(each.example.question)}\n"
+        queries = tuple(map(redact_sql, each.example.queries))
         schema = workspace.database(each.database).schema
         is_shape_only = workspace.is_private or each.example.shape_only
         if is_shape_only or names_a_secret(" ".join(queries), schema):
             # Its question is as likely to hold a value as its SQL.
-            asked, queries = "", tuple(without_values(sql, schema, question) for sql in queries)
+            asked, queries = (
+                "",
+                tuple(without_values(sql, schema, question) for sql in each.example.queries),
+            )
         route = asked + "\n".join(f"SQL: {sql}" for sql in queries)
         if len(route) <= 2 * characters:
             routes[route] = each.example.question

@@ -74,7 +74,7 @@ class Values:
             try:
                 if self._store is None or version != self._version:
                     path = (
-                        CATALOGS.path(("values", source.identity), version)
+                        CATALOGS.path(("values", source.cache_key), version)
                         if self._is_kept
                         else None
                     )
@@ -84,7 +84,7 @@ class Values:
             except (sqlite3.Error, OSError, ValueError):
                 # It is damaged, locked or out of room, and memory serves as well.
                 with suppress(OSError):
-                    CATALOGS.path(("values", source.identity), version).unlink()
+                    CATALOGS.find(("values", source.cache_key), version).unlink()
                 self.close()
                 self._version, self._store = version, _Store(None)
                 return use(self._store)

@@ -77,18 +77,21 @@ class Inspection:
         names = {column.name for column in columns}
         return bool(names) and any(key <= names for key in self.probes.statistics(table).unique)
 
-    def was_passed(self, test: exp.Expr) -> bool:
-        """Whether the query's own rows show that some row passed this test in its WHERE."""
+    def was_passed(self, test: exp.Expr) -> bool | None:
+        """Whether any row passed the WHERE that requires this test, if the result shows that."""
         select, rows = self.statement, self.rows
         is_required = any(test is part for part in conditions_of(select))
-        if not (is_required and rows and rows.values and isinstance(select, exp.Select)):
-            return False
+        if not (is_required and rows and isinstance(select, exp.Select)):
+            return None
+        if not rows.values:
+            is_cut = any(map(select.args.get, ("having", "qualify", "offset")))
+            return None if is_cut or rows.truncated else False
+        if select.find(exp.Rollup, exp.Cube, exp.GroupingSets, exp.Anonymous):
+            return None
         if select.args.get("group") or not any(part.find(exp.AggFunc) for part in select.selects):
-            return not select.find(exp.Rollup, exp.Cube, exp.GroupingSets, exp.Anonymous)
-        return any(
-            _shows_a_match(part, value)
-            for part, value in zip(select.selects, rows.values[0], strict=False)
-        )
+            return True
+        signs = set(map(_shows_a_match, select.selects, rows.values[0]))
+        return True if True in signs else False if False in signs else None
 
     def text(self, node: exp.Expr) -> str:
         return node.sql(self.dialect, comments=False)
@@ -107,14 +110,14 @@ class Inspection:
         return self.dialect == "sqlite" and bool(is_quoted) and block.is_unknown(column)
 
 
-def _shows_a_match(projection: exp.Expr, value: object) -> bool:
+def _shows_a_match(projection: exp.Expr, value: object) -> bool | None:
     """Of no rows, a count is 0 and a sum is NULL."""
     node = projection.unalias()
     while isinstance(node, exp.Round | exp.Cast | exp.Paren):
         node = node.this
     if isinstance(node, exp.Count):
         return bool(value)
-    return isinstance(node, exp.Sum | exp.Avg | exp.Min | exp.Max) and value is not None
+    return value is not None if isinstance(node, exp.Sum | exp.Avg | exp.Min | exp.Max) else None
 
 
 def conditions_of(select: exp.Expr) -> list[exp.Expr]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.blocks import Place, blocks_of
+from nlsql.checks.blocks import Block, Place, Source, blocks_of
 from nlsql.database.schema import Statistics, Table
 from nlsql.results import Rows
 
@@ -61,13 +61,14 @@ class Probes:
         return self._was_quick() if rows is None else rows <= _SCANNED_ROWS
 
     def on_samples(self, query: exp.Expr) -> exp.Expr:
-        """A copy that reads only the first rows of each table that is not small."""
+        """A copy that reads only the first rows of large tables, and those they refer to."""
         dialect, copy = self._database.schema.dialect, query.copy()
         text = copy.sql(dialect).casefold()
         has_star = any(select.is_star for select in copy.find_all(exp.Select))
         for block in blocks_of(copy, self._catalog):
+            looked_up = _looked_up(block)
             for source in block.sources:
-                if not source.table or self._is_small(source.table):
+                if not source.table or source in looked_up or self._is_small(source.table):
                     continue
                 names = [
                     exp.var(column.sql_name)
@@ -93,3 +94,15 @@ class Probes:
     def _tables_in(self, query: exp.Expr) -> Iterable[Table]:
         blocks = blocks_of(query, self._catalog)
         return (source.table for block in blocks for source in block.sources if source.table)
+
+
+def _looked_up(block: Block) -> set[Source]:
+    """Those joined by their primary key. Samples of both sides would seldom have rows in common."""
+    found: set[Source] = set()
+    if any(join.side for join in block.own(exp.Join)):
+        return found
+    for pair in block.equalities():
+        for near, far in (pair, pair[::-1]):
+            if far.table.primary_key == (far.column.sql_name,) and near.source not in found:
+                found.add(far.source)
+    return found

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import TextIO
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Finished
 from nlsql.export import Export
-from nlsql.files import private_folder, replacing, user_path
+from nlsql.files import replacing, user_path
 from nlsql.render.delimited import write_delimited
 from nlsql.render.json_format import write_json, write_jsonl
 from nlsql.render.markdown import write_markdown
@@ -64,7 +63,9 @@ class Destination:
             if path is None:
                 self._write_stream(finished, export, sys.stdout)
             elif export and self.format == "xlsx":
-                _write_workbook(export, path)
+                from nlsql.render.excel import write_xlsx
+
+                write_xlsx(export, path)
             else:
                 with open_text(path) as file:
                     self._write_stream(finished, export, file)
@@ -103,19 +104,6 @@ class Destination:
 
 def open_text(path: Path) -> TextIO:
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-
-
-def _write_workbook(export: Export, path: Path) -> None:
-    from nlsql.render.excel import write_xlsx
-
-    # XlsxWriter keeps the rows in temporary files, which it leaves behind if it is interrupted.
-    usual = tempfile.tempdir
-    with private_folder() as folder:
-        try:
-            tempfile.tempdir = folder
-            write_xlsx(export, path)
-        finally:
-            tempfile.tempdir = usual
 
 
 def choose_destination(format: str | None, path: Path | None, *, raw: bool) -> Destination:

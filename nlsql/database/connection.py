@@ -110,7 +110,9 @@ class Database:
             budget.check()
             raise
 
-    def probe(self, sql: str, seconds: float, *, is_screened: bool) -> tuple[Rows | None, float]:
+    def probe(
+        self, sql: str, seconds: float, *, is_screened: bool = False
+    ) -> tuple[Rows | None, float]:
         """A query of nlsql's own, which may fail or run out of time, and the time that it cost."""
         if not self.may_look_unasked:
             return None, 0

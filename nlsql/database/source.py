@@ -107,9 +107,6 @@ class Source:
         address = None if self.files else address_of(self.location)
         return CacheKey(self.identities, self.files, repr((replace(self, location=""), address)))
 
-    # The name by which catalog/values.py asks for it.
-    identity = cache_key
-
     def data_version(self) -> object:
         """Changes whenever the data does. None for a server, where that cannot be known."""
         if self.data_files:

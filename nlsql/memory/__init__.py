@@ -11,6 +11,7 @@ from nlsql.database.source import Source
 from nlsql.errors import UsageError
 from nlsql.knowledge.items import Example
 from nlsql.memory.store import Approved, memory_folder, read_memory, write_example
+from nlsql.privacy.gate import redact, redact_sql
 from nlsql.saved.moving_dates import fill_dates
 
 __all__ = ["approve", "forget", "migrate", "read_memory", "recall"]
@@ -29,15 +30,15 @@ def approve(
         queries = [with_moving_dates(sql, dialect, timing_of(question), day) for sql in queries]
     approved = Approved(
         version=2,
-        question=question,
+        question=redact(question),
         database=source.name,
         sources=list(source.identities),
-        sql=list(queries),
+        sql=list(map(redact_sql, queries)),
         approved_on=day,
     )
     replaced = [name for name, old in read_memory().items() if _replaces(approved, old)]
-    new_id = digest(approved.sources or [source.name], question.casefold())[:_ID_CHARACTERS]
-    example_id, *duplicates = replaced or [new_id]
+    new_id = digest(approved.sources or [source.name], approved.question.casefold())
+    example_id, *duplicates = replaced or [new_id[:_ID_CHARACTERS]]
     write_example(example_id, approved)
     for duplicate in duplicates:
         forget(duplicate)

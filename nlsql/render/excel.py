@@ -9,6 +9,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import XlsxFileError
 
 from nlsql.export import Export
+from nlsql.files import private_folder
 from nlsql.render.json_format import exact_text
 
 _MAX_ROWS = 1_048_575
@@ -17,8 +18,10 @@ _DIGITS = 15
 
 
 def write_xlsx(export: Export, path: Path) -> None:
+    options = {"constant_memory": True, "use_zip64": True}
     try:
-        with Workbook(path, {"constant_memory": True, "use_zip64": True}) as workbook:
+        # XlsxWriter keeps the rows in temporary files, which it leaves behind if interrupted.
+        with private_folder() as folder, Workbook(path, options | {"tmpdir": folder}) as workbook:
             sheet = workbook.add_worksheet()
             sheet.freeze_panes(1, 0)
             for number, row in enumerate(chain([export.columns], chain.from_iterable(export))):

@@ -69,7 +69,7 @@ def _is_grouped_by_join(source: Source, reached: set[Source], block: Block) -> b
 
 
 def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Source]) -> exp.Select:
-    """The first rows of a table are seldom those that a filter picks."""
+    """A sample seldom has the rows that a filter picks, and only rows that match can repeat."""
     kept = [
         test.copy()
         for test in conditions_of(block.select)
@@ -79,6 +79,9 @@ def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Source]
     ]
     unfiltered = repeats.copy()
     unfiltered.set("where", None)
+    for join in unfiltered.args.get("joins") or ():
+        if join.side and join.kind in ("", "OUTER"):
+            join.args.update(side=None, kind=None)
     return unfiltered.where(*kept)
 
 

@@ -20,7 +20,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
     is_short = select is inspection.statement and rows and (rows.count or 0) < kept
     if is_short or not kept or (limit and limit.find(exp.LimitOptions) and "TIES" in limit.sql()):
         return
-    keys = [(block.projection_for(each.this) or each.this).unalias() for each in order.expressions]
+    keys = [_without_aliases(ordered.this, block) for ordered in order.expressions]
     if _never_tie(keys, block, inspection):
         return
     probe = alone(select).select(*(each.copy() for each in keys)).limit(_MAX_TIED).offset(kept - 1)
@@ -30,6 +30,19 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
     if any(row[-len(keys) :] == last[-len(keys) :] and row != last for row in rest):
         by = ", ".join(map(inspection.text, keys))
         yield f"LIMIT {kept} cuts through a tie in {by}, so it leaves out rows that rank the same."
+
+
+def _without_aliases(key: exp.Expr, block: Block) -> exp.Expr:
+    """A key can name an output by its alias or its place, and another output cannot."""
+    if projection := block.projection_for(key):
+        return projection.unalias()
+
+    def expand(node: exp.Expr) -> exp.Expr:
+        is_alias = isinstance(node, exp.Column) and not block.place(node)
+        named = block.projection_for(node) if is_alias else None
+        return exp.paren(named.unalias()) if named else node
+
+    return key.transform(expand)
 
 
 def _never_tie(keys: list[exp.Expr], block: Block, inspection: Inspection) -> bool:

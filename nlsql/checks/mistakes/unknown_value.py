@@ -21,7 +21,7 @@ _MAX_QUOTED_CHARACTERS = 60
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    for place, _, value, is_certain in missing_values(block, inspection):
+    for place, node, value, is_certain in missing_values(block, inspection):
         if place.column.is_secret:
             if is_certain:
                 yield f"No row has that value in {place}."
@@ -31,8 +31,15 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         hint = f" Nearest: {listed}." if nearest else ""
         if is_certain:
             yield f"No row has {place} = {literal(value)}.{hint}"
-        elif any(fuzz.ratio(value, text, processor=_plain) >= _MISSPELT for text in nearest):
+        elif nearest and _is_suspect(node, value, nearest, inspection):
             yield f"No row in a sample has {place} = {literal(value)}.{hint}"
+
+
+def _is_suspect(node: exp.Expr, value: str, nearest: list[str], inspection: Inspection) -> bool:
+    """Any rare value is missing from a sample. This one found nothing, or is nearly another."""
+    if node.parent and inspection.was_passed(node.parent) is False:
+        return True
+    return any(fuzz.ratio(value, text, processor=_plain) >= _MISSPELT for text in nearest)
 
 
 def missing_values(

@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 from importlib import import_module
 from typing import cast
+from urllib.parse import parse_qsl
 
 from nlsql.database.address import ENGINES
 from nlsql.database.engines.engine import Engine
@@ -32,6 +33,7 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
         raise UsageError(
             f"The URL of {source.name} must look like postgresql://user:password@host/database."
         ) from None
+    _refuse_blank_tls_options(source)
     backend = url.get_backend_name().lower()
     if backend in ("sqlite", "duckdb"):
         raise UsageError(f"The URL of {source.name} must look like {backend}:///path/to/file.")
@@ -49,6 +51,15 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
         raise UsageError(
             f"The {backend} driver is missing. Run: pip install {_DRIVERS[name]}"
         ) from None
+
+
+def _refuse_blank_tls_options(source: Source) -> None:
+    """SQLAlchemy drops a parameter with no value, so `?ssl` would connect in plain text."""
+    from nlsql.database.engines.tls import is_about_tls, tls_error
+
+    for key, value in parse_qsl(source.location.partition("?")[2], keep_blank_values=True):
+        if not value and is_about_tls(key):
+            raise tls_error(source.name, f"{key} has no value")
 
 
 def _start(name: str, *arguments: object) -> Engine:
