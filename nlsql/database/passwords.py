@@ -20,6 +20,7 @@ _SECRET_NAME = re.compile(
 )
 # These say where a secret is or what kind it is, and a saved question needs them.
 _ABOUT_A_SECRET = re.compile(r"(?:file|path|dir|type|method|mode|public_key)$|^ssl_?key$", re.I)
+_TLS_FLAG = re.compile(r"(?:use|require)?[_-]?(?:ssl|tls)", re.IGNORECASE)
 _INNER_NAME = re.compile(r"""([\w.-]+)(?:\s*=|["']\s*:)""")
 _ODBC_FIELD = re.compile(r"([^;=]+)=(\s*\{(?:[^}]|\}\})*\}|[^;]*)")
 _HOST_THEN_PARAMETERS = re.compile(r"(?:^|@)[\w.,%\[\]:-]*(?:/[^?@]*)?\?[\w%.-]+=")
@@ -63,7 +64,7 @@ def split_credentials(location: str) -> tuple[str, Credentials]:
         raise UsageError("A secret in a database URL must be a parameter, which follows a ?.")
     pairs, secrets, masked = [], {}, []
     # Drivers are not given a piece with no =, which may be the tail of a secret with an & in it.
-    for pair in (pair for pair in query.split("&") if "=" in pair):
+    for pair in (pair for pair in query.split("&") if "=" in pair or _TLS_FLAG.match(pair)):
         raw_name, _, raw_value = pair.partition("=")
         name, value = unquote_plus(raw_name), unquote_plus(raw_value)
         # Trino's `key` is the path of a file.
