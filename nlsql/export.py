@@ -1,22 +1,30 @@
 """Every row of an answer on its way out, and an honest account of how that went."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import Self
 
-from nlsql.database.connection import Database
+from nlsql.database.connection import KEPT_ROWS, Database
 from nlsql.errors import ActionError, DatabaseError
 from nlsql.events import Caveat, Finished, Status, caveats_in, failure
-from nlsql.results import Row, Rows
+from nlsql.results import Query, Row, Rows
 
 
 class Export:
     """Rows that were not kept in memory come from running their query again."""
 
     def __init__(
-        self, finished: Finished, databases: Mapping[str, Database], max_rows: int | None
+        self,
+        finished: Finished,
+        databases: Mapping[str, Database],
+        max_rows: int | None,
+        check: Callable[[Query, Rows | None], Sequence[Caveat]] | None = None,
     ) -> None:
+        """`check` is for a query that has not run yet. It gets the first rows, if all were read."""
+        self._check = check
+        self._whole: Rows | None = None
         self._finished, self._answer = finished, finished.answer
         self._databases, self._max_rows = databases, max_rows
         self._resources = ExitStack()
@@ -49,8 +57,12 @@ class Export:
                 yield kept
             if len(batch) > room:
                 self._cut_at_max_rows()
-                return
+                break
             batch = next(self._batches, None)
+        self._resources.close()
+        queries = [result.query for result in self._answer.basis if result.query]
+        if self._check and queries and not self.is_broken:
+            self.warn(*self._check(queries[-1], self._whole))
 
     @property
     def finished(self) -> Finished:
@@ -88,9 +100,12 @@ class Export:
             batches = iter(reading)
             first = next(batches, None)
             self.columns = reading.empty.columns
-            if first:
-                yield first
-                yield from batches
+            kept: list[Row] = []
+            for batch in chain([first] if first else [], batches):
+                kept += batch if len(kept) <= KEPT_ROWS else ()
+                yield batch
+            is_cut = len(kept) > KEPT_ROWS
+            self._whole = replace(reading.ended, values=tuple(kept[:KEPT_ROWS]), truncated=is_cut)
             self.warn(*caveats_in(reading.ended))
         except (ActionError, DatabaseError) as error:
             self.is_broken, self._is_cut = True, self._count > 0

@@ -18,6 +18,7 @@ from nlsql.database.requests import Limits
 from nlsql.errors import ActionError, DatabaseError, ModelError, NlsqlError, UsageError
 from nlsql.events import (
     Answer,
+    Caveat,
     Event,
     Finished,
     OnProgress,
@@ -165,18 +166,11 @@ class Session:
         started = Started(run, question, tuple(self.databases), self.model_name, prompt_version())
         return self._logged([started, Finished(run, question, answer, (), Usage(seconds=seconds))])
 
-    def sql(
-        self,
-        sql: str,
-        *,
-        history: History | None = None,
-        deferred: bool = False,
-        is_checked: bool = True,
-    ) -> Finished:
+    def sql(self, sql: str, *, history: History | None = None, deferred: bool = False) -> Finished:
         """Run the user's own SQL, with the same guard and limits, and no model.
 
         With a `history`, its result is one that later questions can cite. If it is `deferred`,
-        it runs only when it is exported.
+        it runs and is checked only when it is exported.
         """
         if not (sql := sql.strip()):
             raise UsageError('There is no SQL. Try: nlsql sql --db demo "SELECT * FROM products"')
@@ -184,21 +178,17 @@ class Session:
             raise UsageError("SQL runs on one database. Give --db once.")
         started = time.monotonic()
         (database,) = self.databases.values()
-        from nlsql.catalog.catalog import Catalog
-        from nlsql.checks.mistakes import find_mistakes
-
         database.notice_changes()
-        catalog = self._studied[0][database.name] if self._studied else Catalog(database)
         try:
             if deferred:
                 database.approve(sql)
                 rows = Rows(truncated=True)
             else:
                 rows = database.query(sql, is_screened=history is not None)
-            found = find_mistakes(sql, None if deferred else rows, catalog) if is_checked else ()
+                found = self._check(Query(database.name, sql), rows)
+                rows = replace(rows, caveats=rows.caveats + found)
         except ActionError as error:
             return Finished(new_run_id(), None, failure(error))
-        rows = replace(rows, caveats=rows.caveats + found)
         result = Result("r1", rows, query=Query(database.name, sql))
         if history is not None:
             from nlsql.tools.run_sql import traced_result
@@ -221,8 +211,10 @@ class Session:
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)
 
-    def export(self, finished: Finished) -> Export:
-        return Export(finished, self.databases, self.settings.max_rows)
+    def export(self, finished: Finished, *, is_checked: bool = True) -> Export:
+        is_due = is_checked and not finished.answer.rows.columns
+        check = self._check if is_due else None
+        return Export(finished, self.databases, self.settings.max_rows, check)
 
     def open_models(self) -> "Models":
         from nlsql.model.opening import open_models
@@ -257,6 +249,14 @@ class Session:
                 }
                 self._studied = catalogs, knowledge
             return self._studied
+
+    def _check(self, query: Query, rows: Rows | None) -> tuple[Caveat, ...]:
+        from nlsql.catalog.catalog import Catalog
+        from nlsql.checks.mistakes import find_mistakes
+
+        name = query.database
+        catalog = self._studied[0][name] if self._studied else Catalog(self.databases[name])
+        return find_mistakes(query.sql, rows, catalog)
 
     def _logged(self, events: Iterable[Event]) -> Iterator[Event]:
         from nlsql.runlog.writing import logged

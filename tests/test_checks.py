@@ -28,6 +28,8 @@ WRONG = [
     ),
     ("unknown_value", "SELECT count(*) FROM buyers WHERE city = 'Sao Paolo'"),
     ("unknown_value", "SELECT name FROM buyers b WHERE b.city NOT IN ('Oslo', 'Rio')"),
+    ("unknown_value", "WITH t AS (SELECT * FROM buyers) SELECT name FROM t WHERE city = 'Olso'"),
+    ("unknown_value", "SELECT 1 FROM (SELECT city AS c FROM buyers) t WHERE c = 'Olso'"),
     ("integer_division", "SELECT sum(total) / count(*) FROM sales"),
     ("integer_division", "SELECT id FROM sales WHERE total / 20 > 1"),
     ("null_in_not_in", "SELECT name FROM buyers WHERE id NOT IN (SELECT boss FROM buyers)"),
@@ -65,6 +67,7 @@ HONEST = [
     "SELECT count(*) FROM sales WHERE made < '2024-02-01' OR made <= '2024-01-06'",
     "SELECT count(*) FROM buyers b, sales s WHERE s.buyer_id = b.id",
     "SELECT id FROM sales, (SELECT avg(total) AS a FROM sales) m WHERE total > 5",
+    "SELECT count(*) FROM (SELECT upper(city) AS city FROM buyers) t WHERE city = 'OSLO'",
     "SELECT a.name FROM buyers a JOIN buyers b ON a.boss = b.id",
     "SELECT count(*) FROM buyers b, parts p WHERE b.id = 1",
 ]

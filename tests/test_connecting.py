@@ -156,3 +156,8 @@ def test_doctor_prints_statements_that_make_an_account_it_then_finds_read_only(n
     reader = f"{backend.engine}://nlsql_reader:CHANGE_ME@{backend.url.partition('@')[2]}"
     assert ": read-only" in nlsql("doctor", "-d", reader).stdout
     assert nlsql.json("sql", "SELECT count(*) FROM paid_orders", "-d", reader)[1]["rows"] == [[2]]
+
+
+@each("postgresql", "mariadb")
+def test_a_trailing_slash_makes_no_difference(nlsql, backend):
+    assert nlsql.json("sql", "SELECT count(*) FROM orders", "-d", f"{backend.url}/")[0] == 0

@@ -334,3 +334,14 @@ def test_an_operator_cannot_hide_the_start_of_a_comment(backend):
             "SELECT 1 #--'\n 1, pg_sleep(0) --'",
             "SELECT 'a' ||/* ' */ pg_sleep(0)::text --'",
         )
+
+
+@each("postgresql")
+def test_typed_literals_run_and_a_join_by_similarity_is_a_join(backend):
+    backend.run("CREATE EXTENSION IF NOT EXISTS pg_trgm")
+
+    with connect(backend) as session:
+        assert rows(session, "SELECT inet '10.0.0.1' << cidr '10.0.0.0/25'") == ((True,),)
+        similar = session.sql("SELECT a.id FROM customers a JOIN customers b ON a.name % b.name")
+
+    assert (similar.answer.rows.count, similar.answer.warnings) == (3, ())

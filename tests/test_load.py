@@ -71,6 +71,26 @@ def test_a_check_that_is_open_warns_and_does_not_hold_the_answer_back(large, ask
     assert "could not rule this out: A filter on a value" in asked.answer.warnings[0].message
 
 
+@each("sqlite")
+def test_an_export_is_checked_by_its_own_rows(large, nlsql):
+    code, output = nlsql.json("sql", next(iter(WARNINGS)), "-d", large.url)
+
+    assert (code, output["rows"], output["warnings"]) == (0, [[1]], [])
+
+
+@each("postgresql")
+def test_stale_statistics_do_not_vouch_for_a_value(backend, nlsql):
+    backend.run(
+        "CREATE TABLE stale WITH (autovacuum_enabled = false) AS "
+        "SELECT 'old' AS k FROM generate_series(1, 100);\nANALYZE stale;\n"
+        "UPDATE stale SET k = 'new'"
+    )
+
+    _, output = nlsql.json("sql", "SELECT count(*) FROM stale WHERE k = 'old'", "-d", backend.url)
+
+    assert [warning["kind"] for warning in output["warnings"]] == ["unknown_value"]
+
+
 @each("postgresql", "mysql", "mariadb")
 def test_a_first_question_opens_at_most_two_connections(engine, backend, ask):
     def opened():

@@ -164,6 +164,10 @@ def listing(*values, column="detail"):
         ('{"\\u5bc6\\u7801": "abc"}', '"[hidden password]"'),
         ('{"phone": "5551234567"}', '{"phone": "[hidden phone number]"}'),
         ("<password>abc</password>", "<password>[hidden password]</password>"),
+        ("wx2kz37p5r566w33w935oukr4tt69760tn56xeva", "[hidden key or token]"),
+        ("user[password]=abc&x=1", "user[password]=[hidden password]&x=1"),
+        ("curl -u admin:abc example.org", "admin:[hidden password] example.org"),
+        ('{"mailserver_pass": "abc", "boarding_pass": "A1"}', 'token]", "boarding_pass": "A1"'),
         ("The password is hunter2 now", "The password is [hidden password] now"),
     ],
 )
@@ -177,6 +181,7 @@ def test_ordinary_values_reach_the_model(told):
         *("2024-01-02 10:30:00+01:00", "01.02.2024 10:30", "+1234567.89", "1 234 567 890"),
         *("123-1234567-1234567", "1Z999AA10123456784", "978-0-306-40615-7", "02134-1234"),
         *("550e8400-e29b-41d4-a716-446655440000", "https://example.org:8080/logo@2x.png"),
+        *("Address: cannot change it", "Password: reset requested", "+12.3456789 -45.678"),
         '{"tokens": 5, "has_password": true, "email": "yes"}',
     ]
 
@@ -191,11 +196,16 @@ CREATE TABLE people (id INTEGER, plan VARCHAR(9), email VARCHAR(40), mobile VARC
 INSERT INTO people VALUES
     (1, 'gold', 'qxjz@example.org', '5550731', 'qxjz@example.net',
         '{"tier": "b", "token": "qxjz"}'),
-    (2, 'gold', 'qxjz@example.org', NULL, 'by post', '{"tier": "c"}');
+    (2, 'gold', 'qxjz@example.org', NULL, 'by post', '{"tier": "silver"}');
 CREATE TABLE app_options (id INTEGER, option_name VARCHAR(20), option_value VARCHAR(20));
 INSERT INTO app_options VALUES (1, 'mail.password', 'qxjz'), (2, 'site.title', 'Beans');
 CREATE TABLE pairs (a VARCHAR(20), b VARCHAR(20));
 INSERT INTO pairs VALUES ('SMTP_PASS', 'qxjz'), ('TZ', 'UTC');
+CREATE TABLE fields (id INTEGER, name VARCHAR(20));
+INSERT INTO fields VALUES (1, 'Password'), (2, 'Colour');
+CREATE TABLE answers (field_id INTEGER, value VARCHAR(20));
+INSERT INTO answers VALUES (1, 'qxjz'), (1, 'qxjz'), (2, 'teal');
+CREATE VIEW mail AS SELECT option_value AS x FROM app_options WHERE option_name = 'mail.password';
 CREATE VIEW reachable AS SELECT id, email AS e FROM people;
 """
 LEAKS = [
@@ -214,6 +224,10 @@ LEAKS = [
     "SELECT a.option_name, b.option_value FROM app_options a, app_options b",
     "SELECT max(CASE WHEN option_name = 'mail.password' THEN option_value END) FROM app_options",
     "SELECT CAST(option_value AS INTEGER) FROM app_options",
+    "SELECT option_value FROM app_options WHERE option_name IN ('address', 'mail.password')",
+    "SELECT x FROM mail",
+    "SELECT value FROM answers",
+    "SELECT a.value FROM answers a JOIN fields f ON f.id = a.field_id WHERE f.name = 'Password'",
     "SELECT b FROM pairs",
     "SELECT * FROM pairs",
 ]
@@ -245,6 +259,11 @@ ORDINARY = {
     "SELECT reach FROM people": "by post",
     "SELECT * FROM app_options": "site.title | Beans",
     "SELECT option_value FROM app_options WHERE option_name = 'site.title'": "Beans",
+    "WITH t AS (SELECT * FROM app_options) SELECT option_value FROM t "
+    "WHERE option_name = 'site.title'": "Beans",
+    "SELECT a.value FROM answers a JOIN fields f ON f.id = a.field_id "
+    "WHERE f.name = 'Colour'": "teal",
+    "SELECT upper(reach) FROM people": "BY POST",
     "SELECT a, b FROM pairs": "TZ | UTC",
     "SELECT emial FROM people": "Nearest columns: people.email",
 }
@@ -254,8 +273,8 @@ ORDINARY = {
 def people(backend):
     backend.run(PEOPLE)
     yield backend.url
-    backend.run("DROP VIEW reachable")
-    for table in ("people", "app_options", "pairs"):
+    backend.run("DROP VIEW reachable;\nDROP VIEW mail")
+    for table in ("people", "app_options", "pairs", "fields", "answers"):
         backend.run(f"DROP TABLE {table}")
 
 
@@ -272,7 +291,7 @@ def test_no_route_leads_a_value_to_the_model(engine, people, open_session, model
             (seen,) = Asked(list(session.ask("Show them."))).observations
             seen_by_user += bool(re.search("(?i)qxjz|5550731", f"{seen.result} {seen.full_error}"))
             assert not re.search("(?i)qxjz|5550731", str(model.requests)), sql
-        for sql, expected in (ORDINARY | {tier: "c"}).items():
+        for sql, expected in (ORDINARY | {tier: "silver"}).items():
             model.script(query(sql), say("Done."))
             list(session.ask("Show them."))
             assert expected in model.last_told.partition("\n")[2], sql
@@ -284,6 +303,40 @@ def test_no_route_leads_a_value_to_the_model(engine, people, open_session, model
 @pytest.fixture
 def people_file(tmp_path):
     return str(make_sqlite(tmp_path / "people.db", PEOPLE))
+
+
+@each("sqlite", "duckdb")
+def test_a_value_is_masked_far_from_the_first_rows(engine, backend, open_session, model):
+    rows = ["""('{"page": "home"}', 'fine')"""] * 600
+    rows.append("""('{"password": "qxjz"}', 'write to qxjz@example.org')""")
+    backend.run(f"CREATE TABLE hits (p TEXT, body TEXT);\nINSERT INTO hits VALUES {','.join(rows)}")
+    last = "FROM (SELECT * FROM hits ORDER BY body DESC LIMIT 1) hits"
+    expected = {
+        f"SELECT p ->> 'password' {last}": "[hidden password]",
+        f"SELECT substr(body, 1, 16) {last}": "write to [hidden text]",
+        f"SELECT j.value {last}, json_each(p) j": "[hidden text]",
+        f"SELECT j.key AS a, j.value AS b {last}, json_each(p) j": "password | [hidden password]",
+        "SELECT p ->> 'page', count(*) FROM hits GROUP BY 1": "home | 600",
+    }
+    with open_session(db=[backend.url]) as session:
+        for sql, shown in expected.items():
+            model.script(query(sql), say("Done."))
+            list(session.ask("What is there?"))
+            assert shown in model.last_told
+            assert "qxjz" not in str(model.requests)
+    backend.run("DROP TABLE hits")
+
+
+def test_the_harmless_fields_of_a_struct_pass(ask, model, tmp_path):
+    path = tmp_path / "logins.jsonl"
+    path.write_text('{"auth": {"provider": "google", "access_token": "qxjz"}}')
+
+    ask(
+        query("SELECT auth.provider, auth.access_token, auth FROM logins"), say("."), db=[str(path)]
+    )
+
+    assert "google | [hidden key or token] | " in model.last_told
+    assert "qxjz" not in str(model.requests)
 
 
 def test_a_masked_cell_is_cited_for_the_user(ask, people_file):
@@ -311,8 +364,9 @@ def test_a_marker_is_no_value_to_filter_by(ask, people_file):
 
 def test_not_secret_opts_a_column_out(ask, model, people_file):
     own = {"a": DatabaseSettings(url=people_file, not_secret=["people.email"])}
+    sql = "SELECT upper(e), reach FROM people JOIN reachable USING (id)"
 
-    ask(query("SELECT upper(email), reach FROM people"), say("Done."), db=["a"], databases=own)
+    ask(query(sql), say("Done."), db=["a"], databases=own)
 
     assert "QXJZ@EXAMPLE.ORG | [hidden e-mail address]" in model.last_told
     assert "people.email: 'qxjz@example.org'" in model.system_prompt
@@ -352,10 +406,14 @@ def test_an_example_carries_no_value_into_another_prompt(nlsql, model, shop_env,
 def test_a_value_in_typed_sql_is_not_told_to_the_model(open_session, model, people_file):
     model.script(say("Done."))
     with open_session(db=[people_file]) as session:
-        sql = "SELECT id FROM people WHERE mobile IN ('5550731') AND plan = 'gold'"
+        sql = (
+            "SELECT id FROM people WHERE mobile IN ('5550731') AND plan = 'gold' OR id IN ("
+            "SELECT id FROM app_options WHERE option_name = 'pwd' AND option_value = 'qxjz')"
+        )
         list(session.ask("Who?", History().after(session.sql(sql, history=History()))))
 
     assert "mobile IN ('[hidden phone number]') AND plan = 'gold'" in json.dumps(model.requests)
+    assert "qxjz" not in json.dumps(model.requests)
 
 
 def test_a_comment_in_the_schema_is_masked(ask, model, tmp_path):

@@ -219,3 +219,11 @@ def test_saving_never_replaces_another_question_and_a_refusal_keeps_the_answer(
     assert "another question" in nlsql("Other?", *on_shop, "--save", "mine.toml").stderr
     code, output = nlsql.json("Recent sales?", *on_shop, "--save", "recent")
     assert (code, output["answer"], (nlsql.home / "saved").exists()) == (2, "4,470", False)
+
+
+def test_a_question_is_saved_though_its_reader_leaves(nlsql, model, shop_env):
+    model.script(query("SELECT sum(amount) FROM orders", "{r1}"))
+
+    nlsql.shell("nlsql -q --save sales 'Sales?' | true", shop_env)
+
+    assert (nlsql.home / "saved/sales.toml").exists()

@@ -147,6 +147,9 @@ def test_an_option_file_can_ask_for_tls(backend, secure, tmp_path):
     assert first_value(f"{secure.url}?read_default_file={path}", CIPHER[secure.engine])
     with pytest.raises(DatabaseError, match="SSL is required"):
         first_value(f"{backend.url}?read_default_file={path}")
+    path.write_text("[client-mariadb]\nssl\n")
+    with pytest.raises(DatabaseError, match="SSL is required"):
+        first_value(f"{backend.url}?read_default_file={path}")
 
 
 @each("postgresql")
@@ -179,11 +182,13 @@ def test_trino_is_reached_by_https_and_verified(nlsql, backend, monkeypatch):
         first_value(f"{url}?verify={other_ca}")
 
 
-@pytest.mark.parametrize("option", ["ssl", "sslmode="])
-def test_an_option_with_no_value_is_refused(nlsql, option):
+@pytest.mark.parametrize(
+    "option", ["ssl", "sslmode=", "charset=utf8;ssl=true", "a=b?sslmode=require"]
+)
+def test_an_option_that_would_be_lost_is_refused(nlsql, option):
     done = nlsql("sql", "SELECT 1", "-d", f"mysql://me@127.0.0.1:{free_port()}/shop?{option}")
 
-    assert (done.returncode, "has no value" in done.stderr) == (2, True)
+    assert (done.returncode, "TLS options" in done.stderr) == (2, True)
 
 
 def test_trino_cannot_send_the_client_on_to_plain_http(nlsql, tmp_path):

@@ -13,7 +13,7 @@ from nlsql.events import Reference
 from nlsql.history import History
 from nlsql.knowledge.items import Example
 from nlsql.knowledge.library import similar_examples
-from nlsql.privacy.gate import redact, redact_sql
+from nlsql.privacy.gate import redact_question, redact_sql
 from nlsql.results import as_data
 from nlsql.tools.tool import Workspace
 
@@ -104,7 +104,7 @@ def _routes(
 ) -> str:
     routes = {}
     for each in examples:
-        asked = f"Question: {redact(each.example.question)}\n"
+        asked = f"Question: {redact_question(each.example.question, each.example.queries)}\n"
         queries = tuple(map(redact_sql, each.example.queries))
         schema = workspace.database(each.database).schema
         is_shape_only = workspace.is_private or each.example.shape_only

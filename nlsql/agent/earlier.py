@@ -66,5 +66,7 @@ def _turns_of(exchange: Exchange, run: Run, unneeded: Collection[str]) -> Iterat
         call = Call(f"call_{result.id}", tool, kept)
         yield Reply("", (call,))
         columns, count = ", ".join(result.rows.discreet_columns), count_rows(result.rows)
-        yield CallOutput(call, note("earlier", id=result.id, count=count, columns=columns))
+        is_kept = result.rows.values or not result.rows.truncated
+        name = "earlier" if is_kept else "earlier_without_rows"
+        yield CallOutput(call, note(name, id=result.id, count=count, columns=columns))
     yield Reply(exchange.answer or note("rows_alone"))

@@ -38,7 +38,7 @@ def summarise(sample: Sample) -> dict[str, str]:
 
 def _summary(column: str, counts: dict[str, int], sample: Sample) -> str:
     filled = [value for value in counts if value]
-    if names_a_person(column):
+    if names_a_person(column, sample.table):
         # The form of a date of birth helps, and nobody's own does.
         is_dated = filled and all(map(is_date, filled))
         return f"dates written as {literal(re.sub(r'[0-9]', '9', filled[0]))}" if is_dated else ""

@@ -8,6 +8,7 @@ from sqlglot.errors import SqlglotError
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.blocks import Block, Place, Source, blocks_of
+from nlsql.checks.lineage import definition_of
 from nlsql.checks.probes import SAMPLED_ROWS, Probes
 from nlsql.database.schema import Column
 from nlsql.results import Rows
@@ -53,7 +54,9 @@ class Inspection:
         """Whether the column has a value that passes each comparison, if that can be learned."""
         name, table = place.column.sql_name, place.table.sql_name
         common = self.probes.statistics(place.table).common.get(place.column.name, ())
-        if all(operator == "=" and value.name in common for operator, value in tests):
+        is_common = all(operator == "=" and value.name in common for operator, value in tests)
+        # Statistics can be stale, and a query that found nothing says that they may be.
+        if is_common and self._found_rows() is not False:
             return True
         where = " AND ".join(f"{name} {operator} {self.text(value)}" for operator, value in tests)
         if self.probes.can_search(place):
@@ -79,9 +82,28 @@ class Inspection:
 
     def was_passed(self, test: exp.Expr) -> bool | None:
         """Whether any row passed the WHERE that requires this test, if the result shows that."""
+        is_required = any(test is part for part in conditions_of(self.statement))
+        return self._found_rows() if is_required else None
+
+    def stored_place(self, node: exp.Expr | None, block: Block) -> Place | None:
+        """Also through the subqueries and CTEs that pass a stored column on as it is."""
+        if (place := block.place(node)) or not isinstance(node, exp.Column):
+            return place
+        sources = block.sources_for(node)
+        query = definition_of(sources[0].node) if len(sources) == 1 else exp.Null()
+        inner = next((other for other in self.blocks if other.select is query.this), None)
+        if not inner or inner is block or query.alias_column_names:
+            return None
+        named = inner.projection_for(exp.column(node.name))
+        is_passed = inner.select.is_star or node.name.casefold() in map(
+            str.casefold, inner.select.named_selects
+        )
+        own = named.unalias() if named else exp.column(node.name) if is_passed else None
+        return self.stored_place(own, inner)
+
+    def _found_rows(self) -> bool | None:
         select, rows = self.statement, self.rows
-        is_required = any(test is part for part in conditions_of(select))
-        if not (is_required and rows and isinstance(select, exp.Select)):
+        if not (rows and isinstance(select, exp.Select)):
             return None
         if not rows.values:
             is_cut = any(map(select.args.get, ("having", "qualify", "offset")))

@@ -23,13 +23,17 @@ def ask_once(
         finished = report.follow(session.ask(question, history))
         if (longer := history.after(finished)) is not history:
             remember(longer, session, report)
-        code = report.deliver(finished, session)
+        # First, since a reader that leaves early ends the program.
+        problem = None
         try:
             if save_to:
                 save(save_to, finished, history, session, report)
         except UsageError as error:
+            problem = str(error)
+        code = report.deliver(finished, session)
+        if problem:
             # The answer has been written, so this is no record of its own.
-            report.say("Error", "red", str(error))
+            report.say("Error", "red", problem)
             return code or USAGE_EXIT
     return code
 

@@ -66,7 +66,7 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
             if each.is_secret or _is_named_personal(each, table, database.source)
         ]
         if secret:
-            yield Finding("ok", f"{name}: kept from the model: {', '.join(secret)}")
+            yield Finding("ok", f"{name}: masked by name: {', '.join(secret)}")
         account = database.account()
     if account.warning:
         remedy = f" For one that can only read:\n{account.remedy}" if account.remedy else ""

@@ -50,7 +50,9 @@ def save(
 ) -> None:
     from nlsql.saved.capture import capture
 
-    dialects = {name: database.schema.dialect for name, database in session.databases.items()}
+    # A database that could not be opened would be tried again.
+    databases = {} if finished.answer.error else session.databases
+    dialects = {name: database.schema.dialect for name, database in databases.items()}
     saved = capture(finished, earlier, portable_choices(session.settings), dialects, session.today)
     write_saved(path, saved.model_copy(update=session.settings.for_files()))
     if not report.quiet:

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
 from nlsql.database.engines.engine import Engine
 from nlsql.database.requests import Sample
 from nlsql.database.schema import Column, Table
-from nlsql.database.secrets.profile import Values, profile
+from nlsql.database.secrets.profile import Profile, Values, profile
 from nlsql.errors import ActionError
 from nlsql.privacy.gate import MAX_CELL_CHARACTERS, kind_in
 from nlsql.privacy.kinds import Kind
-from nlsql.privacy.names import names_free_text
+from nlsql.privacy.names import kind_of_name, names_free_text
 
 MAX_VALUE_CHARACTERS = 80
 _CELLS_AN_END = 50_000
@@ -52,17 +53,28 @@ def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: floa
     seen = _by_column(columns, rows)
     values: dict[str, dict[str, int]] = {}
     masked: dict[str, Kind] = {}
-    for column, cells in seen.items():
+    for column in seen:
         found = profile(table, column, seen, exempt, is_whole=is_whole)
-        counts = dict(Counter(cell for cell in cells if isinstance(cell, str)).most_common())
-        if found.contains and (found.policy.kind or found.contains.is_secret):
+        if found.contains:
             masked[column.sql_name] = found.contains
-        elif not (found.keyed or is_free_text(column, counts)):
-            if found.contains:
-                masked[column.sql_name] = found.contains
-                counts = {text: n for text, n in counts.items() if not kind_in(text, found.policy)}
+        counts = dict(Counter(_ordinary(column, found, seen)).most_common())
+        if counts and not is_free_text(column, counts):
             values[column.sql_name] = counts
     return Sample(table.sql_name, len(rows), is_whole, values, masked)
+
+
+def _ordinary(column: Column, found: Profile, seen: Values) -> Iterable[str]:
+    """None from beside a secret or under a telling name: they may be more of the same."""
+    is_suspect = found.contains and (kind_of_name(column.name) or found.contains.is_secret)
+    if (is_suspect and not found.key) or (found.keyed and not found.key):
+        return ()
+    if not (found.contains or found.keyed):
+        return (cell for cell in seen[column] if isinstance(cell, str))
+    policy = replace(found.policy, key=0 if found.key else None)
+    pairs = zip(seen[found.key or column], seen[column], strict=True)
+    return (
+        cell for key, cell in pairs if isinstance(cell, str) and not kind_in(cell, policy, [key])
+    )
 
 
 def look(

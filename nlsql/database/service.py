@@ -9,14 +9,14 @@ from sqlglot import exp
 from nlsql.database import guard
 from nlsql.database.batches import batches
 from nlsql.database.engines.engine import Engine
-from nlsql.database.engines.statistics import read_statistics
+from nlsql.database.engines.table_facts import read_definition, read_statistics
 from nlsql.database.requests import Head, Limits, RunQuery, Sample, SampleTables, Tail
 from nlsql.database.sampling import look, sample
 from nlsql.database.schema import Column, Schema, Statistics, Table
 from nlsql.database.secrets.discretion import aliases_for, discreet_message, may_quote_rows
 from nlsql.database.secrets.exposure import EVERYTHING, Exposure, find_exposure
 from nlsql.database.secrets.profile import Values
-from nlsql.database.secrets.screen import Look, Screen
+from nlsql.database.secrets.screen import Screen
 from nlsql.database.source import Source
 from nlsql.database.surveying import survey
 from nlsql.errors import QueryError, RefusedError
@@ -30,7 +30,7 @@ class Service:
     def __init__(self, engine: Engine, source: Source, limits: Limits) -> None:
         self._engine, self._source, self._limits = engine, source, limits
         self._surveyed = survey(engine, source)
-        self._screen = Screen(self.schema, source.not_secret)
+        self._screens: dict[bool, Screen] = {}
 
     @property
     def schema(self) -> Schema:
@@ -41,7 +41,7 @@ class Service:
         known = self._surveyed
         self._engine.disconnect()
         self._surveyed = survey(self._engine, self._source, known)
-        self._screen = Screen(self.schema, self._source.not_secret)
+        self._screens.clear()
         return None if self._surveyed is known else self.schema
 
     def sample(self, request: SampleTables) -> Iterator[object]:
@@ -70,15 +70,16 @@ class Service:
             else find_exposure(tokens, statement, self._surveyed.secrets)
         )
         request = replace(request, is_screened=request.is_screened and not exposure.is_total)
-        look = self._look if request.may_look else _no_look
+        new = Screen(self.schema, self._source.not_secret, self if request.may_look else None)
+        screen = self._screens.setdefault(request.may_look, new)
         with engine.one_connection():
             try:
-                tail = yield from self._stream(request, statement, exposure, look)
+                tail = yield from self._stream(request, statement, exposure, screen)
             except QueryError as error:
                 if exposure.is_touched or (
                     request.is_screened
                     and may_quote_rows(error, request.sql)
-                    and self._screen.may_be_quoted(statement, look)
+                    and screen.may_be_quoted(statement)
                 ):
                     error.withheld = discreet_message(error, request.sql)
                 raise
@@ -86,11 +87,11 @@ class Service:
         yield tail
 
     def _stream(
-        self, request: RunQuery, statement: exp.Expr, exposure: Exposure, look: Look
+        self, request: RunQuery, statement: exp.Expr, exposure: Exposure, screen: Screen
     ) -> Generator[object, None, Tail]:
         started, engine = time.monotonic(), self._engine
         caveats = tuple(Caveat("file", doubt) for doubt in engine.doubts(statement))
-        for_width = self._screen.policies(statement, look) if request.is_screened else None
+        for_width = screen.policies(statement) if request.is_screened else None
         backstop = request.probe_seconds or self._limits.seconds + _BACKSTOP_SECONDS
         with engine.execute(request.sql, backstop) as cursor:
             columns = tuple(cursor.columns)
@@ -110,7 +111,10 @@ class Service:
             losses = () if request.probe_seconds else tuple(cursor.losses())
         return Tail(losses, seconds)
 
-    def _look(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
+    def definition(self, view: Table) -> str:
+        return read_definition(view, self._engine)
+
+    def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
         if not self._is_readable(table):
             return {}, False
         return look(table, columns, self._engine, self._engine.probe_seconds / 2)
@@ -121,7 +125,3 @@ class Service:
         except RefusedError:
             return False
         return True
-
-
-def _no_look(table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
-    return {}, False

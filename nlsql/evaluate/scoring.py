@@ -73,7 +73,7 @@ def attempt(case: Case, repeat: int, session: Session) -> Attempt:
 def _expected(case: Case, session: Session) -> Iterator[tuple[list[Row], bool]]:
     """The rows of each accepted query, and whether it sorts them."""
     for sql in case.answers:
-        rows, error = _all_rows(session.sql(sql, deferred=True, is_checked=False), session)
+        rows, error = _all_rows(session.sql(sql, deferred=True), session)
         if not error:
             (database,) = session.databases.values()
             yield rows, bool(parse(sql, database.schema.dialect)[1].args.get("order"))
@@ -83,7 +83,7 @@ def _expected(case: Case, session: Session) -> Iterator[tuple[list[Row], bool]]:
 
 def _all_rows(finished: Finished, session: Session) -> tuple[list[Row], str | None]:
     """With the error that cut them short, if one did."""
-    with session.export(finished) as export:
+    with session.export(finished, is_checked=False) as export:
         rows = list(islice(chain.from_iterable(export), _MAX_ROWS))
     return rows, export.finished.answer.error
 

@@ -11,7 +11,7 @@ from nlsql.database.source import Source
 from nlsql.errors import UsageError
 from nlsql.knowledge.items import Example
 from nlsql.memory.store import Approved, memory_folder, read_memory, write_example
-from nlsql.privacy.gate import redact, redact_sql
+from nlsql.privacy.gate import redact_question, redact_sql
 from nlsql.saved.moving_dates import fill_dates
 
 __all__ = ["approve", "forget", "migrate", "read_memory", "recall"]
@@ -30,7 +30,7 @@ def approve(
         queries = [with_moving_dates(sql, dialect, timing_of(question), day) for sql in queries]
     approved = Approved(
         version=2,
-        question=redact(question),
+        question=redact_question(question, queries),
         database=source.name,
         sources=list(source.identities),
         sql=list(map(redact_sql, queries)),

@@ -20,14 +20,16 @@ from nlsql.privacy.names import (
     names_serials,
     names_values,
 )
-from nlsql.privacy.shapes import BARE_NUMBERS, CARD, Lookalike, find_shapes
+from nlsql.privacy.shapes import BARE_NUMBERS, CARD, Lookalike, find_fragments, find_shapes
 
 MAX_CELL_CHARACTERS = 4000
 """No more of a cell is searched, and so no more of it passes."""
 _VOTERS = 50
 _MIN_BARE_NUMBERS = 5
 _SQL_STRING = r"'((?:[^']|'')*)'"
-_COMPARED = r"""(?i)(\w+)["`\])]*\s*(?:=|<>|!=|(?:not )?i?like|(?:not )?in\s*\([^()]*)\s*$"""
+_COMPARED = (
+    r"""(?i)(\w+)["`\])]*\s*(?:=|<>|!=|(?:not )?i?like|(?:not )?in\s*\((?:\s*'[^']*'\s*,)*)\s*$"""
+)
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,10 @@ class Policy:
 
     kind: Kind | None = None
     """What it holds, by its name or by most of its values."""
-    is_derived: bool = False
-    """Whether its values are made from such values, and so may have any form."""
+    is_whole: bool = False
+    """Whether every value is masked, as when they are made from such values and have any form."""
+    is_cut: bool = False
+    """Whether its values may begin or end in the middle of something that is masked."""
     key: int | None = None
     """In key-value rows, the column that holds the name of each value."""
     ordinary: frozenset[Lookalike] = frozenset()
@@ -56,18 +60,34 @@ def redact_error(error: ActionError) -> str:
 def redact_sql(sql: str) -> str:
     """Only constants change. One that is compared with `phone` is taken for a phone number."""
     parts = re.split(_SQL_STRING, sql)
-    before = ""
-    for at, part in enumerate(parts):
-        if at % 2 == 0:
-            parts[at] = _replace(part, list(find_shapes(part, ["digest"])))
-        else:
-            compared = re.search(_COMPARED, before[-500:])
-            policy = policy_for(compared[1]) if compared else Policy()
-            # LIKE '%@example.com' picks no one out.
-            policy = Policy() if part.startswith("%@") else policy
-            parts[at] = f"'{mask(part, policy)}'"
-        before += part
+    parts[::2] = [_replace(code, list(find_shapes(code, ["digest"]))) for code in parts[::2]]
+    parts[1::2] = [f"'{masked}'" for _, masked in _constants(sql)]
     return "".join(parts)
+
+
+def redact_question(question: str, queries: Sequence[str]) -> str:
+    """Its SQL may show that a number or a word in it is of a kind to mask."""
+    for constant, masked in (pair for sql in queries for pair in _constants(sql)):
+        if masked != constant and len(value := constant.strip("%")) > 3:
+            question = re.sub(re.escape(value), masked.replace("\\", ""), question, flags=re.I)
+    return redact(question)
+
+
+def _constants(sql: str) -> list[tuple[str, str]]:
+    """Each string, and what may be shown of it."""
+    strings = list(re.finditer(_SQL_STRING, sql))
+    # As in `key = 'mail.password' AND value = '…'`.
+    keys = [string[1] for string in strings if kind_of_key(string[1])]
+    found = []
+    for string in strings:
+        text, compared = string[1], re.search(_COMPARED, sql[: string.start()][-2000:])
+        # LIKE '%@example.com' picks no one out.
+        name = compared[1] if compared and not text.startswith("%@") else ""
+        masked = mask(text, policy_for(name))
+        for key in keys if names_values(name) else ():
+            masked = mask(masked, Policy(key=0), [key])
+        found.append((text, str(masked)))
+    return found
 
 
 def policy_for(name: str) -> Policy:
@@ -123,7 +143,7 @@ def mask(value: object, policy: Policy, row: Sequence[object] = ()) -> object:
 
 
 def kind_in(value: object, policy: Policy, row: Sequence[object] = ()) -> Kind | None:
-    """The kind of the first thing that `mask` would hide."""
+    """The kind of something that `mask` would hide."""
     return _screen(value, policy, row)[1]
 
 
@@ -131,7 +151,7 @@ def _screen(value: object, policy: Policy, row: Sequence[object]) -> tuple[objec
     if value is None or policy.is_exempt:
         return value, None
     text, is_number = _text(value), isinstance(value, int | float | Decimal)
-    if policy.kind and policy.is_derived:
+    if policy.kind and policy.is_whole:
         # A small number, such as a count or a truth value, tells nothing of the kind.
         is_harmless = is_number and not could_be(Kind.PHONE, text)
         return (value, None) if is_harmless else (policy.kind.marker, policy.kind)
@@ -142,6 +162,8 @@ def _screen(value: object, policy: Policy, row: Sequence[object]) -> tuple[objec
         if kind and could_be(kind, text):
             return kind.marker, kind
     masked, kind = (text, None) if is_number else _redact(text, policy.ordinary)
+    if policy.is_cut and not is_number and (fragments := list(find_fragments(masked))):
+        masked, kind = _replace(masked, fragments), kind or Kind.TEXT
     if kind:
         return (kind.marker if isinstance(value, bytes) else masked), kind
     return (text if len(text) == MAX_CELL_CHARACTERS else value), None
@@ -174,7 +196,11 @@ def _redact(text: str, ordinary: frozenset[Lookalike]) -> tuple[str, Kind | None
     # JSON may spell any character so, such as the + of a phone number.
     plain = re.sub(r"\\+u(?![dD][89a-fA-F])([0-9a-fA-F]{4})", _unescape, text)
     spans = [*find_labelled(plain), *find_shapes(plain, ordinary)]
-    return (_replace(plain, spans), min(spans).kind) if spans else (text, None)
+    return (_replace(plain, spans), _worst(spans)) if spans else (text, None)
+
+
+def _worst(spans: list[Span]) -> Kind:
+    return min(spans, key=lambda span: (not span.kind.is_secret, span.start)).kind
 
 
 def _unescape(match: re.Match[str]) -> str:

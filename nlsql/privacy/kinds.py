@@ -20,6 +20,8 @@ class Kind(StrEnum):
     EMAIL = "e-mail address"
     PHONE = "phone number"
     ADDRESS = "street address"
+    TEXT = "text"
+    """Which may be of any of those kinds, or of none."""
 
     @property
     def marker(self) -> str:
@@ -48,7 +50,7 @@ def could_be(kind: Kind, text: str) -> bool:
         return bool(re.search(r"[@＠]|\w\.[^\W\d]{2}|\Wat\W", text))
     if kind in (Kind.PHONE, Kind.BANK_ACCOUNT, Kind.CARD, Kind.NATIONAL_ID):
         is_amount_or_date = re.fullmatch(r"-?\d+\.\d?[1-9]0*|\d{4}-\d\d-\d\d(?:[ T].*)?", text)
-        least = 12 if kind is Kind.CARD else 6
+        least = {Kind.CARD: 12, Kind.BANK_ACCOUNT: 7}.get(kind, 6)
         return sum(map(str.isdigit, text)) >= least and not is_amount_or_date
     if kind is Kind.ADDRESS:
         return len(text) >= 5 and any(map(str.isalpha, text))

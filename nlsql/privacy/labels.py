@@ -9,7 +9,7 @@ from nlsql.privacy.names import kind_of_key
 _QUOTE = r"""\\*["']"""
 _MAY_HOLD_A_LABEL = r"[:=：>\[]|(?i:pass|pwd|kennwort|pin )|密码"
 _LABEL = (
-    rf"(?<![\w.-])(?:(?P<first>\w{{1,30}}) )?(?P<name>[\w.-]{{1,80}})(?P<quote>{_QUOTE})?"
+    rf"(?<![\w.-])(?:(?P<first>\w{{1,30}}) )?(?P<name>[\w.-]{{1,80}})(?P<quote>{_QUOTE})?\]?"
     # The last is how PHP serialises a string.
     r"(?P<sign>\s*(?:=>|:=|[:=：])\s*|;s:\d+:)"
 )
@@ -25,6 +25,11 @@ _PAIRS = (
     rf"(?i){_KEY}[^{{}}<>]{{0,200}}?{_VALUE}(?P<value>)",
     rf"(?i){_VALUE}(?P<value>)[^{{}}<>]{{0,400}}?{_KEY}",
     rf"\[\s*{_QUOTE}(?P<name>[\w.-]{{1,80}}){_QUOTE},\s*(?P<value>)(?=[^,]*\])",
+)
+# As in "Password: reset requested".
+_PLAIN_WORDS = (
+    r"(?i)(?:[a-z']+(?: [a-z']+)+|missing|reset|expired|changed|required|unknown|invalid)[.!?]?"
+    r"(?:[\r\n;]|$)"
 )
 _STRING_OR_BRACKET = r'"(?:[^"\\]|\\.)*"|[\[\]{}]'
 
@@ -87,6 +92,8 @@ def _bare_length(rest: str, kind: Kind, *, is_prose: bool, is_listed: bool) -> i
         pattern = r"[^\s,;&]*@[^\s,;&]*"
     elif kind in (Kind.PHONE, Kind.BANK_ACCOUNT, Kind.CARD, Kind.NATIONAL_ID):
         pattern = r"[A-Z]{0,4}[+(]*\d[\d ()./-]*\d[A-Z]?"
+    elif is_prose and re.match(_PLAIN_WORDS, rest):
+        return 0
     elif is_prose and kind not in (Kind.PASSWORD, Kind.ADDRESS):
         # Not the subtitle in "Top Secret: The Movie".
         pattern = r"(?![A-Z]?[a-z]*(?:[\s.,]|$))\S+"

@@ -9,13 +9,14 @@ from nlsql.words import split_name
 _NOUNS = {
     Kind.PASSWORD: (
         r"pass ?(?:word|wd|phrase|code)s?|pwd?|passwort|kennwort|contrase[nñ]a|senha|mot de passe|"
+        r"wachtwoord|пароль|hasło|lösenord|"
         r"(?:user|login|db|database|admin|root|smtp|e?mail|ftp|ldap|proxy|redis|mysql|pg) ?pass|"
         r"pass(?= ?hash)|salt(?= hash)|authentication(?= string)"
     ),
     Kind.PRIVATE_KEY: r"(?:private|signing|encryption|ssh) ?keys?",
     Kind.TOKEN: (
         r"token|jwt|(?:api|access|refresh|auth|session|reset|bearer) ?tokens|"
-        r"(?:api|access|secret|auth|session|license|licence) ?keys?|secret key base"
+        r"(?:api|access|secret|auth|session|licen[cs]e|activation|nonce) ?keys?|secret key base"
     ),
     Kind.SECRET: (
         r"secrets?|credentials?|t?otp(?: code| seed)?|security answer|cv[vc]|(?:card|cc) ?pin|"
@@ -25,17 +26,18 @@ _NOUNS = {
     Kind.NATIONAL_ID: (
         r"ssn|social ?(?:security|insurance)|national ?(?:id|identity|identifier|insurance)|"
         r"(?:id|identity) ?card|passport ?(?:number|num|no)|drivers? licen[cs]e|aadhaa?r|cpf|nino|"
-        r"(?:tax|taxpayer|citizen|government) id(?= number| no)|tax ?payer id"
+        r"(?:tax|taxpayer|citizen|government) id(?= number| no)|tax ?payer id|steuer id"
     ),
-    Kind.BANK_ACCOUNT: r"iban|bban|bank ?acc(?:oun)?t|kontonummer",
-    Kind.EMAIL: r"(?:e ?)?mails?(?: ?addr(?:ess)?(?:es)?| ?adresse)?|correo|courriel",
+    Kind.BANK_ACCOUNT: r"iban|bban|bank ?acc(?:oun)?t|kontonummer|account(?= ?(?:number|no)$)",
+    Kind.EMAIL: r"(?:e ?)?mails?(?: ?addr(?:ess)?(?:es)?| ?adresse)?|correo|courriel|почта",
     Kind.PHONE: (
         r"(?:tele|cell|mobile|home|work)?phones?|mobile?|cell|tel|(?:tele)?fax|msisdn|whats ?app|"
-        r"t[eé]l[eé](?:fon[eo]?|phone)(?:nummer)?|handy|celular|contact(?= ?n(?:umber|um|o)\b)"
+        r"t[eé]l[eé](?:fon[eo]?|phone)(?:nummer)?|"
+        r"handy|celular|телефон|contact(?= ?n(?:umber|um|o)\b)"
     ),
     Kind.ADDRESS: (
         r"(?:street|home|billing|shipping)?add?r(?:ess?e?)?(?: ?line)?|street|stra(?:ss|ß)e|"
-        r"anschrift|direcci[oó]n|endere[cç]o"
+        r"anschrift|direcci[oó]n|endere[cç]o|indirizzo|адрес"
     ),
 }
 _FORM = (
@@ -48,6 +50,7 @@ _WHOLE_NAMES = {
     **dict.fromkeys(["pass", "pin", "pin code", "pin hash", "salt"], Kind.SECRET),
     **dict.fromkeys(["passport", "id number"], Kind.NATIONAL_ID),
     "pan": Kind.CARD,
+    "tax id": Kind.NATIONAL_ID,
 }
 _IN_CHINESE = {
     Kind.PASSWORD: "密码|口令",
@@ -61,6 +64,7 @@ _IN_CHINESE = {
 }
 # Of a setting, as in STRIPE_KEY. As a column's name, account_key is more likely a foreign key.
 _SERVICE_KEY = (
+    r"\w(?:server|host|account|auth|nonce| in) (?:pass|salt)$|^(?:auth|nonce) salt$|logged in key$|"
     r"(?:^| )(?:app|client|consumer|master|account|service|admin|server|webhook|hmac|stripe|aws|"
     r"openai|mailgun|sendgrid) key$"
 )
@@ -99,7 +103,7 @@ def kind_of_name(name: str, type_name: str = "") -> Kind | None:
     if re.search(_NUMERIC, type_name) and (
         kind in (Kind.EMAIL, Kind.ADDRESS)
         # A count of tokens, grams of salt, a mark in an exam.
-        or re.search(r"token|salt|^pass$|card$|credential", words)
+        or re.search(r"token|salt|^pass$|^tax id$|card$|credential", words)
     ):
         return None
     return None if kind is Kind.ADDRESS and re.search(_OTHER_ADDRESS, words) else kind
@@ -112,7 +116,7 @@ def kind_of_key(key: str, value: str = "") -> Kind | None:
     type_name = "int" if re.fullmatch(r"-?\d{1,5}(?:\.\d+)?", value) else ""
     last_part = re.split(r"[./:]", key)[-1]
     kind = kind_of_name(last_part, type_name) or kind_of_name(key, type_name)
-    if not (kind or type_name) and key[-3:].lower() == "key":
+    if not (kind or type_name) and key.lower().endswith(("key", "pass", "salt")):
         return Kind.TOKEN if re.search(_SERVICE_KEY, " ".join(split_name(key))) else None
     return kind
 
@@ -158,8 +162,13 @@ def names_free_text(column: str) -> bool:
     )
 
 
-def names_a_person(column: str) -> bool:
+def names_a_person(column: str, table: str) -> bool:
     """Whether its values tell people apart, so that a list of them is no list of categories."""
+    people = (
+        r"(?:user|customer|client|employee|member|contact|patient|student|person)s?|people|staff"
+    )
+    if column.strip('"`').lower() == "name" and _ends_with(table, people):
+        return True
     return _ends_with(
         column,
         r"(?:first|last|middle|given|family|full|sur|fore|f|l|user) ?name|login|姓名|"

@@ -57,7 +57,9 @@ def _is_card(number: str) -> object:
 def _is_phone(number: str, *regions: str) -> bool:
     import phonenumbers
 
-    if not 8 <= len(_digits(number)) <= 15 or re.fullmatch(r"\+\d{4,}\.\d+|.*\.\d{5,6}", number):
+    if not 8 <= len(_digits(number)) <= 15 or re.fullmatch(
+        r"\+\d{4,}\.\d+|.*\.\d{5,8}\b.*", number
+    ):
         return False
     if not regions and len(re.findall(r"\d+", number)) >= 3 and len(_digits(number)) >= 10:
         # People mistype numbers, and nothing else is written like this.
@@ -77,6 +79,8 @@ def _is_dialled_with_zero(number: str) -> bool:
 
 def _is_random(token: str) -> bool:
     """Words and file names change between capitals, small letters and digits far less often."""
+    if token.isalnum() and (token.islower() or token.isupper()):
+        return bool(re.search("(?i)[g-z]", token)) and len(re.findall(r"\d+", token)) >= 3
     runs = re.findall(r"[A-Z][a-z]{2,}|[A-Z]+|[a-z]+|\d+", token)
     return len(runs) >= len(token) / 3 and all(
         re.search(sort, token) for sort in ("[g-z]", "[G-Z]", r"\d")
@@ -117,6 +121,13 @@ _WORDS = (
     Shape(Kind.PASSWORD, r"\b[\w.-]{1,64}:(\S{1,200})@(?:tcp|unix)\("),
     Shape(Kind.PASSWORD_HASH, _PASSWORD_HASH),
     Shape(Kind.TOKEN, _API_KEY),
+    Shape(Kind.TOKEN, r"\b(?:[SR]K_(?:LIVE|TEST)_\w{6,}|GH[POUSR]_\w{20,}|a[ks]ia[a-z0-9]{16}\b)"),
+    Shape(
+        Kind.PASSWORD,
+        r"(?:\s-u|--user)[ =]\S{1,64}?:(\S+)|\b(?:mysql|mariadb)\w* .{0,200}?(?<= )-p(\S+)|"
+        r"--pass(?:word)? (\S+)",
+    ),
+    Shape(Kind.TOKEN, r"\b[Cc]ookie: ?(\w+=[^\r\n]+)"),
     Shape(
         Kind.TOKEN,
         r"\b(?:[Bb]earer|Authorization\W{1,6}\w+) ((?![A-Z]?[a-z]+\W?(?!\S))[\w.~+/=-]{8,})|"
@@ -131,7 +142,7 @@ _WORDS = (
         Kind.TOKEN,
         r"(?<![\w+/.-])[\w+/-]{32,}={0,2}",
         _is_random,
-        lookalike="digest",
+        lookalike="serial",
     ),
     Shape(
         Kind.SECRET,
@@ -204,8 +215,11 @@ BARE_NUMBERS = (
 )
 """Any one of these could be chance, but not a whole column of them."""
 
-_MAY_HOLD_A_WORD = r"[@＠$]|%40|KEY|Key-|earer|Authoriz|[sr]k_|xox|[\w+/.-]{20}|[?&]\w+="
+_MAY_HOLD_A_WORD = (
+    r"[@＠$]|%40|KEY|Key-|earer|Authoriz|[sr]k_|K_|xox|ookie| --?[up]|[\w+/.-]{20}|[?&]\w+="
+)
 _MAY_HOLD_A_NUMBER = r"\d(?:\D{0,5}\d){5}"
+_FRAGMENT = r"^\S*\w@\S*|\S{1,64}@\S*$|(?<=[^\W\d] )\+?\d[\d ()-]{7,}$|^\d[\d -]{7,}(?= [^\W\d])"
 _TIMESTAMP = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.+Z-]*)?"
 
 
@@ -219,11 +233,21 @@ def find_shapes(text: str, ordinary: Collection[Lookalike] = ()) -> Iterator[Spa
     for shape in shapes:
         if shape.lookalike not in ordinary:
             for span in shape.find(text):
-                if not (shape.lookalike and _is_labelled_ordinary(text[: span.start])):
+                if not (
+                    shape.lookalike and _is_labelled_ordinary(text[: span.start], shape.lookalike)
+                ):
                     yield span
 
 
-def _is_labelled_ordinary(before: str) -> bool:
+def find_fragments(text: str) -> Iterator[Span]:
+    """What may be left of an address or a long number, at either end of a text that was cut."""
+    for match in re.finditer(_FRAGMENT, text):
+        if not re.search(_TIMESTAMP, match[0]):
+            yield Span(*match.span(), Kind.TEXT)
+
+
+def _is_labelled_ordinary(before: str, lookalike: Lookalike) -> bool:
     """As in `order 4111…` and `"commit": "9f86…"`."""
     label = before[-40:]
-    return names_serials(label) or (names_digests(label) and not label.endswith(" "))
+    is_a_digest = lookalike == "digest" and names_digests(label) and not label.endswith(" ")
+    return is_a_digest or names_serials(label)

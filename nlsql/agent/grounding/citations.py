@@ -84,7 +84,8 @@ def _is_label(cell: Cell, number: Decimal) -> bool:
     if decimals_of(number) or cell.origin.scale == "count":
         return False
     is_year = isinstance(cell.value, int) and 1900 <= number <= 2100
-    return is_year or is_label_name(cell.name)
+    is_an_identifier = cell.is_hidden and cell.column not in cell.result.rows.hidden
+    return is_year or is_an_identifier or is_label_name(cell.name)
 
 
 def _without_doubled_signs(shown: str, before: str, after: str) -> str:

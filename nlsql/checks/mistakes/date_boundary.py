@@ -21,7 +21,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
             subject, end = end, subject
         written = end.this if isinstance(end, exp.Cast | exp.Date) and end.this else end
         place, day = (
-            block.place(subject),
+            inspection.stored_place(subject, block),
             _DAY.fullmatch(inspection.string_in(written, block) or ""),
         )
         if not (place and day) or (

@@ -54,7 +54,7 @@ def islands(block: Block) -> list[list[Source]]:
     groups = [[source] for source in block.sources]
     links = [
         {source for column in test.find_all(exp.Column) for source in block.sources_for(column)}
-        for test in block.own(exp.Predicate, exp.Func, exp.Operator)
+        for test in block.own(exp.Predicate, exp.Func, exp.Operator, exp.Binary)
         if test.find_ancestor(exp.Join, exp.Where, exp.Select) is not block.select
         if not isinstance(test, exp.Connector)
     ]

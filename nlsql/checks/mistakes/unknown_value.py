@@ -50,7 +50,9 @@ def missing_values(
         if isinstance(test, exp.EQ) and inspection.was_passed(test):
             continue
         sides = [test.this, *test.expressions[:_MAX_VALUES], test.args.get("expression")]
-        place = block.place(sides[0]) or block.place(sides[-1])
+        place = inspection.stored_place(sides[0], block) or inspection.stored_place(
+            sides[-1], block
+        )
         for node in filter(None, sides) if place else ():
             value = inspection.string_in(node, block)
             # A day on which nothing happened, or a blank, is a fair thing to ask about.

@@ -1,5 +1,6 @@
 """One module for each engine, stating only what is particular to it. Each loads on demand."""
 
+import re
 from difflib import get_close_matches
 from importlib import import_module
 from typing import cast
@@ -33,7 +34,7 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
         raise UsageError(
             f"The URL of {source.name} must look like postgresql://user:password@host/database."
         ) from None
-    _refuse_blank_tls_options(source)
+    _refuse_lost_tls_options(source)
     backend = url.get_backend_name().lower()
     if backend in ("sqlite", "duckdb"):
         raise UsageError(f"The URL of {source.name} must look like {backend}:///path/to/file.")
@@ -45,6 +46,8 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
             "read_only_account = true for the database in the configuration."
         )
     name = ENGINES.get(backend, "other")
+    if name != "other" and url.database:
+        url = url.set(database=url.database.rstrip("/"))
     try:
         return _start(name, source.name, url)
     except ImportError:
@@ -53,13 +56,16 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
         ) from None
 
 
-def _refuse_blank_tls_options(source: Source) -> None:
-    """SQLAlchemy drops a parameter with no value, so `?ssl` would connect in plain text."""
+def _refuse_lost_tls_options(source: Source) -> None:
+    """One with no value is dropped, and one after the wrong mark is a part of another's value."""
     from nlsql.database.engines.tls import is_about_tls, tls_error
 
     for key, value in parse_qsl(source.location.partition("?")[2], keep_blank_values=True):
         if not value and is_about_tls(key):
             raise tls_error(source.name, f"{key} has no value")
+        for inner in re.findall(r"[;?](\w[\w-]*)=", value) if key != "odbc_connect" else ():
+            if is_about_tls(inner):
+                raise tls_error(source.name, f"{inner} must follow an &")
 
 
 def _start(name: str, *arguments: object) -> Engine:

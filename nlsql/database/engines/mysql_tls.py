@@ -20,6 +20,7 @@ from nlsql.database.engines.tls import (
 from nlsql.errors import UsageError
 
 _PYMYSQL = Driver(settings={"ca", "capath", "cert", "key", "key_password", "cipher"})
+_CLIENT_GROUPS = ("client-server", "client", "client-mariadb", "mysql", "mariadb-client")
 
 
 def pymysql_tls(database: str, url: URL) -> tuple[URL, dict[str, object]]:
@@ -60,7 +61,7 @@ def _context(tls: Tls) -> ssl.SSLContext:
 
 
 def _from_option_file(url: URL) -> list[Option]:
-    """PyMySQL reads the same file, but skips ssl-mode."""
+    """PyMySQL reads the same file, but skips ssl-mode and the other groups of the usual client."""
     query = {key: values[-1] for key, values in url.normalized_query.items()}
     if not (query.get("read_default_file") or query.get("read_default_group")):
         return []
@@ -72,8 +73,10 @@ def _from_option_file(url: URL) -> list[Option]:
     except (configparser.Error, UnicodeError):
         # The error would quote a line, which may hold the password.
         raise UsageError(f"{path} is not an option file that PyMySQL can read.") from None
+    groups = filter(parser.has_section, dict.fromkeys([*_CLIENT_GROUPS, group]))
+    options = {key: value for name in groups for key, value in parser.items(name)}
     return [
         (key.removeprefix("loose-"), "true" if value is None else value.strip("'\""))
-        for key, value in (parser.items(group) if parser.has_section(group) else ())
+        for key, value in options.items()
         if is_about_tls(key)
     ]

@@ -20,9 +20,9 @@ def with_libpq_tls(database: str, url: URL) -> URL:
     """The URL, with its TLS options as libpq spells them."""
     is_explicit = "sslmode" in url.query
     url, tls = split_tls(database, url, _LIBPQ)
-    if (mode := tls.mode) is None:
-        return url
     options = {_NAMES[setting]: value for setting, value in tls.settings.items()}
+    if (mode := tls.mode) is None:
+        return url.update_query_dict(options)
     if mode >= Mode.REQUIRED:
         if _is_unix_socket(url):
             raise tls_error(database, "PostgreSQL has no TLS on a Unix socket. Name a host")

@@ -161,6 +161,9 @@ def _interpret(options: list[Option], driver: Driver) -> Tls:
                 f"{key} is not supported for this engine. "
                 "Use sslmode, sslrootcert, sslcert and sslkey"
             )
+    if len(bounds) == 1 and "key_password" in settings:
+        # It unlocks a key that the driver may find by itself, and asks for nothing.
+        return Tls(None, settings)
     strictest = max(bounds, key=lambda option: bounds[option][0])
     laxest = min(bounds, key=lambda option: bounds[option][1])
     floor, ceiling = bounds[strictest][0], bounds[laxest][1]

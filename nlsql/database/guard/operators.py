@@ -24,6 +24,10 @@ _KNOWN = frozenset(
 _ALSO_PREFIX = frozenset({"#", "?|", "@@"})
 # The kind of token for every other operator. In PostgreSQL it has no use of its own.
 _OTHER = TokenType.DSTAR
+# As in cidr '10.0.0.0/8'. sqlglot knows the other types that stand before a string.
+_TYPES_OF_LITERALS = frozenset(
+    "cidr macaddr macaddr8 box circle line lseg path polygon tsvector tsquery ltree lquery".split()
+)
 # Keywords that call an operator.
 _KEYWORDS = {
     "=": "in|case|nullif|distinct|using|natural",
@@ -47,11 +51,18 @@ class OperatorParser(PostgresParser):
 
     def _parse_unary(self) -> exp.Expr | None:
         token = self._curr
+        if token.text.lower() in _TYPES_OF_LITERALS and self._is_before_a_string(token):
+            self._advance(2)
+            name = exp.DataType.build(token.text, udt=True)
+            return exp.Cast(this=exp.Literal.string(self._prev.text), to=name)
         is_known = token.text in _ALSO_PREFIX and self.sql[token.start] == token.text[0]
         if token.token_type is not _OTHER and not is_known:
             return super()._parse_unary()
         self._advance()
         return self._operation(token.text, None, self._parse_term())
+
+    def _is_before_a_string(self, token: Token) -> bool:
+        return token.token_type is TokenType.VAR and self._next.token_type is TokenType.STRING
 
     def _operation(
         self, symbol: str, this: exp.Expr | None, expression: exp.Expr | None

@@ -15,7 +15,7 @@ from nlsql.database.secrets.exposure import Secrets, find_exposure
 from nlsql.database.source import Source
 from nlsql.errors import RefusedError, UsageError
 from nlsql.privacy.gate import redact
-from nlsql.privacy.names import kind_of_column
+from nlsql.privacy.names import kind_of_column, kind_of_name
 
 # Other names for an integer primary key.
 _ROW_IDS = {"rowid", "_rowid_", "oid", "_rowid"}
@@ -93,7 +93,9 @@ def _by_name(table: Table, source: Source) -> frozenset[str]:
 
 def _is_named_secret(column: Column, table: Table) -> bool:
     kind = kind_of_column(column.name, column.type, table.path[-1])
-    return bool(kind and kind.is_secret)
+    # A struct's fields are masked one by one, by their names. A row's arrive without names.
+    is_struct = column.type.upper().startswith("STRUCT") and not kind_of_name(column.name)
+    return bool(kind and kind.is_secret) and not is_struct
 
 
 def _gathered(

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from itertools import chain
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -12,6 +15,9 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from nlsql.database.schema import Column, Table
 
 FindTable = Callable[[Sequence[str]], Table | None]
+Definition = Callable[[Table], exp.Query | None]
+KEY, VALUE = "#key", "#value"
+"""In a path, these stand for the name and the value of any member of a JSON object or array."""
 # These tell at most a number, a date or a truth value about what they are given.
 _REDUCING = (
     *(exp.Count, exp.Sum, exp.Avg, exp.Length, exp.StrPosition, exp.Predicate, exp.RegexpLike),
@@ -22,10 +28,26 @@ _PASSING_FIRST = (
     *(exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.ArgMax, exp.ArgMin),
 )
 _PASSING_ANY = (exp.Coalesce, exp.Min, exp.Max, exp.Lag, exp.Lead, exp.Distinct)
+_REWRITING = (
+    *(exp.Upper, exp.Lower, exp.Initcap, exp.DPipe, exp.Concat, exp.GroupConcat, exp.ArrayAgg),
+)
+_MEMBERS = r"jsonb?_(?:each(?:_text)?|tree)"
 _EXTRACTING = (exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar)
 _EXTRACTING_BY_NAME = r"jsonb?_(?:extract\w*|value|query|unquote)"
 _NAMELESS = (exp.Star, exp.Pivot, exp.Summarize, exp.Columns, exp.PositionalColumn)
-_MAX_STEPS = 20_000
+_MAX_STEPS, _MAX_VIEWS = 20_000, 40
+
+
+class Change(IntEnum):
+    NONE = 0
+    REWRITTEN = 1
+    """Put into another case, or joined to other text."""
+    CUT = 2
+    """Or changed in any other way."""
+
+
+Pins = Mapping[str, list[str]]
+"""The texts that columns must equal, by the columns' names in lower case."""
 
 
 @dataclass(frozen=True)
@@ -36,31 +58,44 @@ class Flow:
     column: Column
     source: int = 0
     """Tells apart two uses of the same table."""
-    is_derived: bool = True
-    """Whether they may have been cut up or changed."""
+    change: Change = Change.CUT
     keys: tuple[str, ...] = ()
     """The path to the part of a JSON value that is taken."""
-    pinned: Mapping[str, list[str]] = field(default_factory=dict)
-    """The texts that other columns of the same row must equal, by their names in lower case."""
+    pinned: Pins = field(default_factory=dict)
+    """Of the same row."""
+    joined: Pins = field(default_factory=dict)
+    """Of the rows that it is joined to."""
 
 
 @dataclass(frozen=True)
 class _Route:
-    is_derived: bool = False
+    change: Change = Change.NONE
     keys: tuple[str, ...] = ()
-    conditions: tuple[exp.Expr, ...] = ()
+    pins: tuple[tuple[str, str, list[str]], ...] = ()
+    """A source's alias, one of its columns, and the texts that this must equal."""
+
+    def changed(self, change: Change) -> "_Route":
+        return replace(self, change=max(self.change, change))
+
+    def where(self, *conditions: exp.Expr) -> "_Route":
+        return replace(self, pins=(*self.pins, *chain(*map(_pins, conditions))))
+
+    def pins_of(self, alias: str, *, is_own: bool = True) -> Pins:
+        return {name: texts for table, name, texts in self.pins if (table == alias) == is_own}
 
 
 class _UntraceableError(Exception):
     pass
 
 
-def trace(statement: exp.Expr, dialect: str, find: FindTable) -> list[list[Flow]] | None:
+def trace(
+    statement: exp.Expr, dialect: str, find: FindTable, definition: Definition
+) -> list[list[Flow]] | None:
     """The flows into each column, or None if they cannot be told apart."""
-    try:
-        return _Tracer(statement, dialect, find).outputs()
-    except (_UntraceableError, SqlglotError, RecursionError, LookupError, AssertionError):
-        return None
+    for expand in (definition, lambda _: None):
+        with suppress(_UntraceableError, SqlglotError, RecursionError, LookupError, AssertionError):
+            return _Tracer(statement, dialect, find, expand).outputs()
+    return None
 
 
 def possible_flows(statement: exp.Expr, find: FindTable, *, in_errors: bool = False) -> list[Flow]:
@@ -93,13 +128,14 @@ def _is_bare(node: exp.Expr) -> bool:
 
 
 class _Tracer:
-    def __init__(self, statement: exp.Expr, dialect: str, find: FindTable) -> None:
-        if statement.find(*_NAMELESS[1:]):
-            raise _UntraceableError
+    def __init__(
+        self, statement: exp.Expr, dialect: str, find: FindTable, definition: Definition
+    ) -> None:
+        self._find, self._definition = find, definition
         self._tables: dict[str, Table] = {}
         self._steps = 0
         self._query = qualify(
-            self._with_plain_names(statement.copy(), find),
+            self._with_plain_names(statement.copy()),
             dialect=dialect,
             schema={
                 name: {column.name.casefold(): "unknown" for column in table.columns}
@@ -110,7 +146,7 @@ class _Tracer:
             quote_identifiers=False,
         )
         self._scopes = {id(scope.expression): scope for scope in traverse_scope(self._query)}
-        self._open: set[tuple[int, int, bool]] = set()
+        self._open: set[tuple[int, int, Change]] = set()
 
     def outputs(self) -> list[list[Flow]]:
         if not isinstance(self._query, exp.Query):
@@ -118,10 +154,13 @@ class _Tracer:
         places = range(len(self._query.selects))
         return [list(self._output(self._query, place, _Route())) for place in places]
 
-    def _with_plain_names(self, statement: exp.Expr, find: FindTable) -> exp.Expr:
-        """In one case, and with a name of its own for each table, whatever its schema."""
+    def _with_plain_names(self, statement: exp.Expr) -> exp.Expr:
+        """In one case, with a name of its own for each table, and with views written out."""
+        self._steps += _MAX_STEPS // _MAX_VIEWS
+        if self._steps > _MAX_STEPS or statement.find(*_NAMELESS[1:]):
+            raise _UntraceableError
         found = {
-            id(node): find([part.name for part in node.parts])
+            id(node): self._find([part.name for part in node.parts])
             for node in statement.find_all(exp.Table)
         }
         for identifier in statement.find_all(exp.Identifier):
@@ -135,23 +174,37 @@ class _Tracer:
         for node in stored.values():
             if not (table := found[id(node)]) or node.alias_column_names:
                 raise _UntraceableError
+            alias = exp.TableAlias(this=exp.to_identifier(node.alias_or_name))
+            if view := self._definition(table):
+                names = [exp.to_identifier(column.name.casefold()) for column in table.columns]
+                alias.set("columns", names)
+                node.replace(exp.Subquery(this=self._with_plain_names(view.copy()), alias=alias))
+                continue
             self._tables[name := f"nlsql_{len(self._tables)}"] = table
-            node.set("alias", exp.TableAlias(this=exp.to_identifier(node.alias_or_name)))
+            node.set("alias", alias)
             node.set("this", exp.to_identifier(name))
             node.args.update(db=None, catalog=None)
         return statement
 
-    def _output(self, query: exp.Expr, place: int, route: _Route) -> Iterator[Flow]:
+    def _output(
+        self, query: exp.Expr, place: int, route: _Route, pinned: Mapping[int, list[str]] = {}
+    ) -> Iterator[Flow]:
+        """`pinned` has what the query around this one requires of its columns, by their places."""
         query = query.unnest()
         # A recursive CTE leads back to itself.
-        if (step := (id(query), place, route.is_derived)) in self._open:
+        if (step := (id(query), place, route.change)) in self._open:
             return
         self._open.add(step)
         if isinstance(query, exp.SetOperation) and not query.args.get("by_name"):
             for side in (query.this, query.expression):
-                yield from self._output(side, place, route)
+                yield from self._output(side, place, route, pinned)
         elif isinstance(query, exp.Select) and not query.is_star:
-            own = replace(route, conditions=_conditions(query))
+            inherited = tuple(
+                (column.table, column.name, texts)
+                for at, texts in pinned.items()
+                if isinstance(column := query.selects[at].unalias(), exp.Column)
+            )
+            own = replace(route, pins=inherited).where(*_conditions(query))
             yield from self._value(query.selects[place], self._scopes[id(query)], own)
         else:
             raise _UntraceableError
@@ -191,29 +244,46 @@ class _Tracer:
     ) -> Iterator[Flow]:
         """If it `is_sure` to be from this source, an unknown name stands for the whole row."""
         node, source = scope.selected_sources[alias]
-        derived = _Route(is_derived=True)
+        pinned = route.pins_of(alias)
         if isinstance(source, exp.Table) and (table := self._tables.get(source.name)):
             named = [column for column in table.columns if column.name.casefold() == name]
-            pinned = dict(_pins(route.conditions, alias))
+            joined = route.pins_of(alias, is_own=False)
             for column in named:
-                yield Flow(table, column, id(node), route.is_derived, route.keys, pinned)
+                yield Flow(table, column, id(node), route.change, route.keys, pinned, joined)
             if is_sure and not named and name not in ("rowid", "oid", "ctid"):
                 yield from (Flow(table, column) for column in table.columns)
         elif isinstance(source, Scope) and isinstance(query := source.expression, exp.Query):
             # Inside a recursive CTE, sqlglot gives only its first half.
             query = query.parent if isinstance(query.parent, exp.SetOperation) else query
             names = query.named_selects
+            by_place = {at: pinned[own] for at, own in enumerate(names) if own in pinned}
             for place in range(len(query.selects)):
                 if names[place : place + 1] == [name]:
-                    yield from self._output(query, place, route)
+                    yield from self._output(query, place, route, by_place)
                 elif is_sure and name not in names:
-                    yield from self._output(query, place, derived)
-        elif (step := (id(node), -1, True)) not in self._open:
-            # A table function, such as json_each or unnest.
+                    yield from self._output(query, place, _Route(Change.CUT))
+        elif (step := (id(node), -1, Change.CUT)) not in self._open:
             self._open.add(step)
             call = source.expression if isinstance(source, Scope) else source
-            yield from self._value(call, scope, derived)
+            yield from self._from_function(call, scope, name, route, pinned)
             self._open.remove(step)
+
+    def _from_function(
+        self, call: exp.Expr, scope: Scope, name: str, route: _Route, pinned: Pins
+    ) -> Iterator[Flow]:
+        """From a table function, such as json_each or unnest."""
+        function = call.this
+        is_listing = isinstance(function, exp.Anonymous) and re.fullmatch(
+            _MEMBERS, function.name.lower()
+        )
+        if not (is_listing and function.expressions):
+            yield from self._value(call, scope, _Route(Change.CUT))
+            return
+        part = KEY if name in ("key", "fullkey", "path", "type") else VALUE
+        path = [key for step in function.expressions[1:] for key in step.name.split(".")]
+        onward = _Route(route.change, (*path, part, *route.keys))
+        for flow in self._value(function.expressions[0], scope, onward):
+            yield replace(flow, source=id(call), pinned=pinned)
 
 
 def _parts(node: exp.Expr, route: _Route) -> Iterator[tuple[exp.Expr, _Route]]:
@@ -222,10 +292,10 @@ def _parts(node: exp.Expr, route: _Route) -> Iterator[tuple[exp.Expr, _Route]]:
     if isinstance(node, exp.Case):
         yield from ((branch, route) for branch in operands if branch is not node.this)
     elif isinstance(node, exp.If):
-        yield node.args["true"], replace(route, conditions=(*route.conditions, node.this))
+        yield node.args["true"], route.where(node.this)
         yield from ((branch, route) for branch in operands[2:])
     elif isinstance(node, exp.Filter):
-        yield node.this, replace(route, conditions=(*route.conditions, node.expression))
+        yield node.this, route.where(node.expression)
     elif isinstance(node, _PASSING_FIRST) or _keeps_its_value(node):
         yield node.this, route
     elif isinstance(node, _PASSING_ANY):
@@ -234,7 +304,8 @@ def _parts(node: exp.Expr, route: _Route) -> Iterator[tuple[exp.Expr, _Route]]:
         whole = node.expressions[0] if isinstance(node, exp.Anonymous) else node.this
         yield whole, replace(route, keys=(*keys, *route.keys))
     else:
-        yield from ((operand, replace(route, is_derived=True)) for operand in operands)
+        change = Change.REWRITTEN if isinstance(node, _REWRITING) else Change.CUT
+        yield from ((operand, route.changed(change)) for operand in operands)
 
 
 def _keeps_its_value(node: exp.Expr) -> bool:
@@ -246,13 +317,17 @@ def _keeps_its_value(node: exp.Expr) -> bool:
 
 def _keys_taken(node: exp.Expr) -> list[str] | None:
     """The constant path by which it takes a part of a JSON value or a struct, if it does."""
+    if isinstance(node, exp.JSONKeys) or re.fullmatch(
+        r"jsonb?_(?:object_)?keys", node.name.lower()
+    ):
+        return [KEY] if isinstance(node, exp.Func) else None
     if isinstance(node, exp.Anonymous) and re.fullmatch(_EXTRACTING_BY_NAME, node.name.lower()):
         path = node.expressions[1:]
     elif isinstance(node, (*_EXTRACTING, exp.Bracket, exp.Dot)):
         path = [part for part in node.iter_expressions() if part is not node.this]
     else:
         return None
-    constant = exp.JSONPathPart, exp.Literal, exp.Identifier
+    constant = exp.JSONPath, exp.JSONPathPart, exp.Literal, exp.Identifier
     parts = [part for step in path for part in step.walk()]
     if not all(isinstance(part, constant) for part in parts) or (
         # DuckDB takes a character of a text so.
@@ -260,7 +335,7 @@ def _keys_taken(node: exp.Expr) -> list[str] | None:
     ):
         return None
     texts = (str(part.this) for part in parts if isinstance(part.this, str | int))
-    return [key for text in texts for key in re.split(r"[{},/$]", text) if key]
+    return [key for text in texts for key in re.split(r"[{},/$.\[\]]", text) if key]
 
 
 def _conditions(select: exp.Select) -> tuple[exp.Expr, ...]:
@@ -268,18 +343,14 @@ def _conditions(select: exp.Select) -> tuple[exp.Expr, ...]:
     return tuple(filter(None, [select.args.get("where"), *(join.args.get("on") for join in joins)]))
 
 
-def _pins(conditions: Sequence[exp.Expr], alias: str) -> Iterator[tuple[str, list[str]]]:
-    for condition in conditions:
-        join = condition.parent
-        # An outer join's condition holds only for the rows that it adds.
-        if isinstance(join, exp.Join) and join.side and join.this.alias_or_name != alias:
-            continue
-        test = (condition.this if isinstance(condition, exp.Where) else condition).unnest()
-        for part in test.flatten() if isinstance(test, exp.And) else [test]:
-            if not isinstance(part, exp.EQ | exp.In):
-                continue
-            operands = list(part.iter_expressions())
-            columns = [side for side in operands if isinstance(side, exp.Column)]
-            texts = [side.name for side in operands if side.is_string]
-            if len(columns) == 1 == len(operands) - len(texts) and columns[0].table == alias:
-                yield columns[0].name, texts
+def _pins(condition: exp.Expr) -> Iterator[tuple[str, str, list[str]]]:
+    join = condition.parent
+    # An outer join's condition holds only for the rows that it adds.
+    only = join.this.alias_or_name if isinstance(join, exp.Join) and join.side else None
+    test = (condition.this if isinstance(condition, exp.Where) else condition).unnest()
+    for part in test.flatten() if isinstance(test, exp.And) else [test]:
+        operands = list(part.iter_expressions()) if isinstance(part, exp.EQ | exp.In) else []
+        columns = [side for side in operands if isinstance(side, exp.Column)]
+        texts = [side.name for side in operands if side.is_string]
+        if len(columns) == 1 == len(operands) - len(texts) and only in (None, columns[0].table):
+            yield columns[0].table, columns[0].name, texts

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from nlsql.database.guard.policy import matches
 from nlsql.database.schema import Column, Table
@@ -29,7 +30,9 @@ class Profile:
     key: Column | None = None
     """In a key-value table, the column that names each of its values."""
     keyed: Kind | None = None
-    """What some key says that its value is."""
+    """What some key says that its value is, or may say."""
+    has_objects: bool = False
+    """Whether some values are JSON objects, whose members only their keys describe."""
 
 
 def holds_text(column: Column) -> bool:
@@ -54,17 +57,44 @@ def profile(
     values = [value for value in dict.fromkeys(seen.get(column, ())) if value is not None]
     named = kind_of_column(column.name, column.type, table.path[-1])
     policy = with_evidence(replace(policy_for(column.name), kind=named), values)
-    found = (kind_in(value, policy) for value in values)
-    contains = next(filter(None, found), None) if values else policy.kind
+    # Where the column is of one kind, no more need be known.
+    kinds = (kind for value in values if (kind := kind_in(value, policy)))
+    kinds_seen = list(islice(kinds, 1 if policy.kind else None))
+    contains = max(kinds_seen, key=lambda kind: kind.is_secret, default=None)
+    found = Profile(
+        policy,
+        contains if values else policy.kind,
+        has_objects=not values or any(str(value).lstrip().startswith("{") for value in values),
+    )
     keys = possible_keys(table, column)
     for key in keys:
         if keyed := _kind_by_key(key, column, seen):
-            return Profile(policy, contains, key, keyed)
+            return replace(found, key=key, keyed=keyed)
     if keys and _is_named_pair(keys[0], column):
         # A secret may be in a row that was not read.
         is_unknown = not is_whole and _are_settings(seen.get(keys[0], ()))
-        return Profile(policy, contains, keys[0], Kind.SECRET if is_unknown else None)
-    return Profile(policy, contains)
+        return replace(found, key=keys[0], keyed=Kind.SECRET if is_unknown else None)
+    return replace(found, keyed=Kind.SECRET) if _key_reference(table, column) else found
+
+
+def key_table(table: Table, column: Column) -> str | None:
+    """The table that names its values, as `fields` does for the `value` beside a `field_id`."""
+    reference = _key_reference(table, column)
+    keys = (key for key in table.foreign_keys if reference and key.columns == (reference.sql_name,))
+    return next((key.target_table for key in keys), None)
+
+
+def _key_reference(table: Table, column: Column) -> Column | None:
+    if not (holds_text(column) and names_values(column.name)):
+        return None
+    return next(
+        (
+            other
+            for other in table.columns
+            if (stem := re.sub(r"(?i)[_ ]?id$", "", other.name)) != other.name and names_keys(stem)
+        ),
+        None,
+    )
 
 
 def names_a_secret_setting(key: str) -> Kind | None:

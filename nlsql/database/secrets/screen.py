@@ -1,57 +1,82 @@
 """How each column of a result is to be masked, from what its values are made of."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from typing import Protocol
 
 from sqlglot import exp
 
+from nlsql.database.guard.parsing import parse
 from nlsql.database.schema import Column, Schema, Table
-from nlsql.database.secrets.lineage import Flow, possible_flows, trace
+from nlsql.database.secrets.lineage import KEY, VALUE, Change, Flow, possible_flows, trace
 from nlsql.database.secrets.profile import (
     Profile,
     Values,
     holds_text,
+    key_table,
     names_a_secret_setting,
     possible_keys,
     profile,
 )
+from nlsql.errors import RefusedError
 from nlsql.privacy.gate import Policy
 from nlsql.privacy.kinds import Kind
-from nlsql.privacy.names import kind_of_key, names_values
+from nlsql.privacy.names import kind_of_key, names_keys, names_values
 
-Look = Callable[[Table, Sequence[Column]], tuple[Values, bool]]
-"""Reads a few rows of these columns, and says whether they are all that there are."""
+Outputs = Sequence[Sequence[Flow]]
+
+
+class Reader(Protocol):
+    def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
+        """Also whether they are all that there are."""
+
+    def definition(self, view: Table) -> str: ...
 
 
 class Screen:
     """For one state of one database. It looks at a column once, when a query first shows it."""
 
-    def __init__(self, schema: Schema, exempt: Collection[str]) -> None:
-        self._schema, self._exempt = schema, exempt
+    def __init__(self, schema: Schema, exempt: Collection[str], reader: Reader | None) -> None:
+        """With no `reader`, it goes by names alone."""
+        self._schema, self._exempt, self._reader = schema, exempt, reader
         self._profiles: dict[tuple[str, str], Profile] = {}
+        self._views: dict[str, exp.Query | None] = {}
 
-    def policies(self, statement: exp.Expr, look: Look) -> Callable[[int], tuple[Policy, ...]]:
+    def policies(self, statement: exp.Expr) -> Callable[[int], tuple[Policy, ...]]:
         """Given the width of the result, which is known only once the query has begun."""
-        outputs = trace(statement, self._schema.dialect, self._find)
+        dialect = self._schema.dialect
+        outputs = trace(statement, dialect, self._find, self._view_query)
         flows = possible_flows(statement, self._find) if outputs is None else list(chain(*outputs))
-        self._learn(flows, look)
+        self._learn(flows)
+        policies = [self._policy(own, outputs or ()) for own in outputs or ()]
+        if policies and any(self._views.values()):
+            of_views = trace(statement, dialect, self._find, lambda _: None) or ()
+            for place, own in enumerate(of_views[: len(policies)]):
+                policies[place] = self._with_view_names(policies[place], own)
 
         def for_width(width: int) -> tuple[Policy, ...]:
-            if outputs is not None and len(outputs) == width:
-                return tuple(self._policy(own, outputs) for own in outputs)
+            if len(policies) == width:
+                return tuple(policies)
             mixed = self._policy([Flow(flow.table, flow.column) for flow in flows], [])
             return (replace(mixed, ordinary=frozenset()),) * width
 
         return for_width
 
-    def may_be_quoted(self, statement: exp.Expr, look: Look) -> bool:
+    def may_be_quoted(self, statement: exp.Expr) -> bool:
         """Whether an error in this query could quote a masked value, or a part of one."""
         flows = possible_flows(statement, self._find, in_errors=True)
-        self._learn(flows, look)
-        return any(found.contains or found.keyed for found in map(self._profile, flows))
+        for view in {flow.table.sql_name: flow.table for flow in flows}.values():
+            if query := self._view_query(view):
+                flows += possible_flows(query, self._find)
+        self._learn(flows)
+        keys = (str(node.this) for node in statement.find_all(exp.Literal, exp.JSONPathKey))
+        return any(map(kind_of_key, keys)) or any(
+            found.contains or found.keyed for found in map(self._profile, flows)
+        )
 
     @cached_property
     def _by_name(self) -> dict[str, list[Table]]:
@@ -76,10 +101,39 @@ class Screen:
             default=None,
         )
 
+    def _view_query(self, view: Table) -> exp.Query | None:
+        if view.kind == "table" or not self._reader:
+            return None
+        if view.sql_name not in self._views:
+            try:
+                _, statement = parse(self._reader.definition(view), self._schema.dialect)
+            except RefusedError:
+                statement = exp.Null()
+            query = statement.expression if isinstance(statement, exp.Create) else statement
+            self._views[view.sql_name] = query if isinstance(query, exp.Query) else None
+        return self._views[view.sql_name]
+
+    def _with_view_names(self, policy: Policy, flows: Sequence[Flow]) -> Policy:
+        """A view's own name for a column counts too, for masking and in `not_secret`."""
+        named = [
+            profile(flow.table, flow.column, {}, self._exempt, is_whole=False).policy
+            for flow in flows
+        ]
+        if named and all(own.is_exempt for own in named):
+            return named[0]
+        kinds = (
+            own.kind for own, flow in zip(named, flows, strict=True) if flow.table.kind != "table"
+        )
+        return replace(policy, kind=policy.kind or next(filter(None, kinds), None))
+
     def _profile(self, flow: Flow) -> Profile:
         return self._profiles[flow.table.sql_name, flow.column.name]
 
-    def _learn(self, flows: Sequence[Flow], look: Look) -> None:
+    def _first_rows(self, table: Table, columns: Iterable[Column]) -> tuple[Values, bool]:
+        wanted = list(dict.fromkeys(columns))
+        return self._reader.first_rows(table, wanted) if wanted and self._reader else ({}, False)
+
+    def _learn(self, flows: Sequence[Flow]) -> None:
         new = [
             flow for flow in flows if (flow.table.sql_name, flow.column.name) not in self._profiles
         ]
@@ -87,60 +141,97 @@ class Screen:
             columns = list(dict.fromkeys(flow.column for flow in new if flow.table is table))
             texts = list(filter(holds_text, columns))
             keys = [key for column in texts for key in possible_keys(table, column)]
-            seen, is_whole = (
-                look(table, list(dict.fromkeys(texts + keys))) if texts else ({}, False)
-            )
+            seen, is_whole = self._first_rows(table, texts + keys)
             for column in columns:
                 found = profile(table, column, seen, self._exempt, is_whole=is_whole)
+                if found.keyed and not found.key and self._are_harmless(key_table(table, column)):
+                    found = replace(found, keyed=None)
                 self._profiles[name, column.name] = found
 
-    def _policy(self, flows: Sequence[Flow], outputs: Sequence[Sequence[Flow]]) -> Policy:
+    def _are_harmless(self, key_table_name: str | None) -> bool:
+        """Whether no row of that table names a value that is masked."""
+        tables = (table for table in self._schema.tables if table.sql_name == key_table_name)
+        if not (table := next(tables, None)):
+            return False
+        seen, is_whole = self._first_rows(table, filter(holds_text, table.columns))
+        return is_whole and not any(kind_of_key(str(cell)) for cell in chain(*seen.values()))
+
+    def _policy(self, flows: Sequence[Flow], outputs: Outputs) -> Policy:
         policies = [self._policy_of(flow, outputs) for flow in flows]
         if len(set(policies)) < 2:
             return policies[0] if policies else Policy()
         policies = [policy for policy in policies if not policy.is_exempt]
-        kinds = list(dict.fromkeys(policy.kind for policy in policies if policy.kind))
+        kinds = {policy.kind for policy in policies if policy.kind}
         return Policy(
-            kinds[0] if kinds else None,
-            is_derived=len(kinds) > 1 or any(policy.is_derived for policy in policies),
+            _one_of(kinds),
+            is_whole=len(kinds) > 1 or any(policy.is_whole for policy in policies),
+            is_cut=any(policy.is_cut for policy in policies),
             key=next((policy.key for policy in policies if policy.key is not None), None),
             ordinary=frozenset.intersection(*(policy.ordinary for policy in policies)),
         )
 
-    def _policy_of(self, flow: Flow, outputs: Sequence[Sequence[Flow]]) -> Policy:
+    def _policy_of(self, flow: Flow, outputs: Outputs) -> Policy:
         found = self._profile(flow)
-        policy, kind = found.policy, None
-        if policy.is_exempt:
-            return policy
-        if found.key and (keys := flow.pinned.get(found.key.name.casefold())):
-            kind = next(filter(None, map(kind_of_key, keys)), None)
-        elif found.key and (place := _place_of(found.key, flow, outputs)) is not None:
-            policy = replace(policy, key=place)
-        elif found.keyed:
-            return Policy(found.keyed, is_derived=True)
-        elif holds_text(flow.column) and flow.column.name.casefold() not in flow.pinned:
-            texts = (text for own in flow.pinned.values() for text in own if "." in text)
-            kind = next(filter(None, map(names_a_secret_setting, texts)), None)
-        if flow.keys:
-            policy = Policy(key=policy.key)
-            kind = kind or _kind_at(flow.keys)
-        is_unnamed = bool(flow.keys) and (names_values(flow.keys[-1]) or flow.keys[-1].isdigit())
-        if (flow.is_derived or is_unnamed) and (inside := kind or found.contains):
-            return Policy(inside, is_derived=True)
-        return replace(policy, kind=kind or policy.kind)
+        if found.policy.is_exempt or flow.keys[-1:] == (KEY,):
+            return Policy(is_exempt=found.policy.is_exempt)
+        named, place, is_unnamed = _by_its_key(flow, found, outputs)
+        if is_unnamed:
+            return Policy(Kind.TEXT, is_whole=True)
+        policy = Policy() if flow.keys else found.policy
+        kind = named or _kind_at(flow.keys) or policy.kind
+        is_of_its_kind = kind and (found.contains or kind is not found.policy.kind)
+        if kind is Kind.TEXT or (is_of_its_kind and flow.change):
+            return Policy(kind, is_whole=True)
+        # A detector still finds an address in capitals or in a longer text, but not every key.
+        survives = Change.NONE if found.contains and found.contains.is_secret else Change.REWRITTEN
+        last = flow.keys[-1] if flow.keys else ""
+        is_named_part = last and not (names_values(last) or last.isdigit()) and last != VALUE
+        is_changed = flow.change > (Change.REWRITTEN if is_named_part else survives)
+        is_nameless = last and not is_named_part and place is None and survives is Change.NONE
+        if found.contains and (is_changed or (is_nameless and not flow.pinned.get("key"))):
+            return Policy(Kind.TEXT, is_whole=True)
+        return replace(policy, kind=kind, key=place, is_cut=flow.change is Change.CUT)
 
 
-def _place_of(key: Column, value: Flow, outputs: Sequence[Sequence[Flow]]) -> int | None:
-    """Where the result has the key from the same row as the value."""
+def _by_its_key(
+    flow: Flow, found: Profile, outputs: Outputs
+) -> tuple[Kind | None, int | None, bool]:
+    """For the value of a key-value pair: its kind, or its key's place, or that it lacks a key."""
+    is_member = flow.keys[-1:] == (VALUE,)
+    name = "key" if is_member else found.key.name.casefold() if found.key else None
+    elsewhere = [text for column, own in flow.joined.items() if names_keys(column) for text in own]
+    if keys := flow.pinned.get(name) if name else found.keyed and elsewhere:
+        return _one_of(set(map(kind_of_key, keys)) - {None}), None, False
     for place, flows in enumerate(outputs):
-        own = [flow for flow in flows if flow.source == value.source]
-        if own and all(flow.column == key and not flow.is_derived for flow in own):
-            return place
-    return None
+        if flows and all(_is_key_of(other, flow, found) for other in flows):
+            return None, place, False
+    if holds_text(flow.column) and flow.column.name.casefold() not in flow.pinned:
+        texts = (text for own in flow.pinned.values() for text in own if re.search(r"\w\.\w", text))
+        if kind := next(filter(None, map(names_a_secret_setting, texts)), None):
+            return kind, None, False
+    return None, None, bool(found.has_objects if is_member else found.keyed)
+
+
+def _is_key_of(key: Flow, value: Flow, found: Profile) -> bool:
+    if key.change:
+        return False
+    if value.keys[-1:] == (VALUE,):
+        return key.source == value.source and key.keys[-1:] == (KEY,)
+    if found.key:
+        return key.source == value.source and key.column == found.key
+    return (
+        bool(found.keyed)
+        and key.table.sql_name == key_table(value.table, value.column)
+        and holds_text(key.column)
+    )
+
+
+def _one_of(kinds: Collection[Kind | None]) -> Kind | None:
+    return Kind.TEXT if len(kinds) > 1 else next(iter(kinds), None)
 
 
 def _kind_at(keys: Sequence[str]) -> Kind | None:
     """All that is under `credentials` is secret, but `address.city` is a city."""
-    names = [key for key in keys if not key.isdigit()]
+    names = [key for key in keys if not key.isdigit() and key != VALUE]
     secrets = (kind for kind in map(kind_of_key, names) if kind and kind.is_secret)
     return next(secrets, None) or (kind_of_key(names[-1]) if names else None)

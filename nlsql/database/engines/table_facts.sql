@@ -1,4 +1,4 @@
--- Each gives rows of a fact, its subject and a value. They are named by sqlglot's dialects.
+-- Named by sqlglot's dialects. Those for tables give rows of a fact, its subject and a value.
 
 -- name: postgres
 WITH own AS (
@@ -55,3 +55,21 @@ WHERE schema_name = {schema} AND table_name = {name} AND constraint_type = 'UNIQ
 -- It searches one column of millions of rows as quickly as others do with an index.
 UNION ALL SELECT 'indexed', '', column_name FROM own
 UNION ALL SELECT 'not_null', '', column_name FROM own WHERE NOT is_nullable;
+
+-- name: postgres_view
+SELECT pg_get_viewdef(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE n.nspname = {schema} AND c.relname = {name};
+
+-- name: mysql_view
+SELECT view_definition FROM information_schema.views
+WHERE table_schema = {schema} AND table_name = {name};
+
+-- name: sqlite_view
+SELECT sql FROM sqlite_master WHERE name = {name};
+
+-- name: duckdb_view
+SELECT sql FROM duckdb_views() WHERE schema_name = {schema} AND view_name = {name};
+
+-- name: trino_view
+SELECT view_definition FROM {catalog}.information_schema.views
+WHERE table_schema = {schema} AND table_name = {name};
