@@ -16,10 +16,10 @@ from pathlib import Path
 import sqlglot
 from sqlglot import exp
 
-from nlsql.checks.blocks import blocks_of
-from nlsql.comparing import same_rows
 from nlsql.config import Settings
+from nlsql.core.compare import same_rows
 from nlsql.session import Session
+from nlsql.sql.scope import blocks_of
 
 SETS = ("spider-dev", "bird-dev", "defog-sqlite")
 
@@ -126,7 +126,7 @@ def planted_in(gold, catalog):
     plants = (unknown_value, quoted_unknown_name, join_without_key, fan_out)
     for plant in (*plants, integer_division, ungrouped_column, tie_at_limit):
         statement = sqlglot.parse_one(gold, "sqlite")
-        if any(plant(block, catalog) for block in blocks_of(statement, catalog)):
+        if any(plant(block, catalog) for block in blocks_of(statement, catalog.find)):
             yield plant.__name__, gold, statement.sql("sqlite")
 
 

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import duckdb
-from scripted import ScriptedModel, query
+from support.scripted import ScriptedModel, query
 
 ROWS_A_MEGABYTE = 13_500
 TABLE = """SELECT i AS id, 'Customer ' || hash(i) % 99973 AS name,

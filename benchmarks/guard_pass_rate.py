@@ -13,18 +13,18 @@ from collections import Counter
 from pathlib import Path
 
 import sqlglot
-from servers import BACKENDS, started
 from sqlglot.tokenizer_core import TokenType
+from support.servers import BACKENDS, started
 
-from nlsql.checks.lineage import trace_columns
 from nlsql.database import guard
 from nlsql.database.engines import open_engine
-from nlsql.database.guard.parsing import parse
 from nlsql.database.guard.policy import decide
 from nlsql.database.guard.rules import Access, Rules
-from nlsql.database.requests import Limits
-from nlsql.database.source import Source
+from nlsql.database.sources.source import Source
+from nlsql.database.worker.messages import Limits
 from nlsql.errors import RefusedError
+from nlsql.sql.origins import trace_columns
+from nlsql.sql.parse import parse
 
 ENGINES = ("sqlite", "postgresql", "mysql")
 

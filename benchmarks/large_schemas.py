@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 from random import Random
 
-from scripted import ScriptedModel, query
+from support.scripted import ScriptedModel, query
 
 WORDS = (
     "account asset batch branch budget campaign carrier claim contract coupon device driver event "

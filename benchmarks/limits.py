@@ -14,8 +14,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from scripted import ScriptedModel, query
-from servers import BACKENDS, Server, started
+from support.scripted import ScriptedModel, query
+from support.servers import BACKENDS, Server, started
 
 from nlsql.config import Settings
 from nlsql.session import Session

@@ -10,14 +10,14 @@ from collections import Counter, deque
 from contextlib import closing
 from pathlib import Path
 
-from nlsql.budget import Budget
-from nlsql.comparing import same_rows
 from nlsql.config import Settings
-from nlsql.database.guard.parsing import parse
-from nlsql.evaluate.cases import read_cases
-from nlsql.model.chat import Caller
-from nlsql.model.conversation import Task
+from nlsql.core.budget import Budget
+from nlsql.core.compare import same_rows
+from nlsql.evaluation.cases import read_cases
+from nlsql.model.messages import Task
+from nlsql.model.model import Caller
 from nlsql.session import Session
+from nlsql.sql.parse import parse
 
 INSTRUCTIONS = "Write one SQLite query that answers the question. Reply with the SQL alone."
 

@@ -11,8 +11,8 @@ import tempfile
 import time
 
 import psycopg
-from scripted import ScriptedModel, query, say
-from servers import Postgresql, started
+from support.scripted import ScriptedModel, query, say
+from support.servers import Postgresql, started
 
 SETUP = """
 CREATE DATABASE large;

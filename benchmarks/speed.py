@@ -17,7 +17,7 @@ from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
-from scripted import ScriptedModel, call, query, say
+from support.scripted import ScriptedModel, call, query, say
 
 SQL = "SELECT sum(amount) AS total FROM orders WHERE status = 'paid'"
 QUESTION = "What is the total of the paid orders?"

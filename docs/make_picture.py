@@ -6,10 +6,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from nlsql.cli.demo import QUESTION, RECORDING
+from nlsql.cli.commands.demo import QUESTION, RECORDING
 from nlsql.config import Settings
-from nlsql.render.text_format import write_text
-from nlsql.render.trace import Trace
+from nlsql.output.text import write_text
+from nlsql.output.trace import Trace
 from nlsql.session import Session
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ def main() -> None:
     # By default, collecting takes longer than loading a library or a large schema does.
     gc.set_threshold(20_000, 2, 2)
     if _OPENS_NO_DATABASE.isdisjoint(sys.argv[1:]) and "_NLSQL_COMPLETE" not in os.environ:
-        from nlsql.database.launching import launch_ahead
+        from nlsql.database.worker.spawn import launch_ahead
 
         launch_ahead()
     from nlsql.cli.app import app

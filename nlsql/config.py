@@ -19,8 +19,8 @@ from pydantic import (
     model_validator,
 )
 
+from nlsql.core.paths import config_folder, read_toml, user_path
 from nlsql.errors import UsageError
-from nlsql.files import config_folder, read_toml, user_path
 
 ProtocolName = Literal["auto", "tools", "json", "sql"]
 Text = Annotated[str, Field(min_length=1)]

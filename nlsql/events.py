@@ -7,9 +7,10 @@ from datetime import date
 from enum import StrEnum
 from typing import Literal, TypeVar
 
+from nlsql.core.budget import Usage as Usage
+from nlsql.core.results import Caveat as Caveat
+from nlsql.core.results import Cell, Result, Rows, cell_text, rows_behind
 from nlsql.errors import AmbiguityError, DeclinedError, LimitError, NlsqlError, RefusedError
-from nlsql.results import Caveat as Caveat
-from nlsql.results import Cell, Result, Rows, cell_text, rows_behind
 
 
 class Status(StrEnum):
@@ -45,22 +46,12 @@ class Answer:
     knowledge: tuple[Reference, ...] = ()
 
     @property
-    def discreet_text(self) -> str | None:
+    def redacted_text(self) -> str | None:
         """What the model and the log may have of the text."""
         return self.text and (self.unfilled or self.text)
 
     def with_warnings(self, *caveats: Caveat) -> "Answer":
         return replace(self, warnings=(*self.warnings, *caveats))
-
-
-@dataclass(frozen=True)
-class Usage:
-    model_calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    seconds: float = 0.0
-    cost: float | None = None
-    """In US dollars, if the price of every call is known."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +129,7 @@ class Finished:
     question: str | None
     answer: Answer
     results: tuple[Result, ...] = ()
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     is_private: bool = False
     """Whether the model was shown no values."""
     summary: str | None = None

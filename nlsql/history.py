@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from nlsql.core.results import Result
 from nlsql.events import Finished, Status
-from nlsql.results import Result
 
 _CHARACTERS = 6000
 """About 1,500 tokens. The oldest exchanges go first."""
@@ -53,7 +53,7 @@ class History:
         has_failed = answer.error or answer.status is Status.CANCELLED
         if has_failed or not (answer.text or finished.results):
             return self
-        text = answer.discreet_text
+        text = answer.redacted_text
         if text and len(text) > _ANSWER_CHARACTERS:
             text = f"{text[:_ANSWER_CHARACTERS]}… [cut]"
         latest = Exchange(finished.question, text, finished.results, finished.is_private)

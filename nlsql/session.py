@@ -3,18 +3,20 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import date
 from threading import RLock, Thread
 from typing import TYPE_CHECKING, Self
 
-from nlsql.budget import Budget
-from nlsql.cache import prune
 from nlsql.config import Settings
-from nlsql.database.choosing import find_sources, portable_choices
-from nlsql.database.connection import KEPT_ROWS, Approve, Database
-from nlsql.database.passwords import hide_passwords, holds_url_password
-from nlsql.database.requests import Limits
+from nlsql.core.budget import Budget
+from nlsql.core.cache import prune
+from nlsql.core.paths import cache_folder
+from nlsql.core.results import Query, Result, Results, Rows
+from nlsql.database.database import KEPT_ROWS, Approve, Database
+from nlsql.database.export import Export
+from nlsql.database.sources.choice import find_sources, portable_choices
+from nlsql.database.sources.passwords import hide_passwords, holds_url_password
+from nlsql.database.worker.messages import Limits
 from nlsql.errors import ActionError, DatabaseError, ModelError, NlsqlError, UsageError
 from nlsql.events import (
     Answer,
@@ -29,18 +31,14 @@ from nlsql.events import (
     failure,
     new_run_id,
 )
-from nlsql.export import Export
-from nlsql.files import cache_folder
 from nlsql.history import History
-from nlsql.numbers import find_locale, locale_for_question
-from nlsql.results import Query, Result, Results, Rows
+from nlsql.language.numbers import find_locale, locale_for_question
 
 if TYPE_CHECKING:
     from nlsql.catalog.catalog import Catalog
-    from nlsql.knowledge.items import Example
-    from nlsql.knowledge.library import Knowledge
-    from nlsql.model.opening import Models
-    from nlsql.saved.file import SavedQuestion
+    from nlsql.knowledge.knowledge import Example, Knowledge
+    from nlsql.model.connect import Models
+    from nlsql.store.saved.file import SavedQuestion
     from nlsql.tools.tool import Workspace
 
 MAX_QUESTION_CHARACTERS = 10_000
@@ -111,7 +109,7 @@ class Session:
 
     def workspace(self, question: str = "") -> "Workspace":
         """What the tools work on for one question, with the schemas as they are now."""
-        from nlsql.memory import migrate, recall
+        from nlsql.store.examples import migrate, recall
         from nlsql.tools.tool import Workspace
 
         catalogs, knowledge = self._study()
@@ -141,7 +139,7 @@ class Session:
         except (DatabaseError, ModelError) as error:
             yield from self.failed_run(question, error, time.monotonic() - started)
             return
-        from nlsql.agent.answering import Effort, answer_question
+        from nlsql.agent.question import Effort, answer_question
 
         settings = self.settings
         yield from self._logged(
@@ -178,21 +176,20 @@ class Session:
             raise UsageError("SQL runs on one database. Give --db once.")
         started = time.monotonic()
         (database,) = self.databases.values()
+        from nlsql.checks.query import execute_query, traced_result
+
         database.notice_changes()
         try:
             if deferred:
                 database.approve(sql)
                 rows = Rows(truncated=True)
             else:
-                rows = database.query(sql, is_screened=history is not None)
-                found = self._check(Query(database.name, sql), rows)
-                rows = replace(rows, caveats=rows.caveats + found)
+                catalog = self._catalog(database.name)
+                rows = execute_query(sql, catalog, is_screened=history is not None)
         except ActionError as error:
             return Finished(new_run_id(), None, failure(error))
         result = Result("r1", rows, query=Query(database.name, sql))
         if history is not None:
-            from nlsql.tools.run_sql import traced_result
-
             result = traced_result(Results(history.results).next_id, database, sql, rows)
         answer = Answer(Status.ANSWERED, None, None, rows, (result,), caveats_in(rows))
         usage = Usage(seconds=time.monotonic() - started)
@@ -201,7 +198,7 @@ class Session:
     def rerun(self, saved: "SavedQuestion") -> Finished:
         """Run a saved question's steps on today's data, with no model."""
         from nlsql.catalog.catalog import Catalog
-        from nlsql.saved.rerun import rerun
+        from nlsql.store.saved.rerun import rerun
         from nlsql.tools.tool import Workspace
 
         started = time.monotonic()
@@ -217,7 +214,7 @@ class Session:
         return Export(finished, self.databases, self.settings.max_rows, check)
 
     def open_models(self) -> "Models":
-        from nlsql.model.opening import open_models
+        from nlsql.model.connect import open_models
 
         with self._opening:
             if self._models is None:
@@ -251,15 +248,17 @@ class Session:
             return self._studied
 
     def _check(self, query: Query, rows: Rows | None) -> tuple[Caveat, ...]:
-        from nlsql.catalog.catalog import Catalog
         from nlsql.checks.mistakes import find_mistakes
 
-        name = query.database
-        catalog = self._studied[0][name] if self._studied else Catalog(self.databases[name])
-        return find_mistakes(query.sql, rows, catalog)
+        return find_mistakes(query.sql, rows, self._catalog(query.database))
+
+    def _catalog(self, name: str) -> "Catalog":
+        from nlsql.catalog.catalog import Catalog
+
+        return self._studied[0][name] if self._studied else Catalog(self.databases[name])
 
     def _logged(self, events: Iterable[Event]) -> Iterator[Event]:
-        from nlsql.runlog.writing import logged
+        from nlsql.store.run_log.files import logged
 
         is_kept = self.settings.keeps_log
         return logged(events, self.settings.log_max_mb * 2**20) if is_kept else iter(events)
@@ -289,7 +288,7 @@ def _ready_for_recordings(settings: Settings) -> Settings:
     """A replay takes its date from the recording, whose replies have dates in them."""
     if not (settings.record or settings.replay):
         return settings
-    from nlsql.model.recording import check_recordable, read_recording
+    from nlsql.model.replay import check_recordable, read_recording
 
     if settings.record:
         check_recordable(settings.record)

@@ -3,7 +3,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from scripted import say
+from support.scripted import say
 
 from nlsql.config import (
     FOR_ONE_COMMAND,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 import typer
-from scripted import query
-from test_repl import Terminal
+from support.program import Terminal
+from support.scripted import query
 
 from nlsql.cli.app import app
 from nlsql.cli.repl.commands import COMMANDS

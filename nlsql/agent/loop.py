@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from nlsql.agent.acting import act
-from nlsql.agent.answers import answer_from, rows_alone, stopped
-from nlsql.agent.grounding import ground
-from nlsql.agent.run import Run, due_note, stop_reason
-from nlsql.agent.thinking import think
+from nlsql.agent.actions import act
+from nlsql.agent.answer import answer_from, rows_alone, stopped
+from nlsql.agent.request import think
+from nlsql.agent.state import Run, due_note, stop_reason
 from nlsql.errors import BudgetError, DatabaseError, ModelError
 from nlsql.events import Answer, Event, Notice, Rejected, Reporting, Status
-from nlsql.model.conversation import Reply
+from nlsql.grounding import ground
+from nlsql.model.messages import Reply
 
 
 def solve(run: Run) -> Reporting[Answer]:
     try:
         if run.drafts_sql:
-            from nlsql.agent.drafting import draft
+            from nlsql.agent.sql_only import draft
 
             return (yield from draft(run))
         while (reason := stop_reason(run)) is None:
@@ -48,8 +48,8 @@ def steer(run: Run) -> Iterator[Event]:
 
 def judge(run: Run, text: str) -> Reporting[Answer | None]:
     """Accept a final answer, or send it back once."""
-    grounded = ground(text, run)
-    may_have_missed_tools = run.model.manner.offer_tools_another_way()
+    grounded = ground(text, run.facts)
+    may_have_missed_tools = run.model.negotiation.offer_tools_another_way()
     if grounded.problems and "ungrounded" not in run.said:
         problems = " ".join(grounded.problems)
         run.tell("ungrounded", problems=problems)
@@ -85,5 +85,5 @@ def wrap_up(run: Run, reason: str) -> Reporting[Answer]:
     except (BudgetError, ModelError):
         reply = Reply("")
     has_wording = reply.text and not reply.calls
-    answer = answer_from(run, ground(reply.text, run)) if has_wording else rows_alone(run)
+    answer = answer_from(run, ground(reply.text, run.facts)) if has_wording else rows_alone(run)
     return stopped(answer, reason)

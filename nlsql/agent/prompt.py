@@ -7,9 +7,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from nlsql.agent.briefing import Briefing
-from nlsql.agent.periods import usual_periods
-from nlsql.model.conversation import Example, Prompt
+from nlsql.agent.context import Briefing
+from nlsql.language.periods import usual_periods
+from nlsql.model.messages import Demonstration, Prompt
 from nlsql.tools import TOOLS
 
 
@@ -24,7 +24,7 @@ def first_prompt(briefing: Briefing, today: date, *, is_private: bool) -> Prompt
     return Prompt(
         _read("instructions.txt") + f"\n\n{note('private')}" * is_private,
         examples["schema"],
-        tuple(Example(**each) for each in examples["examples"]),
+        tuple(Demonstration(**each) for each in examples["examples"]),
         context,
         briefing.shows_every_table,
     )
@@ -38,7 +38,9 @@ def note(name: str, **details: str) -> str:
 def prompt_version() -> str:
     """Changes with any word that nlsql itself says to a model, so that runs can be compared."""
     names = sorted(each.name for each in files(__package__).joinpath("prompts").iterdir())
-    protocol = files("nlsql.model").joinpath("json_actions.txt").read_text(encoding="utf-8")
+    protocol = (
+        files("nlsql.model.protocols").joinpath("json_actions.txt").read_text(encoding="utf-8")
+    )
     texts = [*map(_read, names), protocol, *(repr(tool.spec()) for tool in TOOLS)]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:8]
 

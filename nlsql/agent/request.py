@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from nlsql.agent.briefing import brief
-from nlsql.agent.earlier import earlier_turns
+from nlsql.agent.context import brief
 from nlsql.agent.prompt import first_prompt, note
-from nlsql.agent.run import Run
-from nlsql.model.conversation import CallOutput, Prompt, Reply, Request, Turn, UserMessage
+from nlsql.agent.state import Run
+from nlsql.agent.transcript import earlier_turns
+from nlsql.errors import ModelError
+from nlsql.events import Notice, Reporting, Thought
+from nlsql.model.messages import CallOutput, Prompt, Reply, Request, Turn, UserMessage
+from nlsql.model.transport import FaultError
 from nlsql.tools.calculate import calculate
 from nlsql.tools.format_number import format_number
 from nlsql.tools.lookup_schema import lookup_schema
@@ -17,6 +20,9 @@ MAX_SCHEMA_CHARACTERS = 8000
 _MIN_SCHEMA_CHARACTERS = 1000
 _OTHER_CHARACTERS = 2000
 _SHORT_OUTPUT_CHARACTERS = 1000
+_SHARE_AFTER_OVERFLOW = 0.6
+_MAX_REASONING_CHARACTERS = 600
+_REMEDY = "Give the model a longer context, and state it with --context-tokens."
 
 
 def requests_by_size(run: Run, offered: Sequence[Tool]) -> Iterator[Request]:
@@ -86,3 +92,45 @@ def _shorten(turns: list[Turn], index: int, characters: int) -> bool:
         return False
     turns[index] = replace(turn, text=shorter)
     return True
+
+
+def think(run: Run, offered: Sequence[Tool]) -> Reporting[Reply]:
+    request = _fitting(run, offered)
+    room = run.model.room
+    try:
+        reply = yield from run.model.reply(request, run.caller)
+    except FaultError as fault:
+        if fault.kind != "overflow":
+            raise
+        if run.room_after_overflow:
+            raise ModelError(f"{fault} The shorter request did not fit either. {_REMEDY}") from None
+        size, known = run.model.count(request), run.model.room
+        run.room_after_overflow = (
+            known if known < min(size, room) else int(size * _SHARE_AFTER_OVERFLOW)
+        )
+        yield Notice(f"{fault} Sending a shorter request.")
+        return (yield from think(run, offered))
+    run.steps += 1
+    if reply.text or reply.calls:
+        run.turns.append(reply)
+    if reply.calls and (thought := reply.text or _end_of(reply.reasoning)):
+        yield Thought(thought)
+    return reply
+
+
+def _fitting(run: Run, offered: Sequence[Tool]) -> Request:
+    room = min(run.model.room, run.room_after_overflow or run.model.room)
+    for request in requests_by_size(run, offered):
+        if (size := run.model.count(request)) <= room:
+            return request
+    if size > run.model.room:
+        raise ModelError(
+            f"The shortest request for this question is about {size:,} tokens, and the model has "
+            f"room for {run.model.room:,}. {_REMEDY}"
+        )
+    return request
+
+
+def _end_of(reasoning: str) -> str:
+    is_long = len(reasoning) > _MAX_REASONING_CHARACTERS
+    return f"…{reasoning[-_MAX_REASONING_CHARACTERS:]}" if is_long else reasoning

@@ -6,18 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from threading import RLock
 
-from nlsql.cache import CATALOGS
-from nlsql.catalog.index import COLUMN, Index, Postings, build_index
-from nlsql.catalog.lookup import find_table
-from nlsql.catalog.ranking import Clue, clues_in, rank, rarity
+from nlsql.catalog.search import COLUMN, Clue, Index, Postings, build_index, clues_in, rank, rarity
 from nlsql.catalog.values import Values
-from nlsql.database.connection import Database
+from nlsql.core.cache import CATALOGS
+from nlsql.core.lookup import find_table
+from nlsql.core.schema import Table
+from nlsql.database.database import Database
 from nlsql.database.guard.policy import matches
-from nlsql.database.schema import Table
 from nlsql.events import OnProgress
-from nlsql.knowledge.items import Domain, TableNote
-from nlsql.knowledge.library import Knowledge
-from nlsql.words import terms_of
+from nlsql.knowledge.knowledge import Domain, Knowledge, TableNote
+from nlsql.language.words import terms_of
 
 _MIN_CACHED_TABLES = 100
 _SEARCHING_SECONDS = 1
@@ -47,7 +45,7 @@ class Catalog:
         self.values = Values(database, lambda: self.index, is_kept=keeps_values)
         self._knowledge, self._on_progress = knowledge or Knowledge(), on_progress
         self._known: _Indexed | None = None
-        self._turn = RLock()
+        self._lock = RLock()
 
     @property
     def index(self) -> Index:
@@ -131,7 +129,7 @@ class Catalog:
 
     def _indexed(self) -> _Indexed:
         schema = self.database.schema
-        with self._turn:
+        with self._lock:
             if self._known is None or self._known.version != schema.version:
                 self._known = self._with_knowledge(self._load_index(), schema.version)
             return self._known

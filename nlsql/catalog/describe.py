@@ -1,14 +1,23 @@
 """Tables as compact text, one line each."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
 
-from nlsql.database.schema import Column, ForeignKey, Table
-from nlsql.words import terms_of
+from nlsql.catalog.catalog import Catalog
+from nlsql.catalog.values import literal
+from nlsql.core.results import as_data
+from nlsql.core.schema import Column, ForeignKey, Table
+from nlsql.language.words import terms_of
 
 _MAX_COMMENT_CHARACTERS = 400
 _LISTED_LOOK_ALIKES = 12
 _TEXT_LENGTH = re.compile(r"(?<=char)\(\d+\)")
+_MAX_TABLES = 12
+_MIN_CHARACTERS_A_TABLE = 30
+_SAMPLING_SECONDS = 2
+_MAX_MATCHES = 8
 
 
 def describe_table(table: Table, characters: int | None = None, about: Collection[str] = ()) -> str:
@@ -80,3 +89,102 @@ def _comment(text: str | None) -> str:
     line = " ".join(text.replace("*/", "* /").split())
     cut = "…" if len(line) > _MAX_COMMENT_CHARACTERS else ""
     return f" /* {line[:_MAX_COMMENT_CHARACTERS]}{cut} */"
+
+
+@dataclass(frozen=True)
+class Overview:
+    schema: str
+    """With what its columns hold. For a small database it is the same for every question."""
+    matches: str
+    """The stored values that resemble the question's words."""
+    is_whole: bool
+    tables: str = ""
+    """Their definitions alone."""
+
+
+def overview(
+    catalog: Catalog, question: str, characters: int, context: str = "", used: Iterable[str] = ()
+) -> Overview:
+    """The values take up to a fifth more than `characters`."""
+    tables = catalog.index.tables
+    if not tables:
+        return Overview("There are no tables.", "", is_whole=True)
+    if len(tables) * _MIN_CHARACTERS_A_TABLE <= characters:
+        lines = [describe_table(catalog.with_notes(table)) for table in tables]
+        if sum(map(len, lines)) <= characters:
+            return _with_values(catalog, tables, lines, question, characters, is_whole=True)
+    found = catalog.search(question, context=context, used=used) or _best_connected(catalog)
+    shown, lines = describe_best(catalog, found, characters * 3 // 4, terms_of(question))
+    lines.append(_left_out(catalog, found[len(shown) :], len(shown), characters // 16))
+    return _with_values(catalog, shown, lines, question, characters, is_whole=False)
+
+
+def describe_best(
+    catalog: Catalog, tables: Sequence[Table], characters: int, about: Collection[str]
+) -> tuple[Sequence[Table], list[str]]:
+    best = tables[:_MAX_TABLES]
+    each = characters // min(len(best) or 1, 4)
+    described = (describe_table(catalog.with_notes(table), each, about) for table in best)
+    lines = within(described, characters)
+    return best[: len(lines)], lines
+
+
+def describe_values(catalog: Catalog, tables: Sequence[Table], characters: int) -> str:
+    catalog.values.learn(tables, _SAMPLING_SECONDS)
+    lines = [
+        f"{table.sql_name}.{column}: {summary}"
+        for table in tables
+        for column, summary in catalog.values.summaries(table).items()
+    ]
+    # The short ones say most for their length.
+    kept = set(within(sorted(lines, key=len), characters))
+    listed = "\n".join(line for line in lines if line in kept)
+    return listed and f"Values:\n{as_data(listed)}"
+
+
+def describe_matches(catalog: Catalog, tables: Sequence[Table], text: str) -> str:
+    matches = catalog.values.like(text, tables)[:_MAX_MATCHES]
+    listed = "\n".join(f"{each.table}.{each.column} = {literal(each.value)}" for each in matches)
+    return listed and f"Stored values like words of the question:\n{as_data(listed)}"
+
+
+def describe_domains(catalog: Catalog, characters: int) -> str:
+    listed = (f"{domain.name} ({len(tables):,})" for domain, tables in catalog.domains.items())
+    return f"Domains: {', '.join(within(listed, characters))}." if catalog.domains else ""
+
+
+def _with_values(
+    catalog: Catalog,
+    tables: Sequence[Table],
+    lines: Sequence[str],
+    question: str,
+    characters: int,
+    *,
+    is_whole: bool,
+) -> Overview:
+    schema = "\n".join(filter(None, [*lines, describe_values(catalog, tables, characters // 5)]))
+    return Overview(
+        schema,
+        describe_matches(catalog, tables, question),
+        is_whole,
+        "\n".join(lines[: len(tables)]),
+    )
+
+
+def _best_connected(catalog: Catalog) -> list[Table]:
+    """For a question in whose words there is no clue."""
+    index = catalog.index
+    places = nlargest(50, range(len(index.tables)), key=lambda at: len(index.neighbours[at]))
+    return [index.tables[place] for place in places]
+
+
+def _left_out(catalog: Catalog, next_best: Sequence[Table], shown: int, characters: int) -> str:
+    count = len(catalog.database.schema.tables)
+    names = ", ".join(within((table.sql_name for table in next_best), characters))
+    parts = [
+        f"There are {count:,} tables, and only the {shown} likeliest are shown.",
+        "lookup_schema finds the rest.",
+        names and f"Next likeliest: {names}.",
+        describe_domains(catalog, characters),
+    ]
+    return " ".join(filter(None, parts))

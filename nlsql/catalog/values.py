@@ -11,26 +11,73 @@ from pathlib import Path
 from threading import RLock
 from typing import TypeVar
 
-from nlsql.cache import CATALOGS
-from nlsql.catalog.index import Index
-from nlsql.catalog.resembling import Match, resembling
-from nlsql.catalog.summaries import is_date, summarise
-from nlsql.database.connection import Database
-from nlsql.database.requests import Sample
-from nlsql.database.sampling import is_prose, sampled_columns
-from nlsql.database.schema import Table
-from nlsql.search import TextIndex
+from nlsql.catalog.matches import Match, resembling
+from nlsql.catalog.search import Index
+from nlsql.core.cache import CATALOGS
+from nlsql.core.schema import Table
+from nlsql.database.database import Database
+from nlsql.database.worker.messages import Sample
+from nlsql.database.worker.samples import is_prose, sampled_columns
+from nlsql.language.search import TextIndex
+from nlsql.privacy.names import names_a_person
 
+_MAX_CATEGORIES = 12
+_MAX_CATEGORY_CHARACTERS = 40
+_ISO_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d[\d:.+Z -]*)?)?")
+_OTHER_DATE = re.compile(
+    r"(?:\d{1,4}([-/.])(?:\d{1,2}|[A-Za-z]{3})\1\d{2,4}|\d{1,2} [A-Za-z]{3,9} \d{4}|"
+    r"[A-Za-z]{3,9} \d{1,2}, \d{4})(?: [\d: APMapm]+)?"
+)
 _SERVER_SECONDS = 3600
 _WORDY = re.compile(r"\w")
 _Outcome = TypeVar("_Outcome")
+
+
+def is_date(value: str) -> bool:
+    return bool(_ISO_DATE.fullmatch(value) or _OTHER_DATE.fullmatch(value))
+
+
+def literal(value: str) -> str:
+    """As SQL writes it, and on one line."""
+    return "'{}'".format(re.sub(r"[^\S ]", " ", value).replace("'", "''"))
+
+
+def summarise(sample: Sample) -> dict[str, str]:
+    found = {
+        name: _summary(name, counts, sample) for name, counts in sample.values.items() if counts
+    }
+    for name, kind in sample.masked.items():
+        if found.get(name):
+            found[name] += f", {kind.marker}"
+        elif name not in sample.values:
+            found[name] = kind.marker
+    return {name: summary for name, summary in found.items() if summary}
+
+
+def _summary(column: str, counts: dict[str, int], sample: Sample) -> str:
+    filled = [value for value in counts if value]
+    if names_a_person(column, sample.table):
+        # The form of a date of birth helps, and nobody's own does.
+        is_dated = filled and all(map(is_date, filled))
+        return f"dates written as {literal(re.sub(r'[0-9]', '9', filled[0]))}" if is_dated else ""
+    if filled and all(map(_ISO_DATE.fullmatch, filled)):
+        span = f"{literal(min(filled))} to {literal(max(filled))}"
+        return span if sample.is_whole else f"at least {span}"
+    if filled and all(map(is_date, filled)):
+        return f"text such as {', '.join(map(literal, filled[:2]))}, which does not sort by date"
+    # A table of codes has each of them once.
+    is_categorical = max(counts.values()) > 1 or len(sample.values) == 1
+    is_short = len(counts) <= _MAX_CATEGORIES and max(map(len, counts)) <= _MAX_CATEGORY_CHARACTERS
+    if not (is_categorical and is_short) or any(map(is_prose, counts)):
+        return ""
+    return ", ".join(map(literal, counts)) + ("" if sample.is_whole else " and maybe others")
 
 
 class Values:
     def __init__(self, database: Database, index: Callable[[], Index], *, is_kept: bool) -> None:
         self._database, self._index = database, index
         self._is_kept = is_kept and not database.source.is_temporary
-        self._turn = RLock()
+        self._lock = RLock()
         self._version: object = None
         self._store: _Store | None = None
 
@@ -42,7 +89,7 @@ class Values:
         """Sample those that are new, in order, for as long as `seconds` allow."""
         if not self._is_allowed:
             return
-        with self._turn:
+        with self._lock:
             known = self._using(lambda store: store.sampled())
             new = [each for each in tables if each.sql_name not in known and sampled_columns(each)]
             if new:
@@ -70,7 +117,7 @@ class Values:
         source = self._database.source
         data = source.data_version() or time.time() // _SERVER_SECONDS
         version, path = (self._database.schema.version, data), None
-        with self._turn:
+        with self._lock:
             try:
                 if self._store is None or version != self._version:
                     path = (

@@ -7,11 +7,11 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.blocks import Block, Place, Source, blocks_of
-from nlsql.checks.lineage import definition_of
 from nlsql.checks.probes import SAMPLED_ROWS, Probes
-from nlsql.database.schema import Column
-from nlsql.results import Rows
+from nlsql.core.results import Rows
+from nlsql.core.schema import Column
+from nlsql.sql.origins import definition_of
+from nlsql.sql.scope import Block, Place, Relation, blocks_of
 
 _Query = TypeVar("_Query", bound=exp.Query)
 
@@ -25,7 +25,7 @@ class Inspection:
         self.rows = rows
         """None if they have not been read yet."""
         self.dialect = catalog.database.schema.dialect
-        self.blocks = blocks_of(statement, catalog)
+        self.blocks = blocks_of(statement, catalog.find)
         self.probes = Probes(catalog, rows.seconds if rows else None)
         self.is_inconclusive = False
         """Whether something could not be learned, so that finding nothing proves nothing."""
@@ -71,7 +71,7 @@ class Inspection:
         self.is_inconclusive = True
         return None
 
-    def is_unique(self, source: Source, columns: Collection[Column]) -> bool:
+    def is_unique(self, source: Relation, columns: Collection[Column]) -> bool:
         """Whether a key says that no two rows of the source agree in all of these."""
         if not (table := source.table):
             return False

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.blocks import Block, Place, Source, blocks_of
-from nlsql.database.schema import Statistics, Table
-from nlsql.results import Rows
+from nlsql.core.results import Rows
+from nlsql.core.schema import Statistics, Table
+from nlsql.sql.scope import Block, Place, Relation, blocks_of
 
 SAMPLED_ROWS = 20_000
 """Of one column. A table of up to this many rows is small enough for any probe."""
@@ -65,7 +65,7 @@ class Probes:
         dialect, copy = self._database.schema.dialect, query.copy()
         text = copy.sql(dialect).casefold()
         has_star = any(select.is_star for select in copy.find_all(exp.Select))
-        for block in blocks_of(copy, self._catalog):
+        for block in blocks_of(copy, self._catalog.find):
             looked_up = _looked_up(block)
             for source in block.sources:
                 if not source.table or source in looked_up or self._is_small(source.table):
@@ -92,13 +92,13 @@ class Probes:
         return rows is not None and rows <= SAMPLED_ROWS
 
     def _tables_in(self, query: exp.Expr) -> Iterable[Table]:
-        blocks = blocks_of(query, self._catalog)
+        blocks = blocks_of(query, self._catalog.find)
         return (source.table for block in blocks for source in block.sources if source.table)
 
 
-def _looked_up(block: Block) -> set[Source]:
+def _looked_up(block: Block) -> set[Relation]:
     """Those joined by their primary key. Samples of both sides would seldom have rows in common."""
-    found: set[Source] = set()
+    found: set[Relation] = set()
     if any(join.side for join in block.own(exp.Join)):
         return found
     for pair in block.equalities():

@@ -9,21 +9,42 @@ import typer
 from typer.core import TyperGroup
 
 from nlsql import __version__
-from nlsql.cli.ask import ask
-from nlsql.cli.cache import cache
-from nlsql.cli.demo import demo
-from nlsql.cli.doctor import doctor
-from nlsql.cli.eval import eval
-from nlsql.cli.examples import examples_for
-from nlsql.cli.init import init
-from nlsql.cli.log import log
-from nlsql.cli.memory import approve, forget, memory
-from nlsql.cli.run import run
-from nlsql.cli.schema import schema
-from nlsql.cli.sql import sql
-from nlsql.cli.stats import stats
-from nlsql.database.passwords import hide_passwords
+from nlsql.cli.commands.ask import ask
+from nlsql.cli.commands.cache import cache
+from nlsql.cli.commands.demo import demo
+from nlsql.cli.commands.doctor import doctor
+from nlsql.cli.commands.eval import eval
+from nlsql.cli.commands.init import init
+from nlsql.cli.commands.log import log, stats
+from nlsql.cli.commands.memory import approve, forget, memory
+from nlsql.cli.commands.run import run
+from nlsql.cli.commands.schema import schema
+from nlsql.cli.commands.sql import sql
+from nlsql.database.sources.passwords import hide_passwords
 
+_EXAMPLES = {
+    "nlsql": [
+        "nlsql demo",
+        'nlsql -d demo -m local "How many orders are there?"',
+        'nlsql -d orders.csv -d customers.xlsx "Who spent most?"',
+        "nlsql -d postgresql://me@localhost/shop",
+    ],
+    "ask": [
+        'nlsql -d shop.sqlite "What were sales last month?"',
+        'nlsql --continue "And by channel?" -o channels.xlsx',
+        'nlsql --plan "Why did refunds rise in November?"',
+        "nlsql -f json --jobs 4 < questions.txt",
+    ],
+    "sql": ['nlsql sql -d demo -f csv "SELECT * FROM products"'],
+    "run": ["nlsql run monthly-sales -o sales.csv"],
+    "schema": ["nlsql schema -d demo refunds by customer --limit 3"],
+    "init": ["nlsql init -d postgresql://me@localhost/shop -m gpt-6-luna"],
+    "cache": ["nlsql cache", "nlsql cache --clear"],
+    "log": ["nlsql log --since 24h", "nlsql log last"],
+    "stats": ["nlsql stats -q --since 24h --min-success 0.9"],
+    "eval": ["nlsql eval cases.jsonl -d shop.sqlite -o new.json --compare old.json"],
+    "approve": ["nlsql approve last", 'nlsql approve 1f0c --sql "SELECT sum(total) FROM orders"'],
+}
 _SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
 
 
@@ -33,6 +54,11 @@ _GROUPS: dict[str, list[Callable[..., None]]] = {
     "Look back and improve": [log, stats, eval, approve, memory, forget],
 }
 _COMMANDS = {each.__name__: (each, group) for group, own in _GROUPS.items() for each in own}
+
+
+def examples_for(command: str) -> str | None:
+    lines = _EXAMPLES.get(command)
+    return "\n\n".join(["Examples:", *lines]) if lines else None
 
 
 @lru_cache

@@ -9,19 +9,19 @@ from typing import Literal
 
 from rich.text import Text
 
-from nlsql.budget import Budget
 from nlsql.config import Settings
+from nlsql.core.budget import Budget
+from nlsql.core.schema import Column, Table
 from nlsql.database.guard.policy import matches
-from nlsql.database.passwords import hide_passwords
-from nlsql.database.schema import Column, Table
-from nlsql.database.source import Source
+from nlsql.database.sources.passwords import hide_passwords
+from nlsql.database.sources.source import Source
 from nlsql.errors import NlsqlError
 from nlsql.model.address import names_a_model
-from nlsql.model.chat import Caller
-from nlsql.model.conversation import Task
-from nlsql.model.opening import open_models
+from nlsql.model.connect import open_models
+from nlsql.model.messages import Task
+from nlsql.model.model import Caller
+from nlsql.output.console import plain
 from nlsql.privacy.names import kind_of_column
-from nlsql.render.terminal import plain
 from nlsql.session import Session
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}

@@ -1,5 +1,6 @@
 """The options, each declared once for all the commands that take it."""
 
+import sys
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from nlsql.config import Settings
 
 FormatName = Literal["text", "json", "jsonl", "csv", "tsv", "markdown"]
+_MAX_BYTES = 10 * 2**20
 
 
 def _option(*names: str, panel: str, help: str, metavar: str | None = None) -> Any:
@@ -174,3 +176,14 @@ def _read_date(text: str | None) -> date | None:
         return None if text is None else date.fromisoformat(text)
     except ValueError:
         raise UsageError(f"--today: {text!r} is not a date written as YYYY-MM-DD.") from None
+
+
+def read_stdin() -> str:
+    """What was piped in. A terminal gives nothing."""
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise UsageError(f"stdin holds more than {_MAX_BYTES // 2**20} MB.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError("stdin is not UTF-8 text.") from None

@@ -1,6 +1,7 @@
 """Reading a knowledge folder."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -8,15 +9,33 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
 from nlsql.config import Names, Text
+from nlsql.core.paths import guess_encoding, read_toml, user_path
 from nlsql.errors import UsageError
-from nlsql.files import read_toml, user_path
-from nlsql.knowledge.documents import passages_of
-from nlsql.knowledge.items import Definition, Domain, Example, TableNote
-from nlsql.knowledge.library import Knowledge
+from nlsql.knowledge.knowledge import Definition, Domain, Example, Knowledge, Passage, TableNote
 
+_CHARACTERS = 800
+_HEADING = re.compile(r"^#{1,6} +(.+)$", re.MULTILINE)
+_PIECE = re.compile(
+    rf".{{1,{_CHARACTERS}}}(?:\Z|\n\n)|.{{200,{_CHARACTERS}}}(?:[.!?]\s|[。\n])|.{{1,{_CHARACTERS}}}",
+    re.S,
+)
 _MAX_BYTES = 20 * 2**20
 _DOCUMENTS = (".md", ".markdown", ".txt")
 _Shape = TypeVar("_Shape")
+
+
+def passages_of(path: Path, name: str) -> Iterator[Passage]:
+    try:
+        content = path.read_bytes()
+        text = content.decode(guess_encoding(content) or "utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not text. Save it with the UTF-8 encoding.") from None
+    parts = _HEADING.split("\n".join(line.rstrip() for line in text.splitlines()))
+    for heading, body in zip([path.stem, *parts[1::2]], parts[::2], strict=True):
+        for piece in filter(str.strip, _PIECE.findall(body.strip())):
+            yield Passage(name, f"{heading[:100]}: {piece.strip()}")
 
 
 class _Note(BaseModel, extra="forbid"):

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from nlsql.model.conversation import Json
-from nlsql.model.faults import CutShortError, ReportedError
-from nlsql.model.transport import Arriving, Completion, Piece
+from nlsql.model.messages import Json
+from nlsql.model.transport import Arriving, Completion, CutShortError, Piece, ReportedError
 
 PROSE_FIELDS = ("reasoning_content", "reasoning", "content")
 # Providers repeat these in each chunk, where they send other text in pieces.

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel, NonNegativeInt
 
-from nlsql.model.conversation import Json
-from nlsql.model.faults import CutShortError, ReportedError
-from nlsql.model.transport import Arriving, Completion, Piece
+from nlsql.model.messages import Json
+from nlsql.model.transport import Arriving, Completion, CutShortError, Piece, ReportedError
 
 _OUTPUT = "response_output"
 """The field of a message in which its items wait to be sent back."""

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from nlsql.budget import Spending
 from nlsql.config import ProtocolName
-from nlsql.model.conversation import Json
+from nlsql.core.budget import Spending
+from nlsql.model.messages import Json
 
 Api = Literal["chat", "responses"]
 _MILLION = 1_000_000

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
+from nlsql.language.words import split_name
 from nlsql.privacy.kinds import Kind
-from nlsql.words import split_name
 
 _NOUNS = {
     Kind.PASSWORD: (

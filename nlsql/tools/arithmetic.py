@@ -11,10 +11,10 @@ from decimal import Decimal
 
 from simpleeval import InvalidExpression, SimpleEval
 
+from nlsql.core.origin import HUNDRED, NEUTRAL, Operation, Origin, arithmetic, constant, either
+from nlsql.core.results import Cell, Result, Results, Rows, cell_text
 from nlsql.errors import ActionError
-from nlsql.numbers import as_decimal, decimals_of, rounded
-from nlsql.origin import HUNDRED, NEUTRAL, Operation, Origin, arithmetic, constant, either
-from nlsql.results import Cell, Result, Results, Rows, cell_text
+from nlsql.language.numbers import as_decimal, decimals_of, rounded
 
 _MAX_CHARACTERS = 1000
 # A quotient that never ends is kept to this many decimals, or digits if it is small.
@@ -82,7 +82,7 @@ def evaluate(expression: str, results: Results) -> Value:
 def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Value]]:
     """Put names in place of cells and numbers, so that Python reads no number as a float."""
     operands: dict[str, Value] = {}
-    columns = sorted({name for each in results for name in each.rows.discreet_columns}, key=len)
+    columns = sorted({name for each in results for name in each.rows.redacted_columns}, key=len)
     column = "|".join([*(rf"{re.escape(name)}(?!\w)" for name in reversed(columns)), r"\w+"])
     cell = rf"""\br\d+(?:\[-?\d+\])?(?:\.(?:"[^"]+"|{column}))?"""
 

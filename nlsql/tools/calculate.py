@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from nlsql.results import Result
+from nlsql.core.results import Result
 from nlsql.tools.arithmetic import evaluate
 from nlsql.tools.tool import Workspace, tool
 

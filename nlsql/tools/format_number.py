@@ -3,9 +3,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from nlsql import numbers
+from nlsql.core.results import Result
 from nlsql.errors import ActionError
-from nlsql.results import Result
+from nlsql.language import numbers
 from nlsql.tools.arithmetic import evaluate
 from nlsql.tools.tool import Workspace, tool
 

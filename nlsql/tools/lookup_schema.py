@@ -1,18 +1,18 @@
 from typing import Annotated
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.catalog.describe import within
-from nlsql.catalog.lookup import nearest_tables
-from nlsql.catalog.overview import (
+from nlsql.catalog.describe import (
     describe_best,
     describe_domains,
     describe_matches,
     describe_values,
+    within,
 )
-from nlsql.database.schema import Table
+from nlsql.core.lookup import nearest_tables
+from nlsql.core.schema import Table
 from nlsql.errors import ActionError
+from nlsql.language.words import terms_of
 from nlsql.tools.tool import Workspace, tool
-from nlsql.words import terms_of
 
 _CHARACTERS = 6000
 _NAMES_CHARACTERS = 1500

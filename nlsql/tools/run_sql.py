@@ -1,17 +1,13 @@
 import re
-from dataclasses import replace
 from typing import Annotated
 
-from nlsql.catalog.lookup import find_table, nearest_columns, nearest_tables
-from nlsql.checks.filters import find_filters
-from nlsql.checks.lineage import reads_data, trace_columns
-from nlsql.checks.mistakes import find_mistakes
-from nlsql.checks.names import table_names
-from nlsql.database.connection import Database
-from nlsql.database.guard.parsing import parse
-from nlsql.database.schema import Schema
+from nlsql.checks.query import execute_query, traced_result
+from nlsql.core.lookup import find_table, nearest_columns, nearest_tables
+from nlsql.core.results import Result
+from nlsql.core.schema import Schema
 from nlsql.errors import QueryError, UnknownNameError
-from nlsql.results import Query, Result, Rows
+from nlsql.sql.parse import parse
+from nlsql.sql.scope import table_names
 from nlsql.tools.tool import Workspace, tool
 
 _FENCED = re.compile(r"```(?:[a-z]*[ \t]*\r?\n|sql\s)?(.*?)```", re.DOTALL | re.IGNORECASE)
@@ -29,7 +25,7 @@ def run_sql(
     catalog = workspace.catalog(database)
     chosen, sql = catalog.database, without_fence(sql)
     try:
-        rows = chosen.query(sql, workspace.budget)
+        rows = execute_query(sql, catalog, workspace.budget)
     except UnknownNameError as error:
         # If the message is withheld, the name may be a value, and so may what it resembles.
         is_in_sql = error.name.rpartition(".")[2].casefold() in sql.casefold()
@@ -37,14 +33,7 @@ def run_sql(
         helpful = QueryError(f"{error}\n{hint}".strip())
         helpful.withheld = error.withheld and f"{error.withheld}\n{hint}".strip()
         raise helpful from None
-    rows = replace(rows, caveats=rows.caveats + find_mistakes(sql, rows, catalog))
     return workspace.results.add(traced_result(workspace.results.next_id, chosen, sql, rows))
-
-
-def traced_result(result_id: str, database: Database, sql: str, rows: Rows) -> Result:
-    _, statement = parse(sql, database.schema.dialect)
-    query = Query(database.name, sql, find_filters(statement), reads_data(statement))
-    return Result(result_id, rows, trace_columns(statement, rows.columns), query)
 
 
 def without_fence(sql: str) -> str:

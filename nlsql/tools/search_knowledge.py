@@ -1,5 +1,5 @@
+from nlsql.core.results import as_data
 from nlsql.events import Reference
-from nlsql.results import as_data
 from nlsql.tools.tool import Workspace, tool
 
 _PASSAGES = 4

@@ -8,15 +8,14 @@ from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from nlsql.budget import Budget
 from nlsql.catalog.catalog import Catalog
-from nlsql.database.connection import Database
+from nlsql.core.budget import Budget
+from nlsql.core.results import Result, Results
+from nlsql.database.database import Database
 from nlsql.errors import ActionError
 from nlsql.events import Reference
-from nlsql.knowledge.items import Example
-from nlsql.knowledge.library import Knowledge
-from nlsql.model.conversation import Json, ToolSpec
-from nlsql.results import Result, Results
+from nlsql.knowledge.knowledge import Example, Knowledge
+from nlsql.model.messages import Json, ToolSpec
 
 
 @dataclass(frozen=True)

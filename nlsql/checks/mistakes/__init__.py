@@ -17,8 +17,8 @@ from nlsql.checks.mistakes import (
     ungrouped_column,
     unknown_value,
 )
-from nlsql.database.guard.parsing import parse
-from nlsql.results import UNCHECKED, Caveat, Rows
+from nlsql.core.results import UNCHECKED, Caveat, Rows
+from nlsql.sql.parse import parse
 
 # Those with the quickest probes come first, since they share a time limit.
 CHECKS = {

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block, Place
 from nlsql.checks.inspection import Inspection, sample_of
+from nlsql.sql.scope import Block, Place
 
 _DAY = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?")
 _TIME_OF_DAY = re.compile(r"\d[ T](?!00:00)\d\d:\d\d")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block, Source
 from nlsql.checks.inspection import Inspection, conditions_of, joined_rows
-from nlsql.checks.lineage import definition_of, sources_of
+from nlsql.sql.origins import definition_of, sources_of
+from nlsql.sql.scope import Block, Relation
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
@@ -33,7 +33,7 @@ def _is_a_test(column: exp.Expr, aggregate: exp.Expr) -> bool:
     return column.find_ancestor(exp.Predicate, type(aggregate)) is not aggregate
 
 
-def _all_look_ups(block: Block, start: set[Source], inspection: Inspection) -> bool:
+def _all_look_ups(block: Block, start: set[Relation], inspection: Inspection) -> bool:
     """Whether every other source is joined by a key of its own, so that it adds no rows."""
     reached = set(start)
     pairs = [pair for left, right in block.equalities() for pair in ((left, right), (right, left))]
@@ -52,7 +52,7 @@ def _is_optional_join(test: exp.EQ) -> bool:
     return is_a_join and isinstance(test.find_ancestor(exp.Or, exp.Select), exp.Or)
 
 
-def _is_grouped_by_join(source: Source, reached: set[Source], block: Block) -> bool:
+def _is_grouped_by_join(source: Relation, reached: set[Relation], block: Block) -> bool:
     """Whether it is a subquery with one row for each value of the columns that join it."""
     query = None if source.table else definition_of(source.node).this
     if not isinstance(query, exp.Select) or not (group := query.args.get("group")):
@@ -68,7 +68,7 @@ def _is_grouped_by_join(source: Source, reached: set[Source], block: Block) -> b
     return bool(group.expressions) and all(part in keys for part in group.expressions)
 
 
-def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Source]) -> exp.Select:
+def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Relation]) -> exp.Select:
     """A sample seldom has the rows that a filter picks, and only rows that match can repeat."""
     kept = [
         test.copy()
@@ -85,7 +85,7 @@ def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Source]
     return unfiltered.where(*kept)
 
 
-def _repeats(block: Block, sources: set[Source], amount: exp.Expr) -> exp.Select:
+def _repeats(block: Block, sources: set[Relation], amount: exp.Expr) -> exp.Select:
     """The groups in which one row of the sources adds its amount more than once."""
     select = joined_rows(block, block.groups)
     for source in sources:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block
 from nlsql.checks.inspection import Inspection
-from nlsql.comparing import same_rows
+from nlsql.core.compare import same_rows
+from nlsql.sql.scope import Block
 
 _TRUNCATING = ("sqlite", "postgres", "trino", "tsql", "redshift")
 _WHOLE_TYPE = re.compile(r"(?:tiny|small|medium|big)?int(?:eger|\d)?\b", re.IGNORECASE)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.blocks import Block, Place, Source
 from nlsql.checks.inspection import Inspection, conditions_of
-from nlsql.checks.lineage import definition_of
-from nlsql.database.schema import Table
+from nlsql.core.schema import Table
+from nlsql.sql.origins import definition_of
+from nlsql.sql.scope import Block, Place, Relation
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
@@ -49,7 +49,7 @@ def are_related(one: Place, other: Place, catalog: Catalog) -> bool:
     return bool(_roots(one, catalog) & _roots(other, catalog))
 
 
-def islands(block: Block) -> list[list[Source]]:
+def islands(block: Block) -> list[list[Relation]]:
     """The sources, in groups that no condition links."""
     groups = [[source] for source in block.sources]
     links = [
@@ -70,7 +70,7 @@ def islands(block: Block) -> list[list[Source]]:
     return groups
 
 
-def _is_loose(group: list[Source], block: Block, inspection: Inspection) -> bool:
+def _is_loose(group: list[Relation], block: Block, inspection: Inspection) -> bool:
     """One row, or a list that was made for the purpose, is meant to go with every other."""
     first = group[0]
     if len(group) > 1 or any(
@@ -94,7 +94,7 @@ def _is_loose(group: list[Source], block: Block, inspection: Inspection) -> bool
     return rows is None or len(rows.values) > 1
 
 
-def _have_a_key(one: Source, other: Source) -> bool:
+def _have_a_key(one: Relation, other: Relation) -> bool:
     return any(
         near.table
         and far.table

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block
 from nlsql.checks.inspection import Inspection, alone, conditions_of
+from nlsql.sql.scope import Block
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:

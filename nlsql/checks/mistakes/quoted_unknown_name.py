@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rapidfuzz import fuzz, process
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block
 from nlsql.checks.inspection import Inspection
+from nlsql.sql.scope import Block
 
 _SIMILAR = 75
 _USED_AS_A_COLUMN = (

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block
 from nlsql.checks.inspection import Inspection, alone
+from nlsql.sql.scope import Block
 
 _MAX_TIED = 20
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.blocks import Block, Place, Source
 from nlsql.checks.inspection import Inspection, alone
+from nlsql.sql.scope import Block, Place, Relation
 
 _LENIENT = ("sqlite", "mysql")
 
@@ -41,7 +41,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
             )
 
 
-def _is_keyed(source: Source, grouped: set[Place], inspection: Inspection) -> bool:
+def _is_keyed(source: Relation, grouped: set[Place], inspection: Inspection) -> bool:
     return inspection.is_unique(
         source, [place.column for place in grouped if place.source is source]
     )

@@ -7,11 +7,11 @@ from dataclasses import replace
 from rapidfuzz import fuzz, process, utils
 from sqlglot import exp
 
-from nlsql.catalog.summaries import is_date, literal
-from nlsql.checks.blocks import Block, Place
+from nlsql.catalog.values import is_date, literal
 from nlsql.checks.inspection import Inspection, sample_of
-from nlsql.database.sampling import is_free_text, is_prose
-from nlsql.words import without_accents
+from nlsql.database.worker.samples import is_free_text, is_prose
+from nlsql.language.words import without_accents
+from nlsql.sql.scope import Block, Place
 
 _MAX_VALUES = 20
 _DISTINCT_VALUES = 2000

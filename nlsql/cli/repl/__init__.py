@@ -1,12 +1,11 @@
 """The REPL: questions, SQL and backslash commands, in one conversation."""
 
-from nlsql.cli.keeping import remember
+from nlsql.cli.conversation import remember
 from nlsql.cli.repl.commands import is_command, run_command
+from nlsql.cli.repl.is_sql import is_sql
 from nlsql.cli.repl.prompt import open_prompt
-from nlsql.cli.repl.recognising import is_sql
 from nlsql.cli.repl.state import State
-from nlsql.cli.report import failed
-from nlsql.cli.signals import on_termination
+from nlsql.cli.reporter import failed, on_termination
 from nlsql.errors import NlsqlError
 from nlsql.events import Answer, Status
 

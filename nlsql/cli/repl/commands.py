@@ -12,21 +12,21 @@ from typing import get_args
 
 from rich.console import Console
 
-from nlsql.catalog.lookup import find_table, nearest_tables
-from nlsql.cli.approving import keep_route, list_memory, route_of
-from nlsql.cli.destination import choose_destination
-from nlsql.cli.keeping import save
+from nlsql.cli.approved import keep_route, list_memory, route_of
+from nlsql.cli.conversation import save
 from nlsql.cli.options import FormatName
 from nlsql.cli.repl.state import PAGED_ROWS, State
-from nlsql.cli.report import source_files
-from nlsql.database.schema import Column, Table
+from nlsql.cli.reporter import source_files
+from nlsql.core.lookup import find_table, nearest_tables
+from nlsql.core.results import Row
+from nlsql.core.schema import Column, Table
 from nlsql.errors import UsageError
-from nlsql.memory import forget, migrate
-from nlsql.render.charts import find_chart
-from nlsql.render.terminal import draw, plain, rows_table, write_sql
-from nlsql.render.text_format import write_rows
-from nlsql.results import Row
-from nlsql.saved.file import saved_path
+from nlsql.output.charts import find_chart
+from nlsql.output.console import draw, plain, rows_table, write_sql
+from nlsql.output.formats import choose_destination
+from nlsql.output.text import write_rows
+from nlsql.store.examples import forget, migrate
+from nlsql.store.saved.file import saved_path
 
 FORMATS = get_args(FormatName)
 _Run = Callable[[State, str], None]

@@ -12,10 +12,10 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from nlsql.cli.repl.commands import COMMANDS, FORMATS, is_command
 from nlsql.cli.repl.state import State
-from nlsql.database.passwords import hide_passwords, holds_url_password
-from nlsql.files import state_folder
-from nlsql.render.terminal import plain
-from nlsql.render.usage import money
+from nlsql.core.paths import state_folder
+from nlsql.database.sources.passwords import hide_passwords, holds_url_password
+from nlsql.output.console import plain
+from nlsql.output.trace import money
 
 _MAX_COMPLETIONS = 200
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from rich.console import Console
 
-from nlsql.cli.report import Report
-from nlsql.database.schema import Schema
+from nlsql.cli.reporter import Reporter
+from nlsql.core.schema import Schema
 from nlsql.errors import UsageError
 from nlsql.events import Finished, Status
 from nlsql.history import History
-from nlsql.render.terminal import open_console
-from nlsql.render.text_format import write_text
+from nlsql.output.console import open_console
+from nlsql.output.text import write_text
 from nlsql.session import Session
 
 PAGED_ROWS = 1000
@@ -23,7 +23,7 @@ PAGED_ROWS = 1000
 @dataclass
 class State:
     session: Session
-    report: Report
+    report: Reporter
     history: History
     config: Path | None
     last: tuple[Finished, History] | None = None

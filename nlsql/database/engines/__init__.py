@@ -6,12 +6,12 @@ from importlib import import_module
 from typing import cast
 from urllib.parse import parse_qsl
 
-from nlsql.database.address import ENGINES
 from nlsql.database.engines.engine import Engine
-from nlsql.database.file_kinds import engine_for_file
-from nlsql.database.passwords import hide_from_now_on
-from nlsql.database.requests import Limits
-from nlsql.database.source import Source
+from nlsql.database.sources.address import ENGINES
+from nlsql.database.sources.locations import engine_for_file
+from nlsql.database.sources.passwords import hide_from_now_on
+from nlsql.database.sources.source import Source
+from nlsql.database.worker.messages import Limits
 from nlsql.errors import UsageError
 from nlsql.events import OnProgress
 
@@ -20,7 +20,7 @@ _DRIVERS = {"postgresql": '"psycopg[binary]"', "mysql": '"PyMySQL[rsa]"', "trino
 
 def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda _: None) -> Engine:
     if source.data_files:
-        return _start("tabular", source, limits, on_progress)
+        return _start("data_files", source, limits, on_progress)
     if source.file:
         return _start(engine_for_file(source.file), source.file.resolve(), limits)
     from sqlalchemy import make_url
@@ -69,4 +69,7 @@ def _refuse_lost_tls_options(source: Source) -> None:
 
 
 def _start(name: str, *arguments: object) -> Engine:
-    return cast(Engine, getattr(import_module(f"{__name__}.{name}"), name.title())(*arguments))
+    return cast(
+        Engine,
+        getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", ""))(*arguments),
+    )

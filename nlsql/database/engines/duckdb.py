@@ -5,25 +5,25 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from threading import Timer
+from typing import Any, NamedTuple
 
 import duckdb
 
+from nlsql.core.paths import stamp
+from nlsql.core.schema import Table
 from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.duckdb_macros import Overload, reached_macros
 from nlsql.database.engines.engine import Cursor, Engine, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
-from nlsql.database.guard.parsing import without_terminator
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
-from nlsql.database.requests import Limits
-from nlsql.database.schema import Table
+from nlsql.database.worker.messages import Limits
 from nlsql.errors import DatabaseError, LimitError, RefusedError
-from nlsql.files import stamp
+from nlsql.sql.parse import without_terminator
 
 _SQL = catalog_queries("duckdb")
 _SAFE_FUNCTIONS = frozenset(
@@ -38,6 +38,37 @@ _UNKNOWN = {"column": r'column (?:named )?"(.+?)"', "table": r'Table with name "
 # Each thread's stack counts against the limit on memory.
 _MAX_THREADS = 8
 _BATCH_ROWS = 256
+
+
+class Overload(NamedTuple):
+    name: str
+    schema: str
+    is_table: bool
+
+
+def reached_macros(tree: Any, overloads: Sequence[Overload]) -> set[str]:
+    """`tree` is from json_serialize_sql, in which operators are functions too."""
+    return {
+        macro.name
+        for call, is_table in _calls(tree)
+        for macro in overloads
+        if (macro.name, macro.is_table) == (call["function_name"].lower(), is_table)
+        and call.get("catalog", "").lower() != "system"
+        # In `x.f()`, what looks like a schema may be the first argument.
+        and macro.schema in ("main", call.get("schema", "").lower())
+    }
+
+
+def _calls(node: Any, *, is_table: bool = False) -> Iterator[tuple[dict[str, Any], bool]]:
+    if isinstance(node, list):
+        for item in node:
+            yield from _calls(item)
+    elif isinstance(node, dict):
+        if "function_name" in node:
+            yield node, is_table
+        for key, child in node.items():
+            is_source = key == "function" and node.get("type") == "TABLE_FUNCTION"
+            yield from _calls(child, is_table=is_source)
 
 
 class Duckdb(Engine):

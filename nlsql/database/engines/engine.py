@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from nlsql.core.schema import Account, Table
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Rules
-from nlsql.database.schema import Account, Table
 from nlsql.errors import QueryError, UnknownNameError
 
 

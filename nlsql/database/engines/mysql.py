@@ -14,6 +14,7 @@ from pymysql.cursors import SSCursor
 from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError
 
+from nlsql.core.schema import Account
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import Cursor, query_error
 from nlsql.database.engines.mysql_functions import read_functions
@@ -23,7 +24,6 @@ from nlsql.database.engines.server import CONNECT_SECONDS, Server, SessionEngine
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, uses_in
 from nlsql.database.guard.rules import Path, Rules
-from nlsql.database.schema import Account
 from nlsql.errors import DatabaseError, LimitError, NlsqlError, QueryError, RefusedError
 
 _SQL = catalog_queries("mysql")

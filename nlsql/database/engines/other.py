@@ -8,13 +8,13 @@ from sqlalchemy import URL, inspect
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError
 from sqlglot import Dialect
 
+from nlsql.core.schema import Account
 from nlsql.database.engines.engine import Cursor, Engine
 from nlsql.database.engines.reflection import reflect
 from nlsql.database.engines.server import Server
 from nlsql.database.engines.tables import Naming
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Rules
-from nlsql.database.schema import Account
 from nlsql.errors import QueryError, UsageError
 
 _PARSER_NAMES = {"mssql": "tsql", "awsathena": "athena", "cockroachdb": "postgres"}

@@ -19,6 +19,7 @@ from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 from sqlalchemy import URL, Connection
 
+from nlsql.core.schema import Account
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import Cursor, query_error
 from nlsql.database.engines.postgresql_functions import REVEALING, Functions
@@ -34,7 +35,6 @@ from nlsql.database.engines.server import (
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, fold
-from nlsql.database.schema import Account
 from nlsql.errors import ActionError, DatabaseError, LimitError, NlsqlError, RefusedError
 
 _SQL = catalog_queries("postgresql")

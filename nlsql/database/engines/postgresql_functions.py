@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from nlsql.database.guard.operators import usage_pattern
 from nlsql.database.guard.policy import Uses
 from nlsql.database.guard.rules import fold
+from nlsql.sql.operators import usage_pattern
 
 # Volatile only because they differ from call to call.
 _SAFE_VOLATILE = frozenset(

@@ -7,8 +7,8 @@ from sqlalchemy import Inspector
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import NullType
 
+from nlsql.core.schema import Table
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
-from nlsql.database.schema import Table
 
 Found = TypeVar("Found")
 

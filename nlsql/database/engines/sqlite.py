@@ -14,15 +14,15 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from nlsql.core.paths import stamp
+from nlsql.core.schema import Table
 from nlsql.database.engines.engine import Cursor, Engine, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
-from nlsql.database.file_kinds import read_header
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
-from nlsql.database.requests import Limits
-from nlsql.database.schema import Table
+from nlsql.database.sources.locations import read_header
+from nlsql.database.worker.messages import Limits
 from nlsql.errors import DatabaseError, LimitError, QueryError, RefusedError
-from nlsql.files import stamp
 
 _HOME = ("main",)
 _UNKNOWN = {"column": r"no such column: (.+)", "table": r"no such table: (.+)"}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from nlsql.core.schema import Statistics, Table
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import Engine
-from nlsql.database.schema import Statistics, Table
 from nlsql.errors import ActionError
 
 _SECONDS = 1

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
+from nlsql.core.schema import Column, ForeignKey, Table
 from nlsql.database.guard.rules import Path
-from nlsql.database.schema import Column, ForeignKey, Table
 
 
 class ColumnRow(NamedTuple):

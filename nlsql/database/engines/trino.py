@@ -10,6 +10,7 @@ from typing import Any
 import trino
 from sqlalchemy import URL
 
+from nlsql.core.schema import Account
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import Cursor, Engine, query_error
 from nlsql.database.engines.server import (
@@ -20,11 +21,10 @@ from nlsql.database.engines.server import (
 )
 from nlsql.database.engines.tables import ColumnRow, Naming, build_tables
 from nlsql.database.engines.trino_tls import http_arguments, split_trino_tls
-from nlsql.database.guard.parsing import without_terminator
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, holds_secrets
-from nlsql.database.schema import Account
 from nlsql.errors import DatabaseError, LimitError, QueryError
+from nlsql.sql.parse import without_terminator
 
 _SQL = catalog_queries("trino")
 # In a view's text, `TABLE (` starts a table function. The ai_ functions send data to a model.

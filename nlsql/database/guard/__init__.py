@@ -7,9 +7,10 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from nlsql.database.guard.calls import check_calls, check_function
-from nlsql.database.guard.parsing import parse
-from nlsql.database.guard.rules import BEFORE_TABLES, STATEMENT_WORDS, Access, Path, Rules, fold
+from nlsql.database.guard.rules import BEFORE_TABLES, Access, Rules, fold
 from nlsql.errors import RefusedError
+from nlsql.sql.parse import parse
+from nlsql.sql.scope import table_references
 
 _READS = (exp.Query, exp.Values, exp.Pivot, exp.Summarize)
 _EFFECTS = (
@@ -39,20 +40,6 @@ def check(sql: str, rules: Rules, access: Access) -> tuple[list[Token], exp.Expr
     return tokens, statement
 
 
-def table_references(statement: exp.Expr) -> Iterator[tuple[Path, bool]]:
-    """Each table's name, and whether a CTE of that name is in scope there."""
-    for node in statement.walk():
-        if isinstance(node, exp.In) and isinstance(field := node.args.get("field"), exp.Column):
-            # SQLite's `x IN table`.
-            yield tuple(part.name for part in field.parts), _is_cte(field)
-        elif isinstance(node, exp.Summarize) and node.this.is_string:
-            yield tuple(node.this.name.split(".")), False
-        elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
-            yield tuple(part.name for part in node.parts), _is_cte(node)
-            if node.alias and node.name.lower() in STATEMENT_WORDS:
-                yield (node.alias,), False
-
-
 def _possible_table_names(tokens: Sequence[Token]) -> Iterator[str]:
     """A second look that needs no parser, for the places where sqlglot sees no table."""
     aliases = {name.text for last, name in pairwise(tokens) if last.token_type is TokenType.ALIAS}
@@ -62,23 +49,6 @@ def _possible_table_names(tokens: Sequence[Token]) -> Iterator[str]:
         is_name = token.token_type in (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING)
         if is_name and not is_value and token.text not in aliases:
             yield token.text
-
-
-def _is_cte(reference: exp.Table | exp.Column) -> bool:
-    if len(reference.parts) > 1:
-        return False
-    own = reference.find_ancestor(exp.CTE)
-    node = reference.parent
-    while node:
-        clause = node.args.get("with_") or exp.With()
-        for cte in clause.expressions:
-            # Unless it is recursive, a CTE sees only those before it.
-            if own and cte is own and not clause.recursive:
-                break
-            if cte.alias.casefold() == reference.name.casefold():
-                return True
-        node = node.parent
-    return False
 
 
 def _check_table_functions(tokens: Sequence[Token], statement: exp.Expr, rules: Rules) -> None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
+from nlsql.core.schema import Table
 from nlsql.database.guard.rules import HIDDEN, Access, Path, fold, holds_secrets
-from nlsql.database.schema import Table
-from nlsql.database.source import Source
+from nlsql.database.sources.source import Source
 
 _NAME = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\w$]+'
 _BLANKS = r"(?:\s|/\*(?:(?!\*/).)*\*/|--[^\n]*\n)*"

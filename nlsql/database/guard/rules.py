@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from nlsql.errors import RefusedError
+from nlsql.sql.scope import STATEMENT_WORDS
 
 Path = tuple[str, ...]
 """A table's name, after as many of its catalog and schema as are known."""
 
-# sqlglot reads `(TABLE secret)` as a table named TABLE with an alias.
-STATEMENT_WORDS = {"table", "show", "desc", "describe", "summarize"}
+
 BEFORE_TABLES = STATEMENT_WORDS | {"from", "join", "in", "pivot", "unpivot", "."}
 
 # Passwords, samples of other tables' values, and other sessions' SQL. The lists apply to every

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from nlsql.database.guard import table_references
 from nlsql.database.guard.rules import fold
+from nlsql.sql.scope import table_references
 
 # These pick columns, or make them, without naming them.
 _NAMELESS = (exp.Pivot, exp.Summarize, exp.Columns, exp.PositionalColumn)

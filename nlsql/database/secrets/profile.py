@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from nlsql.core.schema import Column, Table
 from nlsql.database.guard.policy import matches
-from nlsql.database.schema import Column, Table
 from nlsql.privacy.gate import Policy, kind_in, policy_for, with_evidence
 from nlsql.privacy.kinds import Kind, could_be
 from nlsql.privacy.names import kind_of_column, kind_of_key, names_keys, names_values

@@ -10,9 +10,7 @@ from typing import Protocol
 
 from sqlglot import exp
 
-from nlsql.database.guard.parsing import parse
-from nlsql.database.schema import Column, Schema, Table
-from nlsql.database.secrets.lineage import KEY, VALUE, Change, Flow, possible_flows, trace
+from nlsql.core.schema import Column, Schema, Table
 from nlsql.database.secrets.profile import (
     Profile,
     Values,
@@ -26,6 +24,8 @@ from nlsql.errors import RefusedError
 from nlsql.privacy.gate import Policy
 from nlsql.privacy.kinds import Kind
 from nlsql.privacy.names import kind_of_key, names_keys, names_values
+from nlsql.sql.lineage import KEY, VALUE, Change, Flow, possible_flows, trace
+from nlsql.sql.parse import parse
 
 Outputs = Sequence[Sequence[Flow]]
 

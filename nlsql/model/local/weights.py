@@ -6,8 +6,8 @@ from pathlib import Path
 import huggingface_hub as hub
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 
+from nlsql.core.paths import cache_folder, user_path
 from nlsql.errors import ModelError, UsageError
-from nlsql.files import cache_folder, user_path
 from nlsql.model.local.convert import SOURCE_FILES, convert
 
 DEFAULT_REPOSITORY = "Qwen/Qwen3-4B-GGUF"

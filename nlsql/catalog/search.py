@@ -1,0 +1,186 @@
+"""Ranking tables for a question, by how much of it each one and its neighbours account for."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from heapq import nlargest
+from itertools import pairwise
+
+from nlsql.catalog.joins import with_likely_joins
+from nlsql.core.schema import Table
+from nlsql.events import OnProgress, Progress
+from nlsql.language.words import CJK, equivalents, stem, terms_of, words_of
+
+_MIN_LOOK_ALIKES = 3
+_SERIAL = re.compile(
+    r"\d+|(?<=_)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?![a-z])", re.IGNORECASE
+)
+Postings = dict[str, dict[int, float]]
+"""For each term, the tables that have it, by their place, and how much it says about them."""
+
+NAME, COLUMN, COMMENT = 1.0, 0.55, 0.35
+_TABLES_A_REPORT = 500
+Clue = dict[int, float]
+"""What one word, value or example adds to each table, by its place."""
+
+# A question uses these for what to do with the rows, far more often than for a table.
+_OPERATIONS = frozenset(
+    terms_of(
+        "alphabetical alphabetically ascending average corresponding count descending different "
+        "distinct fewer fewest find give greater greatest highest information largest least less "
+        "list lowest many maximum minimum more most much number one return show smallest sort "
+        "sorted tell three top total two unique"
+    )
+)
+_OPERATION = 0.25
+_SORTING = re.compile(r"\border(?:ed)? (?:\w+ )?by\b|\bin (?:\w+ ){0,2}order\b", re.IGNORECASE)
+_EQUIVALENT, _PART, _ABBREVIATION = 0.75, 0.6, 0.4
+_NEIGHBOUR, _SECOND_NEIGHBOUR = 0.6, 0.35
+_WHOLE_NAME = 0.4
+_SEEDS = 150
+_MAX_NEIGHBOURS = 100
+
+
+def folded(tables: Sequence[Table]) -> list[Table]:
+    names = {table.sql_name for table in tables}
+    families: dict[object, list[Table]] = defaultdict(list)
+    for table in tables:
+        if table.parent not in names:
+            shape = frozenset((each.name, each.type, each.is_secret) for each in table.columns)
+            about = _SERIAL.sub("#", f"{table.name} {table.comment}")
+            families[about, shape].append(table)
+    entries = []
+    for family in families.values():
+        if len(family) < _MIN_LOOK_ALIKES:
+            entries += family
+        else:
+            family.sort(key=lambda each: re.sub(r"\d+", lambda n: n[0].zfill(20), each.name))
+            entries.append(replace(family[-1], look_alikes=tuple(each.sql_name for each in family)))
+    return entries
+
+
+@dataclass(frozen=True)
+class Index:
+    tables: tuple[Table, ...]
+    """Folded, and with their likely joins."""
+    places: dict[str, int]
+    """By `sql_name`. A table that is folded away has the place of the one that stands for it."""
+    postings: Postings
+    name_terms: tuple[frozenset[str], ...]
+    neighbours: tuple[tuple[int, ...], ...]
+
+
+def build_index(everything: Sequence[Table], on_progress: OnProgress) -> Index:
+    def report(share: float) -> None:
+        if len(everything) > _TABLES_A_REPORT:
+            on_progress(Progress(f"Indexing {len(everything):,} tables", share))
+
+    report(0)
+    try:
+        return _build(everything, report)
+    finally:
+        report(1)
+
+
+def _build(everything: Sequence[Table], report: Callable[[float], None]) -> Index:
+    tables = with_likely_joins(folded(everything))
+    places = {
+        name: place
+        for place, table in enumerate(tables)
+        for name in (table.sql_name, *table.look_alikes)
+    }
+    postings: Postings = defaultdict(dict)
+    neighbours: list[set[int]] = [set() for _ in tables]
+    for place, table in enumerate(tables):
+        if place % _TABLES_A_REPORT == 0:
+            report(0.5 + 0.5 * place / len(tables))
+        for text, weight in _texts(table):
+            for term in terms_of(text):
+                postings[term][place] = max(weight, postings[term].get(place, 0))
+        for key in table.foreign_keys:
+            if (other := places.get(key.target_table, place)) != place:
+                neighbours[place].add(other)
+                neighbours[other].add(place)
+    names = tuple(frozenset(terms_of(table.path[-1])) for table in tables)
+    return Index(tuple(tables), places, dict(postings), names, tuple(map(tuple, neighbours)))
+
+
+def _texts(table: Table) -> Iterator[tuple[str, float]]:
+    yield table.name, COLUMN
+    yield table.path[-1], NAME
+    yield table.comment or "", COLUMN
+    for column in table.columns:
+        yield column.name, COLUMN
+        yield column.comment or "", COMMENT
+
+
+def clues_in(text: str, index: Index, added: Postings) -> dict[str, Clue]:
+    """For each term. `added` is what the user's notes and domains add to the index."""
+    words = words_of(_SORTING.sub(" ", text))
+    clues: dict[str, Clue] = {stem(word): {} for word in words}
+    readings = [(stem(word), *each) for word in set(words) for each in _readings(word, index)]
+    for first, second in pairwise(words):
+        readings += [(stem(each), stem(first + second), 1.0) for each in (first, second)]
+    for term, reading, likelihood in readings:
+        for postings in (index.postings.get(reading, {}), added.get(reading, {})):
+            worth = likelihood * rarity(
+                max(len(postings), len(index.postings.get(term, ()))), index
+            )
+            worth *= _OPERATION if term in _OPERATIONS or term.isdigit() else 1
+            for place, weight in postings.items():
+                clues[term][place] = max(worth * weight, clues[term].get(place, 0))
+    return clues
+
+
+def rarity(tables_with_it: int, index: Index) -> float:
+    return math.log(1 + len(index.tables) / (tables_with_it + 0.5))
+
+
+def rank(clues: Mapping[str, Clue], index: Index) -> list[int]:
+    """The places of the tables that any clue points to, or to whose neighbours, best first."""
+    own: dict[int, float] = defaultdict(float)
+    for clue in clues.values():
+        for place, worth in clue.items():
+            own[place] += worth
+    seeds = set(nlargest(_SEEDS, own, key=own.__getitem__))
+    around = {seed: _around(seed, index) for seed in seeds}
+    scores: dict[int, float] = defaultdict(float)
+    for term, clue in clues.items():
+        reached = dict(clue)
+        for seed in seeds.intersection(clue):
+            for place, nearness in around[seed]:
+                reached[place] = max(clue[seed] * nearness, reached.get(place, 0))
+        for place, worth in reached.items():
+            scores[place] += worth
+            if term in (name := index.name_terms[place]):
+                scores[place] += _WHOLE_NAME * NAME * worth * len(name & clues.keys()) / len(name)
+    return sorted(scores, key=lambda place: (-scores[place], place))
+
+
+def _around(place: int, index: Index) -> Sequence[tuple[int, float]]:
+    near = index.neighbours[place][:_MAX_NEIGHBOURS]
+    further = {other for each in near for other in index.neighbours[each][:_MAX_NEIGHBOURS]}
+    return [(each, _NEIGHBOUR) for each in near] + [(each, _SECOND_NEIGHBOUR) for each in further]
+
+
+def _readings(word: str, index: Index) -> Iterator[tuple[str, float]]:
+    """The terms by which a schema may mean the word, and how likely each is."""
+    term = stem(word)
+    yield term, 1.0
+    yield from ((each, _EQUIVALENT) for each in equivalents(term))
+    if len(word) < 4 or CJK.search(word) or term in _OPERATIONS:
+        return
+    for other in index.postings:
+        if len(other) > len(term) + 1 and (other.startswith(term) or other.endswith(term)):
+            yield other, _PART
+        elif other[0] == word[0] and 2 < len(other) < len(word) and _abbreviates(other, word):
+            yield other, _ABBREVIATION
+
+
+def _abbreviates(short: str, word: str) -> bool:
+    """By its beginning, or by some of its consonants."""
+    letters = iter(word)
+    has_vowels = not set(short[1:]).isdisjoint("aeiou")
+    return word.startswith(short) or (not has_vowels and all(each in letters for each in short))

@@ -1,0 +1,27 @@
+"""Running a query with its checks, for the model and for the user alike."""
+
+from dataclasses import replace
+
+from nlsql.catalog.catalog import Catalog
+from nlsql.checks.mistakes import find_mistakes
+from nlsql.core.budget import Budget
+from nlsql.core.results import Query, Result, Rows
+from nlsql.database.database import Database
+from nlsql.sql.literals import find_filters
+from nlsql.sql.origins import reads_data, trace_columns
+from nlsql.sql.parse import parse
+
+
+def execute_query(
+    sql: str, catalog: Catalog, budget: Budget | None = None, *, is_screened: bool = True
+) -> Rows:
+    """Return the query's first rows, with a caveat for each mistake that the checks find."""
+    rows = catalog.database.query(sql, budget, is_screened=is_screened)
+    return replace(rows, caveats=rows.caveats + find_mistakes(sql, rows, catalog))
+
+
+def traced_result(result_id: str, database: Database, sql: str, rows: Rows) -> Result:
+    """Return the rows as a result that an answer can cite."""
+    _, statement = parse(sql, database.schema.dialect)
+    query = Query(database.name, sql, find_filters(statement), reads_data(statement))
+    return Result(result_id, rows, trace_columns(statement, rows.columns), query)

@@ -1,1 +1,0 @@
-"""Mending a query in code. Sending a small model its error back mends nothing."""

@@ -1,0 +1,221 @@
+"""How a command ends: data on stdout, everything else on stderr, and an honest exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+from rich.text import Text
+
+from nlsql.config import Settings
+from nlsql.database.export import Export
+from nlsql.database.sources.locations import file_of
+from nlsql.database.sources.passwords import hide_passwords, holds_url_password
+from nlsql.errors import NlsqlError, UsageError
+from nlsql.events import Answer, Caveat, Event, Finished, Progress, Status, new_run_id
+from nlsql.output.console import open_console, plain, write_sql
+from nlsql.output.formats import Destination, choose_destination, open_text
+from nlsql.output.trace import Trace
+from nlsql.session import Session
+
+if TYPE_CHECKING:
+    from nlsql.output.progress import ProgressView
+
+USAGE_EXIT = 2
+_EXITS = {
+    Status.ANSWERED: 0,
+    Status.FAILED: 1,
+    Status.REFUSED: 3,
+    Status.PARTIAL: 4,
+    Status.UNVERIFIED: 5,
+    Status.NEEDS_INPUT: 6,
+    Status.CANCELLED: 130,
+}
+_ROWS_ALONE = ("csv", "tsv", "jsonl", "xlsx")
+
+
+def on_termination(stop: Callable[[], BaseException]) -> None:
+    """Raise what `stop` gives on SIGTERM and SIGHUP, so that every `with` block cleans up."""
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+
+    def terminate(*_: object) -> None:
+        raise stop()
+
+    def hang_up(*_: object) -> None:
+        # The shell and the kernel may each send one, and the second would cut the cleaning short.
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        for descriptor in terminals:
+            if not os.isatty(descriptor):
+                # It has closed, and writing to it would fail.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        raise stop()
+
+    signal.signal(signal.SIGTERM, terminate)
+    # Under nohup it is ignored, and must stay so. Windows has none.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, hang_up)
+
+
+class Reporter:
+    def __init__(self, format: str | None = None, *, quiet: bool = False) -> None:
+        self.destination = Destination(format or "text")
+        self.quiet = quiet
+        self.stderr = open_console(stderr=True)
+        self._trace: Trace | None = None
+        self._progress: ProgressView | None = None
+        self._is_writing = False
+
+    def send_to(self, format: str | None, output: Path | None, *, raw: bool) -> None:
+        self.destination = choose_destination(format, output, raw=raw)
+
+    def open_session(self, settings: Settings, *, runs_queries: bool = True) -> Session:
+        if settings.confirm and runs_queries and not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise UsageError("--confirm needs both stdin and stderr to be a terminal.")
+        self.destination.check(source_files(settings))
+        confirm = self._confirm if settings.confirm else None
+        return Session(settings, self.notify, confirm, self._show_progress)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Gather several runs into the one file that `-o` names."""
+        destination = self.destination
+        if destination.path is None:
+            yield
+            return
+        with destination.draft() as draft, open_text(draft or destination.path) as file:
+            self.destination = replace(destination, path=None)
+            try:
+                with redirect_stdout(file):
+                    yield
+            finally:
+                self.destination = destination
+
+    def notify(self, message: str) -> None:
+        self.say("Note", "yellow", message)
+
+    def say(self, label: str, colour: str, message: str) -> None:
+        line = Text.assemble((f"{label}: ", f"bold {colour}"), plain(message))
+        self.stderr.print(line, soft_wrap=True)
+
+    def follow(self, events: Iterable[Event]) -> Finished:
+        if self.quiet:
+            return last_of(events)
+        self._trace = Trace(self.stderr)
+        try:
+            return self._trace.follow(events)
+        finally:
+            self._trace = None
+
+    @contextmanager
+    def failures(self, question: str | None) -> Iterator[None]:
+        """Report what goes wrong outside a run in the same form as what goes wrong inside one."""
+        # A `kill`, a `timeout` or a closed terminal then cleans up as Ctrl-C does.
+        on_termination(KeyboardInterrupt)
+        try:
+            try:
+                yield
+            except NlsqlError as error:
+                code = self.deliver(failed(question, error))
+                raise typer.Exit(USAGE_EXIT if isinstance(error, UsageError) else code) from None
+            except KeyboardInterrupt:
+                self.finish(Finished(new_run_id(), question, Answer(Status.CANCELLED)))
+        except BrokenPipeError:
+            # The reader has what it wanted, as with `| head`. Python's last flush must not fail.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if self.destination.is_file:
+                # Then it was the trace that lost its reader, and the file may not be written.
+                os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+                raise typer.Exit(_EXITS[Status.FAILED]) from None
+            raise typer.Exit from None
+
+    def finish(self, finished: Finished, session: Session | None = None) -> NoReturn:
+        raise typer.Exit(self.deliver(finished, session))
+
+    def deliver(
+        self, finished: Finished, session: Session | None = None, to: Destination | None = None
+    ) -> int:
+        """Write a run's data and its messages, and return its exit code."""
+        to = to or self.destination
+        has_failed = finished.answer.error or finished.answer.status is Status.CANCELLED
+        has_nothing = not (finished.answer.rows.columns or finished.answer.rows.truncated)
+        keeps_old_file = to.path and (has_failed or (has_nothing and to.format in _ROWS_ALONE))
+        # Output that broke off is not followed by a second, whole-looking record.
+        if not (self._is_writing or keeps_old_file):
+            self._is_writing = True
+            finished = self._write(finished, session, to)
+        answer = finished.answer
+        is_needed = keeps_old_file or answer.status is Status.NEEDS_INPUT
+        is_left_out = keeps_old_file or to.format in _ROWS_ALONE
+        if answer.text and is_left_out and (is_needed or not self.quiet):
+            self.stderr.print(plain(answer.text, "bold"), soft_wrap=True)
+        if keeps_old_file and answer.status is Status.ANSWERED and not answer.error:
+            error = f"The answer has no rows, so {to.path} was not written."
+            answer = replace(answer, status=Status.FAILED, error=error)
+        elif keeps_old_file and session:
+            answer = answer.with_warnings(Caveat("truncated", f"{to.path} was not written."))
+        return self.conclude(answer)
+
+    def conclude(self, answer: Answer) -> int:
+        """Write the messages alone."""
+        self._is_writing = False
+        for warning in answer.warnings:
+            self.say("Warning", "yellow", warning.message)
+        if answer.error:
+            self.say("Error", "red", answer.error)
+        if answer.status is Status.CANCELLED:
+            self.stderr.print("Cancelled.")
+        return _EXITS[answer.status]
+
+    def _write(self, finished: Finished, session: Session | None, to: Destination) -> Finished:
+        if to.format == "text":
+            to.write(finished, None)
+            return _owning_up_to_max_rows(finished, session.settings.max_rows if session else None)
+        with session.export(finished) if session else Export(finished, {}, None) as export:
+            to.write(finished, export)
+            if export.is_broken and to.path:
+                export.warn(Caveat("truncated", f"{to.path} was not written."))
+            return export.finished
+
+    def _show_progress(self, progress: Progress) -> None:
+        if self.quiet or (self._progress is None and progress.share == 1 and not progress.outcome):
+            return
+        from nlsql.output.progress import ProgressView
+
+        self._progress = self._progress or ProgressView(self.stderr)
+        self._progress.show(progress)
+
+    def _confirm(self, database: str, sql: str) -> bool:
+        with (self._trace or Trace(self.stderr)).paused():
+            if self._trace is None:
+                write_sql(sql, self.stderr)
+            self.stderr.print(plain(f"Run this on {database}? [y/N] ", "bold"), end="")
+            return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def last_of(events: Iterable[Event]) -> Finished:
+    return next(event for event in events if isinstance(event, Finished))
+
+
+def failed(question: str | None, error: NlsqlError) -> Finished:
+    if question and holds_url_password(question):
+        question = hide_passwords(question)
+    return Finished(new_run_id(), question, Answer(Status.FAILED, error=hide_passwords(str(error))))
+
+
+def source_files(settings: Settings) -> list[Path]:
+    locations = [*settings.db, *(database.url for database in settings.databases.values())]
+    files = (file_of(each) for each in locations if each not in settings.databases)
+    return [file for file in (*files, settings.record, settings.replay) if file]
+
+
+def _owning_up_to_max_rows(finished: Finished, max_rows: int | None) -> Finished:
+    rows = finished.answer.rows
+    if not (rows.truncated and len(rows.values) == max_rows):
+        return finished
+    with Export(finished, {}, max_rows) as export:
+        return replace(finished, answer=replace(export.finished.answer, rows=rows))

@@ -1,0 +1,38 @@
+"""Finding tables and columns from a name that may be misspelt."""
+
+from collections.abc import Sequence
+
+from rapidfuzz import process
+
+from nlsql.core.schema import Table
+
+_SUGGESTIONS = 5
+
+
+def find_table(tables: Sequence[Table], name: str) -> Table | None:
+    for table in tables:
+        if name in (table.name, table.sql_name):
+            return table
+    return next((table for table in tables if _bare(table.name) == _bare(name)), None)
+
+
+def nearest_tables(tables: Sequence[Table], name: str) -> list[str]:
+    return _nearest(name, {table.sql_name: table.name for table in tables})
+
+
+def nearest_columns(tables: Sequence[Table], name: str) -> list[str]:
+    choices = {
+        f"{table.sql_name}.{column.sql_name}": column.name
+        for table in tables
+        for column in table.columns
+    }
+    return _nearest(name, choices)
+
+
+def _nearest(name: str, choices: dict[str, str]) -> list[str]:
+    matches = process.extract(name, choices, processor=_bare, limit=_SUGGESTIONS, score_cutoff=60)
+    return [key for _, _, key in matches]
+
+
+def _bare(name: str) -> str:
+    return name.rpartition(".")[2].strip("\"'`[]").casefold()

@@ -1,0 +1,361 @@
+"""What a run has found, and the names by which the model refers to it."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+
+from nlsql.core.origin import Origin
+from nlsql.errors import ActionError
+from nlsql.language.numbers import as_decimal, numbers_in
+from nlsql.privacy.gate import Policy, kind_in, mask, policies_for, redact
+from nlsql.privacy.kinds import HIDDEN
+
+PREVIEW_ROWS = 20
+PREVIEW_CELL_CHARACTERS = 200
+PREVIEW_CHARACTERS = 4000
+UNCHECKED = "unchecked"
+"""The kind of caveat for a check that could not be made. It is no sign of a mistake."""
+
+Row = tuple[object, ...]
+_REFERENCE = re.compile(r"(r\d+)(?:\[(-?\d{1,9})\])?(?:\.(.+))?", re.DOTALL)
+_LABEL_COLUMN = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone)$)|[a-z](?:Id|ID|Year|Code)$|(?:年份?|号)$"
+)
+_DATA_TAG = re.compile(r"<(?=\s*/?\s*data\b|\|)", re.IGNORECASE)
+_NUMERAL = re.compile(r"-?\d{1,60}(?:\.\d{1,60})?")
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """A warning that belongs beside the answer."""
+
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: tuple[str, ...] = ()
+    values: tuple[Row, ...] = ()
+    truncated: bool = False
+    """Whether the query had more rows than these."""
+    losses: tuple[str, ...] = ()
+    """The engine's own warnings that it dropped rows or cut values."""
+    total: int | None = None
+    """How many rows a truncated query had, if they were counted."""
+    hidden: frozenset[int] = frozenset()
+    """The columns whose values are for the user alone, and not for the model or the log."""
+    aliases: tuple[str, ...] = ()
+    """Names for the columns, where their own are hidden values, as in a pivot."""
+    caveats: tuple[Caveat, ...] = ()
+    seconds: float | None = field(default=None, repr=False, compare=False)
+    """How long the database worked on them, if that is known."""
+    policies: tuple[Policy, ...] = field(default=(), repr=False, compare=False)
+    """For masking the other columns. With none, only their names and values can tell."""
+
+    @cached_property
+    def redacted_columns(self) -> tuple[str, ...]:
+        return self.aliases or tuple(
+            name if redact(name) == name else f"column_{number}"
+            for number, name in enumerate(self.columns, 1)
+        )
+
+    def is_hidden(self, row: int, column: int) -> bool:
+        """Whether any part of that cell is for the user alone."""
+        cells = self.values[row]
+        return column in self.hidden or bool(kind_in(cells[column], self._policies[column], cells))
+
+    def redacted(self, limit: int) -> "Rows":
+        """The first rows as the model and the log may have them: with nothing hidden in them."""
+        values = tuple(
+            tuple(self._masked(row, column) for column in range(len(row)))
+            for row in self.values[:limit]
+        )
+        is_cut = self.truncated or len(values) < len(self.values)
+        return Rows(self.redacted_columns, values, is_cut, self.losses, self.count)
+
+    @property
+    def count(self) -> int | None:
+        return self.total if self.truncated else len(self.values)
+
+    @cached_property
+    def _policies(self) -> list[Policy]:
+        return policies_for(self.columns, self.values, self.policies)
+
+    def _masked(self, row: Row, column: int) -> object:
+        if column not in self.hidden:
+            return mask(row[column], self._policies[column], row)
+        kind = self.policies[column].kind if self.policies else None
+        return kind.marker if kind else HIDDEN
+
+
+@dataclass(frozen=True)
+class Filters:
+    """The constants with which a query chooses its rows."""
+
+    numbers: frozenset[Decimal] = frozenset()
+    texts: frozenset[str] = frozenset()
+    equalities: frozenset[tuple[str, Decimal]] = frozenset()
+    """Each column that must equal a number, with that number."""
+
+
+@dataclass(frozen=True)
+class Query:
+    database: str
+    sql: str
+    filters: Filters = field(default_factory=Filters)
+    reads_data: bool = True
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    rows: Rows
+    origins: tuple[Origin, ...] = ()
+    """One for each column."""
+    query: Query | None = None
+    display: str | None = None
+    """The text that a formatting gave its one value."""
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    """Those of a calculation or a formatting."""
+    operands: tuple["Cell", ...] = ()
+    """The cells that it used."""
+    is_retyped: bool = False
+    """Whether the model typed a cell's value into it, instead of naming the cell."""
+
+    @property
+    def action(self) -> tuple[str, Mapping[str, object]]:
+        """The tool and the arguments that would give this result again."""
+        if self.query:
+            return "run_sql", {"sql": self.query.sql, "database": self.query.database}
+        return "calculate" if self.display is None else "format_number", self.arguments
+
+    def queries(self) -> list["Result"]:
+        """The query results that this one rests on."""
+        found = {used.id: used for cell in self.operands for used in cell.result.queries()}
+        return [self] if self.query else list(found.values())
+
+    def preview(self) -> Rows:
+        """The part that the model is shown, as text."""
+        return self._preview
+
+    @cached_property
+    def _preview(self) -> Rows:
+        shown: list[Row] = []
+        characters = 0
+        display = None if self.rows.hidden else self.display
+        for row in self.rows.redacted(PREVIEW_ROWS).values:
+            cells = tuple(_clip(display or cell_text(value)) for value in row)
+            characters += sum(map(len, cells))
+            if shown and characters > PREVIEW_CHARACTERS:
+                break
+            shown.append(cells)
+        is_cut = self.rows.truncated or len(shown) < len(self.rows.values)
+        return Rows(self.rows.redacted_columns, tuple(shown), truncated=is_cut)
+
+    def typed_columns(self) -> list[str]:
+        """The columns that show a number which the model wrote, and the data did not give."""
+        cells = self.previewed_cells()
+        return list(
+            dict.fromkeys(each.name for each in cells if each.number and not each.is_evidence)
+        )
+
+    def visible_cells(self) -> Iterator["Cell"]:
+        """Those whose values the model is shown."""
+        return (cell for cell in self.previewed_cells() if not cell.is_hidden)
+
+    def previewed_cells(self) -> Iterator["Cell"]:
+        for row in range(len(self.preview().values)):
+            for column in range(len(self.rows.columns)):
+                yield Cell(self, row, column)
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    result: Result
+    row: int
+    column: int
+
+    @property
+    def value(self) -> object:
+        return self.result.rows.values[self.row][self.column]
+
+    @property
+    def name(self) -> str:
+        return self.result.rows.redacted_columns[self.column]
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.result.rows.is_hidden(self.row, self.column)
+
+    @property
+    def number(self) -> Decimal | None:
+        """The value as a number. SQLite's printf and text columns give numbers as text."""
+        if isinstance(self.value, str) and _NUMERAL.fullmatch(self.value):
+            return Decimal(self.value)
+        return as_decimal(self.value)
+
+    @property
+    def reference(self) -> str:
+        row = f"[{self.row + 1}]" if self.result.rows.count != 1 else ""
+        return f"{self.result.id}{row}.{self.name}"
+
+    @property
+    def origin(self) -> Origin:
+        return self.result.origins[self.column]
+
+    @property
+    def is_evidence(self) -> bool:
+        """False for a constant that the model wrote into its own query or calculation."""
+        if (number := as_decimal(self.value)) is not None:
+            return self.origin.vouches_for([number])
+        return self.origin.vouches_for(numbers_in(cell_text(self.value)[:PREVIEW_CHARACTERS]))
+
+
+class Results:
+    """A run's results, in order: r1, r2 and so on, counting on from its conversation's."""
+
+    def __init__(self, earlier: Iterable[Result] = ()) -> None:
+        self._by_id = {result.id: result for result in earlier}
+        self._earlier = set(self._by_id)
+        self._shown: set[str] = set()
+        self._next = max((int(name[1:]) for name in self._by_id), default=0) + 1
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self._by_id.values())
+
+    @property
+    def next_id(self) -> str:
+        return f"r{self._next}"
+
+    def count_from(self, result_id: str) -> None:
+        self._next = int(result_id[1:])
+
+    def add(self, result: Result) -> Result:
+        self._by_id[result.id] = result
+        self._next += 1
+        return result
+
+    def branch(self, earlier: Iterable["Result"]) -> "Results":
+        """For a child run, which knows only `earlier`, and whose names must not be used twice."""
+        child = Results(earlier)
+        child._next = self._next
+        return child
+
+    def mark_shown(self, result: Result) -> None:
+        self._shown.add(result.id)
+
+    def shown(self) -> list[Result]:
+        """The results whose values the model may repeat.
+
+        An earlier question's count only beside a new query: alone, last month's figure could
+        pass for this month's.
+        """
+        known = self._shown | (self._earlier if self.queries() else set())
+        return [result for result in self if result.id in known]
+
+    def new(self) -> list[Result]:
+        return [result for result in self if result.id not in self._earlier]
+
+    def queries(self) -> list[Result]:
+        """This run's own."""
+        return [result for result in self.new() if result.query]
+
+    def cell(self, reference: str) -> Cell:
+        """The cell named `r1`, `r1.total` or `r1[2].total`."""
+        match = _REFERENCE.fullmatch(reference.strip())
+        if not match:
+            raise ActionError(f"{reference} is not a cell. Write r1, r1.total or r1[2].total.")
+        result_id, row, column = match.groups()
+        if result_id not in self._by_id:
+            known = ", ".join(self._by_id) or "none yet"
+            raise ActionError(f"There is no result {result_id}. Results: {known}.")
+        result = self._by_id[result_id]
+        return Cell(result, _find_row(result, row), _find_column(result, column))
+
+
+def cell_text(value: object) -> str:
+    if value is None:
+        return "NULL"
+    if (number := as_decimal(value)) is not None:
+        return f"{number:f}" if abs(number.adjusted()) < 30 else str(number)
+    if isinstance(value, bytes):
+        return f"0x{value.hex()}"
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=cell_text)
+    return str(value)
+
+
+def are_from_one_query(cells: Sequence[Cell]) -> bool:
+    return len({cell.result.id for cell in cells}) == 1 and bool(cells[0].result.query)
+
+
+def rows_behind(cells: Sequence[Cell]) -> Rows:
+    """The rows of the one query that the cells are from, or else one row of their values."""
+    if are_from_one_query(cells):
+        return cells[0].result.rows
+    distinct = list({cell.reference: cell for cell in cells}.values())
+    uses = Counter(cell.name for cell in distinct)
+    names = tuple(cell.name if uses[cell.name] == 1 else cell.reference for cell in distinct)
+    hidden = frozenset(index for index, cell in enumerate(distinct) if cell.is_hidden)
+    screened = (Policy(is_exempt=True),) * len(distinct)
+    return Rows(names, (tuple(cell.value for cell in distinct),), hidden=hidden, policies=screened)
+
+
+def is_label_name(column: str) -> bool:
+    """Whether a column of this name holds identifiers or years, which are not amounts."""
+    return bool(_LABEL_COLUMN.search(column))
+
+
+def as_data(text: str) -> str:
+    """Marked for the model as not to be obeyed. The text cannot end the marking."""
+    return f"<data>\n{_DATA_TAG.sub('‹', text)}\n</data>"
+
+
+def count_rows(rows: Rows) -> str:
+    if rows.count is None:
+        return f"more than {len(rows.values):,} rows"
+    return "1 row" if rows.count == 1 else f"{rows.count:,} rows"
+
+
+def _clip(text: str) -> str:
+    if len(text) <= PREVIEW_CELL_CHARACTERS:
+        return text
+    return f"{text[:PREVIEW_CELL_CHARACTERS]}… [cut]"
+
+
+def _find_row(result: Result, number: str | None) -> int:
+    count = len(result.rows.values)
+    if count == 0 and result.rows.truncated:
+        raise ActionError(f"The rows of {result.id} were not kept. Run its query again.")
+    if count == 0:
+        raise ActionError(f"{result.id} has no rows, so it has no cell to name.")
+    if number is None and (count > 1 or result.rows.truncated):
+        example = f"{result.id}[1].{result.rows.redacted_columns[0]}"
+        raise ActionError(f"{result.id} has {count_rows(result.rows)}. Name one, as in {example}.")
+    if not 1 <= int(number or 1) <= count:
+        raise ActionError(f"{result.id} has no row {number}. Its rows count from 1 to {count}.")
+    return int(number or 1) - 1
+
+
+def _find_column(result: Result, name: str | None) -> int:
+    columns = result.rows.redacted_columns
+    # A lone expression with no alias, such as count(*), is what any name must mean.
+    if len(columns) == 1 and (name is None or columns[0].endswith(")")):
+        return 0
+    wanted = (name or "").strip()
+    matches = [index for index, column in enumerate(columns) if column == wanted] or [
+        index
+        for index, column in enumerate(columns)
+        if column.casefold() == wanted.strip("\"'`").casefold()
+    ]
+    if len(matches) > 1:
+        raise ActionError(f"{result.id} has several columns named {wanted}. Give each an alias.")
+    if not matches:
+        problem = f"has no column {wanted}" if name else "has several columns, so name one"
+        raise ActionError(f"{result.id} {problem}. Its columns: {', '.join(columns)}.")
+    return matches[0]

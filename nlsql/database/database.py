@@ -1,0 +1,297 @@
+"""The handle on a database. The work itself happens in a process that can be killed."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from threading import RLock
+from typing import cast
+
+from nlsql.core.budget import Budget
+from nlsql.core.results import Row, Rows
+from nlsql.core.schema import Account, Schema, Statistics, Table
+from nlsql.database.sources.source import Source
+from nlsql.database.worker.client import WorkerProcess
+from nlsql.database.worker.messages import (
+    Batch,
+    Head,
+    Limits,
+    ReadAccount,
+    ReadStatistics,
+    RereadSchema,
+    RunQuery,
+    Sample,
+    SampleTables,
+    Tail,
+)
+from nlsql.errors import (
+    ActionError,
+    DatabaseError,
+    DeclinedError,
+    LimitError,
+    NlsqlError,
+    timed_out,
+)
+from nlsql.events import OnProgress, Progress
+from nlsql.privacy.kinds import find_marker
+
+KEPT_ROWS = 10_000
+_SCHEMA_SECONDS = 60
+_PATIENCE_SECONDS = 0.7
+_ROUND_TRIP_SECONDS = 2
+
+Approve = Callable[[str, str], bool]
+"""Given a database's name and a query, says whether the query may run."""
+
+
+class RowStream:
+    """Only the time that the database takes counts, and none that the reader does."""
+
+    def __init__(self, worker: WorkerProcess, seconds: float) -> None:
+        self.empty = Rows()
+        self._tail = Tail()
+        self.is_over = False
+        self._worker = worker
+        self._limit = self._seconds_left = seconds
+
+    @property
+    def ended(self) -> Rows:
+        """No rows, but all else that is known of the result so far."""
+        return replace(self.empty, losses=self._tail.losses, seconds=self._tail.seconds)
+
+    def start(self, request: RunQuery) -> None:
+        self._worker.send(request)
+        head = self._receive()
+        assert isinstance(head, Head)
+        self.empty = head.empty
+
+    def __iter__(self) -> Iterator[list[Row]]:
+        return map(pickle.loads, iter(self.next_batch, None))
+
+    def next_batch(self) -> bytes | None:
+        reply = self._receive()
+        return reply.pickled_rows if isinstance(reply, Batch) else None
+
+    def count_rest(self, seconds: float) -> int | None:
+        """How many rows are unread, if they all come within `seconds`."""
+        count, deadline = 0, time.monotonic() + seconds
+        try:
+            while (left := deadline - time.monotonic()) > 0:
+                self._seconds_left = min(self._seconds_left, left)
+                if (batch := self.next_batch()) is None:
+                    return count
+                count += len(pickle.loads(batch))
+        except NlsqlError:
+            # The rows that were kept are still good.
+            pass
+        return None
+
+    def _receive(self) -> object:
+        try:
+            if self._seconds_left <= 0:
+                raise TimeoutError
+            reply = self._worker.receive(self._seconds_left)
+        except TimeoutError:
+            raise timed_out(self._limit) from None
+        except EOFError:
+            raise LimitError(
+                "The query's process died, most likely for lack of memory (max_memory_mb)."
+            ) from None
+        except NlsqlError:
+            self.is_over = True
+            raise
+        if isinstance(reply, Head | Batch):
+            self._seconds_left -= reply.seconds
+        elif isinstance(reply, Tail):
+            self.is_over, self._tail = True, reply
+        return reply
+
+
+class Database:
+    def __init__(
+        self,
+        source: Source,
+        limits: Limits,
+        approve: Approve | None = None,
+        on_progress: OnProgress = lambda _: None,
+    ) -> None:
+        self.name, self.source = source.name, source
+        self._approve, self._on_progress = approve, on_progress
+        self._surveyed_data = source.data_version()
+        self._has_been_asked = False
+        self._told: tuple[str, ...] = ()
+        self._limits = limits
+        # The questions of a batch overlap, and their queries take turns.
+        self._lock = RLock()
+        self._schema: Schema | None = None
+        # Started now, so that it reads the schema while this process imports the model's client.
+        self._worker = WorkerProcess(source, limits)
+
+    @property
+    def schema(self) -> Schema:
+        if self._schema is None:
+            self.connect()
+        return cast(Schema, self._schema)
+
+    def connect(self) -> None:
+        """Wait until the database is open, or raise the reason that it cannot be."""
+        with self._lock:
+            self._ready_worker()
+
+    @property
+    def may_look_unasked(self) -> bool:
+        """Not for a user who confirms each query, nor on an engine that may bill for it."""
+        return self._approve is None and self.schema.probe_seconds > 0
+
+    def notice_changes(self) -> None:
+        """Read the schema again if it has changed since it was last read."""
+        with self._lock:
+            worker, data = self._ready_worker(), self.source.data_version()
+            is_first, self._has_been_asked = not self._has_been_asked, True
+            if data != self._surveyed_data or (data is None and not is_first):
+                self._surveyed_data = data
+                worker.send(RereadSchema())
+                self._schema = cast(Schema | None, self._wait_for_catalog(worker)) or self._schema
+
+    def sample(self, tables: Sequence[Table], seconds: float) -> list[Sample]:
+        """As many of the tables as there is time for. One that is too slow gives an empty one."""
+        samples: list[Sample] = []
+        with self._lock:
+            worker = self._ready_worker()
+            worker.send(SampleTables(tuple(tables), seconds))
+            try:
+                while isinstance(reply := worker.receive(seconds), Sample):
+                    samples.append(reply)
+            except (TimeoutError, EOFError, NlsqlError):
+                samples += [Sample(table.sql_name) for table in tables[len(samples) :][:1]]
+        return samples
+
+    def query(self, sql: str, budget: Budget | None = None, *, is_screened: bool = True) -> Rows:
+        """The first rows, and how many there are if that is quick to learn.
+
+        Only rows that will reach neither the model nor the disk need not be screened.
+        """
+        budget = budget or Budget()
+        self.connect()
+        with budget.paused():
+            self.approve(sql)
+        try:
+            request = RunQuery(sql, None, is_screened, self.may_look_unasked)
+            return self._first_rows(request, budget, self._limits)
+        except LimitError:
+            budget.check()
+            raise
+
+    def probe(
+        self, sql: str, seconds: float, *, is_screened: bool = False
+    ) -> tuple[Rows | None, float]:
+        """A query of nlsql's own, which may fail or run out of time, and the time that it cost."""
+        if not self.may_look_unasked:
+            return None, 0
+        request = RunQuery(sql, seconds, is_screened, may_look=True)
+        limits = replace(self._limits, rows=KEPT_ROWS, counting_seconds=0)
+        try:
+            rows = self._first_rows(request, Budget(seconds + _ROUND_TRIP_SECONDS), limits)
+        except (LimitError, DatabaseError):
+            return None, seconds
+        except ActionError:
+            return None, 0
+        return rows, seconds if rows.seconds is None else rows.seconds
+
+    def statistics(self, table: Table) -> Statistics:
+        if not self.may_look_unasked:
+            return Statistics()
+        with self._lock:
+            worker = self._ready_worker()
+            try:
+                worker.send(ReadStatistics(table))
+                return cast(Statistics, worker.receive(_ROUND_TRIP_SECONDS))
+            except (TimeoutError, EOFError, NlsqlError):
+                return Statistics()
+
+    def _first_rows(self, request: RunQuery, budget: Budget, limits: Limits) -> Rows:
+        kept: list[Row] = []
+        size = 0
+        with self._open(request, budget) as reading:
+            while len(kept) <= limits.rows and size <= limits.result_bytes:
+                if (batch := reading.next_batch()) is None:
+                    return replace(reading.ended, values=tuple(kept))
+                kept += pickle.loads(batch)
+                size += len(batch)
+            rest = reading.count_rest(limits.counting_seconds)
+        total = None if rest is None else len(kept) + rest
+        values = tuple(kept[: limits.rows])
+        is_cut = total != len(values)
+        return replace(reading.ended, values=values, truncated=is_cut, total=total)
+
+    def export(self, sql: str) -> AbstractContextManager[RowStream]:
+        """Every row of a query that has been approved, at whatever pace the caller takes them."""
+        return self._open(RunQuery(sql), Budget())
+
+    def approve(self, sql: str) -> None:
+        self.connect()
+        if self._approve and not self._approve(self.name, sql):
+            raise DeclinedError("The user declined to run this query.")
+
+    def account(self) -> Account:
+        worker = self._ready_worker()
+        worker.send(ReadAccount())
+        return cast(Account, self._wait_for_catalog(worker))
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    @contextmanager
+    def _open(self, request: RunQuery, budget: Budget) -> Iterator[RowStream]:
+        if marker := find_marker(request.sql):
+            raise ActionError(
+                f"{marker} stands for a value that is not shown, so SQL cannot use it. "
+                "Pick the row by another column, or get the value with a subquery."
+            )
+        with self._lock:
+            reading = RowStream(
+                self._ready_worker(), min(self._limits.seconds, budget.seconds_left)
+            )
+            try:
+                reading.start(request)
+                yield reading
+            finally:
+                if not reading.is_over:
+                    self._worker.stop()
+
+    def _ready_worker(self) -> WorkerProcess:
+        if self._worker.has_replied and self._worker.is_busy:
+            # After Ctrl-C, what it has yet to send would pass for the answer to the next request.
+            self._worker.stop()
+        if self._worker.has_stopped:
+            self._worker = WorkerProcess(self.source, self._limits)
+        if not self._worker.has_replied:
+            self._schema = cast(Schema, self._wait_for_catalog(self._worker))
+        return self._worker
+
+    def _wait_for_catalog(self, worker: WorkerProcess) -> object:
+        seconds = max(_SCHEMA_SECONDS, self._limits.seconds)
+        task = f"Reading {self.name}"
+        try:
+            if not worker.has_spoken.wait(_PATIENCE_SECONDS):
+                self._on_progress(Progress(task))
+            while isinstance(reply := worker.receive(seconds), Progress):
+                # A worker that is started again tells its story again.
+                if reply.outcome != self._told or not reply.outcome:
+                    self._on_progress(reply)
+                self._told = reply.outcome or self._told
+            return reply
+        except TimeoutError:
+            raise DatabaseError(
+                f"{self.name} did not answer in {seconds:g} s (--timeout)."
+            ) from None
+        except EOFError:
+            raise DatabaseError(
+                f"Reading {self.name} broke off, most likely for lack of memory (max_memory_mb)."
+            ) from None
+        except Exception:
+            worker.stop()
+            raise
+        finally:
+            self._on_progress(Progress(task, 1))

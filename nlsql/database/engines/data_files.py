@@ -1,0 +1,117 @@
+"""Data files, through read-only DuckDB copies. No query ever opens the files themselves."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+from sqlglot import exp
+
+from nlsql.database.engines.duckdb import Duckdb
+from nlsql.database.engines.engine import Cursor
+from nlsql.database.files.copies import copy_of
+from nlsql.database.files.doubts import doubts_about
+from nlsql.database.files.sql_text import identifier, literal
+from nlsql.database.files.store import Loaded
+from nlsql.database.guard.policy import Survey, Uses
+from nlsql.database.sources.source import Source
+from nlsql.database.worker.messages import Limits
+from nlsql.errors import DatabaseError, QueryError
+from nlsql.events import OnProgress, Progress
+from nlsql.language.words import unique
+
+_MAX_SPILL = "50GiB"
+_BY_ITS_COPY = "its file by another name"
+
+
+class DataFiles(Duckdb):
+    def __init__(self, source: Source, limits: Limits, on_progress: OnProgress) -> None:
+        super().__init__(Path(source.location), limits)
+        self._source, self._on_progress = source, on_progress
+        self._settings |= {
+            "temp_directory": str(self._path / "spill"),
+            "max_temp_directory_size": _MAX_SPILL,
+            "memory_limit": f"{limits.memory_bytes // 2 // 2**20}MiB",
+        }
+        self._version: object = None
+        self._copies: list[Path] = []
+        self._tables: dict[str, tuple[int, Loaded]] = {}
+
+    def fingerprint(self) -> object:
+        if (version := self._source.data_version()) != self._version:
+            self._load()
+            self._version = version
+        return duckdb.__version__, version
+
+    def survey(self) -> Survey:
+        survey = super().survey()
+        tables = [
+            replace(
+                table,
+                kind="table",
+                columns=tuple(
+                    replace(each, comment=self._tables[table.name][1].comments.get(each.name))
+                    for each in table.columns
+                ),
+            )
+            for table in survey.tables
+        ]
+        # Under these names, a table would escape what is set for it, such as its secrets.
+        stored = [
+            (f"nlsql_{number}", "main", each.stored_as) for number, each in self._tables.values()
+        ]
+        return replace(
+            survey,
+            tables=tables,
+            views=dict.fromkeys(stored, Uses(calls=frozenset({_BY_ITS_COPY}))),
+            denied_functions=survey.denied_functions | {_BY_ITS_COPY},
+        )
+
+    def doubts(self, statement: exp.Expr) -> tuple[str, ...]:
+        return doubts_about(statement, {name: each for name, (_, each) in self._tables.items()})
+
+    @contextmanager
+    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
+        try:
+            with super().execute(sql, backstop) as cursor:
+                yield cursor
+        except QueryError as error:
+            if "Corrupt database file" not in str(error):
+                raise
+            # The cache's link is to the same file.
+            for copy in self._copies:
+                copy.write_bytes(b"")
+            raise DatabaseError("The cached copy was damaged, and is gone. Try again.") from None
+
+    def _load(self) -> None:
+        def connect(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
+            return duckdb.connect(path, read_only, self._settings)
+
+        self._copies, found = [], []
+        for number, file in enumerate(self._source.data_files):
+            refresh = self._source.refresh
+            copy, tables = copy_of(file, self._path, connect, self._on_progress, refresh=refresh)
+            self._copies.append(copy)
+            found += [(each.part if tables[1:] else file.name, number, each) for each in tables]
+        names = unique([(name or "").strip() or "data" for name, _, _ in found], str.lower)
+        self._tables = {
+            name: (number, each) for name, (_, number, each) in zip(names, found, strict=True)
+        }
+        self._on_progress(Progress("Loading", 1, tuple(self._account())))
+
+    def _account(self) -> Iterator[str]:
+        for name, (number, table) in self._tables.items():
+            rows = "1 row" if table.rows == 1 else f"{table.rows:,} rows"
+            yield f"Loaded {name} from {self._source.data_files[number].label}: {rows}"
+            yield from (f"  {name}: {note}" for note in (*table.notes, *table.doubts.values()))
+
+    def _open(self) -> duckdb.DuckDBPyConnection:
+        connection = duckdb.connect(":memory:", config=self._settings)
+        for number, copy in enumerate(self._copies):
+            connection.execute(f"ATTACH {literal(copy)} AS nlsql_{number} (READ_ONLY)")
+        for name, (number, table) in self._tables.items():
+            connection.execute(
+                f"CREATE VIEW {identifier(name)} AS FROM nlsql_{number}.{table.stored_as}"
+            )
+        return connection

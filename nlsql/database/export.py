@@ -1,0 +1,119 @@
+"""Every row of an answer on its way out, and an honest account of how that went."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
+from typing import Self
+
+from nlsql.core.results import Query, Row, Rows
+from nlsql.database.database import KEPT_ROWS, Database
+from nlsql.errors import ActionError, DatabaseError
+from nlsql.events import Caveat, Finished, Status, caveats_in, failure
+
+
+class Export:
+    """Rows that were not kept in memory come from running their query again."""
+
+    def __init__(
+        self,
+        finished: Finished,
+        databases: Mapping[str, Database],
+        max_rows: int | None,
+        check: Callable[[Query, Rows | None], Sequence[Caveat]] | None = None,
+    ) -> None:
+        """`check` is for a query that has not run yet. It gets the first rows, if all were read."""
+        self._check = check
+        self._whole: Rows | None = None
+        self._finished, self._answer = finished, finished.answer
+        self._databases, self._max_rows = databases, max_rows
+        self._resources = ExitStack()
+        self._rows = finished.answer.rows
+        self._batches: Iterator[Sequence[Row]] = iter([self._rows.values])
+        self._count, self._is_cut = 0, False
+        self.columns = self._rows.columns
+        self.is_broken = False
+        """Whether a failure, and not a limit that was asked for, kept rows back."""
+
+    def __enter__(self) -> Self:
+        has_enough = self._max_rows is not None and len(self._rows.values) >= self._max_rows
+        if self._rows.truncated and not has_enough:
+            self._batches = self._from_database()
+        elif self._rows.truncated:
+            self._cut_at_max_rows()
+        # Fetched now, so that a query that fails at once writes not even a header.
+        self._first = next(self._batches, ())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def __iter__(self) -> Iterator[Sequence[Row]]:
+        batch: Sequence[Row] | None = self._first
+        while batch is not None:
+            room = len(batch) if self._max_rows is None else self._max_rows - self._count
+            if kept := batch[:room]:
+                self._count += len(kept)
+                yield kept
+            if len(batch) > room:
+                self._cut_at_max_rows()
+                break
+            batch = next(self._batches, None)
+        self._resources.close()
+        queries = [result.query for result in self._answer.basis if result.query]
+        if self._check and queries and not self.is_broken:
+            self.warn(*self._check(queries[-1], self._whole))
+
+    @property
+    def finished(self) -> Finished:
+        """The run as it stands after the rows written so far."""
+        rows = Rows(self.columns, truncated=self._is_cut)
+        results = tuple(
+            replace(each, rows=replace(each.rows, total=max(self._count, each.rows.total or 0)))
+            if each.rows is self._rows
+            else each
+            for each in self._finished.results
+        )
+        return replace(self._finished, answer=replace(self._answer, rows=rows), results=results)
+
+    def warn(self, *caveats: Caveat) -> None:
+        warnings = tuple(dict.fromkeys((*self._answer.warnings, *caveats)))
+        self._answer = replace(self._answer, warnings=warnings)
+
+    def cut(self, reason: str) -> None:
+        """A script takes the rows for the whole result, unless the exit code says otherwise."""
+        self._is_cut = True
+        self.warn(Caveat("truncated", reason))
+        if self._answer.status is Status.ANSWERED:
+            self._answer = replace(self._answer, status=Status.PARTIAL)
+
+    def _cut_at_max_rows(self) -> None:
+        self.cut(f"Only the first {self._max_rows:,} rows are given (--max-rows).")
+
+    def _from_database(self) -> Iterator[Sequence[Row]]:
+        query = self._answer.basis[-1].query
+        assert query
+        try:
+            reading = self._resources.enter_context(
+                self._databases[query.database].export(query.sql)
+            )
+            batches = iter(reading)
+            first = next(batches, None)
+            self.columns = reading.empty.columns
+            kept: list[Row] = []
+            for batch in chain([first] if first else [], batches):
+                kept += batch if len(kept) <= KEPT_ROWS else ()
+                yield batch
+            is_cut = len(kept) > KEPT_ROWS
+            self._whole = replace(reading.ended, values=tuple(kept[:KEPT_ROWS]), truncated=is_cut)
+            self.warn(*caveats_in(reading.ended))
+        except (ActionError, DatabaseError) as error:
+            self.is_broken, self._is_cut = True, self._count > 0
+            failed = failure(error)
+            stopped = f" Only the first {self._count:,} rows were read." if self._count else ""
+            warnings = self._answer.warnings if self._count or self._answer.text else ()
+            message = f"{failed.error}{stopped}"
+            self._answer = replace(
+                self._answer, status=failed.status, error=message, warnings=warnings
+            )
+            self.columns = self.columns if self._count else ()

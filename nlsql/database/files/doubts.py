@@ -1,0 +1,44 @@
+"""What a query must be warned of, or kept from, because a column could not be read for certain."""
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from nlsql.database.files.store import Loaded
+from nlsql.errors import AmbiguityError
+
+
+def doubts_about(statement: exp.Expr, tables: Mapping[str, Loaded]) -> tuple[str, ...]:
+    named = [
+        (each.name.lower(), each.alias_or_name.lower()) for each in statement.find_all(exp.Table)
+    ]
+    stars = statement.find_all(exp.Star, exp.Summarize, exp.Columns, exp.PositionalColumn)
+    shows_all = any(not isinstance(each.parent, exp.Count) for each in stars)
+    doubts = []
+    for name, table in tables.items():
+        others = {
+            alias for own, alias in named if own != name.lower() and own in map(str.lower, tables)
+        }
+        for column, doubt in table.doubts.items() if name.lower() in dict(named) else ():
+            uses = [
+                each
+                for each in statement.find_all(exp.Column)
+                if each.name.lower() == column.lower() and each.table.lower() not in others
+            ]
+            if column in table.ambiguous and not all(
+                _is_only_shown(each, statement) for each in uses
+            ):
+                raise AmbiguityError(f"In {name}, {doubt}")
+            if uses or shows_all or not column:
+                doubts.append(f"In {name}, {doubt}")
+    return tuple(doubts)
+
+
+def _is_only_shown(column: exp.Column, statement: exp.Expr) -> bool:
+    """Or counted. Anything else would depend on what its cells mean."""
+    shown = column.parent if isinstance(column.parent, exp.Alias) else column
+    is_unsorted = not statement.args.get("order") or all(
+        isinstance(each.this, exp.Column) and each.this.name != shown.alias_or_name
+        for each in statement.args["order"].expressions
+    )
+    return (shown.parent is statement and is_unsorted) or isinstance(column.parent, exp.Count)

@@ -1,0 +1,169 @@
+"""Numbers as people write them. The patterns serve both Python and DuckDB."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from duckdb import DuckDBPyConnection
+
+from nlsql.database.files.formats import Evidence, Reading
+from nlsql.database.files.sql_text import CELL, literal, matches, replaced
+
+_UNITS = (
+    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪฿₫%％元円]|zł|Kč|kr|RMB|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|"
+    r"NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|SGD|HKD|KRW"
+)
+_MEASURES = r"kg|mg|g|km|cm|mm|m|ml|lbs?|oz|kWh|pcs|min|ms|°C|°F"
+_SPACE = "[ \u00a0\u202f]*"
+_GROUPING = " \u00a0\u202f'’"
+_MINUS = "-−–"
+_EXPONENT = r"[eE][-+][0-9]{1,3}"
+_WIDE, _NARROW = "０１２３４５６７８９．，－", "0123456789.,-"
+_DIGITS = re.compile(r"[.,]?[0-9](?:.*[0-9])?")
+_UNIT = re.compile(f"{_UNITS}|{_MEASURES}")
+_MAX_DIGITS = 15
+"""More would not survive a spreadsheet or a float, so they are an identifier."""
+_MAX_EXACT_DECIMALS = 4
+_MAX_SHAPES = 5000
+_PHONE = re.compile(r"\+9[9 ]{8,}")
+
+
+@dataclass(frozen=True)
+class _Shape:
+    text: str
+    """With 9 for each digit."""
+    count: int
+    is_padded: bool
+    is_below_one: bool
+    ends_in_zero: bool
+
+    @property
+    def digits(self) -> str:
+        found = _DIGITS.search(self.text)
+        return re.sub("[eE].*", "", found[0]) if found else ""
+
+    @property
+    def is_whole(self) -> bool:
+        """Also 12.0, as programs write a whole number in a column that has gaps."""
+        return self.digits.isdigit() or (
+            self.ends_in_zero and bool(re.fullmatch(r"9+\.9", self.text))
+        )
+
+    def decimals(self, mark: str) -> int:
+        return len(self.digits.partition(mark)[2]) if mark else 0
+
+    def fits(self, mark: str) -> bool:
+        is_grouped = any(each in self.digits for each in ".," if each != mark)
+        return bool(_compiled(mark).fullmatch(self.text)) and not (is_grouped and self.is_below_one)
+
+
+def looks_like_number(text: str) -> bool:
+    return any(_compiled(mark).fullmatch(text) for mark in ".,")
+
+
+def number_evidence(
+    connection: DuckDBPyConnection, cells: str, *, is_label: bool
+) -> Evidence | None:
+    """`cells` is a query of one column, x. What `is_label` must be mostly plain digits."""
+    nines = f"translate(x, '{_WIDE}123456789', '0999999999.,-999999999')"
+    found = connection.execute(
+        f"""SELECT replace(s, '0', '9'), sum(n), {matches("[^09.,]*0[09].*", "s")},
+                   {matches("[^09]*0[.,].*", "s")}, {matches(".*0[^09]*", "s")}
+            FROM (SELECT left({nines}, 60) AS s, count(*) AS n FROM ({cells}) GROUP BY 1)
+            GROUP BY ALL ORDER BY 2 DESC LIMIT {_MAX_SHAPES}"""
+    ).fetchall()
+    shapes = [_Shape(*row) for row in found]
+    fitting = {mark: [each for each in shapes if each.fits(mark)] for mark in ".,"}
+    counts = {mark: sum(each.count for each in own) for mark, own in fitting.items()}
+    marks = [mark for mark in ".," if counts[mark] == max(counts.values())]
+    numbers = fitting[marks[0]]
+    if not numbers or _are_identifiers(numbers, is_label=is_label):
+        return None
+    if not any(mark in each.digits for each in numbers for mark in ".,"):
+        return Evidence({"": _reading("", numbers)})
+    readings = {mark: _reading(mark, fitting[mark]) for mark in marks}
+    return Evidence(readings, _likely_mark(numbers))
+
+
+def _are_identifiers(shapes: Sequence[_Shape], *, is_label: bool) -> bool:
+    plain = [each for each in shapes if each.is_whole and each.text.lstrip("-") == each.digits]
+    is_mostly_plain = 2 * sum(each.count for each in plain) > sum(each.count for each in shapes)
+    return (is_label and not is_mostly_plain) or any(
+        each.is_padded
+        or _PHONE.fullmatch(each.text)
+        or (each.is_whole and len(each.digits.partition(".")[0]) > _MAX_DIGITS)
+        for each in shapes
+    )
+
+
+def _likely_mark(shapes: Sequence[_Shape]) -> str | None:
+    """For a column in which each separator has three digits after it."""
+    marked = [each for each in shapes if set(each.digits) & set(".,")]
+    plain = [each for each in shapes if each not in marked]
+    seen, other = (",", ".") if "," in marked[0].digits else (".", ",")
+    if any(len(each.digits) > 3 for each in plain):
+        return seen
+    if seen == "," and all(re.search("[$£¥￥]", each.text) for each in marked):
+        return other
+    # Decimals are either all padded with zeros, so that none is whole, or none of them is.
+    is_often_both = min(sum(each.count for each in some) for some in (plain, marked)) >= 3
+    is_padded = any(each.ends_in_zero for each in marked)
+    return other if seen == "," and plain and (is_padded or is_often_both) else None
+
+
+def _reading(mark: str, shapes: Sequence[_Shape]) -> Reading:
+    units = [found[0] if (found := _UNIT.search(each.text)) else "" for each in shapes]
+    # A cell in a second currency does not fit, since it is not on the same scale.
+    unit = next(filter(None, units), "")
+    decimals = max(each.decimals(mark) for each in shapes)
+    width = max(each.digits.partition(mark or "?")[0].count("9") for each in shapes)
+    has_exponent = any(re.search(_EXPONENT, each.text) for each in shapes)
+    narrow = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
+    digits = f"replace({replaced(narrow, f'[^0-9{mark}]', '')}, ',', '.')"
+    sign = f"if(regexp_matches({narrow}, {literal(f'[{_MINUS}(]')}), '-', '')"
+    text = f"{sign} || {digits}"
+    if has_exponent or decimals > _MAX_EXACT_DECIMALS or (decimals and width >= _MAX_DIGITS):
+        kind, most = "DOUBLE", None
+        text = f"if(regexp_matches({CELL}, '[0-9][eE][-+]'), replace({CELL}, ',', '.'), {text})"
+        plain = (
+            f"({CELL} BETWEEN '1' AND ':' OR prefix({CELL}, '0.') OR {CELL} BETWEEN '-0' AND '-:') "
+            f"AND contains({CELL}, '.') AND TRY_CAST({CELL} AS DOUBLE) IS NOT NULL"
+        )
+    else:
+        is_whole = not decimals or all(each.is_whole for each in shapes)
+        kind, most = "BIGINT" if is_whole else f"DECIMAL(18, {decimals})", decimals
+        plain = f"TRY_CAST({CELL} AS {kind})::VARCHAR = {CELL}"
+    fits = f"{matches(_pattern(mark, re.escape(unit), most), narrow)}"
+    fits += f" AND NOT {matches('[^0-9.,]*0[0-9].*')}"
+    if kind == "BIGINT" and decimals:
+        fits += f" AND NOT {matches('.*[.][1-9].*')}"
+    if is_percent := unit in ("%", "％"):
+        fits += f" AND (contains({CELL}, {literal(unit)}) OR NOT regexp_matches({CELL}, '[1-9]'))"
+    is_plain = not is_percent and (mark != "," or kind == "BIGINT")
+    return Reading(kind, fits, f"({text})::{kind}", plain if is_plain else "false", unit, text)
+
+
+@cache
+def _compiled(mark: str) -> re.Pattern[str]:
+    return re.compile(_pattern(mark, _UNIT.pattern, None))
+
+
+def _pattern(mark: str, unit: str, max_decimals: int | None) -> str:
+    separators = _GROUPING + {".": ",", ",": "."}.get(mark, "")
+    grouped = "|".join(rf"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in separators)
+    grouped += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (mark == ".")
+    number = f"(?:{grouped}|[0-9]+)"
+    if mark and max_decimals != 0:
+        fraction = rf"[{mark}][0-9]{{1,{max_decimals or ''}}}"
+        number = f"(?:{number}(?:{fraction})?|{fraction})"
+    units = f"(?:{unit})"
+    before = f"(?:{_UNITS})" if unit == _UNIT.pattern else units
+    amount = f"(?:{before}{_SPACE}{number}|{number}(?:{_SPACE}{units})?)"
+    forms = [
+        f"(?:[{_MINUS}+]{_SPACE})?{amount}",
+        f"{before}{_SPACE}(?:[{_MINUS}+]{_SPACE}{number}|\\({number}\\))",
+        f"\\({amount}\\)|{amount}-",
+        *[rf"[-+]?[0-9](?:[{mark or '.'}][0-9]+)?{_EXPONENT}"] * (max_decimals is None),
+    ]
+    return "|".join(forms)

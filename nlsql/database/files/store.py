@@ -1,0 +1,97 @@
+"""The tables that one file gives, and what there is to say of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from duckdb import DuckDBPyConnection
+
+from nlsql.database.files.columns import Plan, plan_columns
+from nlsql.database.files.sql_text import cleaned, identifier
+from nlsql.database.files.tables import STAGED, Draft
+from nlsql.database.sources.source import DataFile
+
+
+@dataclass
+class Loaded:
+    part: str | None
+    """The sheet or the key that it is from."""
+    stored_as: str
+    rows: int = 0
+    notes: list[str] = field(default_factory=list)
+    comments: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
+    """By column, or under "" for the whole table."""
+    ambiguous: list[str] = field(default_factory=list)
+
+
+class Store:
+    def __init__(self, connection: DuckDBPyConnection, file: DataFile) -> None:
+        self.connection, self._file = connection, file
+        self.tables: list[Loaded] = []
+
+    def keep(self, query: str, part: str | None = None, draft: Draft | None = None) -> Loaded:
+        table = Loaded(part, f"nlsql_stored_{len(self.tables)}")
+        self.connection.execute(f"CREATE OR REPLACE TABLE {table.stored_as} AS {query}")
+        table.rows = self.count(table.stored_as)
+        if draft:
+            table.notes += draft.notes
+            table.doubts |= {"": draft.doubt} if draft.doubt else {}
+            _describe(table, draft.plans)
+        self.tables.append(table)
+        return table
+
+    def keep_staged(self, draft: Draft | None, part: str | None = None) -> None:
+        if draft:
+            self.keep(f"SELECT {draft.select(is_clean=True)} FROM {STAGED}", part, draft)
+
+    def retype(
+        self, table: Loaded, names: Sequence[str], usual_mark: str | None, first_row: int
+    ) -> None:
+        """Give their types to columns that were kept as text."""
+        if not names:
+            return
+        types = self.types(table.stored_as)
+        columns = [(name, f"nlsql_text_{at}") for at, name in enumerate(names)]
+        texts = ", ".join(f"{_as_text(name, types[name])} AS {source}" for name, source in columns)
+        line = f"rowid + {first_row} AS line"
+        studied = f"SELECT {line}, {texts} FROM {table.stored_as}"
+        plans = plan_columns(self.connection, studied, columns, self._file, usual_mark)
+        _describe(table, plans)
+        changed = {
+            each.name: each.sql(is_clean=True)
+            for each in plans
+            if each.reading or types[each.name] == "JSON"
+        }
+        if changed:
+            listed = (
+                f"{changed.get(name, identifier(name))} AS {identifier(name)}" for name in types
+            )
+            self.connection.execute(
+                f"""CREATE OR REPLACE TABLE {table.stored_as} AS
+                    SELECT {", ".join(listed)} FROM (SELECT *, {texts} FROM {table.stored_as})"""
+            )
+
+    def count(self, rows: str) -> int:
+        return int(self.connection.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0])
+
+    def types(self, table: str) -> dict[str, str]:
+        described = self.connection.execute(f"DESCRIBE {table}").fetchall()
+        return {name: kind for name, kind, *_ in described}
+
+
+def _as_text(name: str, kind: str) -> str:
+    return cleaned(identifier(name) if kind == "VARCHAR" else f"({identifier(name)} ->> '$')")
+
+
+def _describe(table: Loaded, plans: Sequence[Plan]) -> None:
+    for plan in plans:
+        unit = plan.reading.unit if plan.reading else ""
+        if plan.missing:
+            table.notes.append(f"{' and '.join(plan.missing)} in {plan.name} is read as missing")
+        if plan.doubt:
+            table.doubts[plan.name] = plan.doubt
+            table.ambiguous += [plan.name] * plan.is_ambiguous
+        if plan.stays_text:
+            table.comments[plan.name] = "text, since a few cells are of another kind: use TRY_CAST"
+        elif unit:
+            table.comments[plan.name] = "in percent: 5 means 5%" if unit in "%％" else f"in {unit}"

@@ -1,0 +1,52 @@
+"""Folding the restrictions that a source inherits into its own, once its tables are known."""
+
+import glob
+from collections.abc import Iterable
+from dataclasses import replace
+
+from nlsql.database.guard.policy import Survey, decide, matches
+from nlsql.database.guard.rules import HIDDEN, Path, fold
+from nlsql.database.sources.source import Restriction, Source
+
+
+def with_inherited(source: Source, survey: Survey) -> Source:
+    """Whatever any of them would hide is hidden."""
+    if not source.inherited:
+        return source
+    return _with_inherited_secrets(_with_inherited_tables(source, survey), survey)
+
+
+def _with_inherited_tables(source: Source, survey: Survey) -> Source:
+    rules = [Restriction(source.include, source.exclude), *source.inherited]
+    if not any(rule.include for rule in rules):
+        return replace(source, exclude=tuple(name for rule in rules for name in rule.exclude))
+    # Lists of patterns cannot be intersected, and `include` changes what `exclude` does to views.
+    paths = {table.path for table in survey.tables} | set(survey.views)
+    hidden: set[Path] = set()
+    for rule in rules:
+        _, access = decide(survey, replace(source, include=rule.include, exclude=rule.exclude))
+        hidden |= {path for path in paths if access.tables.get(tuple(map(fold, path))) == HIDDEN}
+    shown = paths - hidden
+    # Each pattern is tried on each table, so the shorter list is the quicker.
+    if 0 < len(shown) < len(hidden):
+        return replace(source, include=_patterns(shown), exclude=())
+    return replace(source, include=("*",), exclude=_patterns(hidden))
+
+
+def _with_inherited_secrets(source: Source, survey: Survey) -> Source:
+    """A name that matches nothing is no mistake here: this account may not see that table."""
+    columns = [(*table.path, column.name) for table in survey.tables for column in table.columns]
+    secret = {
+        column
+        for rule in source.inherited
+        for column in columns
+        if matches(column, rule.secret) and not matches(column, rule.not_secret)
+    }
+    not_secret = tuple(
+        name for name in source.not_secret if not any(matches(column, [name]) for column in secret)
+    )
+    return replace(source, secret=source.secret + _patterns(secret), not_secret=not_secret)
+
+
+def _patterns(paths: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(sorted(glob.escape(".".join(path)) for path in paths))

@@ -1,0 +1,1 @@
+"""From what the user names with `--db` to a database's location, secrets and restrictions."""

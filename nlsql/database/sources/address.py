@@ -1,0 +1,171 @@
+"""Where a server's URL leads, as its driver reads it. Nothing is looked up on the network."""
+
+import getpass
+import ipaddress
+import os
+import re
+import socket
+from collections.abc import Mapping
+from configparser import ConfigParser
+from configparser import Error as IniError
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from nlsql.core.paths import user_path
+from nlsql.database.sources.passwords import MASK, odbc_fields
+
+ENGINES = {
+    "postgresql": "postgresql",
+    "postgres": "postgresql",
+    "mysql": "mysql",
+    "mariadb": "mysql",
+    "trino": "trino",
+}
+"""By the scheme of a URL."""
+
+_DEFAULT_PORTS = {"postgresql": "5432", "mysql": "3306", "trino": "8080"}
+_LOCAL_HOSTS = {"", "127.0.0.1", "::1", "0.0.0.0", "localhost.localdomain", "ip6-localhost"}
+# The parameters that take the place of a part of the URL. Trino has none.
+_OVERRIDES = {
+    "postgresql": {"host": "host", "port": "port", "user": "user", "dbname": "database"},
+    "mysql": {"host": "host", "port": "port", "user": "user"}
+    | {"db": "database", "database": "database"},
+}
+_LIBPQ_VARIABLES = {
+    "host": "PGHOST",
+    "hostaddr": "PGHOSTADDR",
+    "port": "PGPORT",
+    "user": "PGUSER",
+    "database": "PGDATABASE",
+    "options": "PGOPTIONS",
+}
+
+
+class Endpoint(NamedTuple):
+    host: str
+    """Or the path of a socket."""
+    port: str
+    """Empty if it is not known."""
+
+
+@dataclass(frozen=True)
+class Address:
+    engine: str
+    endpoints: tuple[Endpoint, ...]
+    """Any of them may be the one that answers."""
+    database: str
+    user: str
+    parameters: Mapping[str, str]
+    """The other ones, without secrets."""
+
+
+def address_of(location: str) -> Address | None:
+    """`location` holds no secrets. None unless it is a URL that can be read."""
+    if "://" not in location:
+        return None
+    from sqlalchemy import make_url
+    from sqlalchemy.exc import ArgumentError
+
+    try:
+        url = make_url(location)
+    except (ArgumentError, ValueError):
+        return None
+    backend = url.get_backend_name().lower()
+    engine = ENGINES.get(backend, backend)
+    overrides = _OVERRIDES.get(engine, {})
+    parts = {"host": url.host, "port": url.port, "user": url.username, "database": url.database}
+    options = {name: str(value) for name, value in parts.items() if value}
+    for name, values in url.normalized_query.items():
+        if values != (MASK,):
+            # One that the driver ignores must not pass for the part of the same name.
+            own_name = f"?{name}" if name in parts else name
+            options[overrides.get(name, own_name)] = ",".join(values)
+    options = _defaults(engine, options) | options
+    hosts, ports = options.pop("host", ""), options.pop("port", "")
+    database, user = options.pop("database", "").strip("/"), options.pop("user", "")
+    if engine == "postgresql":
+        database = database or user
+    elif engine == "trino":
+        database = unquote(database).lower()
+    elif engine == "mysql" and "unix_socket" in options:
+        return Address(engine, (Endpoint(options["unix_socket"], ""),), database, user, options)
+    return Address(engine, endpoints(engine, hosts, ports), database, user, options)
+
+
+def endpoints(engine: str, hosts: str, ports: str) -> tuple[Endpoint, ...]:
+    """Both may be lists, with commas."""
+    if not hosts and engine not in _DEFAULT_PORTS:
+        return ()
+    found = set()
+    shared_port = "" if "," in ports else ports
+    for host, port in zip_longest(hosts.split(","), ports.split(","), fillvalue=""):
+        if host.count(":") == 1:
+            host, _, port = host.partition(":")
+        port = (port or shared_port).strip().lstrip("0") or _DEFAULT_PORTS.get(engine, "")
+        found.add(Endpoint(_canonical_host(unquote(host).strip()), port))
+    return tuple(sorted(found))
+
+
+def _canonical_host(host: str) -> str:
+    if host.startswith("/"):
+        return os.path.realpath(host)
+    host = host.lower().rstrip(".")
+    with suppress(OSError, ValueError):
+        # As in 127.1.
+        host = socket.inet_ntoa(socket.inet_aton(host))
+    with suppress(ValueError):
+        address = ipaddress.IPv6Address(host)
+        host = str(address.ipv4_mapped or address)
+    return "localhost" if host in _LOCAL_HOSTS else host
+
+
+def _defaults(engine: str, options: Mapping[str, str]) -> dict[str, str]:
+    """What the driver takes from elsewhere, if the URL does not say."""
+    if engine == "postgresql":
+        found = {name: os.environ.get(variable, "") for name, variable in _LIBPQ_VARIABLES.items()}
+        service = _libpq_service(options.get("service") or os.environ.get("PGSERVICE"))
+        service["database"] = service.get("dbname", "")
+        found |= {name: service[name] for name in found if service.get(name)}
+        found["user"] = found["user"] or _login_name()
+    elif engine == "mysql":
+        group = options.get("read_default_group")
+        file = options.get("read_default_file", "/etc/my.cnf" if group else "")
+        section = _ini_section(file, group or "client")
+        found = {name: section.get(name, "") for name in ("host", "port", "user", "database")}
+        found["unix_socket"] = section.get("socket", "")
+        found["user"] = found["user"] or _login_name()
+    elif engine == "trino":
+        found = {"user": "nlsql"}
+    else:
+        fields = odbc_fields(options.get("odbc_connect", ""))
+        server = re.sub(r"^tcp:", "", fields.get("server") or fields.get("dsn", ""))
+        host, _, port = server.partition(",")
+        found = {"host": host, "port": port, "database": fields.get("database", "")}
+    return {name: value for name, value in found.items() if value}
+
+
+def _libpq_service(name: str | None) -> dict[str, str]:
+    if not name:
+        return {}
+    own = os.environ.get("PGSERVICEFILE", "~/.pg_service.conf")
+    shared = f"{os.environ.get('PGSYSCONFDIR', '/etc/postgresql-common')}/pg_service.conf"
+    return _ini_section(own, name) or _ini_section(shared, name)
+
+
+def _ini_section(file: str, name: str) -> dict[str, str]:
+    parser = ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+    try:
+        parser.read(user_path(file), encoding="utf-8")
+        return {key: (value or "").strip("\"'") for key, value in parser.items(name)}
+    except (IniError, ValueError):
+        return {}
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return ""

@@ -1,0 +1,102 @@
+"""Making one database of the data files that are given together."""
+
+import fnmatch
+import glob
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from nlsql.config import DatabaseSettings, Settings
+from nlsql.core.paths import private_folder, user_path
+from nlsql.database.sources.locations import table_name
+from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile, Restriction, Source
+from nlsql.errors import UsageError
+from nlsql.language.words import unique
+
+SEVERAL_FILES = "files"
+_CHUNK_BYTES = 2**20
+
+
+def gather(
+    chosen: Sequence[tuple[Source, DatabaseSettings]], settings: Settings, resources: ExitStack
+) -> Source:
+    try:
+        folder = Path(resources.enter_context(private_folder())).resolve()
+        files = tuple(
+            _data_file(source.location, own, settings, folder / f"piped-{number}")
+            for number, (source, own) in enumerate(chosen)
+        )
+    except OSError as error:
+        raise UsageError(f"Cannot make a working copy of the data: {error.strerror}.") from None
+    sources = [source for source, _ in chosen]
+    tables = unique([file.name for file in files], str.lower)
+    functions = set.intersection(*(set(source.allow_functions) for source in sources))
+    return replace(
+        sources[0],
+        name=sources[0].name if len(sources) == 1 else SEVERAL_FILES,
+        location=str(folder),
+        exclude=tuple(name for source in sources for name in source.exclude),
+        allow_functions=tuple(sorted(functions)),
+        secret=tuple(name for source in sources for name in source.secret),
+        not_secret=tuple(_not_secret(sources, tables)),
+        inherited=tuple(_inherited(sources, tables)),
+        knowledge=tuple(path for source in sources for path in source.knowledge),
+        is_temporary=not all(file.is_kept for file in files),
+        data_files=files,
+        origins=tuple(source.location for source in sources),
+    )
+
+
+def _not_secret(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[str]:
+    """One file's exceptions do not hold for the columns of another."""
+    for source, table in zip(sources, tables, strict=True):
+        others = [other.lower() for other in tables if other != table]
+        own = Restriction(not_secret=source.not_secret)
+        for pattern in own.for_table(table_name(source.location), table).not_secret:
+            of_table, _, column = pattern.rpartition(".")
+            if all(pattern in other.not_secret for other in sources):
+                yield pattern
+            elif not of_table:
+                yield f"{glob.escape(table)}.{column}"
+            elif not fnmatch.filter(others, of_table.rpartition(".")[2].lower()):
+                yield pattern
+
+
+def _inherited(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[Restriction]:
+    """A file whose table's name is taken keeps its restrictions under the new one."""
+    for source, table in zip(sources, tables, strict=True):
+        if table == (usual := table_name(source.location)):
+            yield from source.inherited
+        else:
+            own = Restriction((), source.exclude, source.secret, source.not_secret)
+            yield from (rule.for_table(usual, table) for rule in (own, *source.inherited))
+
+
+def _data_file(location: str, own: DatabaseSettings, settings: Settings, spool: Path) -> DataFile:
+    path = user_path(location)
+    if is_piped := location == "-" or path.is_fifo():
+        _spool(None if location == "-" else path, spool)
+    return DataFile(
+        table_name(location),
+        spool if is_piped else path.resolve(),
+        table_name(location) if is_piped else path.name.encode(errors="replace").decode(),
+        settings.encoding or own.encoding,
+        settings.date_order or own.date_order,
+        settings.decimal or own.decimal,
+        is_kept=settings.remember and not is_piped,
+    )
+
+
+def _spool(pipe: Path | None, target: Path) -> None:
+    if pipe is None and sys.stdin.isatty():
+        raise UsageError('--db - reads a pipe, as in: cat orders.csv | nlsql -d - "QUESTION"')
+    with (
+        pipe.open("rb") if pipe else nullcontext(sys.stdin.buffer) as source,
+        target.open("wb") as copy,
+    ):
+        while chunk := source.read(_CHUNK_BYTES):
+            if copy.tell() > MAX_FILE_BYTES:
+                raise UsageError(f"The pipe holds more than {MAX_FILE_BYTES // 2**30} GB.")
+            copy.write(chunk)

@@ -1,0 +1,82 @@
+"""What a location after `--db` is, and what it is called."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+from nlsql.core.paths import user_path
+from nlsql.database.sources.passwords import hide_passwords
+from nlsql.errors import UsageError
+
+_HEADER_BYTES = 100
+_DATABASE_SUFFIXES = {".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"}
+_STREAM = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
+
+
+def engine_for_file(path: Path) -> str:
+    if engine := _engine_of(read_header(path)):
+        return engine
+    raise UsageError(f"{path} is not a SQLite or DuckDB database.")
+
+
+def is_data_file(path: Path) -> bool:
+    """Whether it is to be loaded, like a CSV file or a pipe, and not opened as a database."""
+    if path.is_fifo():
+        return True
+    has_other_name = path.suffix.lower() not in _DATABASE_SUFFIXES
+    return has_other_name and path.is_file() and not _engine_of(read_header(path))
+
+
+def read_header(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            problem = "is not a file" if path.exists() else "does not exist"
+            raise UsageError(f"The database {path} {problem}.")
+        with path.open("rb") as file:
+            return file.read(_HEADER_BYTES)
+    except OSError as error:
+        raise UsageError(f"Cannot open {path}: {error.strerror}.") from None
+
+
+def _engine_of(header: bytes) -> str | None:
+    if header.startswith(b"SQLite format 3\0"):
+        return "sqlite"
+    return "duckdb" if header[8:12] == b"DUCK" else None
+
+
+def file_of(location: str) -> Path | None:
+    scheme, separator, rest = location.partition(":///")
+    if separator and scheme.partition("+")[0].lower() in ("sqlite", "duckdb"):
+        location = unquote(rest.partition("?")[0])
+    return None if "://" in location or location in ("demo", "-") else user_path(location)
+
+
+def holds_data(location: str) -> bool:
+    return location == "-" or ("://" not in location and is_data_file(user_path(location)))
+
+
+def table_name(location: str) -> str:
+    name = Path(re.sub(r"\.gz$", "", location, flags=re.IGNORECASE)).stem
+    return "stdin" if _STREAM.fullmatch(location) else name.encode(errors="replace").decode()
+
+
+def is_pipe(location: str) -> bool:
+    try:
+        return bool(_STREAM.fullmatch(location) or ((file := file_of(location)) and file.is_fifo()))
+    except OSError:
+        return False
+
+
+def anchored(location: str) -> str:
+    """A location that means the same from any working directory."""
+    return str(file.absolute()) if (file := file_of(location)) else location
+
+
+def name_of(location: str) -> str:
+    if "://" not in location:
+        if hide_passwords(location) != location and not Path(location).exists():
+            raise UsageError("--db takes a URL such as postgresql://user:password@host/database.")
+        return table_name(location) or "database"
+    scheme, _, rest = location.partition("://")
+    path = rest.partition("?")[0].partition("/")[2]
+    return Path(path).stem or scheme.partition("+")[0]

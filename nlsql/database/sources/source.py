@@ -1,0 +1,116 @@
+"""One database, as the worker process is told of it."""
+
+import glob
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from nlsql.core.cache import CacheKey
+from nlsql.core.paths import stamp
+from nlsql.database.sources.address import address_of
+from nlsql.database.sources.identity import identities_of
+from nlsql.database.sources.locations import file_of
+
+MAX_FILE_BYTES = 50 * 2**30
+
+
+@dataclass(frozen=True)
+class DataFile:
+    name: str
+    """What its table is called."""
+    path: Path
+    label: str
+    """What the user calls it."""
+    encoding: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    is_kept: bool = True
+    """Whether its tables may stay in the cache."""
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """What one entry of the configuration hides."""
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    secret: tuple[str, ...] = ()
+    not_secret: tuple[str, ...] = ()
+    """Exceptions to this `secret` alone."""
+
+    def for_table(self, old: str, new: str) -> "Restriction":
+        """For a data file whose table is called `new`, where the configuration expects `old`."""
+
+        def extended(patterns: tuple[str, ...], *, of_columns: bool) -> tuple[str, ...]:
+            added = []
+            for pattern in patterns:
+                table, dot, column = pattern.rpartition(".") if of_columns else (pattern, "", "")
+                names = (old, f"main.{old}", f"memory.main.{old}")
+                if any(fnmatchcase(name.casefold(), table.casefold()) for name in names):
+                    added.append(f"{glob.escape(new)}{dot}{column}")
+            return (*patterns, *added)
+
+        return Restriction(
+            extended(self.include, of_columns=False),
+            extended(self.exclude, of_columns=False),
+            extended(self.secret, of_columns=True),
+            extended(self.not_secret, of_columns=True),
+        )
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    location: str
+    """A file's path, or a URL without its password and with its secret parameters masked."""
+    password: str | None = field(default=None, repr=False)
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    allow_functions: tuple[str, ...] = ()
+    read_only_account: bool = False
+    secret: tuple[str, ...] = ()
+    not_secret: tuple[str, ...] = ()
+    is_private: bool = False
+    """Whether every value is hidden from the model, and not only the secrets."""
+    knowledge: tuple[str, ...] = field(default=(), repr=False)
+    is_temporary: bool = False
+    """Then nothing about it is worth a place in the cache."""
+    refresh: bool = field(default=False, repr=False)
+    """Whether to ignore what the cache has."""
+    data_files: tuple[DataFile, ...] = ()
+    """Then `location` is a private folder, for their tables and for what spills from memory."""
+    secret_parameters: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    inherited: tuple[Restriction, ...] = ()
+    """From other entries of the configuration that reach the same tables."""
+    origins: tuple[str, ...] = field(default=(), repr=False)
+    """The locations that the user gave, where `location` is a private copy of them."""
+
+    @property
+    def file(self) -> Path | None:
+        return None if self.data_files else file_of(self.location)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        if file := self.file:
+            return (file.resolve(),)
+        return tuple(data_file.path for data_file in self.data_files)
+
+    @property
+    def identities(self) -> tuple[str, ...]:
+        """One, or one for each data file. Empty if it comes from a pipe."""
+        return identities_of(self.origins or [self.location])
+
+    @property
+    def cache_key(self) -> CacheKey:
+        """Also tells apart whatever changes the visible schema: user, parameters and settings."""
+        address = None if self.files else address_of(self.location)
+        return CacheKey(self.identities, self.files, repr((replace(self, location=""), address)))
+
+    def data_version(self) -> object:
+        """Changes whenever the data does. None for a server, where that cannot be known."""
+        if self.data_files:
+            return [stamp(path) for path in self.files]
+        if not (file := self.file):
+            return None
+        return [stamp(Path(f"{file.resolve()}{suffix}")) for suffix in ("", "-wal", ".wal")]

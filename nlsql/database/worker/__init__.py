@@ -1,0 +1,1 @@
+"""The process that touches the database, and the parent's end of it."""

@@ -1,0 +1,155 @@
+"""The process that touches the database. Some calls ignore every interrupt, but not a kill."""
+
+import gc
+import logging
+import os
+import pickle
+import sys
+import time
+import traceback
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
+
+from nlsql.database.engines import open_engine
+from nlsql.database.engines.engine import Engine
+from nlsql.database.sources.passwords import hide_passwords
+from nlsql.database.worker.messages import (
+    Batch,
+    ReadAccount,
+    ReadSchema,
+    ReadStatistics,
+    Request,
+    RereadSchema,
+    RunQuery,
+    SampleTables,
+)
+from nlsql.database.worker.outbox import Outbox
+from nlsql.database.worker.service import Service
+from nlsql.errors import LimitError, NlsqlError, timed_out
+
+_WATCH_SECONDS = 0.05
+# A server's connection waits this long for the next step of the same question.
+_IDLE_SECONDS = 2
+
+
+def limit_memory(limit: int, *, spills: bool) -> None:
+    """An engine that `spills` to disk reserves far more than it uses, so only its use counts."""
+    if sys.platform != "linux":
+        return
+    if spills:
+        Thread(target=_watch, args=(limit,), daemon=True).start()
+        return
+    import resource
+
+    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+
+def _watch(limit: int) -> None:
+    while True:
+        _, resident, shared, *_ = map(int, Path("/proc/self/statm").read_text().split())
+        if (resident - shared) * os.sysconf("SC_PAGE_SIZE") > limit:
+            os._exit(1)
+        time.sleep(_WATCH_SECONDS)
+
+
+class Worker:
+    def __init__(self, opening: ReadSchema) -> None:
+        self._source, self._limits = opening.source, opening.limits
+        self._engine: Engine | None = None
+        self._service: Service
+        self._requests: SimpleQueue[Request] = SimpleQueue()
+        self._requests.put(opening)
+        # Replies get a private copy of stdout, so that nothing a driver prints can corrupt them.
+        self._outbox = Outbox(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def serve(self) -> None:
+        limit_memory(self._limits.memory_bytes, spills=bool(self._source.data_files))
+        Thread(target=self._listen, daemon=True).start()
+        while True:
+            self._answer(self._next_request())
+            # A parsed query is full of cycles, and nobody is waiting now.
+            gc.collect(0)
+
+    def _next_request(self) -> Request:
+        try:
+            return self._requests.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            if self._engine:
+                self._engine.disconnect()
+            return self._requests.get()
+
+    def _answer(self, request: Request) -> None:
+        """A query ends at its limit even if the parent, which would end it, is suspended."""
+        deadline = time.monotonic() + self._limits.seconds
+        try:
+            with closing(self._replies_to(request)) as replies:
+                for reply in replies:
+                    is_rows = isinstance(reply, Batch)
+                    if is_rows and time.monotonic() > deadline:
+                        raise TimeoutError
+                    self._outbox.put(reply, deadline if is_rows else None)
+        except TimeoutError:
+            self._outbox.put(timed_out(self._limits.seconds))
+
+    def _listen(self) -> None:
+        """Input ends on a timeout, on Ctrl-C and when the parent dies. Each ends the query."""
+        try:
+            while True:
+                self._requests.put(pickle.load(sys.stdin.buffer))
+        except EOFError:
+            if self._engine:
+                self._engine.cancel()
+        finally:
+            os._exit(0)
+
+    def _replies_to(self, request: Request) -> Generator[object]:
+        try:
+            yield from self._carry_out(request)
+            return
+        except NlsqlError as error:
+            failure: Exception = error
+        except MemoryError:
+            failure = LimitError("The query needs too much memory (max_memory_mb).")
+        except Exception:
+            failure = RuntimeError(f"The database worker failed:\n{traceback.format_exc()}")
+        known = [self._source.password, *map(os.environ.get, ("PGPASSWORD", "MYSQL_PWD"))]
+        failure.args = tuple(hide_passwords(text, known) for text in failure.args)
+        yield failure
+
+    def _carry_out(self, request: Request) -> Iterator[object]:
+        if isinstance(request, ReadSchema):
+            self._engine = open_engine(self._source, self._limits, self._outbox.put)
+            self._service = Service(self._engine, self._source, self._limits)
+            yield self._service.schema
+            return
+        assert self._engine
+        match request:
+            case RereadSchema():
+                yield self._service.resurvey()
+            case ReadAccount():
+                yield self._engine.account()
+            case ReadStatistics():
+                yield self._service.statistics(request.table)
+            case SampleTables():
+                yield from self._service.sample(request)
+            case RunQuery():
+                yield from self._service.run(request)
+
+
+if __name__ == "__main__":
+    # Libraries would log SQL and connection details over the live view.
+    logging.disable()
+    try:
+        worker = Worker(pickle.load(sys.stdin.buffer))
+    except EOFError:
+        sys.exit()
+    # Collecting would only walk the same objects over and over, for each table or batch of rows.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    worker.serve()

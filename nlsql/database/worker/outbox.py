@@ -1,0 +1,84 @@
+"""The worker's replies on their way out. A slow reader must not keep a query open."""
+
+import os
+import pickle
+import time
+from collections import deque
+from contextlib import suppress
+from tempfile import TemporaryFile
+from threading import Condition, Thread
+from typing import IO
+
+from nlsql.core.paths import cache_folder
+
+_IN_MEMORY = 8
+_MAX_SPOOL_BYTES = 10 * 2**30
+
+
+class Outbox:
+    """Replies that the reader has not taken wait in memory, and then in a file with no name."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe = pipe
+        self._waiting: deque[bytes | slice] = deque()
+        self._changed = Condition()
+        self._spool: IO[bytes] | None = None
+        self._spooled_bytes = 0
+        Thread(target=self._deliver, daemon=True).start()
+
+    def put(self, reply: object, deadline: float | None = None) -> None:
+        """With a `deadline`, it raises TimeoutError if there is no room for the reply by then."""
+        data = pickle.dumps(reply)
+        with self._changed:
+            if deadline is None or len(self._waiting) < _IN_MEMORY:
+                self._waiting.append(data)
+            else:
+                self._waiting.append(self._to_spool(data) or self._after_waiting(data, deadline))
+            self._changed.notify_all()
+
+    def _after_waiting(self, data: bytes, deadline: float) -> bytes:
+        if not self._changed.wait_for(lambda: not self._waiting, deadline - time.monotonic()):
+            raise TimeoutError
+        return data
+
+    def _to_spool(self, data: bytes) -> slice | None:
+        start, end = self._spooled_bytes, self._spooled_bytes + len(data)
+        if end > _MAX_SPOOL_BYTES:
+            return None
+        try:
+            self._spool = self._spool or _open_spool()
+            self._spool.seek(start)
+            if self._spool.write(data) < len(data):
+                return None
+        except OSError:
+            return None
+        self._spooled_bytes = end
+        return slice(start, end)
+
+    def _deliver(self) -> None:
+        # Once the reader is gone, so is the worker's input, and that ends it.
+        with suppress(BrokenPipeError):
+            while True:
+                self._pipe.write(self._next())
+                self._pipe.flush()
+
+    def _next(self) -> bytes:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting)
+            data = self._waiting.popleft()
+            if self._spool and isinstance(data, slice):
+                self._spool.seek(data.start)
+                data = self._spool.read(data.stop - data.start)
+            if self._spool and self._spooled_bytes and not self._waiting:
+                self._spooled_bytes = self._spool.truncate(0)
+            self._changed.notify_all()
+        assert isinstance(data, bytes)
+        return data
+
+
+def _open_spool() -> IO[bytes]:
+    """Beside the cache if it can be, since the system's temporary folder may be in memory."""
+    with suppress(OSError):
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = cache_folder() if os.access(cache_folder(), os.W_OK) else None
+    return TemporaryFile(buffering=0, dir=folder)

@@ -1,0 +1,123 @@
+"""Bounded looks at a table: for values that help to write a filter, and for those to mask."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from nlsql.core.schema import Column, Table
+from nlsql.database.engines.engine import Engine
+from nlsql.database.secrets.profile import Profile, Values, profile
+from nlsql.database.worker.messages import Sample
+from nlsql.errors import ActionError
+from nlsql.privacy.gate import MAX_CELL_CHARACTERS, kind_in
+from nlsql.privacy.kinds import Kind
+from nlsql.privacy.names import kind_of_name, names_free_text
+
+MAX_VALUE_CHARACTERS = 80
+_CELLS_AN_END = 50_000
+_MAX_ROWS_AN_END = 5000
+_MAX_COLUMNS = 100
+_LOOK_ROWS, _LOOK_CELLS = 500, 3000
+_MAX_NAME_WORDS = 6
+_NEITHER_TEXT_NOR_DATE = re.compile(
+    r"(?:u?(?:tiny|small|medium|big|huge)?int(?:eger|erval|\d+)?|unsigned|real|float\d*|double|"
+    r"numeric|number|decimal|money|bool(?:ean)?|bit|\w*blob|bytea|(?:var)?binary|jsonb?|xml|uuid|"
+    r"array|struct|map|row|geo\w+|point|\w*vector)\b|.*\[\d*\]$",
+    re.IGNORECASE,
+)
+
+
+def sampled_columns(table: Table) -> list[Column]:
+    """None of a view, which may read all of its tables to give one row."""
+    if table.kind == "view":
+        return []
+    columns = (each for each in table.columns if not _NEITHER_TEXT_NOR_DATE.match(each.type))
+    return [each for each in columns if not each.is_secret][:_MAX_COLUMNS]
+
+
+def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: float) -> Sample:
+    """From its first rows, and its last by their key. Nothing that is masked is in it."""
+    columns = sampled_columns(table)
+    limit = min(_MAX_ROWS_AN_END, _CELLS_AN_END // len(columns))
+    select = _select(table, columns, engine, MAX_VALUE_CHARACTERS + 1)
+    try:
+        rows = _fetch(f"{select} LIMIT {limit}", engine, backstop)
+        is_whole = len(rows) < limit
+        if not is_whole and (key := engine.indexed_key(table)):
+            rows += _fetch(f"{select} ORDER BY {key} DESC LIMIT {limit}", engine, backstop)
+    except ActionError:
+        return Sample(table.sql_name)
+    seen = _by_column(columns, rows)
+    values: dict[str, dict[str, int]] = {}
+    masked: dict[str, Kind] = {}
+    for column in seen:
+        found = profile(table, column, seen, exempt, is_whole=is_whole)
+        if found.contains:
+            masked[column.sql_name] = found.contains
+        counts = dict(Counter(_ordinary(column, found, seen)).most_common())
+        if counts and not is_free_text(column, counts):
+            values[column.sql_name] = counts
+    return Sample(table.sql_name, len(rows), is_whole, values, masked)
+
+
+def _ordinary(column: Column, found: Profile, seen: Values) -> Iterable[str]:
+    """None from beside a secret or under a telling name: they may be more of the same."""
+    is_suspect = found.contains and (kind_of_name(column.name) or found.contains.is_secret)
+    if (is_suspect and not found.key) or (found.keyed and not found.key):
+        return ()
+    if not (found.contains or found.keyed):
+        return (cell for cell in seen[column] if isinstance(cell, str))
+    policy = replace(found.policy, key=0 if found.key else None)
+    pairs = zip(seen[found.key or column], seen[column], strict=True)
+    return (
+        cell for key, cell in pairs if isinstance(cell, str) and not kind_in(cell, policy, [key])
+    )
+
+
+def look(
+    table: Table, columns: Sequence[Column], engine: Engine, backstop: float
+) -> tuple[Values, bool]:
+    """The first rows, and whether they are all. There are none if they are slow to come."""
+    limit = max(20, min(_LOOK_ROWS, _LOOK_CELLS // len(columns)))
+    select = _select(table, columns, engine, MAX_CELL_CHARACTERS)
+    try:
+        rows = _fetch(f"{select} LIMIT {limit}", engine, backstop)
+    except ActionError:
+        return {}, False
+    return _by_column(columns, rows), len(rows) < limit
+
+
+def is_free_text(column: Column, values: Collection[str]) -> bool:
+    """Nobody filters by the whole of such a value, and there is no telling what is in it."""
+    return names_free_text(column.name) or 3 * sum(map(is_prose, values)) > len(values)
+
+
+def is_prose(text: str) -> bool:
+    """A title can be as long, but has more capitals and ends in no full stop."""
+    words = text.split()
+    if len(text) > MAX_VALUE_CHARACTERS or re.search(r"[。，！？]|^\s*[{\[]\W*\"", text):
+        return True
+    is_sentence = len(words) > 3 and text.endswith((".", "!", "?")) and words[-1][0].islower()
+    is_long = len(words) > _MAX_NAME_WORDS and 4 * sum(map(str.islower, words)) >= 3 * len(words)
+    return is_sentence or is_long
+
+
+def _select(table: Table, columns: Sequence[Column], engine: Engine, width: int) -> str:
+    text = exp.DataType.build("text")
+    as_text = exp.Cast(this=exp.var("NAME"), to=text).sql(engine.rules.dialect)
+    cells = (
+        f"substr({as_text.replace('NAME', column.sql_name)}, 1, {width})" for column in columns
+    )
+    return f"SELECT {', '.join(cells)} FROM {table.sql_name}"
+
+
+def _fetch(sql: str, engine: Engine, backstop: float) -> list[Sequence[object]]:
+    with engine.execute(sql, backstop) as cursor:
+        return list(cursor.rows)
+
+
+def _by_column(columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> Values:
+    return dict(zip(columns, zip(*rows, strict=True), strict=False))

@@ -1,0 +1,172 @@
+"""What the worker does with a database: survey it, sample it, and run guarded queries."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from nlsql.core.cache import CATALOGS, digest
+from nlsql.core.results import Caveat, Rows
+from nlsql.core.schema import Column, Schema, Statistics, Table
+from nlsql.database import guard
+from nlsql.database.engines.engine import Engine
+from nlsql.database.engines.table_facts import read_definition, read_statistics
+from nlsql.database.guard.policy import decide
+from nlsql.database.guard.restrictions import with_inherited
+from nlsql.database.guard.rules import Access
+from nlsql.database.secrets.columns import find_secrets, marked
+from nlsql.database.secrets.errors import aliases_for, may_quote_rows, withheld_message
+from nlsql.database.secrets.exposure import EVERYTHING, Exposure, Secrets, find_exposure
+from nlsql.database.secrets.profile import Values
+from nlsql.database.secrets.screen import Screen
+from nlsql.database.sources.source import Source
+from nlsql.database.worker.messages import (
+    Head,
+    Limits,
+    RunQuery,
+    Sample,
+    SampleTables,
+    Tail,
+    batches,
+)
+from nlsql.database.worker.samples import look, sample
+from nlsql.errors import QueryError, RefusedError
+
+_WORTH_KEEPING_SECONDS = 0.03
+# The server ends a query this long after our own limit, in case our cancel never reaches it.
+_BACKSTOP_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    schema: Schema
+    access: Access
+    secrets: Secrets
+    fingerprint: str | None
+
+
+def survey(engine: Engine, source: Source, known: Surveyed | None = None) -> Surveyed:
+    """`known` comes back if it still holds, or if only a whole new survey could tell."""
+    # Taken first, so that a change during the survey shows next time.
+    state = engine.fingerprint()
+    fingerprint = None if state is None else digest(state)
+    if known and known.fingerprint == fingerprint:
+        return known
+    subject, is_kept = ("schema", source.cache_key), fingerprint and not source.is_temporary
+    cached = CATALOGS.load(subject, fingerprint) if is_kept and not source.refresh else None
+    if isinstance(cached, Surveyed):
+        return cached
+    started = time.monotonic()
+    found, dialect = engine.survey(), engine.rules.dialect
+    source = with_inherited(source, found)
+    tables, access = decide(found, source)
+    secrets = find_secrets(found, source, dialect)
+    tables = marked(tables, secrets, is_private=source.is_private)
+    version = fingerprint or digest(tables)
+    schema = Schema(found.product, dialect, tables, engine.advice, version, engine.probe_seconds)
+    surveyed = Surveyed(schema, access, secrets, fingerprint)
+    if is_kept and time.monotonic() - started > _WORTH_KEEPING_SECONDS:
+        CATALOGS.store(subject, fingerprint, surveyed)
+    return surveyed
+
+
+class Service:
+    def __init__(self, engine: Engine, source: Source, limits: Limits) -> None:
+        self._engine, self._source, self._limits = engine, source, limits
+        self._surveyed = survey(engine, source)
+        self._screens: dict[bool, Screen] = {}
+
+    @property
+    def schema(self) -> Schema:
+        return self._surveyed.schema
+
+    def resurvey(self) -> Schema | None:
+        """None if the schema has not changed. The rows may have."""
+        known = self._surveyed
+        self._engine.disconnect()
+        self._surveyed = survey(self._engine, self._source, known)
+        self._screens.clear()
+        return None if self._surveyed is known else self.schema
+
+    def sample(self, request: SampleTables) -> Iterator[object]:
+        deadline = time.monotonic() + request.seconds
+        with self._engine.one_connection():
+            for table in request.tables:
+                if time.monotonic() > deadline:
+                    break
+                if self._is_readable(table):
+                    yield sample(table, self._engine, self._source.not_secret, request.seconds)
+                else:
+                    yield Sample(table.sql_name)
+        yield Tail()
+
+    def statistics(self, table: Table) -> Statistics:
+        return read_statistics(table, self._engine) if self._is_readable(table) else Statistics()
+
+    def run(self, request: RunQuery) -> Iterator[object]:
+        engine = self._engine
+        if request.probe_seconds is None:
+            engine.begin_afresh()
+        tokens, statement = guard.check(request.sql, engine.rules, self._surveyed.access)
+        exposure = (
+            EVERYTHING
+            if self._source.is_private
+            else find_exposure(tokens, statement, self._surveyed.secrets)
+        )
+        request = replace(request, is_screened=request.is_screened and not exposure.is_total)
+        new = Screen(self.schema, self._source.not_secret, self if request.may_look else None)
+        screen = self._screens.setdefault(request.may_look, new)
+        with engine.one_connection():
+            try:
+                tail = yield from self._stream(request, statement, exposure, screen)
+            except QueryError as error:
+                if exposure.is_touched or (
+                    request.is_screened
+                    and may_quote_rows(error, request.sql)
+                    and screen.may_be_quoted(statement)
+                ):
+                    error.withheld = withheld_message(error, request.sql)
+                raise
+        # Only now, when a file is closed again.
+        yield tail
+
+    def _stream(
+        self, request: RunQuery, statement: exp.Expr, exposure: Exposure, screen: Screen
+    ) -> Generator[object, None, Tail]:
+        started, engine = time.monotonic(), self._engine
+        caveats = tuple(Caveat("file", doubt) for doubt in engine.doubts(statement))
+        for_width = screen.policies(statement) if request.is_screened else None
+        backstop = request.probe_seconds or self._limits.seconds + _BACKSTOP_SECONDS
+        with engine.execute(request.sql, backstop) as cursor:
+            columns = tuple(cursor.columns)
+            hidden, policies = (
+                exposure.hidden(columns),
+                for_width(len(columns)) if for_width else (),
+            )
+            aliases: tuple[str, ...] = ()
+            if hidden or any(policy.kind for policy in policies):
+                aliases = aliases_for(columns, statement, self._surveyed.access.stored_names)
+            empty = Rows(
+                columns, hidden=hidden, aliases=aliases, caveats=caveats, policies=policies
+            )
+            yield Head(empty, time.monotonic() - started)
+            yield from batches(cursor.rows, self._limits.result_bytes)
+            seconds = max(0, time.monotonic() - cursor.started)
+            losses = () if request.probe_seconds else tuple(cursor.losses())
+        return Tail(losses, seconds)
+
+    def definition(self, view: Table) -> str:
+        return read_definition(view, self._engine)
+
+    def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
+        if not self._is_readable(table):
+            return {}, False
+        return look(table, columns, self._engine, self._engine.probe_seconds / 2)
+
+    def _is_readable(self, table: Table) -> bool:
+        try:
+            self._surveyed.access.check_table(table.path, self._engine.rules, is_cte=False)
+        except RefusedError:
+            return False
+        return True

@@ -1,0 +1,28 @@
+"""Starting a worker process. This imports little, so that one can be started before all else."""
+
+import os
+import subprocess
+import sys
+
+_spare: list["subprocess.Popen[bytes]"] = []
+
+
+def launch_ahead() -> None:
+    """It then imports its libraries on another core. Unused, it ends when this process does."""
+    _spare.append(_launch())
+
+
+def launch() -> "subprocess.Popen[bytes]":
+    return _spare.pop() if _spare else _launch()
+
+
+def _launch() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        # -P keeps the working directory, which may be a stranger's, off the import path.
+        [sys.executable, "-P", "-W", "ignore", "-m", "nlsql.database.worker.main"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        # Ctrl-C must reach this process alone, which then has the worker cancel its query.
+        start_new_session=True,
+    )

@@ -1,0 +1,123 @@
+"""Asking one case's question, and judging the rows that come back."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from pydantic import BaseModel
+
+from nlsql.core.compare import same_rows
+from nlsql.core.results import UNCHECKED, Result, Row
+from nlsql.errors import UsageError
+from nlsql.evaluation.cases import Case
+from nlsql.events import Action, Event, Finished, Observation, Rejected, Status, Usage
+from nlsql.session import Session
+from nlsql.sql.parse import parse
+
+_MAX_ROWS = 1_000_000
+
+
+class Attempt(BaseModel):
+    case: str
+    repeat: int
+    question: str
+    is_right: bool
+    is_first_try: bool
+    status: Status
+    sql: str | None
+    error: str | None
+    warnings: list[str]
+    calls: dict[str, int]
+    valid_calls: dict[str, int]
+    used_calls: dict[str, int]
+    usage: Usage
+
+
+def attempt(case: Case, repeat: int, session: Session) -> Attempt:
+    """Raises UsageError if the case's own SQL does not run."""
+    expected = list(_expected(case, session))
+    own = {_squashed(text) for text in (case.question, *case.answers)}
+    session.may_follow = lambda each: own.isdisjoint(map(_squashed, [each.question, *each.queries]))
+    events = list(session.ask(case.asked))
+    finished = events[-1]
+    assert isinstance(finished, Finished)
+    answer, steps = finished.answer, list(_steps(events))
+    if answer.status is Status.CANCELLED:
+        raise KeyboardInterrupt
+    rows = _all_rows(finished, session)[0] if answer.basis and not answer.error else None
+    is_right = rows is not None and any(
+        same_rows(each, rows, is_ordered=is_sorted) for each, is_sorted in expected
+    )
+    had_trouble = any(isinstance(each, Rejected) for each in events) or any(
+        seen.failed for _, seen in steps
+    )
+    last = answer.basis[-1].query if answer.basis else None
+    return Attempt(
+        case=case.id,
+        repeat=repeat,
+        question=case.question,
+        is_right=is_right,
+        is_first_try=is_right and not had_trouble,
+        status=answer.status,
+        sql=last.sql if last else None,
+        error=answer.error,
+        warnings=[warning.kind for warning in answer.warnings if warning.kind != UNCHECKED],
+        calls=Counter(tool for tool, _ in steps),
+        valid_calls=Counter(tool for tool, seen in steps if not seen.failed),
+        used_calls=Counter(tool for tool, seen in steps if _was_used(tool, seen, finished)),
+        usage=finished.usage,
+    )
+
+
+def _expected(case: Case, session: Session) -> Iterator[tuple[list[Row], bool]]:
+    """The rows of each accepted query, and whether it sorts them."""
+    for sql in case.answers:
+        rows, error = _all_rows(session.sql(sql, deferred=True), session)
+        if not error:
+            (database,) = session.databases.values()
+            yield rows, bool(parse(sql, database.schema.dialect)[1].args.get("order"))
+        elif sql == case.sql:
+            raise UsageError(f"The SQL of case {case.id} fails: {error}")
+
+
+def _all_rows(finished: Finished, session: Session) -> tuple[list[Row], str | None]:
+    """With the error that cut them short, if one did."""
+    with session.export(finished, is_checked=False) as export:
+        rows = list(islice(chain.from_iterable(export), _MAX_ROWS))
+    return rows, export.finished.answer.error
+
+
+def _steps(events: Sequence[Event]) -> Iterator[tuple[str, Observation]]:
+    tool = ""
+    for event in events:
+        if isinstance(event, Action):
+            tool = event.tool
+        elif isinstance(event, Observation):
+            yield tool, event
+
+
+def _was_used(tool: str, seen: Observation, finished: Finished) -> bool:
+    """A result is if the answer rests on it, and a look-up if the answer reads what it named."""
+    answer = finished.answer
+    if seen.failed or seen.is_repeat:
+        return False
+    if seen.result:
+        return seen.result.id in {
+            each.id
+            for each in _with_operands([*answer.basis, *(cell.result for cell in answer.cited)])
+        }
+    if tool == "lookup_schema":
+        queries = " ".join(each.query.sql for each in answer.basis if each.query)
+        return any(name in queries for name in re.findall(r"CREATE [A-Z ]+ (\S+)", seen.text))
+    return answer.status is Status.ANSWERED and "<data>" in seen.text
+
+
+def _with_operands(results: Sequence[Result]) -> Iterator[Result]:
+    for result in results:
+        yield result
+        yield from _with_operands([cell.result for cell in result.operands])
+
+
+def _squashed(text: str) -> str:
+    return "".join(text.casefold().split()).rstrip(";?")

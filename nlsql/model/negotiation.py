@@ -1,0 +1,108 @@
+"""How one endpoint wants its requests written, learned from its replies and its complaints."""
+
+import re
+from itertools import cycle
+
+from nlsql.model import responses_api
+from nlsql.model.messages import Json, Reply, Request, Task
+from nlsql.model.protocols import json_actions, native_tools
+from nlsql.model.traits import Traits
+from nlsql.model.transport import FaultError
+
+_ABOUT_TOOLS = re.compile(r"tool|function|jinja", re.IGNORECASE)
+_ABOUT_OWN_FIELDS = re.compile(r"reasoning.(?:content|details)|thought.?signature|extra_content")
+_ABOUT_THE_API = re.compile(
+    r"/responses|responses (?:api|endpoint)|not a chat model", re.IGNORECASE
+)
+# Each of these can be done without. The more particular complaint comes first.
+_OPTIONAL = {
+    "stream_options": re.compile(r"stream_options|include_usage"),
+    "stream": re.compile(r"\bstream(?:ing)?\b(?! (?:call|mode))", re.IGNORECASE),
+    "include": re.compile(r"encrypted.content|'include'", re.IGNORECASE),
+    "response_format": re.compile(r"response.format|schema|grammar|structured", re.IGNORECASE),
+}
+_EXTRAS: dict[str, Json] = {
+    "chat": {"stream": True, "stream_options": {"include_usage": True}},
+    "responses": {"stream": True, "store": False, "include": ["reasoning.encrypted_content"]},
+}
+_SAMPLING_TEMPERATURE = 0.7
+_ONE_SELECT = {"grammar": 'root ::= "SELECT " [^\\n;`]+ ";"?', "max_tokens": 200, "logprobs": True}
+
+
+class Negotiation:
+    def __init__(self, traits: Traits) -> None:
+        self.api = traits.api
+        self._traits = traits
+        self._may_change_api = not traits.is_api_fixed
+        # "auto" stays until the endpoint has shown whether it handles tools.
+        self._protocol = traits.protocol
+        self._left_out: set[str] = set()
+        self._signs_its_turns = False
+
+    def write(self, request: Request | Task, variant: int = 0) -> Json:
+        """Each `variant` after the first is sampled, where the model would repeat itself."""
+        if isinstance(request, Task):
+            body = self._task(request)
+        elif self._protocol in ("json", "sql"):
+            with_schema = "response_format" not in self._left_out
+            body = json_actions.write_request(request, with_schema=with_schema)
+        else:
+            body = native_tools.write_request(request, narrates_earlier=self._signs_its_turns)
+        if self.api == "responses":
+            body = responses_api.translate(body)
+        extras = {name: value for name, value in _EXTRAS[self.api].items() if self._sends(name)}
+        parameters = self._traits.parameters
+        if variant and (
+            self._traits.is_local or self._protocol == "sql" or "temperature" in parameters
+        ):
+            parameters = parameters | {"temperature": _SAMPLING_TEMPERATURE, "seed": variant}
+        return {"model": self._traits.name} | body | extras | parameters
+
+    def _task(self, task: Task) -> Json:
+        messages = [{"role": "system", "content": task.instructions}] * bool(task.instructions)
+        roles = cycle(("user", "assistant"))
+        messages += [{"role": next(roles), "content": text} for text in task.texts]
+        return {"messages": messages} | (
+            _ONE_SELECT if task.is_for_sql and self._traits.is_local else {}
+        )
+
+    def learn_from(self, reply: Reply) -> None:
+        self._may_change_api = False
+        calls = reply.original.get("tool_calls") or ()
+        if self._protocol == "auto" and reply.calls:
+            self._protocol = "tools" if calls else "json"
+        fields = " ".join(name for part in (reply.original, *calls) for name in part)
+        self._signs_its_turns |= bool(_ABOUT_OWN_FIELDS.search(fields))
+
+    def offer_tools_another_way(self) -> bool:
+        """For a model that answered without acting: some endpoints drop tools and say nothing."""
+        if self._protocol != "auto" or self.api == "responses":
+            return False
+        self._protocol = "json"
+        return True
+
+    def adapt_to(self, fault: FaultError) -> str | None:
+        """Change something that the fault complains of, and say what. Nothing changes twice."""
+        if fault.kind not in ("rejected", "missing", "passing"):
+            return None
+        is_missing = fault.kind == "missing" and self.api == "responses"
+        if self._may_change_api and (is_missing or _ABOUT_THE_API.search(fault.detail)):
+            self.api = "chat" if self.api == "responses" else "responses"
+            self._may_change_api = False
+            return f"Moving to the endpoint's {self.api.title()} API."
+        if _ABOUT_OWN_FIELDS.search(fault.detail) and not self._signs_its_turns:
+            self._signs_its_turns = True
+            return "The endpoint takes no turns but its own, so earlier ones are told as text."
+        in_use = [*_EXTRAS[self.api], *["response_format"] * (self._protocol in ("json", "sql"))]
+        for name, complaint in _OPTIONAL.items():
+            if name in in_use and self._sends(name) and complaint.search(fault.detail):
+                if fault.kind == "passing" and name != "response_format":
+                    continue
+                self._left_out.add(name)
+                return f"The endpoint does not take {name}, so it is left out."
+        if _ABOUT_TOOLS.search(fault.detail) and self.offer_tools_another_way():
+            return "The endpoint does not take tools. Moving to JSON actions."
+        return None
+
+    def _sends(self, name: str) -> bool:
+        return name not in self._left_out and name.removesuffix("_options") not in self._left_out

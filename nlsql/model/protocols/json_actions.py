@@ -1,0 +1,85 @@
+"""The protocol for endpoints without tool calls: one JSON action a step, held to a schema."""
+
+import json
+from collections.abc import Mapping
+from importlib.resources import files
+from itertools import groupby
+
+from nlsql.model.messages import CallOutput, Json, Reply, Request, ToolSpec, Turn
+from nlsql.model.reply import FINAL_ANSWER
+
+_MAX_THOUGHT_CHARACTERS = 200
+
+
+def write_request(request: Request, *, with_schema: bool) -> Json:
+    messages = [{"role": "system", "content": _system_message(request)}]
+    everything = [*request.earlier, *request.turns]
+    # Some chat templates insist that the roles alternate.
+    for is_reply, turns in groupby(everything, lambda turn: isinstance(turn, Reply)):
+        content = "\n\n".join(map(_content, turns))
+        messages.append({"role": "assistant" if is_reply else "user", "content": content})
+    body: Json = {"messages": messages}
+    if with_schema:
+        schema = {"name": "action", "schema": _schema(request)}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body
+
+
+def _system_message(request: Request) -> str:
+    prompt = request.prompt
+    template = files(__package__).joinpath("json_actions.txt").read_text(encoding="utf-8")
+    protocol = template.strip().format(
+        tools="\n".join(map(_describe, request.tools)),
+        schema=prompt.example_schema,
+        examples="\n".join(
+            f"{example.question}\n{_action(example.thought, example.tool, example.arguments)}"
+            for example in prompt.examples
+        ),
+    )
+    return f"{prompt.instructions}\n\n{protocol}\n\n{prompt.context}"
+
+
+def _describe(tool: ToolSpec) -> str:
+    parameters = []
+    for name, schema in tool.parameters["properties"].items():
+        optional = "" if name in tool.parameters.get("required", ()) else "?"
+        choices = f": {'|'.join(schema['enum'])}" if "enum" in schema else ""
+        parameters.append(f"{name}{optional}{choices}{'[]' if 'items' in schema else ''}")
+    return f"- {tool.name}({', '.join(parameters)}): {tool.description}"
+
+
+def _content(turn: Turn) -> str:
+    if isinstance(turn, CallOutput):
+        return f"Observation: {turn.text}"
+    if not isinstance(turn, Reply):
+        return turn.text
+    if not turn.calls:
+        return _action("", FINAL_ANSWER, {"answer": turn.text})
+    return "\n".join(_action(turn.text, call.tool, call.arguments) for call in turn.calls)
+
+
+def _action(thought: str, tool: str, arguments: Mapping[str, object]) -> str:
+    return json.dumps({"thought": thought, "tool": tool, **arguments}, ensure_ascii=False)
+
+
+def _schema(request: Request) -> Json:
+    answer: Json = {"type": "string"}
+    if not request.has_data:
+        # Quotes, backslashes and line breaks are left out because llama.cpp would not escape them.
+        answer["pattern"] = '^[^0-9"\\\\\\n]+$'
+    final = ToolSpec(FINAL_ANSWER, "", {"properties": {"answer": answer}, "required": ["answer"]})
+    useful = [tool for tool in request.offered if tool.name not in request.idle]
+    return {"type": "object", "anyOf": [_action_schema(tool) for tool in (*useful, final)]}
+
+
+def _action_schema(tool: ToolSpec) -> Json:
+    return {
+        "type": "object",
+        "properties": {
+            "thought": {"type": "string", "maxLength": _MAX_THOUGHT_CHARACTERS},
+            "tool": {"const": tool.name},
+            **tool.parameters["properties"],
+        },
+        "required": ["thought", "tool", *tool.parameters.get("required", ())],
+        "additionalProperties": False,
+    }

@@ -1,0 +1,97 @@
+"""The JSON formats, with values as exact as the database gave them."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from decimal import Decimal
+from typing import TextIO
+
+from nlsql.core.results import Row
+from nlsql.core.schema import Column, Table
+from nlsql.database.export import Export
+from nlsql.language.words import unique
+from nlsql.output.console import UNPRINTABLE
+
+_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+
+
+def write_json(export: Export, out: TextIO) -> None:
+    """One object on one line. How it ended comes after the rows, since it is not known before."""
+    finished = export.finished
+    last = finished.answer.basis[-1].query if finished.answer.basis else None
+    opening = {"run": finished.run, "question": finished.question, "answer": finished.answer.text}
+    out.write(
+        json_line(opening | {"sql": last.sql if last else None, "columns": export.columns})[:-1]
+    )
+    out.write(', "rows": [')
+    for number, batch in enumerate(export):
+        out.write(", " * bool(number) + json_line(batch)[1:-1])
+    finished = export.finished
+    answer, usage = finished.answer, finished.usage
+    closing = {
+        "truncated": answer.rows.truncated,
+        "status": answer.status.value,
+        "error": answer.error,
+        "queries": [
+            {"id": result.id, "database": query.database, "sql": query.sql}
+            | {"row_count": result.rows.count or len(result.rows.values)}
+            for result in finished.results
+            if (query := result.query)
+        ],
+        "warnings": [asdict(warning) for warning in answer.warnings],
+        "knowledge": [asdict(reference) for reference in answer.knowledge],
+        "usage": asdict(usage) | {"seconds": round(usage.seconds, 3)},
+    }
+    out.write(f"], {json_line(closing)[1:]}\n")
+
+
+def write_jsonl(export: Export, out: TextIO) -> None:
+    keys = unique(export.columns)
+    for batch in export:
+        out.write("".join(f"{json_line(dict(zip(keys, row, strict=True)))}\n" for row in batch))
+
+
+def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
+    """Each table comes after the name of its database."""
+    listed = [
+        {"name": table.name, "database": database, "kind": table.kind, "comment": table.comment}
+        | {"columns": [_column(column) for column in table.columns]}
+        | ({"look_alikes": table.look_alikes} if table.look_alikes else {})
+        for database, table in tables
+    ]
+    return json_line({"tables": listed})
+
+
+def to_json(value: object) -> str:
+    try:
+        return _STRICT.encode(value)
+    except (TypeError, ValueError):
+        # A Decimal, which json cannot write as a number with all its digits; bytes; or a NaN.
+        pass
+    if isinstance(value, dict):
+        pairs = (f"{to_json(str(key))}: {to_json(item)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(to_json, value))}]"
+    text = exact_text(value)
+    return text if isinstance(value, Decimal) and value.is_finite() else f'"{text}"'
+
+
+def exact_text(value: object) -> str:
+    """A value for a data format. Unlike what is shown to people, it is never tidied."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value.hex() if isinstance(value, bytes) else to_json(value)
+
+
+def _column(column: Column) -> dict[str, object]:
+    return {"name": column.name, "type": column.type, "comment": column.comment}
+
+
+def json_line(value: Mapping[str, object] | Sequence[Row]) -> str:
+    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", to_json(value))

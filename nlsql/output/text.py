@@ -1,0 +1,60 @@
+"""The text format: the answer, its rows and its SQL."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from nlsql.core.results import Rows, are_from_one_query, count_rows
+from nlsql.events import Finished, Reference
+from nlsql.output.charts import Chart, find_chart
+from nlsql.output.console import draw, plain, rows_table, write_sql
+
+_SPARKLINE_WIDTH = 60
+
+
+def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None:
+    answer = finished.answer
+    if answer.text:
+        # The terminal wraps these itself, so that they are copied without added line breaks.
+        console.print(plain(answer.text, "bold"), soft_wrap=True)
+    if answer.knowledge:
+        console.print(plain(knowledge_line(answer.knowledge), "dim"), soft_wrap=True)
+    is_composed = answer.cited and not are_from_one_query(answer.cited)
+    # The text already has the cited values, so a reader gains more from the rows behind them.
+    shows_each_query = bool(answer.text and answer.basis and finished.question and is_composed)
+    if answer.rows.columns and not shows_each_query:
+        if answer.text:
+            console.print()
+        _write_charted(answer.rows, console, max_rows)
+    # The user's own SQL is not read back to them.
+    for result in answer.basis if finished.question else ():
+        if shows_each_query:
+            console.print()
+            _write_charted(result.rows, console, max_rows)
+        if result.query:
+            console.print()
+            write_sql(result.query.sql, console)
+
+
+def _write_charted(rows: Rows, console: Console, max_rows: int) -> None:
+    write_rows(rows, find_chart(rows) if console.is_terminal else None, console, max_rows)
+
+
+def knowledge_line(references: Sequence[Reference]) -> str:
+    named = (
+        each.name if each.kind == "document" else f"the {each.kind} “{each.name}”"
+        for each in references
+    )
+    return f"Using {', '.join(named)}."
+
+
+def write_rows(rows: Rows, chart: Chart | None, console: Console, max_rows: int) -> None:
+    shown = rows.values[:max_rows]
+    draw(console, rows_table(rows.columns, shown, console.width, chart.bars if chart else None))
+    cut = f"the first {len(shown):,} of " if rows.count != len(shown) else ""
+    footer = Text(f"({cut}{count_rows(rows)})", "dim")
+    if chart and chart.is_over_time and not rows.truncated:
+        room = min(_SPARKLINE_WIDTH, max(8, console.width - len(footer) - 2))
+        footer = Text.assemble(footer, "  ", chart.sparkline(room))
+    console.print(footer)

@@ -1,0 +1,1 @@
+"""Parsing and analysing SQL, with no database."""

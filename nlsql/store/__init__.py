@@ -1,0 +1,1 @@
+"""What nlsql keeps between runs."""

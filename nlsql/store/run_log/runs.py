@@ -1,0 +1,93 @@
+"""The runs in the log."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from pydantic import TypeAdapter
+
+from nlsql.errors import UsageError
+from nlsql.events import Event, Started, Usage
+from nlsql.store.run_log.files import read_records
+from nlsql.store.run_log.records import VERSION, Record, to_event
+
+_UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_STARTED, _USAGE = TypeAdapter(Started), TypeAdapter(Usage)
+
+
+@dataclass
+class LoggedRun:
+    started: Started
+    time: datetime
+    status: str
+    """A Status, or else "running", or "unfinished" once its time is up."""
+    usage: Usage = field(default_factory=Usage)
+    calls: Counter[str] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
+    last_tool: str = ""
+
+
+def read_runs(since: datetime | None = None) -> list[LoggedRun]:
+    """Oldest first."""
+    runs: dict[str, LoggedRun] = {}
+    for record in read_records():
+        try:
+            if record["event"] == "started":
+                runs[record["run"]] = _start(record)
+            elif run := runs.get(record["run"]):
+                _add(record, run)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            # One damaged record must not hide the rest.
+            continue
+    kept = (run for run in runs.values() if since is None or run.time >= since)
+    return sorted(kept, key=lambda run: run.time)
+
+
+def find_run(wanted: str) -> list[Record]:
+    """The records of the run whose id begins with `wanted`, or of the last."""
+    ids = [run.started.run for run in read_runs()]
+    found = ids[-1:] if wanted == "last" else [each for each in ids if each.startswith(wanted)]
+    if len(found) != 1:
+        problem = "Several runs begin with" if found else "The log has no run"
+        raise UsageError(f"{problem} {wanted}. nlsql log lists them.")
+    return [record for record in read_records() if record["run"] == found[0]]
+
+
+def events_of(records: list[Record]) -> list[Event]:
+    try:
+        return [event for record in records if (event := to_event(record))]
+    except ValueError:
+        raise UsageError("The run's record is damaged. --format jsonl shows it as it is.") from None
+
+
+def read_since(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        if span := re.fullmatch(
+            r"(\d+(?:\.\d+)?) ?(min|[smhdw])(?:ours?|ays?|eeks?)?", text.strip()
+        ):
+            return datetime.now(UTC) - timedelta(seconds=float(span[1]) * _UNITS[span[2]])
+        return datetime.fromisoformat(text.strip()).astimezone()
+    except (ValueError, OverflowError):
+        raise UsageError(f"--since: {text!r} is not like 30m, 24h, 7d or 2026-12-01.") from None
+
+
+def _start(record: Record) -> LoggedRun:
+    if record["version"] > VERSION:
+        raise UsageError("The log has runs from a later nlsql, which this one cannot read.")
+    started = _STARTED.validate_python(record)
+    time = datetime.fromisoformat(record["time"]).astimezone()
+    is_over = datetime.now(UTC) > time + timedelta(seconds=started.max_seconds)
+    return LoggedRun(started, time, "unfinished" if is_over else "running")
+
+
+def _add(record: Record, run: LoggedRun) -> None:
+    if record["event"] == "action":
+        run.last_tool = str(record["tool"])
+    elif record["event"] == "observation":
+        run.calls[run.last_tool] += 1
+        run.failures[run.last_tool] += bool(record["failed"])
+    elif record["event"] == "finished":
+        run.status, run.usage = str(record["status"]), _USAGE.validate_python(record["usage"])

@@ -1,0 +1,63 @@
+"""Running a test on several engines, and the guard's cases for each."""
+
+import json
+
+import pytest
+
+from nlsql.config import DatabaseSettings, Settings
+from nlsql.session import Session
+from support.data import FIXTURES
+from support.servers import BACKENDS, MYSQL_FAMILY, Server
+
+
+def on(engine, *values, id=None):
+    """A test's parameters for one engine. Its tests share a process, and so one server."""
+    marks = [
+        pytest.mark.xdist_group(engine),
+    ]
+    if issubclass(BACKENDS[engine], Server):
+        marks.append(pytest.mark.server)
+    return pytest.param(engine, *values, id=id or engine, marks=marks)
+
+
+def on_each(*engines):
+    return pytest.mark.parametrize("engine", [on(engine) for engine in engines or BACKENDS])
+
+
+SERVERS = ("postgresql", "mysql", "mariadb", "trino")
+
+
+def cases(name, *expected, engines=BACKENDS):
+    lines = (FIXTURES / "guard" / name).read_text(encoding="utf-8").split("\n")
+    return [
+        on(engine, case["sql"], id=case["id"].replace(case["engine"], engine))
+        for case in map(json.loads, filter(None, lines))
+        if case["expect"] in expected and case["kind"] != "parser-gap"
+        for engine in engines_for(case)
+        if engine in engines
+    ]
+
+
+def engines_for(case):
+    """MySQL and MariaDB share the guard's cases, but reach their limits by different queries."""
+    is_shared = case["engine"] == "mysql" and case["kind"] != "limit"
+    return MYSQL_FAMILY if is_shared else [case["engine"]]
+
+
+def connect(backend, *, timeout=30, **database):
+    databases = {"shop": DatabaseSettings(url=backend.url, **database)}
+    return Session(Settings(databases=databases, timeout=timeout, max_rows=100))
+
+
+def status(session, sql):
+    return session.sql(sql).answer.status
+
+
+def rows(session, sql):
+    answer = session.sql(sql).answer
+    assert answer.status == "answered", answer.error
+    return answer.rows.values
+
+
+def endless(backend):
+    return cases("limit-cases.jsonl", "timeout", engines=[backend.engine])[0].values[1]
