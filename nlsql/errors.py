@@ -28,6 +28,10 @@ class ActionError(NlsqlError):
     """What stands for the message, if that may quote a hidden value in any form."""
 
 
+class ArgumentError(ActionError):
+    """A call names no tool that is offered, or its arguments do not fit the tool."""
+
+
 class QueryError(ActionError):
     """The database rejected a query."""
 

@@ -5,12 +5,19 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 from nlsql.core.budget import Usage as Usage
 from nlsql.core.results import Caveat as Caveat
 from nlsql.core.results import Cell, Result, Rows, cell_text, rows_behind
-from nlsql.errors import AmbiguityError, DeclinedError, LimitError, NlsqlError, RefusedError
+from nlsql.errors import (
+    ActionError,
+    AmbiguityError,
+    DeclinedError,
+    LimitError,
+    NlsqlError,
+    RefusedError,
+)
 
 
 class Status(StrEnum):
@@ -29,6 +36,10 @@ class Reference:
 
     kind: Literal["definition", "document", "example"]
     name: str
+
+
+Quotation = tuple[Reference, str]
+"""A piece of knowledge, with the words of it that an answer may repeat."""
 
 
 @dataclass(frozen=True)
@@ -95,8 +106,12 @@ class Observation:
     is_repeat: bool = False
     full_error: str | None = None
     """For the user's eyes alone, where `text` leaves out what the database said."""
-    is_a_query_error: bool = False
-    """Whether the database itself rejected the query."""
+    error: ActionError | None = field(default=None, repr=False, compare=False)
+    repaired_sql: str | None = None
+    """What ran in place of a query that failed."""
+    question: str | None = None
+    """Something that only the user can settle."""
+    knowledge: Sequence[Quotation] = ()
 
 
 @dataclass(frozen=True)
@@ -160,6 +175,15 @@ Reporting = Generator[Event, None, _Outcome]
 """Work that reports events as it goes, and then returns its outcome."""
 
 
+def outcome_of(work: Reporting[_Outcome]) -> _Outcome:
+    """Do the work without reading its events."""
+    try:
+        while True:
+            next(work)
+    except StopIteration as ending:
+        return cast(_Outcome, ending.value)
+
+
 def new_run_id() -> str:
     return uuid.uuid4().hex[:12]
 
@@ -174,7 +198,7 @@ def resting_on(cells: Sequence[Cell], text: str) -> Answer:
 
 
 def failure(error: NlsqlError) -> Answer:
-    """How it ends when a query fails and there is no model to try another."""
+    """Return the answer for a query that failed, when there is no model to try another."""
     if isinstance(error, DeclinedError):
         return Answer(Status.CANCELLED)
     statuses: dict[type, Status] = {
@@ -186,16 +210,18 @@ def failure(error: NlsqlError) -> Answer:
 
 
 def caveats_of(results: Sequence[Result]) -> tuple[Caveat, ...]:
-    constants = {value for result in results for each in result.origins for value in each.assumed}
+    constants = {
+        value for result in results for origin in result.origins for value in origin.assumed
+    }
     assumptions = (
         Caveat("assumption", f"This assumes {cell_text(value)}, which is not from the data.")
         for value in sorted(constants)
     )
     queries = (query for result in results for query in result.queries())
-    found = (caveat for each in queries for caveat in caveats_in(each.rows))
+    found = (caveat for query in queries for caveat in caveats_in(query.rows))
     return tuple(dict.fromkeys((*assumptions, *found)))
 
 
 def caveats_in(rows: Rows) -> tuple[Caveat, ...]:
     lost = (f"The database left data out of this result: {loss}" for loss in rows.losses)
-    return (*(Caveat("incomplete", each) for each in lost), *rows.caveats)
+    return (*(Caveat("incomplete", loss) for loss in lost), *rows.caveats)

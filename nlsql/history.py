@@ -24,7 +24,7 @@ class Exchange:
 
     @property
     def characters(self) -> int:
-        steps = (str(each.action) + str(each.rows.columns) for each in self.results)
+        steps = (str(result.action) + str(result.rows.columns) for result in self.results)
         texts = (self.question or "", self.answer or "", *steps)
         return sum(len(text) + _STEP_OVERHEAD for text in texts)
 

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from nlsql.knowledge.knowledge import Example, Knowledge
     from nlsql.model.connect import Models
     from nlsql.store.saved.file import SavedQuestion
-    from nlsql.tools.tool import Workspace
+    from nlsql.tools.workspace import Workspace
 
 MAX_QUESTION_CHARACTERS = 10_000
 _COUNTING_SECONDS = 2
@@ -110,7 +110,8 @@ class Session:
     def workspace(self, question: str = "") -> "Workspace":
         """What the tools work on for one question, with the schemas as they are now."""
         from nlsql.store.examples import migrate, recall
-        from nlsql.tools.tool import Workspace
+        from nlsql.tools import TOOLS
+        from nlsql.tools.workspace import Workspace
 
         catalogs, knowledge = self._study()
         for catalog in catalogs.values():
@@ -122,6 +123,7 @@ class Session:
                 migrate(settings)
         approved = recall(self.today, [database.source for database in self.databases.values()])
         return Workspace(
+            TOOLS,
             catalogs,
             self._locale_for(question),
             budget=Budget(settings.run_seconds, settings.max_tokens, settings.max_cost),
@@ -157,7 +159,7 @@ class Session:
 
     def failed_run(self, question: str, error: NlsqlError, seconds: float = 0) -> Iterator[Event]:
         """The events of a run that could not begin. It is logged, since an alert must see it."""
-        from nlsql.agent.prompt import prompt_version
+        from nlsql.agent.question import prompt_version
 
         run, answer = new_run_id(), Answer(Status.FAILED, error=hide_passwords(str(error)))
         question = hide_passwords(question) if holds_url_password(question) else question
@@ -199,11 +201,12 @@ class Session:
         """Run a saved question's steps on today's data, with no model."""
         from nlsql.catalog.catalog import Catalog
         from nlsql.store.saved.rerun import rerun
-        from nlsql.tools.tool import Workspace
+        from nlsql.tools import TOOLS
+        from nlsql.tools.workspace import Workspace
 
         started = time.monotonic()
         catalogs = {name: Catalog(database) for name, database in self.databases.items()}
-        workspace = Workspace(catalogs, self._locale_for(saved.question or ""))
+        workspace = Workspace(TOOLS, catalogs, self._locale_for(saved.question or ""))
         answer = rerun(saved, workspace, self.today)
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)

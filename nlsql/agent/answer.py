@@ -1,54 +1,104 @@
-"""Putting an answer together: its wording, the rows it rests on, and what to beware of."""
+"""Accepting or rejecting the model's answer, and putting it together with its rows and warnings."""
 
 from dataclasses import replace
 
-from nlsql.agent.state import Run
-from nlsql.core.results import Result, Rows
-from nlsql.errors import DeclinedError, LimitError
-from nlsql.events import Answer, Caveat, Status, caveats_of, resting_on
-from nlsql.grounding import Grounded
+from nlsql.agent.state import RunContext, StopRules, Transcript
+from nlsql.core.results import Result, Results
+from nlsql.errors import BudgetError, DeclinedError, LimitError, ModelError, NlsqlError
+from nlsql.events import Answer, Caveat, Rejected, Reporting, Status, caveats_of, resting_on
+from nlsql.grounding import Grounded, ground
+from nlsql.model.messages import Reply
 
 _EARLIER = "No new query was run: these figures are from an earlier question."
 _WITHHELD = "The model's wording is withheld, because the data does not support a figure in it."
 
 
-def answer_from(run: Run, grounded: Grounded) -> Answer:
+def conclude(
+    reply: Reply, run: RunContext, transcript: Transcript, rules: StopRules
+) -> Reporting[Answer | None]:
+    """Take a reply with no tool call as the answer, or send it back and return None."""
+    if not reply.text:
+        yield _reject_empty(reply, transcript, rules)
+        return None
+    grounded = ground(reply.text, run.facts)
+    may_have_missed_tools = run.model.negotiation.offer_tools_another_way()
+    if grounded.problems and not rules.has_rejected_answer:
+        rules.has_rejected_answer = True
+        problems = " ".join(grounded.problems)
+        transcript.tell("ungrounded", problems=problems)
+        yield Rejected("ungrounded", problems)
+        return None
+    answer = final_answer(grounded, run, transcript, rules)
+    if may_have_missed_tools:
+        transcript.fallback = answer
+        transcript.turns.pop()
+        yield Rejected("no_action", "No tool was used. Asking again, with JSON actions.")
+        return None
+    return answer
+
+
+def final_answer(
+    grounded: Grounded, run: RunContext, transcript: Transcript, rules: StopRules
+) -> Answer:
+    results = run.workspace.results
     if grounded.problems:
-        answer = rows_alone(run, Status.UNVERIFIED)
+        answer = rows_alone(results, Status.UNVERIFIED)
         return replace(answer, warnings=(Caveat("unverified", _WITHHELD), *answer.warnings))
     if grounded.cells:
         answer = replace(resting_on(grounded.cells, grounded.text), unfilled=grounded.unfilled)
-        if run.workspace.results.new():
-            return answer
-        return answer.with_warnings(Caveat("earlier", _EARLIER))
-    answer = rows_alone(run) if run.workspace.results.queries() else _without_data(run)
+        return answer if results.new() else answer.with_warnings(Caveat("earlier", _EARLIER))
+    answer = rows_alone(results) if results.queries() else _without_data(transcript, rules)
     return replace(answer, text=grounded.text, unfilled=grounded.unfilled)
 
 
-def rows_alone(run: Run, status: Status = Status.ANSWERED, of: Result | None = None) -> Answer:
-    """What a query found, by default the last, with no wording."""
-    last = [of] if of else run.workspace.results.queries()[-1:]
-    rows = last[0].rows if last else Rows()
-    warnings = caveats_of(last)
-    if last and last[0].query and not last[0].query.reads_data:
+def rows_alone(results: Results, status: Status = Status.ANSWERED) -> Answer:
+    """Return the rows of the last query, if there was one, with no wording."""
+    queries = results.queries()
+    return rows_of(queries[-1], status) if queries else Answer(status)
+
+
+def rows_of(result: Result, status: Status = Status.ANSWERED) -> Answer:
+    warnings = caveats_of([result])
+    if result.query and not result.query.reads_data:
         warnings += (Caveat("no_data", "The query reads no table: the model wrote these rows."),)
-    elif last and (typed := last[0].typed_columns()):
+    elif typed := result.typed_columns():
         message = f"The model wrote the numbers under {', '.join(typed)}. They are not data."
         warnings += (Caveat("no_data", message),)
-    return Answer(status, rows=rows, basis=tuple(last), warnings=warnings)
+    return Answer(status, rows=result.rows, basis=(result,), warnings=warnings)
 
 
 def stopped(answer: Answer, reason: str) -> Answer:
+    """Mark an answer as cut short by a limit."""
     warnings = (Caveat("limit", reason), *answer.warnings)
     return replace(answer, status=Status.PARTIAL, warnings=warnings)
 
 
-def _without_data(run: Run) -> Answer:
-    if isinstance(run.last_failure, LimitError):
-        return Answer(Status.PARTIAL, warnings=(Caveat("limit", str(run.last_failure)),))
-    if isinstance(run.last_failure, DeclinedError):
+def answer_after_error(error: NlsqlError, results: Results) -> Answer:
+    """Return what had been found when the budget, the model or the database gave out."""
+    if isinstance(error, BudgetError):
+        return stopped(rows_alone(results), str(error))
+    return replace(rows_alone(results, Status.FAILED), error=str(error))
+
+
+def _reject_empty(reply: Reply, transcript: Transcript, rules: StopRules) -> Rejected:
+    rules.record_findings(set())
+    if reply.is_cut_off:
+        transcript.tell("cut_off")
+        return Rejected("cut_off", "The reply was cut off, so none of it was used.")
+    if rules.has_had_empty_reply:
+        raise ModelError("The model sent an empty reply, twice.")
+    rules.has_had_empty_reply = True
+    transcript.tell("empty")
+    return Rejected("empty", "The model sent an empty reply.")
+
+
+def _without_data(transcript: Transcript, rules: StopRules) -> Answer:
+    last_failure = transcript.last_failure
+    if isinstance(last_failure, LimitError):
+        return Answer(Status.PARTIAL, warnings=(Caveat("limit", str(last_failure)),))
+    if isinstance(last_failure, DeclinedError):
         return Answer(Status.CANCELLED)
-    what = "succeeded" if run.last_failure else "was run"
+    what = "succeeded" if last_failure else "was run"
     caveat = Caveat("no_data", f"No query {what}, so this answer does not rest on the data.")
-    gave_up = "withdrawn" in run.said
-    return Answer(Status.PARTIAL if gave_up else Status.ANSWERED, warnings=(caveat,))
+    status = Status.PARTIAL if rules.has_withdrawn_queries else Status.ANSWERED
+    return Answer(status, warnings=(caveat,))

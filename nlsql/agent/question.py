@@ -1,21 +1,23 @@
-"""One question, from Started to Finished."""
+"""One question, from Started to Finished, with the strategy that was asked for."""
 
+import hashlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
+from functools import cache, partial
 
 from nlsql.agent.answer import rows_alone
+from nlsql.agent.follow_up import summarise, without_seen_values
 from nlsql.agent.loop import solve
-from nlsql.agent.prompt import prompt_version
-from nlsql.agent.state import Run, Solver
-from nlsql.agent.transcript import summarise, without_seen_values
+from nlsql.agent.state import RunContext, Solver
 from nlsql.core.results import Results
 from nlsql.events import Caveat, Event, Finished, Started, Status
 from nlsql.history import History
 from nlsql.model.connect import Models
-from nlsql.tools.tool import Workspace
+from nlsql.prompts import all_texts
+from nlsql.tools import TOOLS
+from nlsql.tools.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,27 @@ class Effort:
     check: bool = False
     votes: int = 1
 
-    def solver(self) -> Solver:
-        """Each step of a plan is voted on, and the whole is judged."""
-        if not (self.plan or self.check or self.votes > 1):
-            return solve
-        from nlsql.agent.strategies.plan import follow_plan
-        from nlsql.agent.strategies.review import judge
-        from nlsql.agent.strategies.vote import vote
+    def solver(self, *, is_sql_only: bool) -> Solver:
+        """Stack the strategies: each step of a plan is voted on, and the whole is reviewed."""
+        solver: Solver = solve
+        if is_sql_only:
+            from nlsql.agent.sql_only import draft, join_answers
 
-        solver: Solver = partial(vote, solve, self.votes) if self.votes > 1 else solve
-        solver = partial(follow_plan, solver) if self.plan else solver
-        return partial(judge, solver) if self.check else solver
+            solver = draft
+        if self.votes > 1:
+            from nlsql.agent.strategies.vote import vote
+
+            # A draft is itself one of several tries.
+            solver = partial(vote, solver, self.votes, 1 if is_sql_only else None)
+        if self.plan:
+            from nlsql.agent.strategies.plan import compose, follow_plan
+
+            solver = partial(follow_plan, solver, join_answers if is_sql_only else compose)
+        if self.check:
+            from nlsql.agent.strategies.review import review
+
+            solver = partial(review, solver, takes_feedback=not is_sql_only)
+        return solver
 
 
 def answer_question(
@@ -51,33 +63,38 @@ def answer_question(
     told = without_seen_values(history) if workspace.is_private else history
     workspace = replace(workspace, results=Results(told.results))
     workspace.results.count_from(Results(history.results).next_id)
-    run, budget = (
-        Run(question, today, models.main, workspace, effort.max_steps, told),
-        workspace.budget,
-    )
-    names, is_replay = tuple(workspace.databases), models.replay is not None
+    run = RunContext(question, today, models.main, workspace, effort.max_steps, told)
     yield Started(
         run.id,
         question,
-        names,
+        tuple(workspace.databases),
         run.model.name,
         prompt_version(),
-        is_replay,
-        budget.seconds,
+        models.replay is not None,
+        workspace.budget.seconds,
         db,
         today,
     )
+    is_sql_only = run.model.traits.protocol == "sql" and len(workspace.catalogs) == 1
     summary = None
     try:
         if models.side and history.dropped:
             summary = yield from summarise(run, models.side)
-            run.history = replace(told, summary=summary or told.summary)
-        answer = yield from effort.solver()(run)
+            run = replace(run, history=replace(told, summary=summary or told.summary))
+        answer = yield from effort.solver(is_sql_only=is_sql_only)(run)
     except KeyboardInterrupt:
-        answer = rows_alone(run, Status.CANCELLED)
-    answer = replace(answer, knowledge=tuple(workspace.given))
+        answer = rows_alone(workspace.results, Status.CANCELLED)
+    answer = replace(answer, knowledge=tuple(run.knowledge))
     if models.replay:
-        departures = (Caveat("replay", each) for each in models.replay.departures(run.id))
-        answer = answer.with_warnings(*departures)
-    results, usage = tuple(workspace.results.new()), budget.usage(time.monotonic() - started)
+        departures = models.replay.departures(run.id)
+        answer = answer.with_warnings(*(Caveat("replay", text) for text in departures))
+    usage = workspace.budget.usage(time.monotonic() - started)
+    results = tuple(workspace.results.new())
     yield Finished(run.id, question, answer, results, usage, workspace.is_private, summary)
+
+
+@cache
+def prompt_version() -> str:
+    """Return a hash of the prompts and the tools' definitions, by which runs can be compared."""
+    texts = [*all_texts(), *(repr(tool.spec()) for tool in TOOLS)]
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:8]

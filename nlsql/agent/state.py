@@ -1,27 +1,36 @@
-"""The state of one run, and the rules for when it must end."""
+"""The state of a run: what is fixed, what has been said, and when it must stop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 
-from nlsql.agent.prompt import note
 from nlsql.errors import ActionError
-from nlsql.events import Answer, Observation, Reporting, new_run_id
+from nlsql.events import (
+    Answer,
+    Event,
+    Notice,
+    Observation,
+    Quotation,
+    Reference,
+    Reporting,
+    new_run_id,
+)
 from nlsql.grounding.facts import Facts
 from nlsql.history import History
 from nlsql.model.messages import Prompt, Turn, UserMessage
 from nlsql.model.model import Caller, Model
-from nlsql.tools import TOOLS
+from nlsql.prompts import note
 from nlsql.tools.run_sql import run_sql
-from nlsql.tools.search_knowledge import search_knowledge
-from nlsql.tools.tool import Tool, Workspace
+from nlsql.tools.tool import Tool
+from nlsql.tools.workspace import Workspace
 
 _IDLE_STEPS_TO_WITHDRAW = 2
 _IDLE_STEPS_TO_STOP = 3
+_QUERIES_TO_TAKE_STOCK = 2
 
 
-@dataclass
-class Run:
+@dataclass(frozen=True)
+class RunContext:
     question: str
     today: date
     model: Model
@@ -29,39 +38,10 @@ class Run:
     max_steps: int
     history: History
     id: str = field(default_factory=new_run_id)
-    turns: list[Turn] = field(default_factory=list)
-    """Those after the question."""
-    steps: int = 0
     variant: int = 0
     """Which of several tries at the same question this is."""
-    prompts: dict[int, Prompt] = field(default_factory=dict)
-    """By the characters that the schema may take."""
-    room_after_overflow: int | None = None
-    observed: dict[str, Observation] = field(default_factory=dict)
-    """What each action gave, so that none is run twice."""
-    findings: set[str] = field(default_factory=set)
-    idle_steps: int = 0
-    """Steps in a row that found nothing new."""
-    said: set[str] = field(default_factory=set)
-    """The names of the notes, and the kinds of mistake, that the model has been told."""
-    last_failure: ActionError | None = None
-    standby: Answer | None = None
-    """An answer given without any action, to use if asking again fails."""
-
-    @property
-    def all_tools(self) -> list[Tool]:
-        has_documents = bool(self.workspace.knowledge.passages)
-        return [tool for tool in TOOLS if tool is not search_knowledge or has_documents]
-
-    @property
-    def tools(self) -> list[Tool]:
-        """Those that may be called now."""
-        is_withdrawn = "withdrawn" in self.said
-        return [tool for tool in self.all_tools if not (tool is run_sql and is_withdrawn)]
-
-    @property
-    def drafts_sql(self) -> bool:
-        return self.model.traits.protocol == "sql" and len(self.workspace.catalogs) == 1
+    knowledge: dict[Reference, set[str]] = field(default_factory=dict)
+    """The user's knowledge that the model has been shown. Child runs add to the same one."""
 
     @property
     def caller(self) -> Caller:
@@ -70,38 +50,81 @@ class Run:
     @property
     def facts(self) -> Facts:
         workspace = self.workspace
-        schemas = [database.schema for database in workspace.databases.values()]
-        given = [text for texts in workspace.given.values() for text in texts]
         return Facts(
             workspace.results,
             self.question,
             self.today,
             workspace.locale,
-            schemas,
+            [database.schema for database in workspace.databases.values()],
             self.history,
-            given,
+            [text for texts in self.knowledge.values() for text in texts],
         )
 
+    def note_shown(self, quotations: Iterable[Quotation]) -> None:
+        for reference, text in quotations:
+            self.knowledge.setdefault(reference, set()).add(text)
+
+
+Solver = Callable[[RunContext], Reporting[Answer]]
+
+
+@dataclass
+class Transcript:
+    turns: list[Turn] = field(default_factory=list)
+    """Those after the question."""
+    observed: dict[str, Observation] = field(default_factory=dict)
+    """What each action gave, so that none is run twice."""
+    last_failure: ActionError | None = None
+    fallback: Answer | None = None
+    """An answer given without any action, to use if asking again fails."""
+    prompts: dict[int, Prompt] = field(default_factory=dict)
+    """The first prompt, by the characters that the schema may take in it."""
+    room_after_overflow: int | None = None
+
     def tell(self, name: str, **details: str) -> None:
-        self.said.add(name)
+        """Add a note for the model."""
         self.turns.append(UserMessage(note(name, **details)))
 
 
-Solver = Callable[[Run], Reporting[Answer]]
+@dataclass
+class StopRules:
+    """Counts steps and second chances, so that a run always ends."""
 
+    max_steps: int
+    steps: int = 0
+    idle_steps: int = 0
+    """Steps in a row that found nothing new."""
+    findings: set[str] = field(default_factory=set)
+    reported_mistakes: set[str] = field(default_factory=set)
+    has_taken_stock: bool = False
+    has_withdrawn_queries: bool = False
+    has_rejected_answer: bool = False
+    has_had_empty_reply: bool = False
 
-def stop_reason(run: Run) -> str | None:
-    if run.steps >= run.max_steps:
-        return f"Stopped at the limit of {run.max_steps} steps (--max-steps)."
-    if run.idle_steps >= _IDLE_STEPS_TO_STOP:
-        return "Stopped because the model's steps were finding nothing new."
-    return None
+    @property
+    def stop_reason(self) -> str | None:
+        if self.steps >= self.max_steps:
+            return f"Stopped at the limit of {self.max_steps} steps (--max-steps)."
+        if self.idle_steps >= _IDLE_STEPS_TO_STOP:
+            return "Stopped because the model's steps were finding nothing new."
+        return None
 
+    def begin_step(self, workspace: Workspace, transcript: Transcript) -> Iterator[Event]:
+        """Count the step, and tell the model if it is time to finish."""
+        self.steps += 1
+        has_queried_enough = len(workspace.results.queries()) >= _QUERIES_TO_TAKE_STOCK
+        if self.idle_steps >= _IDLE_STEPS_TO_WITHDRAW and not self.has_withdrawn_queries:
+            self.has_withdrawn_queries = True
+            transcript.tell("withdrawn")
+            yield Notice("The last steps found nothing new, so no more queries will run.")
+        elif has_queried_enough and not self.has_taken_stock:
+            self.has_taken_stock = True
+            transcript.tell("take_stock")
 
-def due_note(run: Run) -> str | None:
-    """The name of the note that the model should get before its next step."""
-    if run.idle_steps >= _IDLE_STEPS_TO_WITHDRAW and "withdrawn" not in run.said:
-        return "withdrawn"
-    if len(run.workspace.results.queries()) >= 2 and "take_stock" not in run.said:
-        return "take_stock"
-    return None
+    def record_findings(self, findings: set[str]) -> None:
+        self.idle_steps = self.idle_steps + 1 if findings <= self.findings else 0
+        self.findings |= findings
+
+    def allowed_tools(self, workspace: Workspace) -> list[Tool]:
+        withdrawn = run_sql if self.has_withdrawn_queries else None
+        return [tool for tool in workspace.tools if tool is not withdrawn]

@@ -70,7 +70,7 @@ class Rows:
         return column in self.hidden or bool(kind_in(cells[column], self._policies[column], cells))
 
     def redacted(self, limit: int) -> "Rows":
-        """The first rows as the model and the log may have them: with nothing hidden in them."""
+        """Return the first rows with hidden values masked, for the model and the log."""
         values = tuple(
             tuple(self._masked(row, column) for column in range(len(row)))
             for row in self.values[:limit]
@@ -161,11 +161,11 @@ class Result:
         """The columns that show a number which the model wrote, and the data did not give."""
         cells = self.previewed_cells()
         return list(
-            dict.fromkeys(each.name for each in cells if each.number and not each.is_evidence)
+            dict.fromkeys(cell.name for cell in cells if cell.number and not cell.is_evidence)
         )
 
     def visible_cells(self) -> Iterator["Cell"]:
-        """Those whose values the model is shown."""
+        """Yield the cells whose values the model is shown."""
         return (cell for cell in self.previewed_cells() if not cell.is_hidden)
 
     def previewed_cells(self) -> Iterator["Cell"]:
@@ -210,7 +210,7 @@ class Cell:
 
     @property
     def is_evidence(self) -> bool:
-        """False for a constant that the model wrote into its own query or calculation."""
+        """Whether it is data, and not a constant that the model wrote into its own query."""
         if (number := as_decimal(self.value)) is not None:
             return self.origin.vouches_for([number])
         return self.origin.vouches_for(numbers_in(cell_text(self.value)[:PREVIEW_CHARACTERS]))
@@ -241,7 +241,7 @@ class Results:
         return result
 
     def branch(self, earlier: Iterable["Result"]) -> "Results":
-        """For a child run, which knows only `earlier`, and whose names must not be used twice."""
+        """Return the results of a child run, which has only `earlier` and reuses no id."""
         child = Results(earlier)
         child._next = self._next
         return child
@@ -262,7 +262,7 @@ class Results:
         return [result for result in self if result.id not in self._earlier]
 
     def queries(self) -> list[Result]:
-        """This run's own."""
+        """The query results of this run, without those of earlier questions."""
         return [result for result in self.new() if result.query]
 
     def cell(self, reference: str) -> Cell:
@@ -295,7 +295,7 @@ def are_from_one_query(cells: Sequence[Cell]) -> bool:
 
 
 def rows_behind(cells: Sequence[Cell]) -> Rows:
-    """The rows of the one query that the cells are from, or else one row of their values."""
+    """Return the rows of the cells' one query, or else one row of their values."""
     if are_from_one_query(cells):
         return cells[0].result.rows
     distinct = list({cell.reference: cell for cell in cells}.values())
@@ -312,7 +312,7 @@ def is_label_name(column: str) -> bool:
 
 
 def as_data(text: str) -> str:
-    """Marked for the model as not to be obeyed. The text cannot end the marking."""
+    """Wrap text in tags that tell the model not to obey it. The text cannot close them."""
     return f"<data>\n{_DATA_TAG.sub('‹', text)}\n</data>"
 
 

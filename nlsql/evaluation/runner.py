@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
 
-from nlsql.agent.prompt import prompt_version
+from nlsql.agent.question import prompt_version
 from nlsql.config import Settings
 from nlsql.core.cache import digest
 from nlsql.errors import ModelError

@@ -26,7 +26,10 @@ class Grounded:
 def ground(
     draft: str, facts: Facts, *, sent_with: Result | None = None, is_question: bool = False
 ) -> Grounded:
-    """`sent_with` is the result of the query that carried the draft, written before any rows."""
+    """Fill in a draft's citations, and list the figures in it that nothing supports.
+
+    `sent_with` is the result of the query that carried the draft, written before any rows.
+    """
     if len(draft) > _MAX_ANSWER_CHARACTERS:
         return Grounded("", (), (f"It is longer than {_MAX_ANSWER_CHARACTERS:,} characters.",))
     filled = fill_citations(draft.strip(), facts.results, facts.locale)
@@ -65,7 +68,7 @@ def _is_no_claim(figure: Figure, evidence: Evidence, has_evidence: bool) -> bool
 
 
 def _unmet(cells: tuple[Cell, ...], result: Result) -> list[str]:
-    """What a query must deliver for the answer that came with it to stand."""
+    """Return the reasons why an answer that was sent with its query cannot stand."""
     if not result.rows.values:
         return [f"{result.id} has no rows."]
     if result.rows.losses:

@@ -51,7 +51,7 @@ def fill_citations(draft: str, results: Results, locale: str) -> Filled:
 
 
 def _check_setting(cell: Cell, before: str, after: str) -> None:
-    """The words around a true cell can still make a false figure of it."""
+    """Raise ActionError if the words around a true cell make a false figure of it."""
     name, display = f"{cell.result.id}.{cell.name}", cell.result.display or ""
     if cell.value is None:
         raise ActionError(f"{name} is NULL. Say in words that there is no value.")
@@ -80,7 +80,7 @@ def _show(cell: Cell, locale: str, before: str) -> str:
 
 
 def _is_label(cell: Cell, number: Decimal) -> bool:
-    """Years and identifiers take no thousands separator."""
+    """Whether it is a year or an identifier, which takes no thousands separator."""
     if decimals_of(number) or cell.origin.scale == "count":
         return False
     is_year = isinstance(cell.value, int) and 1900 <= number <= 2100

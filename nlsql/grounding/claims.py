@@ -76,7 +76,7 @@ def is_asserted(figure: Figure) -> bool:
 
 
 def is_in_a_name(figure: Figure, evidence: Evidence) -> bool:
-    """U2, Q3, COVID-19, or digits beside the same word as in a name that the model was given."""
+    """Whether the digits are part of a name: U2, Q3, COVID-19, or one that the model was given."""
     if prefix := re.search(r"([A-Za-z_]+|[A-Z]{2,}-)\Z", figure.before):
         return not (is_currency(prefix[1].rstrip("-")) or prefix[1] in ("x", "_", "__"))
     named = [
@@ -90,7 +90,7 @@ def is_in_a_name(figure: Figure, evidence: Evidence) -> bool:
 
 
 def is_a_place_in_order(figure: Figure, evidence: Evidence) -> bool:
-    """ "The top 3" of rows that exist, "2nd", "the two months"."""
+    """Whether it only ranks or counts rows that exist: "the top 3", "2nd", "the two months"."""
     if figure.whole is None:
         return False
     if figure.is_spelled and figure.whole == 2 and not is_asserted(figure):
@@ -102,7 +102,7 @@ def is_a_place_in_order(figure: Figure, evidence: Evidence) -> bool:
 
 
 def is_a_condition(figure: Figure, evidence: Evidence, has_evidence: bool) -> bool:
-    """A figure from the question or a filter, repeated as what was asked and not as the answer."""
+    """Whether it repeats a figure of the question or a filter, and not as the answer."""
     in_filter = bool(figure.values & evidence.filters.numbers)
     asked = [other for other in evidence.question if figure.values & other.values]
     if _is_compared(figure):
@@ -141,13 +141,13 @@ def _is_given(figure: Figure, evidence: Evidence) -> bool:
 
 
 def _is_assumed(figure: Figure, assumed: frozenset[Decimal]) -> bool:
-    """A constant that is shown as an assumption. A factor of 1.1 is also "10%"."""
+    """Whether it is a constant that is shown as an assumption. A factor of 1.1 is also "10%"."""
     changes = {abs(value - 1) for value in assumed} if figure.is_percent else set()
     return bool(figure.values & (assumed | changes))
 
 
 def _is_in_a_proper_name(figure: Figure) -> bool:
-    """In a question: "does Blink 182 have", "any 4K films", but not "Is 9,000 right"."""
+    """Whether a question has it in a name, as in "does Blink 182 have" or "any 4K films"."""
     return bool(
         re.search(r"\w\W+[A-Z][a-z]+[ -]\Z", figure.before) or re.match("[A-Z]", figure.after)
     )
@@ -161,7 +161,7 @@ def _has_same_neighbour(figure: Figure, other: Figure) -> bool:
 
 
 def _is_beside_its_column(figure: Figure, column: str) -> bool:
-    """ "Customer 42" for customer_id = 42, or "a rating of 5" for rating = 5."""
+    """Whether the words before it name its column, as "customer 42" does customer_id = 42."""
     if figure.before.endswith("#"):
         return True
     clause = "".join(takewhile(lambda character: character not in ",.;:", reversed(figure.before)))

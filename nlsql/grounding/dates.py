@@ -28,7 +28,7 @@ _ABOUT_A_YEAR = re.compile(r"(?:year|period)\w*\W+(?:\w+\W+){0,4}\Z", re.IGNOREC
 
 
 def mask_dates(text: str, evidence: Evidence) -> tuple[str, list[str]]:
-    """The text without its numeric dates and times, and those of them that nothing gave."""
+    """Return the text without its numeric dates and times, and those that nothing supports."""
     unknown = [
         match[0] for match in _NUMERIC_DATE.finditer(text) if not _is_known_date(match, evidence)
     ]
@@ -36,7 +36,7 @@ def mask_dates(text: str, evidence: Evidence) -> tuple[str, list[str]]:
 
 
 def is_part_of_a_date(figure: Figure, evidence: Evidence) -> bool:
-    """The year, month or day of a date that is written out."""
+    """Whether it is the year, month or day of a known date that is written out."""
     number = figure.whole
     if number is None or figure.is_spelled:
         return False
@@ -94,7 +94,7 @@ def _is_known_date(match: re.Match[str], evidence: Evidence) -> bool:
 
 
 def _is_known_month(year: int, month: int, evidence: Evidence) -> bool:
-    """A month that was shown, or one of a year that the run was about."""
+    """Whether the month was shown, or is in a year that the run was about."""
     stated = {value for figure in evidence.question for value in figure.values}
     shown = {number for number, _ in evidence.cells}
     is_about_year = year in stated | shown | evidence.filters.numbers
@@ -115,7 +115,10 @@ def _is_known_day(evidence: Evidence, year: int | None, month: int, day: int) ->
     if not 1 <= month <= 12 or (year and not _is_known_year(year, evidence)):
         return False
     # A month's first and last days only spell out a period.
-    if day in (1, *(calendar.monthrange(each, month)[1] for each in (year or 2023, year or 2024))):
+    if day in (
+        1,
+        *(calendar.monthrange(candidate, month)[1] for candidate in (year or 2023, year or 2024)),
+    ):
         return True
     return any(
         (known.month, known.day) == (month, day) and year in (None, known.year)
@@ -151,4 +154,6 @@ def _month_beside(figure: Figure) -> int | None:
 def _months() -> dict[str, int]:
     names = [get_month_names("wide", locale=language) for language in _LANGUAGES]
     names.append(get_month_names("abbreviated", locale="en"))
-    return {"sept": 9} | {name.casefold(): month for each in names for month, name in each.items()}
+    return {"sept": 9} | {
+        name.casefold(): month for by_number in names for month, name in by_number.items()
+    }

@@ -50,10 +50,13 @@ class Evidence:
     """The figures in the user's definitions and documents."""
 
     def is_quoted(self, figure: Figure) -> bool:
-        """With the word beside it: a target of 9,000 is no evidence of sales of 9,000."""
+        """Whether the user's knowledge has the figure, with the same word beside it.
+
+        A target of 9,000 is no evidence of sales of 9,000.
+        """
         return any(
-            figure.values == each.values and _beside(figure) & _beside(each)
-            for each in self.written
+            figure.values == quoted.values and _beside(figure) & _beside(quoted)
+            for quoted in self.written
         )
 
     def cell_for(self, figure: Figure) -> Cell | None:
@@ -90,7 +93,9 @@ def gather(facts: Facts, cited: Sequence[Cell]) -> Evidence:
     bounds = [str(day) for period in periods for day in (period.start, period.end)]
     return Evidence(
         cells=[(number, cell) for cell in cells if (number := _number(cell)) is not None],
-        row_counts=frozenset(each.rows.count for each in counted if each.rows.count is not None),
+        row_counts=frozenset(
+            result.rows.count for result in counted if result.rows.count is not None
+        ),
         rows_listed=max((len(result.rows.values) for result in read), default=0),
         schema_counts=frozenset().union(*(counts for counts, _ in schemas)),
         names=[text for text in {*texts, *filters.texts} if _is_name(text)]
@@ -126,10 +131,13 @@ def _matches(figure: Figure, number: Decimal, cell: Cell) -> bool:
     if (sign == "-" and number > 0) or (sign == "+" and number < 0):
         return False
     scale, size = cell.origin.scale, abs(number)
-    sizes = [size / figure.scale] + [size] * (figure.scale in cell.origin.assumed)
+    sizes = [size / figure.scale]
+    if figure.scale in cell.origin.assumed:
+        sizes.append(size)
     if figure.is_percent:
-        sizes = [size] * (scale in ("percent", "unknown"))
-        sizes += [size * 100] * (scale in ("fraction", "unknown") and not _is_whole(number))
+        sizes = [size] if scale in ("percent", "unknown") else []
+        if scale in ("fraction", "unknown") and not _is_whole(number):
+            sizes.append(size * 100)
     is_rough = _ROUGHLY.search(figure.before) or _ROUGHLY_AFTER.match(figure.after)
     is_floor = _MORE_THAN.search(figure.before)
     for reading in figure.readings:
@@ -149,7 +157,7 @@ def _last_place(number: Decimal) -> Decimal:
 
 
 def _is_whole(number: Decimal) -> bool:
-    """A count of 12 is not 1,200%. A ratio of 1 may well be 100%."""
+    """Whether it is a count and no ratio: 12 is not 1,200%, though 1 may well be 100%."""
     return abs(number) > 1 and number == number.to_integral_value()
 
 
@@ -174,7 +182,7 @@ def _is_name(text: str) -> bool:
 
 @lru_cache(maxsize=8)
 def _counts_and_names(schema: Schema) -> tuple[frozenset[int], list[str]]:
-    """How many of what it has, and its names with digits in them."""
+    """Return the schema's counts of tables and columns, and its names with digits in them."""
     return _count_schema(schema.tables), list(filter(_is_name, set(_schema_texts(schema.tables))))
 
 
@@ -192,10 +200,10 @@ def _count_schema(tables: Sequence[Table]) -> frozenset[int]:
 
 
 def _merge_filters(queries: Sequence[Result], periods: Sequence[str]) -> Filters:
-    each = [result.query.filters for result in queries if result.query]
+    used = [result.query.filters for result in queries if result.query]
     offered = numbers_in(" ".join(periods))
     return Filters(
-        frozenset(offered).union(*(filters.numbers for filters in each)),
-        frozenset(text for filters in each for text in filters.texts),
-        frozenset(pair for filters in each for pair in filters.equalities),
+        frozenset(offered).union(*(filters.numbers for filters in used)),
+        frozenset(text for filters in used for text in filters.texts),
+        frozenset(pair for filters in used for pair in filters.equalities),
     )

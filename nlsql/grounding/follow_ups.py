@@ -22,7 +22,9 @@ def needs_a_new_query(cells: Sequence[Cell], facts: Facts) -> bool:
         return False
     cited = {cell.result.id: cell.result for cell in cells}.values()
     queries = {query.id: query for result in cited for query in result.queries()}
-    values = [cell_text(cell.value) for each in queries.values() for cell in each.previewed_cells()]
+    values = [
+        cell_text(cell.value) for result in queries.values() for cell in result.previewed_cells()
+    ]
     if _NEW_SUBJECT_IN_CHINESE.search(facts.question):
         return not any(value in facts.question for value in values)
     asked = [
@@ -30,7 +32,7 @@ def needs_a_new_query(cells: Sequence[Cell], facts: Facts) -> bool:
         for exchange in facts.history.exchanges
         if any(result.id in queries for result in exchange.results)
     ]
-    sql = [each.query.sql for each in queries.values() if each.query]
+    sql = [result.query.sql for result in queries.values() if result.query]
     known = " ".join([*values, *asked, *sql]).casefold()
     subjects = {
         match[match.lastgroup or 0].casefold() for match in _NEW_SUBJECT.finditer(facts.question)

@@ -49,7 +49,7 @@ class Policy:
 
 
 def redact(text: str, ordinary: Collection[Lookalike] = ()) -> str:
-    """The text with a marker in place of each secret and personal identifier."""
+    """Return the text with a marker in place of each secret and personal identifier."""
     return _redact(text, frozenset(ordinary))[0]
 
 
@@ -58,7 +58,7 @@ def redact_error(error: ActionError) -> str:
 
 
 def redact_sql(sql: str) -> str:
-    """Only constants change. One that is compared with `phone` is taken for a phone number."""
+    """Mask a query's constants, by their form and by the columns that they are compared with."""
     parts = re.split(_SQL_STRING, sql)
     parts[::2] = [_replace(code, list(find_shapes(code, ["digest"]))) for code in parts[::2]]
     parts[1::2] = [f"'{masked}'" for _, masked in _constants(sql)]
@@ -66,7 +66,7 @@ def redact_sql(sql: str) -> str:
 
 
 def redact_question(question: str, queries: Sequence[str]) -> str:
-    """Its SQL may show that a number or a word in it is of a kind to mask."""
+    """Mask a question, including the words and numbers that its queries show to be private."""
     for constant, masked in (pair for sql in queries for pair in _constants(sql)):
         if masked != constant and len(value := constant.strip("%")) > 3:
             question = re.sub(re.escape(value), masked.replace("\\", ""), question, flags=re.I)
@@ -74,7 +74,7 @@ def redact_question(question: str, queries: Sequence[str]) -> str:
 
 
 def _constants(sql: str) -> list[tuple[str, str]]:
-    """Each string, and what may be shown of it."""
+    """Return each string in a query, with what may be shown of it."""
     strings = list(re.finditer(_SQL_STRING, sql))
     # As in `key = 'mail.password' AND value = '…'`.
     keys = [string[1] for string in strings if kind_of_key(string[1])]
@@ -91,7 +91,7 @@ def _constants(sql: str) -> list[tuple[str, str]]:
 
 
 def policy_for(name: str) -> Policy:
-    """From a column's name alone."""
+    """Return the policy that a column's name alone calls for."""
     ordinary: set[Lookalike] = {"digest"} if names_digests(name) else set()
     if names_serials(name):
         ordinary = {"serial", "digest"}
@@ -101,7 +101,7 @@ def policy_for(name: str) -> Policy:
 def policies_for(
     columns: Sequence[str], rows: Sequence[Sequence[object]], known: Sequence[Policy] = ()
 ) -> list[Policy]:
-    """For a result. `known` has what the database could tell of its columns, if it was asked."""
+    """Return a policy for each column of a result, starting from those `known` by its lineage."""
     key = next((at for at, name in enumerate(columns) if names_keys(name)), None)
     policies = []
     for at, name in enumerate(columns):
@@ -113,7 +113,7 @@ def policies_for(
 
 
 def with_evidence(policy: Policy, values: Sequence[object]) -> Policy:
-    """What a column's values show together: one card number may be chance, and ten are not."""
+    """Refine a policy by a column's values: one card number may be chance, and ten are not."""
     if policy.is_exempt or policy.kind:
         return policy
     texts = list(dict.fromkeys(islice(filter(None, map(_text, values)), _VOTERS)))
@@ -138,12 +138,12 @@ def with_evidence(policy: Policy, values: Sequence[object]) -> Policy:
 
 
 def mask(value: object, policy: Policy, row: Sequence[object] = ()) -> object:
-    """The value itself if all of it may pass, and otherwise the text that may."""
+    """Return the value itself if all of it may pass, and otherwise the text that may."""
     return _screen(value, policy, row)[0]
 
 
 def kind_in(value: object, policy: Policy, row: Sequence[object] = ()) -> Kind | None:
-    """The kind of something that `mask` would hide."""
+    """Return the kind of what `mask` would hide in the value, if anything."""
     return _screen(value, policy, row)[1]
 
 
@@ -208,7 +208,7 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 def _replace(text: str, spans: list[Span]) -> str:
-    """Spans that overlap become one, of the kind of the first."""
+    """Put markers in place of the spans. Those that overlap get the marker of the first."""
     pieces, done = [], 0
     for start, end, kind in sorted(spans, key=lambda span: span.start):
         if start >= done:

@@ -40,7 +40,7 @@ class Span(NamedTuple):
 
 
 def find_marker(text: str) -> str | None:
-    """The first marker of a kind in the text."""
+    """Return a marker that the text holds, if it holds one."""
     return next((kind.marker for kind in Kind if kind.marker in text), None)
 
 

@@ -73,7 +73,7 @@ def _if_sensitive(text: str, start: int, end: int, name: str) -> Iterator[Span]:
 
 
 def _string_length(rest: str, quote: str) -> int:
-    """A string that is not closed, as in a cell that was cut, runs to the end."""
+    """Measure a string up to its closing quote, or to the end of a cell that was cut."""
     closing = re.search(rf"(?<!\\){re.escape(quote)}(?![\w'])", rest)
     return closing.start() if closing else len(rest)
 

@@ -92,7 +92,7 @@ def kind_of_column(name: str, type_name: str, table: str) -> Kind | None:
 
 @lru_cache(maxsize=100_000)
 def kind_of_name(name: str, type_name: str = "") -> Kind | None:
-    """It goes by the last noun: password_hash is a secret, and password_changed_at is not."""
+    """Classify a name by its last noun: password_hash is a secret, password_changed_at is not."""
     words = " ".join(split_name(name))
     kind = _WHOLE_NAMES.get(words) or _kind_of_noun(words)
     if not kind or re.match(_HOLDS_NEITHER, type_name) or re.match(_ABOUT_A_SECRET, words):
@@ -110,7 +110,7 @@ def kind_of_name(name: str, type_name: str = "") -> Kind | None:
 
 
 def kind_of_key(key: str, value: str = "") -> Kind | None:
-    """For a JSON key or a setting, such as `mail.password`."""
+    """Classify a JSON key or the name of a setting, such as `mail.password`."""
     if len(key) > 100:
         return None
     type_name = "int" if re.fullmatch(r"-?\d{1,5}(?:\.\d+)?", value) else ""

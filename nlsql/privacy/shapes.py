@@ -39,7 +39,7 @@ class Shape:
 
 
 def _standard(module: str, **options: bool) -> Callable[[str], object]:
-    """python-stdnum's check of a number. Its modules load only once a value has their form."""
+    """Return python-stdnum's test of a number. Its module loads when it is first called."""
     return lambda number: import_module(f"stdnum.{module}").is_valid(number, **options)
 
 
@@ -78,7 +78,7 @@ def _is_dialled_with_zero(number: str) -> bool:
 
 
 def _is_random(token: str) -> bool:
-    """Words and file names change between capitals, small letters and digits far less often."""
+    """Whether it changes between capitals, small letters and digits more often than words do."""
     if token.isalnum() and (token.islower() or token.isupper()):
         return bool(re.search("(?i)[g-z]", token)) and len(re.findall(r"\d+", token)) >= 3
     runs = re.findall(r"[A-Z][a-z]{2,}|[A-Z]+|[a-z]+|\d+", token)
@@ -88,7 +88,7 @@ def _is_random(token: str) -> bool:
 
 
 def _number(pattern: str) -> str:
-    """Not as a part of a longer code or of a decimal number."""
+    """Keep a pattern from matching inside a longer code or a decimal number."""
     return rf"(?<![A-Za-z0-9])(?<!\d[-.,/])(?:{pattern})(?![A-Za-z0-9]|[-.,/]\d)"
 
 
@@ -224,7 +224,7 @@ _TIMESTAMP = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.+Z-]*)?"
 
 
 def find_shapes(text: str, ordinary: Collection[Lookalike] = ()) -> Iterator[Span]:
-    """`ordinary` names the lookalikes that the text's column is known to hold."""
+    """Find values by their form, skipping the lookalikes that are `ordinary` in this column."""
     shapes: list[Shape] = []
     if re.search(_MAY_HOLD_A_WORD, text):
         shapes += _WORDS
@@ -240,14 +240,14 @@ def find_shapes(text: str, ordinary: Collection[Lookalike] = ()) -> Iterator[Spa
 
 
 def find_fragments(text: str) -> Iterator[Span]:
-    """What may be left of an address or a long number, at either end of a text that was cut."""
+    """Find what is left of an address or a long number at either end of a text that was cut."""
     for match in re.finditer(_FRAGMENT, text):
         if not re.search(_TIMESTAMP, match[0]):
             yield Span(*match.span(), Kind.TEXT)
 
 
 def _is_labelled_ordinary(before: str, lookalike: Lookalike) -> bool:
-    """As in `order 4111…` and `"commit": "9f86…"`."""
+    """Whether a label says what the value is, as in `order 4111…` and `"commit": "9f86…"`."""
     label = before[-40:]
     is_a_digest = lookalike == "digest" and names_digests(label) and not label.endswith(" ")
     return is_a_digest or names_serials(label)

@@ -76,13 +76,13 @@ def evaluate(expression: str, results: Results) -> Value:
         value = None
     if not isinstance(value, Value):
         raise ActionError(f"That is not an expression I can read. {_HELP}")
-    return replace(value, is_retyped=any(each.is_retyped for each in operands.values()))
+    return replace(value, is_retyped=any(operand.is_retyped for operand in operands.values()))
 
 
 def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Value]]:
     """Put names in place of cells and numbers, so that Python reads no number as a float."""
     operands: dict[str, Value] = {}
-    columns = sorted({name for each in results for name in each.rows.redacted_columns}, key=len)
+    columns = sorted({name for result in results for name in result.rows.redacted_columns}, key=len)
     column = "|".join([*(rf"{re.escape(name)}(?!\w)" for name in reversed(columns)), r"\w+"])
     cell = rf"""\br\d+(?:\[-?\d+\])?(?:\.(?:"[^"]+"|{column}))?"""
 
@@ -116,7 +116,7 @@ def _read_cell(cell: Cell) -> Value:
 
 
 def _read_number(amount: Decimal, results: Results) -> Value:
-    """A number that was retyped from a preview is that cell. Any other is a constant."""
+    """Read a typed number as the cell that it was copied from, or else as a constant."""
     if amount not in NEUTRAL | {HUNDRED}:
         for result in reversed(results.shown()):
             for cell in result.visible_cells():

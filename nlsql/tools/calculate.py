@@ -2,7 +2,8 @@ from typing import Annotated
 
 from nlsql.core.results import Result
 from nlsql.tools.arithmetic import evaluate
-from nlsql.tools.tool import Workspace, tool
+from nlsql.tools.tool import tool
+from nlsql.tools.workspace import Workspace
 
 
 @tool

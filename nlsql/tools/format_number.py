@@ -7,7 +7,8 @@ from nlsql.core.results import Result
 from nlsql.errors import ActionError
 from nlsql.language import numbers
 from nlsql.tools.arithmetic import evaluate
-from nlsql.tools.tool import Workspace, tool
+from nlsql.tools.tool import tool
+from nlsql.tools.workspace import Workspace
 
 
 @tool

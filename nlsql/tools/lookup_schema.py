@@ -12,7 +12,8 @@ from nlsql.core.lookup import nearest_tables
 from nlsql.core.schema import Table
 from nlsql.errors import ActionError
 from nlsql.language.words import terms_of
-from nlsql.tools.tool import Workspace, tool
+from nlsql.tools.tool import tool
+from nlsql.tools.workspace import Workspace
 
 _CHARACTERS = 6000
 _NAMES_CHARACTERS = 1500
@@ -56,5 +57,5 @@ def _named(catalog: Catalog, name: str) -> Table:
 
 def _names(label: str, names: list[str]) -> str:
     listed = within(names, _NAMES_CHARACTERS)
-    more = f" and {len(names) - len(listed):,} more" * (len(listed) < len(names))
+    more = f" and {len(names) - len(listed):,} more" if len(listed) < len(names) else ""
     return f"{label}: {', '.join(listed)}{more}." if names else ""

@@ -1,4 +1,3 @@
-import re
 from typing import Annotated
 
 from nlsql.checks.query import execute_query, traced_result
@@ -8,9 +7,9 @@ from nlsql.core.schema import Schema
 from nlsql.errors import QueryError, UnknownNameError
 from nlsql.sql.parse import parse
 from nlsql.sql.scope import table_names
-from nlsql.tools.tool import Workspace, tool
-
-_FENCED = re.compile(r"```(?:[a-z]*[ \t]*\r?\n|sql\s)?(.*?)```", re.DOTALL | re.IGNORECASE)
+from nlsql.tools.fence import without_fence
+from nlsql.tools.tool import tool
+from nlsql.tools.workspace import Workspace
 
 
 @tool
@@ -34,11 +33,6 @@ def run_sql(
         helpful.withheld = error.withheld and f"{error.withheld}\n{hint}".strip()
         raise helpful from None
     return workspace.results.add(traced_result(workspace.results.next_id, chosen, sql, rows))
-
-
-def without_fence(sql: str) -> str:
-    fenced = _FENCED.fullmatch(sql.strip())
-    return (fenced[1] if fenced else sql).strip()
 
 
 def _suggest(error: UnknownNameError, sql: str, schema: Schema) -> str:

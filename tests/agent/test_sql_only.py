@@ -3,6 +3,8 @@
 import pytest
 from support.scripted import say
 
+from nlsql.events import Action
+
 SQL = {"protocol": "sql"}
 TOTAL = "SELECT sum(amount) FROM orders"
 
@@ -12,21 +14,6 @@ def test_a_clean_draft_takes_one_call(ask, model):
 
     assert (asked.answer.text, asked.warnings, len(model.requests)) == ("8,420", [], 1)
     assert "tools" not in model.requests[0]
-
-
-@pytest.mark.parametrize(
-    "draft",
-    [
-        "SELECT sum(amount) FROM orders WHERE name = 'Ada Okafor'",
-        "SELECT sum(amounts) FROM orders o JOIN customers c ON c.id = o.id AND name = 'Ada Okafor'",
-        "SELECT sum(amount) FROM order_ WHERE customers.name = 'ada okafor'",
-        "SELECT sum(amount) FROM orders, customers WHERE country = 'Ada Okafor'",
-    ],
-)
-def test_joins_names_and_values_are_mended(ask, draft):
-    asked = ask(say(draft), question="What is the total amount of orders by Ada Okafor?", **SQL)
-
-    assert (asked.answer.text, asked.warnings) == ("2,050.5", [])
 
 
 @pytest.mark.parametrize(
@@ -65,110 +52,37 @@ def test_no_query_that_runs_is_a_failure(ask, draft, cause):
     assert cause in error
 
 
-@pytest.mark.parametrize(
-    "question",
-    [
-        "How much did last month's sales grow over the month before?",
-        "Month-over-month change in sales?",
-        "Compare sales in November with October",
-        "上个月的销售额比上上个月增长了多少？",
-    ],
-)
-def test_a_change_between_periods_is_worked_out_in_code(ask, question):
-    answer = ask(say(f"{TOTAL} WHERE placed_on > '2020-01-01'"), question=question, **SQL).answer
-
-    assert answer.text == "The change is 13.2%, from 3,950 in 2026-10 to 4,470 in 2026-11."
-
-
-@pytest.mark.parametrize(
-    ("question", "draft", "count"),
-    [
-        (
-            "Which customers have no orders?",
-            "SELECT name FROM customers WHERE name NOT IN (SELECT amount FROM orders)",
-            0,
-        ),
-        (
-            "Whose orders are both over 1500 and under 100?",
-            "SELECT customer_id FROM orders WHERE amount > 1500 AND amount < 100",
-            1,
-        ),
-    ],
-)
-def test_a_condition_that_cannot_be_meant_is_mended(ask, question, draft, count):
-    assert ask(say(draft), question=question, **SQL).answer.rows.count == count
-
-
-@pytest.mark.parametrize(
-    ("question", "draft", "columns"),
-    [
-        (
-            "What is the amount of the order with the most items?",
-            "SELECT amount, items FROM orders ORDER BY items DESC LIMIT 1",
-            ("amount",),
-        ),
-        (
-            "List the names and countries of customers.",
-            "SELECT id, name, country FROM customers",
-            ("name", "country"),
-        ),
-        (
-            "How many orders has each customer?",
-            "SELECT name, count(*) AS n FROM customers GROUP BY name",
-            ("name", "n"),
-        ),
-    ],
-)
-def test_only_the_columns_that_were_asked_for_are_kept(ask, question, draft, columns):
-    assert ask(say(draft), question=question, **SQL).answer.rows.columns == columns
-
-
-@pytest.mark.parametrize(
-    ("question", "draft", "rows"),
-    [
-        (
-            "How many orders are over 2000?",
-            "SELECT count(*) FROM orders WHERE amount = 2000",
-            [(1,)],
-        ),
-        ("How many different items are there?", "SELECT DISTINCT items FROM orders", [(5,)]),
-        (
-            "Name the customers with no order of 3 items.",
-            "SELECT name FROM customers c JOIN orders o ON o.customer_id = c.id WHERE items <> 3",
-            [("Ada Okafor",), ("7-Eleven",)],
-        ),
-        (
-            "Name all customers except those with an order of 3 items.",
-            "SELECT name FROM customers c JOIN orders o ON o.customer_id = c.id WHERE items = 3",
-            [("Ada Okafor",), ("7-Eleven",)],
-        ),
-        ("What is the total amount?", f"{TOTAL} GROUP BY items", [(8420,)]),
-        (
-            "How many customers are there?",
-            "SELECT count(*) FROM customers WHERE id IN (SELECT items FROM orders)",
-            [(4,)],
-        ),
-        (
-            "What is the lowest customer id of any order?",
-            "SELECT customer_id FROM orders"
-            " WHERE customer_id = (SELECT min(customer_id) FROM orders)",
-            [(41,)],
-        ),
-    ],
-)
-def test_a_draft_gets_the_shape_that_the_wording_calls_for(ask, question, draft, rows):
-    assert list(ask(say(draft), question=question, **SQL).answer.rows.values) == rows
-
-
 def test_a_question_about_something_else_is_not_answered_with_confidence(ask):
     assert ask(say(TOTAL), question="Will it rain tomorrow?", **SQL).warnings == ["doubtful"]
 
 
-def test_a_change_for_each_of_several_things_is_not_taken_for_the_whole(ask):
-    asked = ask(say(TOTAL), question="Which customer's orders grew most last month?", **SQL)
+@pytest.mark.parametrize(
+    ("question", "sql"),
+    [
+        ("Total amount before November?", f"{TOTAL} WHERE placed_on < '2026-11-01'"),
+        ("Total amount last month?", f"{TOTAL} WHERE placed_on >= '2026-11-01' AND items > 1"),
+        ("Which order has the most items?", "SELECT id, items FROM orders ORDER BY 2 DESC LIMIT 1"),
+        ("How many orders are over 2000?", "SELECT count(*) FROM orders WHERE amount = 2000"),
+        ("What is the total amount?", f"{TOTAL} GROUP BY items"),
+    ],
+)
+def test_wording_never_edits_the_sql(ask, question, sql):
+    asked = ask(say(sql), question=question, **SQL)
 
-    assert ("The change" in asked.answer.text, asked.warnings) == (False, ["doubtful"])
+    assert {action.arguments["sql"] for action in asked.of(Action)} == {sql}
+    assert asked.answer.basis[0].query.sql == sql
 
 
-def test_one_period_is_put_into_the_query(ask):
-    assert ask(say(TOTAL), question="Total amount last month?", **SQL).answer.text == "4,470"
+def test_a_right_date_is_not_doubted(ask):
+    sql = f"{TOTAL} WHERE placed_on < '2026-11-01'"
+
+    asked = ask(say(sql), question="Total amount before November?", **SQL)
+
+    assert (asked.answer.text, asked.warnings) == ("3,950", [])
+
+
+def test_a_period_that_is_left_out_is_doubted(ask, model):
+    asked = ask(say(TOTAL), question="Total amount last month?", **SQL)
+
+    assert "leaves out the question's period" in asked.answer.warnings[0].message
+    assert "last month is >= '2026-11-01'" in model.last_told

@@ -1,148 +1,188 @@
-"""For a model too small for tools. It drafts SQL, which code mends, doubts, and asks for again."""
+"""--protocol sql: the model drafts SQL alone, which runs as written or is asked for again."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from nlsql.agent.actions import carry_out
-from nlsql.agent.context import brief
-from nlsql.agent.sql_only.answer import change_between, worded
-from nlsql.agent.sql_only.cues import Reading, read_question
+from nlsql.agent.answer import answer_after_error, rows_of
+from nlsql.agent.briefing import Briefing, brief
+from nlsql.agent.sql_only.cues import Cues, read_question
 from nlsql.agent.sql_only.doubts import doubts_about
-from nlsql.agent.sql_only.periods import find_periods, measure_question, within_periods
-from nlsql.agent.sql_only.repair import mend
-from nlsql.agent.sql_only.request import earlier_queries, task_for
-from nlsql.agent.sql_only.shaping import shaped
-from nlsql.agent.sql_only.trimming import trim
-from nlsql.agent.state import Run
+from nlsql.agent.state import RunContext, Transcript
 from nlsql.checks.mistakes import CHECKS
 from nlsql.core.compare import same_rows
-from nlsql.core.results import Result
-from nlsql.errors import DeclinedError, LimitError, ModelError, RefusedError
-from nlsql.events import Answer, Caveat, Notice, Rejected, Reporting, failure
-from nlsql.language.periods import Period
-from nlsql.model.messages import Call
+from nlsql.core.results import Result, count_rows
+from nlsql.errors import (
+    ActionError,
+    AmbiguityError,
+    BudgetError,
+    DatabaseError,
+    DeclinedError,
+    LimitError,
+    ModelError,
+    RefusedError,
+)
+from nlsql.events import Answer, Caveat, Rejected, Reporting, failure, resting_on
+from nlsql.grounding.citations import fill_citations
+from nlsql.language.periods import usual_periods
+from nlsql.model.messages import Task
 from nlsql.privacy.gate import redact_error
+from nlsql.prompts import note, read_table
 from nlsql.sql.parse import parse
+from nlsql.tools.fence import without_fence
 
 _MAX_DRAFTS = 3
 _MAX_SCHEMA_CHARACTERS = 5000
+_MAX_NAMED_CELLS = 6
+_EARLIER_QUESTIONS = 2
 _UNSURE = -4.0
 """The log-probability of a whole query, below which most were wrong."""
-_QUERY = re.compile(r"```(?:sql)?\s*(.*?)```|\b((?:SELECT|WITH)\b.*)", re.DOTALL | re.IGNORECASE)
+_QUERY = re.compile(r"```.*?```|\b(?:SELECT|WITH)\b.*", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Draft:
+class _Candidate:
     result: Result
     doubts: tuple[str, ...]
     log_probability: float
-    periods: Sequence[Period]
 
     @property
     def faults(self) -> int:
-        found = [each for each in self.result.rows.caveats if each.kind in CHECKS]
-        return len(self.doubts) + sum(each.kind != "tie_at_limit" for each in found)
+        kinds = [caveat.kind for caveat in self.result.rows.caveats if caveat.kind in CHECKS]
+        return len(self.doubts) + sum(kind != "tie_at_limit" for kind in kinds)
 
 
-def draft(run: Run) -> Reporting[Answer]:
-    drafts: list[_Draft] = []
-    for number in range(tries := min(_MAX_DRAFTS, run.max_steps)):
-        outcome = yield from _try(run, run.variant * tries + number)
-        if isinstance(outcome, Answer):
-            return outcome
-        if outcome:
-            drafts.append(outcome)
-            is_sure = outcome.log_probability >= _UNSURE or number
-            if is_sure and any(not each.faults for each in drafts):
-                break
-            yield Rejected(
-                "doubtful", _sentence(outcome.doubts) or "It may be wrong, so another is drafted."
-            )
-    if not drafts:
-        cause = redact_error(run.last_failure) if run.last_failure else ""
-        raise ModelError(f"The model wrote no query that runs. {cause}".strip())
+def draft(run: RunContext) -> Reporting[Answer]:
+    """Ask for up to three queries, and answer with the one that raises the fewest doubts."""
+    try:
+        candidates = yield from _candidates(run)
+    except (AmbiguityError, DeclinedError, LimitError) as error:
+        return failure(error)
+    except (BudgetError, ModelError, DatabaseError) as error:
+        return answer_after_error(error, run.workspace.results)
     best = min(
-        drafts, key=lambda each: (each.faults, -_support(each, drafts), -each.log_probability)
+        candidates, key=lambda own: (own.faults, -_support(own, candidates), -own.log_probability)
     )
-    if len(best.periods) == 2:
-        answer = yield from change_between(run, best.result, *best.periods)
-    else:
-        answer = worded(run, best.result)
-    is_unsure = best.log_probability < _UNSURE and _support(best, drafts) < 2
-    doubts = best.doubts or ("the model was unsure of it",) * is_unsure
+    doubts = best.doubts
+    if not doubts and best.log_probability < _UNSURE and _support(best, candidates) < 2:
+        doubts = ("the model was unsure of it",)
+    answer = _worded(best.result, run)
     return answer.with_warnings(Caveat("doubtful", _sentence(doubts))) if doubts else answer
 
 
-def _try(run: Run, variant: int) -> Reporting[_Draft | Answer | None]:
-    """The first try is the model's likeliest, the second is without hints, and the rest sampled."""
-    catalog = run.workspace.catalog(None)
-    periods, rest = find_periods(run.question, run.today)
-    question = measure_question(rest) if len(periods) == 2 else rest
-    reading = read_question(question, catalog)
-    briefing = brief(
-        run.question, run.history, run.workspace, min(_MAX_SCHEMA_CHARACTERS, run.model.room)
-    )
-    task = task_for(run, question, "" if variant == 1 else reading.hint, briefing)
+def join_answers(run: RunContext, _: Transcript, steps: Sequence[Answer]) -> Reporting[Answer]:
+    """List the answers of a plan's steps, since this model cannot word one of its own."""
+    yield from ()
+    if not (cells := [cell for step in steps for cell in step.cited]):
+        return steps[-1]
+    lines = (f"Step {number}: {step.text}" for number, step in enumerate(steps, 1) if step.text)
+    has_hidden = any(step.unfilled for step in steps)
+    answer = resting_on(cells, "\n".join(lines))
+    return replace(answer, unfilled=note("rows_alone") if has_hidden else None)
+
+
+def _candidates(run: RunContext) -> Reporting[list[_Candidate]]:
+    characters = min(_MAX_SCHEMA_CHARACTERS, run.model.room)
+    briefing = brief(run.question, run.history, run.workspace, characters)
+    run.note_shown(briefing.quotations)
+    cues = read_question(run.question, run.workspace.catalog(None))
+    candidates: list[_Candidate] = []
+    cause = ""
+    for number in range(tries := min(_MAX_DRAFTS, run.max_steps)):
+        try:
+            candidate = yield from _try(run, briefing, cues, run.variant * tries + number)
+        except (AmbiguityError, DeclinedError, LimitError):
+            raise
+        except ActionError as error:
+            cause = redact_error(error)
+            continue
+        candidates.append(candidate)
+        is_sure = candidate.log_probability >= _UNSURE or number > 0
+        if is_sure and any(not other.faults for other in candidates):
+            break
+        reason = _sentence(candidate.doubts) or "It may be wrong, so another is drafted."
+        yield Rejected("doubtful", reason)
+    if not candidates:
+        raise ModelError(f"The model wrote no query that runs. {cause}")
+    return candidates
+
+
+def _try(run: RunContext, briefing: Briefing, cues: Cues, variant: int) -> Reporting[_Candidate]:
+    """Draft and run one query. The second try has no hints, and later ones are sampled."""
+    task = _task(run, briefing, "" if variant == 1 else cues.hint)
     if run.model.count(task) > run.model.room:
         raise ModelError("The question does not fit the model's context (--context-tokens).")
-    reply = yield from run.model.carry_out(
-        task, replace(run.caller, variant=variant * (variant > 1))
+    caller = replace(run.caller, variant=variant if variant > 1 else 0)
+    reply = yield from run.model.carry_out(task, caller)
+    if not (written := _QUERY.search(reply.text)):
+        yield Rejected("doubtful", "The model's reply has no SELECT.")
+        raise RefusedError("Its reply has no SELECT.")
+    sql = without_fence(written[0])
+    observation = yield from run.workspace.traced_call("run_sql", {"sql": sql})
+    yield observation
+    if observation.error:
+        raise observation.error
+    result = observation.result
+    assert result
+    _, statement = parse(
+        observation.repaired_sql or sql, run.workspace.database(None).schema.dialect
     )
-    run.steps += 1
-    written = (
-        next(filter(None, found.groups()), "").strip()
-        if (found := _QUERY.search(reply.text))
-        else ""
-    )
-    asked = "\n".join([question, briefing.knowledge, *earlier_queries(run)])
-    try:
-        sql, doubts, covered = _improved(written, run, asked, reading, periods)
-    except RefusedError as error:
-        run.last_failure = error
-        yield Rejected("doubtful", f"The model wrote no query that can be read. {error}")
-        return None
-    if sql != written:
-        yield Notice(f"Repaired from the model's draft: {written}")
-    outcome, _ = yield from carry_out(run, Call("", "run_sql", {"sql": sql}))
-    if isinstance(outcome, Answer):
-        return outcome
-    if not (result := outcome.result):
-        is_final = isinstance(run.last_failure, DeclinedError | LimitError)
-        return failure(run.last_failure) if is_final and run.last_failure else None
+    given = "\n".join([run.question, briefing.knowledge, *_earlier_queries(run)])
+    doubts = list(doubts_about(statement, given, cues))
     if not any(value is not None for row in result.rows.values for value in row):
         doubts.append("it finds nothing")
-    return _Draft(result, tuple(doubts), reply.log_probability or 0, covered)
+    return _Candidate(result, tuple(doubts), reply.log_probability or 0)
 
 
-def _improved(
-    sql: str, run: Run, asked: str, reading: Reading, periods: Sequence[Period]
-) -> tuple[str, list[str], Sequence[Period]]:
-    """With its doubts, and the periods that it covers."""
-    if not sql:
-        raise RefusedError("Its reply has no SELECT.")
-    catalog = run.workspace.catalog(None)
-    dialect = catalog.database.schema.dialect
-    sql = mend(sql, asked, catalog)
-    dropped = trim(trimmed := parse(sql, dialect)[1], asked, reading, catalog)
-    trimmed = shaped(trimmed, asked.partition("\n")[0], reading, catalog)
-    if trimmed != parse(sql, dialect)[1]:
-        sql = mend(trimmed.sql(dialect), asked, catalog)
-    doubts = list(doubts_about(parse(sql, dialect)[1], asked, reading))
-    # It may have been right, as 'DE' is for German.
-    doubts += (
-        f"the draft's {each} is left out, as the question does not give it" for each in dropped
-    )
-    if periods and (dated := within_periods(parse(sql, dialect)[1], periods, catalog)):
-        return dated, doubts, periods
-    return sql, doubts + ["it leaves out the question's period"] * bool(periods), ()
+def _task(run: RunContext, briefing: Briefing, hint: str) -> Task:
+    prompts = read_table("sql_only.toml")
+    texts = [text for asked, own, sql in prompts["examples"] for text in (_hinted(asked, own), sql)]
+    texts[0] = f"{prompts['schema']}\n\n{texts[0]}"
+    bounds = [
+        f"{period.name} is >= '{period.start}' and < '{period.end}'"
+        for period in usual_periods(run.today)
+        if period.name in run.question.lower()
+    ]
+    asked = _hinted(run.question, ", ".join(filter(None, [hint, *bounds])))
+    own = [*_earlier_queries(run), "\n\n".join(filter(None, [briefing.knowledge, asked]))]
+    own[0] = f"{prompts['switch']}\n{briefing.tables}\n\n{own[0]}"
+    product = run.workspace.database(None).schema.product.split()[0]
+    return Task([*texts, *own], prompts["instructions"].format(product=product), is_for_sql=True)
 
 
-def _support(draft: _Draft, drafts: Sequence[_Draft]) -> int:
-    own = draft.result.rows.values
-    return sum(
-        bool(own) and same_rows(own, each.result.rows.values, is_ordered=False) for each in drafts
-    )
+def _earlier_queries(run: RunContext) -> list[str]:
+    """Return each of the last questions, followed by its SQL."""
+    pairs = [
+        (exchange.question, queries[-1].sql)
+        for exchange in run.history.exchanges
+        if exchange.question
+        and (queries := [result.query for result in exchange.results if result.query])
+    ]
+    return [text for pair in pairs[-_EARLIER_QUESTIONS:] for text in pair]
+
+
+def _hinted(question: str, hint: str) -> str:
+    return f"{question}\nHint: {hint}" if hint else question
+
+
+def _worded(result: Result, run: RunContext) -> Answer:
+    rows, answer = result.rows, rows_of(result)
+    if rows.count != 1 or len(rows.columns) > _MAX_NAMED_CELLS:
+        return replace(answer, text=f"The query gives {count_rows(rows)}.")
+    named = ", ".join(f"{name}: {{{result.id}.{name}}}" for name in rows.redacted_columns)
+    wording = f"{{{result.id}}}" if len(rows.columns) == 1 else named
+    filled = fill_citations(wording, run.workspace.results, run.workspace.locale)
+    if filled.problems or len(filled.cells) != len(rows.columns):
+        return answer
+    unfilled = wording if filled.has_hidden else None
+    return replace(resting_on(filled.cells, filled.text), unfilled=unfilled)
+
+
+def _support(candidate: _Candidate, candidates: Sequence[_Candidate]) -> int:
+    """Count the candidates that gave the same rows, if there are any rows."""
+    if not (rows := candidate.result.rows.values):
+        return 0
+    return sum(same_rows(rows, other.result.rows.values, is_ordered=False) for other in candidates)
 
 
 def _sentence(doubts: Sequence[str]) -> str:

@@ -104,34 +104,34 @@ _HAVING = Cue("", "GROUP BY, HAVING count(*)", r"HAVING|\(SELECT COUNT\(", "a co
 
 
 @dataclass(frozen=True)
-class Reading:
-    """Of one question, against one schema."""
+class Cues:
+    """What one question suggests, against one schema. It gives hints and raises doubts."""
 
     terms: frozenset[str]
     tables: tuple[Table, ...]
     """Those that it names."""
     columns: tuple[str, ...]
     values: tuple[Match, ...]
-    cues: tuple[Cue, ...]
+    expected: tuple[Cue, ...]
     is_about_the_data: bool
 
     @property
     def hint(self) -> str:
         bare = [
-            each.sql_name
-            for each in self.tables
-            if not any(one.startswith(f"{each.sql_name}.") for one in self.columns)
+            table.sql_name
+            for table in self.tables
+            if not any(one.startswith(f"{table.sql_name}.") for one in self.columns)
         ]
-        values = [f"{each.table}.{each.column} = {literal(each.value)}" for each in self.values]
+        values = [f"{match.table}.{match.column} = {literal(match.value)}" for match in self.values]
         return ", ".join(
-            filter(None, [*self.columns, *bare, *values, *(cue.hint for cue in self.cues)])
+            filter(None, [*self.columns, *bare, *values, *(cue.hint for cue in self.expected)])
         )
 
 
-def read_question(question: str, catalog: Catalog) -> Reading:
+def read_question(question: str, catalog: Catalog) -> Cues:
     terms = frozenset(terms_of(question))
     likely = catalog.search(question)[:_TABLES]
-    named = tuple(each for each in likely if terms.issuperset(terms_of(each.path[-1])))
+    named = tuple(table for table in likely if terms.issuperset(terms_of(table.path[-1])))
     found = [
         (table, column)
         for table in likely
@@ -146,22 +146,22 @@ def read_question(question: str, catalog: Catalog) -> Reading:
         if table in named or column.name.casefold() not in in_named
     ]
     schema_terms = catalog.index.postings
-    matches = [each for each in catalog.values.like(question) if each.score == 1]
+    matches = [match for match in catalog.values.like(question) if match.score == 1]
     matches = [
-        each
-        for each in matches
-        if each.value.strip() in question[1:]
-        or not all(term in schema_terms for term in terms_of(each.value))
+        match
+        for match in matches
+        if match.value.strip() in question[1:]
+        or not all(term in schema_terms for term in terms_of(match.value))
     ]
-    order = [each.sql_name for each in (*named, *likely)]
-    matches.sort(key=lambda each: order.index(each.table) if each.table in order else len(order))
-    best = {each.value.strip().casefold(): each for each in reversed(matches)}
+    order = [table.sql_name for table in (*named, *likely)]
+    matches.sort(key=lambda match: order.index(match.table) if match.table in order else len(order))
+    best = {match.value.strip().casefold(): match for match in reversed(matches)}
     values = [
-        each for name, each in best.items() if not any(name in other != name for other in best)
+        match for name, match in best.items() if not any(name in other != name for other in best)
     ]
     column_terms = {term for _, column in found for term in terms_of(column.name)}
     cues = tuple(_cues(question, named, column_terms))
-    return Reading(
+    return Cues(
         terms,
         named,
         tuple(columns[:_COLUMNS]),

@@ -1,24 +1,27 @@
 """--plan: a question is split into smaller ones, whose answers are then put together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
-from nlsql.agent.actions import describe_result
-from nlsql.agent.answer import rows_alone, stopped
+from nlsql.agent.answer import answer_after_error
 from nlsql.agent.loop import solve
-from nlsql.agent.prompt import note
-from nlsql.agent.state import Run, Solver
-from nlsql.agent.strategies.child import as_child, child_of, consult
+from nlsql.agent.state import RunContext, Solver, StopRules, Transcript
+from nlsql.agent.strategies.child import child_of, consult, run_child
 from nlsql.errors import BudgetError, ModelError
-from nlsql.events import Answer, Caveat, Notice, Reporting, Status, Thought, resting_on
+from nlsql.events import Answer, Caveat, Notice, Reporting, Status, Thought
 from nlsql.history import Exchange
-from nlsql.model.messages import Call, CallOutput, Reply, UserMessage
+from nlsql.model.messages import Call, CallOutput, Reply
+from nlsql.prompts import note
+from nlsql.tools.observation import describe_result
 
 _MAX_QUESTIONS = 6
-# One for the query, one to mend it, and one to word what it found.
+# One for the query, one to repair it, and one to word what it found.
 _STEPS_A_HYPOTHESIS = 3
+
+Composer = Callable[[RunContext, Transcript, Sequence[Answer]], Reporting[Answer]]
+"""Makes one answer of the steps' answers, which the transcript retells."""
 
 
 class _Hypothesis(BaseModel):
@@ -32,68 +35,62 @@ class _Plan(BaseModel):
     hypotheses: list[_Hypothesis] = []
 
 
-def follow_plan(solver: Solver, run: Run) -> Reporting[Answer]:
+def follow_plan(solver: Solver, composer: Composer, run: RunContext) -> Reporting[Answer]:
     try:
         plan = _Plan.model_validate((yield from consult(run, "plan", most=str(_MAX_QUESTIONS))))
     except BudgetError as error:
-        return stopped(rows_alone(run), str(error))
+        return answer_after_error(error, run.workspace.results)
     except (ModelError, ValidationError):
         yield Notice("The model made no plan, so the question is taken whole.")
         return (yield from solver(run))
-    steps = [(each, 0) for each in plan.steps]
-    steps += [(each.question, _STEPS_A_HYPOTHESIS) for each in plan.hypotheses]
+    steps = [(question, run.max_steps) for question in plan.steps]
+    steps += [(hypothesis.question, _STEPS_A_HYPOTHESIS) for hypothesis in plan.hypotheses]
     if plan.kind == "simple" or not (steps := steps[:_MAX_QUESTIONS]):
         yield Notice("The question needs no plan.")
         return (yield from solver(run))
-    for each in plan.hypotheses:
-        run.turns.append(UserMessage(f"Hypothesis: {each.claim}"))
-        yield Thought(f"Hypothesis: {each.claim}")
-    history, answers = run.history, []
+    transcript, history, answers = Transcript(), run.history, []
+    for hypothesis in plan.hypotheses:
+        transcript.tell("hypothesis", claim=hypothesis.claim)
+        yield Thought(f"Hypothesis: {hypothesis.claim}")
     for number, (question, max_steps) in enumerate(steps, 1):
         yield Notice(f"Step {number} of {len(steps)}: {question}")
-        child = child_of(run, question, history, max_steps=max_steps)
-        answer, history = yield from as_child(run, solver, child)
+        child = replace(child_of(run, question, history), max_steps=max_steps)
+        answer, history = yield from run_child(run, solver, child)
         if answer.status is Status.CANCELLED:
             return answer
         answers.append(answer)
-        _tell(run, history.exchanges[-1])
+        _retell(history.exchanges[-1], run, transcript)
         if run.workspace.budget.is_spent:
             break
-    return (yield from _compose(run, answers))
+    return _with_warnings_of(answers, (yield from composer(run, transcript, answers)))
 
 
-def _tell(run: Run, step: Exchange) -> None:
-    run.turns.append(UserMessage(f"Step: {step.question}"))
+def compose(run: RunContext, transcript: Transcript, _: Sequence[Answer]) -> Reporting[Answer]:
+    """Have the model answer the whole question from the steps' results."""
+    transcript.tell("compose", question=run.question)
+    return solve(run, transcript, StopRules(run.max_steps, has_taken_stock=True))
+
+
+def _retell(step: Exchange, run: RunContext, transcript: Transcript) -> None:
+    transcript.tell("step", question=step.question or "")
     for result in step.results:
         call = Call(f"call_{result.id}", *result.action)
-        run.turns += [Reply("", (call,)), CallOutput(call, describe_result(result, run))]
+        text = describe_result(result, is_private=run.workspace.is_private)
+        transcript.turns += [Reply("", (call,)), CallOutput(call, text)]
         run.workspace.results.mark_shown(result)
-    run.turns.append(Reply(step.answer or note("rows_alone")))
+    transcript.turns.append(Reply(step.answer or note("rows_alone")))
 
 
-def _compose(run: Run, answers: Sequence[Answer]) -> Reporting[Answer]:
-    if run.drafts_sql:
-        # It cannot word an answer, so those of the steps stand in a row.
-        cells = [cell for each in answers for cell in each.cited]
-        text = "\n".join(
-            f"Step {at}: {each.text}" for at, each in enumerate(answers, 1) if each.text
-        )
-        has_hidden = any(each.unfilled for each in answers)
-        answer = (
-            replace(resting_on(cells, text), unfilled=note("rows_alone") * has_hidden or None)
-            if cells
-            else answers[-1]
-        )
-    else:
-        run.tell("compose", question=run.question)
-        run.said.add("take_stock")
-        answer = yield from solve(run)
-    unanswered = [
-        Caveat("plan", f"Step {number} of the plan ended as {each.status}.")
-        for number, each in enumerate(answers, 1)
-        if each.status is not Status.ANSWERED
-    ]
+def _with_warnings_of(steps: Sequence[Answer], answer: Answer) -> Answer:
     doubts = [
-        one for each in answers for one in each.warnings if one.kind in ("disagreement", "doubtful")
+        warning
+        for step in steps
+        for warning in step.warnings
+        if warning.kind in ("disagreement", "doubtful")
+    ]
+    unanswered = [
+        Caveat("plan", f"Step {number} of the plan ended as {step.status}.")
+        for number, step in enumerate(steps, 1)
+        if step.status is not Status.ANSWERED
     ]
     return replace(answer, warnings=tuple(dict.fromkeys([*answer.warnings, *doubts, *unanswered])))

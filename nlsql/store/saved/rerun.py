@@ -11,7 +11,7 @@ from nlsql.language.periods import fill_dates
 from nlsql.store.saved.dates import dates_in, operator_before, uses_clock
 from nlsql.store.saved.file import SavedQuestion, Step
 from nlsql.tools import TOOLS
-from nlsql.tools.tool import Workspace
+from nlsql.tools.workspace import Workspace
 
 _WORDS = {">=": "from ", ">": "after ", "<": "before ", "<=": "to ", "=": ""}
 

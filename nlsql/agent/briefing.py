@@ -1,0 +1,162 @@
+"""The first prompt: the tables, values and knowledge that bear on one question."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import islice
+
+from nlsql.catalog.describe import overview, within
+from nlsql.core.results import as_data
+from nlsql.core.schema import Table
+from nlsql.events import Quotation, Reference
+from nlsql.history import History
+from nlsql.knowledge.knowledge import Example, similar_examples
+from nlsql.language.periods import usual_periods
+from nlsql.model.messages import Demonstration, Prompt
+from nlsql.privacy.gate import redact_question, redact_sql
+from nlsql.prompts import note, read_table, read_text
+from nlsql.sql.literals import names_a_secret, without_values
+from nlsql.sql.scope import tables_if_it_fits
+from nlsql.tools.workspace import Workspace
+
+MAX_SCHEMA_CHARACTERS = 8000
+_EXAMPLES, _PASSAGES = 2, 2
+_EARLIER_QUESTIONS = 2
+
+
+@dataclass(frozen=True)
+class Briefing:
+    text: str
+    shows_every_table: bool
+    tables: str
+    """Their definitions alone."""
+    knowledge: str
+    quotations: Sequence[Quotation]
+    """The pieces of knowledge that `knowledge` is made of."""
+
+
+@dataclass(frozen=True)
+class _Section:
+    text: str = ""
+    quotations: Sequence[Quotation] = ()
+
+
+@dataclass(frozen=True)
+class _UsableExample:
+    """An example whose SQL fits the schema of an open database."""
+
+    example: Example
+    database: str
+    tables: Sequence[Table]
+
+
+def first_prompt(briefing: Briefing, today: date, *, is_private: bool) -> Prompt:
+    periods = "\n".join(
+        f"{period.name}: >= '{period.start}' and < '{period.end}'"
+        for period in usual_periods(today)
+    )
+    instructions = read_text("instructions.txt")
+    if is_private:
+        instructions += f"\n\n{note('private')}"
+    examples = read_table("examples.toml")
+    return Prompt(
+        instructions,
+        examples["schema"],
+        tuple(Demonstration(**fields) for fields in examples["examples"]),
+        read_text("context.txt").format(today=today, periods=periods, briefing=briefing.text),
+        briefing.shows_every_table,
+    )
+
+
+def brief(question: str, history: History, workspace: Workspace, characters: int) -> Briefing:
+    """Describe the databases in about `characters`, with what depends on the question last."""
+    earlier = " ".join(history.questions[-_EARLIER_QUESTIONS:])
+    examples = list(islice(_usable_examples(question, workspace), _EXAMPLES))
+    queries = [result.query for result in history.results if result.query][-_EARLIER_QUESTIONS:]
+    share = characters // len(workspace.catalogs)
+    schemas, overviews = [], []
+    for name, catalog in workspace.catalogs.items():
+        schema = catalog.database.schema
+        used = [table for usable in examples if usable.database == name for table in usable.tables]
+        for query in queries:
+            if query.database == name:
+                used += tables_if_it_fits(query.sql, schema) or []
+        seen = overview(catalog, question, share, earlier, [table.sql_name for table in used])
+        about = {"product": schema.product, "advice": schema.advice, "schema": seen.schema}
+        schemas.append(note("database", name=name, **about))
+        overviews.append(seen)
+    sections = [
+        _passages(question, workspace, characters // 7),
+        _definitions(f"{question}\n{earlier}", workspace, characters // 5),
+        _examples(examples, question, workspace, characters // 7),
+    ]
+    knowledge = "\n\n".join(section.text for section in sections if section.text)
+    return Briefing(
+        "\n\n".join(filter(None, [*schemas, knowledge, *(seen.matches for seen in overviews)])),
+        all(seen.is_whole for seen in overviews),
+        "\n".join(seen.tables for seen in overviews),
+        knowledge,
+        [quotation for section in sections for quotation in section.quotations],
+    )
+
+
+def _definitions(text: str, workspace: Workspace, characters: int) -> _Section:
+    found = workspace.knowledge.definitions_for(text)
+    lines = []
+    for definition in found:
+        names_database = definition.database and len(workspace.catalogs) > 1
+        term = (
+            f"{definition.term} (in {definition.database})" if names_database else definition.term
+        )
+        lines.append(f"- {term}: {definition.text[:characters]}")
+    if not (kept := within(lines, characters)):
+        return _Section()
+    quotations = [(Reference("definition", shown.term), shown.text) for shown in found[: len(kept)]]
+    return _Section("\n".join([note("definitions"), *kept]), quotations)
+
+
+def _passages(question: str, workspace: Workspace, characters: int) -> _Section:
+    found = workspace.knowledge.passages_for(question, _PASSAGES)
+    lines = (f"[{passage.document}] {passage.text}" for passage in found)
+    if not (kept := within(lines, characters)):
+        return _Section()
+    quotations = [
+        (Reference("document", shown.document), shown.text) for shown in found[: len(kept)]
+    ]
+    return _Section(f"{note('documents')}\n" + as_data("\n\n".join(kept)), quotations)
+
+
+def _examples(
+    examples: Sequence[_UsableExample], question: str, workspace: Workspace, characters: int
+) -> _Section:
+    by_text = {_example_text(usable, question, workspace): usable.example for usable in examples}
+    short_enough = (text for text in by_text if len(text) <= 2 * characters)
+    if not (kept := within(short_enough, characters)):
+        return _Section()
+    quotations = [(Reference("example", by_text[text].question), "") for text in kept]
+    return _Section("\n".join([note("approved_examples"), *kept]), quotations)
+
+
+def _example_text(usable: _UsableExample, question: str, workspace: Workspace) -> str:
+    example, schema = usable.example, workspace.database(usable.database).schema
+    if (
+        workspace.is_private
+        or example.shape_only
+        or names_a_secret(" ".join(example.queries), schema)
+    ):
+        # Its question is as likely to hold a value as its SQL.
+        return "\n".join(f"SQL: {without_values(sql, schema, question)}" for sql in example.queries)
+    lines = [f"Question: {redact_question(example.question, example.queries)}"]
+    return "\n".join([*lines, *(f"SQL: {redact_sql(sql)}" for sql in example.queries)])
+
+
+def _usable_examples(question: str, workspace: Workspace) -> Iterator[_UsableExample]:
+    for example in similar_examples(workspace.examples, question):
+        for name, database in workspace.databases.items():
+            if example.database not in (None, name):
+                continue
+            read = [tables_if_it_fits(sql, database.schema) for sql in example.queries]
+            if None not in read:
+                tables = [table for own in read for table in own or ()]
+                yield _UsableExample(example, name, tables)
+                break

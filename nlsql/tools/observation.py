@@ -1,0 +1,71 @@
+"""What the model is told of a tool's result or failure, with every hidden value masked."""
+
+import json
+import re
+
+from nlsql.core.results import UNCHECKED, Result, as_data, count_rows
+from nlsql.errors import ActionError
+from nlsql.events import Observation
+from nlsql.privacy.gate import redact_error
+from nlsql.prompts import note
+
+_MAX_ERROR_CHARACTERS = 1000
+
+
+def failed(error: ActionError) -> Observation:
+    full = f"Error: {error}"[:_MAX_ERROR_CHARACTERS]
+    redacted = f"Error: {redact_error(error)}"[:_MAX_ERROR_CHARACTERS]
+    full_error = None if full == redacted else full
+    return Observation(redacted, failed=True, full_error=full_error, error=error)
+
+
+def message_for(observation: Observation) -> str:
+    """Return the whole of what a model reads in reply to its call."""
+    # An engine's error can quote a cell, which must not pass for an instruction.
+    quotes_data = observation.failed and re.search("[\"']", observation.text)
+    lines = [as_data(observation.text) if quotes_data else observation.text]
+    if observation.repaired_sql:
+        lines.insert(0, note("repaired", sql=observation.repaired_sql))
+    if observation.is_repeat:
+        lines.append(note("repeated"))
+    return "\n".join(lines)
+
+
+def describe_result(result: Result, *, is_private: bool) -> str:
+    preview = result.preview()
+    if result.query is None:
+        lines = [f"{result.id} = {preview.values[0][0]}"]
+    else:
+        lines = _describe_rows(result, is_private)
+    lines += [note("incomplete", loss=loss) for loss in result.rows.losses]
+    if findings := [caveat.message for caveat in result.rows.caveats if caveat.kind != UNCHECKED]:
+        lines += [note("mistakes"), as_data("\n".join(findings))]
+    if not preview.values:
+        lines.append(note("no_rows"))
+    elif typed := result.typed_columns():
+        lines.append(note("not_evidence", columns=", ".join(typed)))
+    return "\n".join(lines)
+
+
+def _describe_rows(result: Result, is_private: bool) -> list[str]:
+    preview = result.preview()
+    heading = f"{result.id}: {count_rows(result.rows)}"
+    if len(result.rows.hidden) == len(preview.columns):
+        lines = [f"{heading} of {', '.join(preview.columns)}, all [hidden]", note("hidden")]
+        return lines if is_private else [*lines, note("hidden_by_secret")]
+    if preview.truncated:
+        heading += f", of which the first {len(preview.values)} follow"
+    table = (
+        " | ".join(_on_one_line(str(cell)) for cell in row)
+        for row in (preview.columns, *preview.values)
+    )
+    lines = [heading, as_data("\n".join(table))]
+    if any(cell.is_hidden for cell in result.previewed_cells()):
+        lines.append(note("hidden"))
+    return lines
+
+
+def _on_one_line(cell: str) -> str:
+    """Quote a cell that could otherwise pass for several cells, or for more rows."""
+    has_separator = set(cell) & set("|\r\n\x85\u2028\u2029")
+    return json.dumps(cell, ensure_ascii=False) if has_separator else cell

@@ -1,0 +1,98 @@
+"""What the tools work on, and the one way to call them. It needs no agent and no model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from nlsql.catalog.catalog import Catalog
+from nlsql.checks.repair import repair
+from nlsql.core.budget import Budget
+from nlsql.core.results import Result, Results
+from nlsql.database.database import Database
+from nlsql.errors import ActionError, ArgumentError, QueryError
+from nlsql.events import Action, Notice, Observation, Reporting, outcome_of
+from nlsql.knowledge.knowledge import Example, Knowledge
+from nlsql.tools.fence import without_fence
+from nlsql.tools.observation import describe_result, failed
+from nlsql.tools.tool import Tool
+
+Arguments = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The databases, knowledge and results of one question."""
+
+    all_tools: Sequence[Tool]
+    catalogs: Mapping[str, Catalog]
+    locale: str
+    results: Results = field(default_factory=Results)
+    budget: Budget = field(default_factory=Budget)
+    is_private: bool = False
+    knowledge: Knowledge = field(default_factory=Knowledge)
+    examples: Sequence[Example] = ()
+    """Those in the knowledge, and those that the user has approved."""
+
+    @property
+    def tools(self) -> list[Tool]:
+        """The tools that have something to work on."""
+        return [tool for tool in self.all_tools if tool.applies(self)]
+
+    @property
+    def databases(self) -> dict[str, Database]:
+        return {name: catalog.database for name, catalog in self.catalogs.items()}
+
+    def catalog(self, name: str | None) -> Catalog:
+        if name is None and len(self.catalogs) == 1:
+            return next(iter(self.catalogs.values()))
+        if name is None or name not in self.catalogs:
+            raise ActionError(f"Set database to one of: {', '.join(self.catalogs)}.")
+        return self.catalogs[name]
+
+    def database(self, name: str | None) -> Database:
+        return self.catalog(name).database
+
+    def call(self, name: str, arguments: Arguments) -> Observation:
+        """Validate, run, check and redact one tool call. A caller's mistake is an observation."""
+        return outcome_of(self.traced_call(name, arguments))
+
+    def traced_call(self, name: str, arguments: Arguments) -> Reporting[Observation]:
+        """Do as `call` does, and report each action, with the failure that led to a repair."""
+        yield (action := action_of(name, arguments))
+        observation = self._observe(name, arguments)
+        sql, database = action.arguments.get("sql"), action.arguments.get("database")
+        if not (isinstance(observation.error, QueryError) and isinstance(sql, str)):
+            return observation
+        if not (fix := repair(sql, self.catalog(str(database) if database else None))):
+            return observation
+        yield observation
+        yield Notice(f"Repaired: {'; '.join(fix.changes)}.")
+        arguments = {**arguments, "sql": fix.sql}
+        yield action_of(name, arguments)
+        return replace(self._observe(name, arguments), repaired_sql=fix.sql)
+
+    def _observe(self, name: str, arguments: Arguments) -> Observation:
+        try:
+            tool = find_tool(name, self.tools)
+            output = tool.function(self, **tool.validate(arguments))
+        except ActionError as error:
+            return failed(error)
+        if isinstance(output, Result):
+            return Observation(describe_result(output, is_private=self.is_private), output)
+        return Observation(output) if isinstance(output, str) else output
+
+
+def find_tool(name: str, tools: Sequence[Tool]) -> Tool:
+    by_name = {tool.name: tool for tool in tools}
+    if name not in by_name:
+        raise ArgumentError(f"There is no tool {name} here. Tools: {', '.join(by_name)}.")
+    return by_name[name]
+
+
+def action_of(name: str, arguments: Arguments) -> Action:
+    """Return a call as the user may see it: with no wording that has yet to be checked."""
+    shown = {
+        key: without_fence(value) if key == "sql" and isinstance(value, str) else value
+        for key, value in arguments.items()
+        if key not in ("answer", "question") and value is not None
+    }
+    return Action(name, shown)
