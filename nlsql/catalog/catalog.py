@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from threading import RLock
 
 from nlsql.catalog.search import COLUMN, Clue, Index, Postings, build_index, clues_in, rank, rarity
-from nlsql.catalog.values import Values
+from nlsql.catalog.values import ValueIndex
 from nlsql.core.cache import CATALOGS
 from nlsql.core.lookup import find_table
 from nlsql.core.schema import Table
@@ -24,12 +24,12 @@ _NAME = re.compile(r"""(?<=[^.?!] )[A-Z]\w+|(?<!\w)['"“「][^'"”」]+""")
 
 
 @dataclass(frozen=True)
-class _Indexed:
+class _AnnotatedIndex:
     version: str
     index: Index
     notes: dict[str, TableNote]
     domains: dict[Domain, list[int]]
-    added: Postings
+    note_postings: Postings
     by_name: dict[str, Table]
 
 
@@ -42,9 +42,9 @@ class Catalog:
         keeps_values: bool = False,
     ) -> None:
         self.database = database
-        self.values = Values(database, lambda: self.index, is_kept=keeps_values)
+        self.values = ValueIndex(database, lambda: self.index, is_kept=keeps_values)
         self._knowledge, self._on_progress = knowledge or Knowledge(), on_progress
-        self._known: _Indexed | None = None
+        self._known: _AnnotatedIndex | None = None
         self._lock = RLock()
 
     @property
@@ -82,8 +82,8 @@ class Catalog:
             return table
         of_columns = {name.casefold(): text for name, text in note.columns.items()}
         columns = tuple(
-            replace(each, comment=_joined(of_columns.get(each.name.casefold()), each.comment))
-            for each in table.columns
+            replace(column, comment=_joined(of_columns.get(column.name.casefold()), column.comment))
+            for column in table.columns
         )
         return replace(table, columns=columns, comment=_joined(note.text, table.comment))
 
@@ -98,16 +98,18 @@ class Catalog:
         known = self._indexed()
         index, clues = known.index, {}
         defined = " ".join(
-            each.text
-            for each in self._knowledge.definitions_for(f"{text} {context}")
-            if each.database in (None, self.database.name)
+            definition.text
+            for definition in self._knowledge.definitions_for(f"{text} {context}")
+            if definition.database in (None, self.database.name)
         )
-        for term, clue in clues_in(context, index, known.added).items():
-            clues[term] = {place: worth * _CONTEXT for place, worth in clue.items()}
-        clues |= clues_in(f"{text} {defined}", index, known.added)
+        for term, clue in clues_in(context, index, known.note_postings).items():
+            clues[term] = {place: score * _CONTEXT for place, score in clue.items()}
+        clues |= clues_in(f"{text} {defined}", index, known.note_postings)
         unknown = {term for term in terms_of(text) if not (clues.get(term) or term.isdigit())}
-        is_lost = is_thorough or not any(clues.values())
-        if unknown and (is_lost or unknown.intersection(terms_of(" ".join(_NAME.findall(text))))):
+        needs_values = is_thorough or not any(clues.values())
+        if unknown and (
+            needs_values or unknown.intersection(terms_of(" ".join(_NAME.findall(text))))
+        ):
             likely = [index.tables[place] for place in rank(clues, index)]
             self.values.learn(list(dict.fromkeys([*likely, *index.tables])), _SEARCHING_SECONDS)
         clues |= self._value_clues(text, index)
@@ -127,7 +129,7 @@ class Catalog:
             for name, clue in found.items()
         }
 
-    def _indexed(self) -> _Indexed:
+    def _indexed(self) -> _AnnotatedIndex:
         schema = self.database.schema
         with self._lock:
             if self._known is None or self._known.version != schema.version:
@@ -145,7 +147,7 @@ class Catalog:
             CATALOGS.store(subject, schema.version, index)
         return index
 
-    def _with_knowledge(self, index: Index, version: str) -> _Indexed:
+    def _with_knowledge(self, index: Index, version: str) -> _AnnotatedIndex:
         own = (None, self.database.name)
         notes = {
             table.sql_name: note
@@ -162,13 +164,15 @@ class Catalog:
             (" ".join([note.text, *note.columns.values()]), [index.places[name]])
             for name, note in notes.items()
         ]
-        texts += [(f"{each.name} {each.description}", places) for each, places in domains.items()]
-        added: Postings = defaultdict(dict)
+        texts += [
+            (f"{domain.name} {domain.description}", places) for domain, places in domains.items()
+        ]
+        note_postings: Postings = defaultdict(dict)
         for text, places in texts:
             for term in terms_of(text):
-                added[term] |= dict.fromkeys(places, COLUMN)
+                note_postings[term] |= dict.fromkeys(places, COLUMN)
         by_name = {table.name: table for table in self.database.schema.tables}
-        return _Indexed(version, index, notes, domains, dict(added), by_name)
+        return _AnnotatedIndex(version, index, notes, domains, dict(note_postings), by_name)
 
 
 def _matching(index: Index, patterns: Sequence[str]) -> list[Table]:

@@ -15,7 +15,7 @@ _MAX_COMMENT_CHARACTERS = 400
 _LISTED_LOOK_ALIKES = 12
 _TEXT_LENGTH = re.compile(r"(?<=char)\(\d+\)")
 _MAX_TABLES = 12
-_MIN_CHARACTERS_A_TABLE = 30
+_MIN_CHARACTERS_PER_TABLE = 30
 _SAMPLING_SECONDS = 2
 _MAX_MATCHES = 8
 
@@ -31,7 +31,7 @@ def describe_table(table: Table, characters: int | None = None, about: Collectio
             return 3 * len(terms.intersection(about)) + 2 * (column.sql_name in keys)
 
         ranked = sorted(parts, key=interest, reverse=True)
-        kept = set(ranked[: len(within(map(parts.__getitem__, ranked), characters))])
+        kept = set(ranked[: len(within((parts[column] for column in ranked), characters))])
         parts = {column: text for column, text in parts.items() if column in kept}
     listed = list(parts.values())
     if missing := len(table.columns) - len(parts):
@@ -72,7 +72,9 @@ def _lower_case(type_name: str) -> str:
 
 
 def _reference(key: ForeignKey) -> str:
-    target = key.target_table + f"({', '.join(key.target_columns)})" * bool(key.target_columns)
+    target = key.target_table
+    if key.target_columns:
+        target += f"({', '.join(key.target_columns)})"
     return f"/* likely joins {target} */" if key.is_inferred else f"REFERENCES {target}"
 
 
@@ -109,7 +111,7 @@ def overview(
     tables = catalog.index.tables
     if not tables:
         return Overview("There are no tables.", "", is_whole=True)
-    if len(tables) * _MIN_CHARACTERS_A_TABLE <= characters:
+    if len(tables) * _MIN_CHARACTERS_PER_TABLE <= characters:
         lines = [describe_table(catalog.with_notes(table)) for table in tables]
         if sum(map(len, lines)) <= characters:
             return _with_values(catalog, tables, lines, question, characters, is_whole=True)
@@ -123,8 +125,8 @@ def describe_best(
     catalog: Catalog, tables: Sequence[Table], characters: int, about: Collection[str]
 ) -> tuple[Sequence[Table], list[str]]:
     best = tables[:_MAX_TABLES]
-    each = characters // min(len(best) or 1, 4)
-    described = (describe_table(catalog.with_notes(table), each, about) for table in best)
+    per_table = characters // min(len(best) or 1, 4)
+    described = (describe_table(catalog.with_notes(table), per_table, about) for table in best)
     lines = within(described, characters)
     return best[: len(lines)], lines
 
@@ -139,13 +141,15 @@ def describe_values(catalog: Catalog, tables: Sequence[Table], characters: int) 
     # The short ones say most for their length.
     kept = set(within(sorted(lines, key=len), characters))
     listed = "\n".join(line for line in lines if line in kept)
-    return listed and f"Values:\n{as_data(listed)}"
+    return f"Values:\n{as_data(listed)}" if listed else ""
 
 
 def describe_matches(catalog: Catalog, tables: Sequence[Table], text: str) -> str:
     matches = catalog.values.like(text, tables)[:_MAX_MATCHES]
-    listed = "\n".join(f"{each.table}.{each.column} = {literal(each.value)}" for each in matches)
-    return listed and f"Stored values like words of the question:\n{as_data(listed)}"
+    listed = "\n".join(
+        f"{match.table}.{match.column} = {literal(match.value)}" for match in matches
+    )
+    return f"Stored values like words of the question:\n{as_data(listed)}" if listed else ""
 
 
 def describe_domains(catalog: Catalog, characters: int) -> str:
@@ -174,7 +178,7 @@ def _with_values(
 def _best_connected(catalog: Catalog) -> list[Table]:
     """For a question in whose words there is no clue."""
     index = catalog.index
-    places = nlargest(50, range(len(index.tables)), key=lambda at: len(index.neighbours[at]))
+    places = nlargest(50, range(len(index.tables)), key=lambda place: len(index.neighbours[place]))
     return [index.tables[place] for place in places]
 
 
@@ -184,7 +188,7 @@ def _left_out(catalog: Catalog, next_best: Sequence[Table], shown: int, characte
     parts = [
         f"There are {count:,} tables, and only the {shown} likeliest are shown.",
         "lookup_schema finds the rest.",
-        names and f"Next likeliest: {names}.",
+        f"Next likeliest: {names}." if names else "",
         describe_domains(catalog, characters),
     ]
     return " ".join(filter(None, parts))

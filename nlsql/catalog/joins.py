@@ -20,29 +20,29 @@ _MAX_JOINS = 4
 def with_likely_joins(tables: Sequence[Table]) -> list[Table]:
     by_noun: dict[_Noun, list[Table]] = defaultdict(list)
     for table in tables:
-        # dim_customer and tbl_customers are both of customers.
+        # dim_customer and tbl_customers both hold customers.
         for noun in _endings(_noun(table.path[-1].removesuffix("表"))):
             by_noun[noun].append(table)
-    joined = []
-    for table in tables:
-        guesses = (_join(each, table, by_noun) for each in table.columns if not table.foreign_keys)
-        keys = tuple(filter(None, guesses))
-        joined.append(replace(table, foreign_keys=keys) if keys else table)
-    return joined
+
+    def with_guesses(table: Table) -> Table:
+        guesses = (_join(column, table, by_noun) for column in table.columns)
+        return replace(table, foreign_keys=tuple(filter(None, guesses)))
+
+    return [table if table.foreign_keys else with_guesses(table) for table in tables]
 
 
 def _join(column: Column, table: Table, by_noun: dict[_Noun, list[Table]]) -> ForeignKey | None:
     if not (named := _KEY.fullmatch(" ".join(split_name(column.name)))):
         return None
-    # So are customer_id and billing_customer_id.
-    noun = next((each for each in _endings(_noun(named[1])) if each in by_noun), ())
+    # customer_id and billing_customer_id both point to customers.
+    noun = next((ending for ending in _endings(_noun(named[1])) if ending in by_noun), ())
     namesakes = by_noun.get(noun, [])
-    if len(namesakes) > _MAX_NAMESAKES or any(each is table for each in namesakes):
+    if len(namesakes) > _MAX_NAMESAKES or any(namesake is table for namesake in namesakes):
         return None
     ranked = sorted(
-        (-len(commonprefix([_parts(each), _parts(table)])), len(_parts(each)), each.sql_name, key)  # noqa: RUF071
-        for each in namesakes
-        if (key := _key_of(each, column, noun))
+        (-_shared_parts(namesake, table), len(_parts(namesake)), namesake.sql_name, key)
+        for namesake in namesakes
+        if (key := _key_of(namesake, column, noun))
     )
     if not ranked or (len(ranked) > 1 and ranked[0][:2] == ranked[1][:2]):
         return None
@@ -53,8 +53,12 @@ def _join(column: Column, table: Table, by_noun: dict[_Noun, list[Table]]) -> Fo
 def _key_of(target: Table, column: Column, noun: _Noun) -> str | None:
     ending = split_name(column.name)[-1]
     wanted = (_noun(column.name), (*noun, *_noun(ending)), _noun(ending))
-    names = {_noun(each.name): each.sql_name for each in target.columns}
-    return next((names[each] for each in wanted if each in names), None)
+    names = {_noun(column.name): column.sql_name for column in target.columns}
+    return next((names[name] for name in wanted if name in names), None)
+
+
+def _shared_parts(one: Table, other: Table) -> int:
+    return len(commonprefix([_parts(one), _parts(other)]))  # noqa: RUF071
 
 
 def _parts(table: Table) -> list[str]:
@@ -82,7 +86,7 @@ class Hop:
         pairs = zip(self.start_columns, self.end_columns, strict=True)
         end = end_alias or self.end.sql_name
         on = " AND ".join(f"{start_alias}.{near} = {end}.{far}" for near, far in pairs)
-        table = self.end.sql_name + f" AS {end}" * (end != self.end.sql_name)
+        table = end if end == self.end.sql_name else f"{self.end.sql_name} AS {end}"
         joined = exp.select("1").from_("t").join(table, on=on, dialect=dialect)
         return exp.Join(**joined.args["joins"][0].args)
 

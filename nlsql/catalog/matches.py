@@ -39,8 +39,8 @@ def resembling(
         if not exact and word in own and len(word) >= _MIN_MISSPELT_CHARACTERS:
             stems = texts.stems_beginning(word[0])
             near = process.extract(word, stems, scorer=fuzz.ratio, score_cutoff=_NEAR_STEM)
-            found += texts.search([each for each, *_ in near], _CANDIDATES, groups)
-    scores = {value: _score(value, question, asked, own) for value in {each for _, each in found}}
+            found += texts.search([near_stem for near_stem, *_ in near], _CANDIDATES, groups)
+    scores = {value: _score(value, question, asked, own) for value in {text for _, text in found}}
     matches = sorted(
         (
             Match(table, column, value, scores[value])
@@ -48,12 +48,12 @@ def resembling(
             for table, column in [json.loads(label)]
             if scores[value]
         ),
-        key=lambda each: (-each.score, -len(each.value), each.table, each.column, each.value),
+        key=lambda match: (-match.score, -len(match.value), match.table, match.column, match.value),
     )
-    whole = [each for each in matches if each.score * 100 >= _MISSPELT]
+    whole = [match for match in matches if match.score * 100 >= _MISSPELT]
     # A word that a whole value accounts for is no clue to others.
-    own -= {word for each in whole for word in _words(each.value)}
-    partial = [each for each in matches[len(whole) :] if own.intersection(_words(each.value))]
+    own -= {word for match in whole for word in _words(match.value)}
+    partial = [match for match in matches[len(whole) :] if own.intersection(_words(match.value))]
     return whole + partial[:_MAX_PARTIAL_MATCHES]
 
 

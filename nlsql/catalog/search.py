@@ -21,7 +21,7 @@ Postings = dict[str, dict[int, float]]
 """For each term, the tables that have it, by their place, and how much it says about them."""
 
 NAME, COLUMN, COMMENT = 1.0, 0.55, 0.35
-_TABLES_A_REPORT = 500
+_TABLES_PER_REPORT = 500
 Clue = dict[int, float]
 """What one word, value or example adds to each table, by its place."""
 
@@ -43,12 +43,14 @@ _SEEDS = 150
 _MAX_NEIGHBOURS = 100
 
 
-def folded(tables: Sequence[Table]) -> list[Table]:
+def fold_look_alikes(tables: Sequence[Table]) -> list[Table]:
     names = {table.sql_name for table in tables}
     families: dict[object, list[Table]] = defaultdict(list)
     for table in tables:
         if table.parent not in names:
-            shape = frozenset((each.name, each.type, each.is_secret) for each in table.columns)
+            shape = frozenset(
+                (column.name, column.type, column.is_secret) for column in table.columns
+            )
             about = _SERIAL.sub("#", f"{table.name} {table.comment}")
             families[about, shape].append(table)
     entries = []
@@ -56,8 +58,10 @@ def folded(tables: Sequence[Table]) -> list[Table]:
         if len(family) < _MIN_LOOK_ALIKES:
             entries += family
         else:
-            family.sort(key=lambda each: re.sub(r"\d+", lambda n: n[0].zfill(20), each.name))
-            entries.append(replace(family[-1], look_alikes=tuple(each.sql_name for each in family)))
+            family.sort(key=lambda member: re.sub(r"\d+", lambda n: n[0].zfill(20), member.name))
+            entries.append(
+                replace(family[-1], look_alikes=tuple(member.sql_name for member in family))
+            )
     return entries
 
 
@@ -72,20 +76,20 @@ class Index:
     neighbours: tuple[tuple[int, ...], ...]
 
 
-def build_index(everything: Sequence[Table], on_progress: OnProgress) -> Index:
+def build_index(all_tables: Sequence[Table], on_progress: OnProgress) -> Index:
     def report(share: float) -> None:
-        if len(everything) > _TABLES_A_REPORT:
-            on_progress(Progress(f"Indexing {len(everything):,} tables", share))
+        if len(all_tables) > _TABLES_PER_REPORT:
+            on_progress(Progress(f"Indexing {len(all_tables):,} tables", share))
 
     report(0)
     try:
-        return _build(everything, report)
+        return _build(all_tables, report)
     finally:
         report(1)
 
 
-def _build(everything: Sequence[Table], report: Callable[[float], None]) -> Index:
-    tables = with_likely_joins(folded(everything))
+def _build(all_tables: Sequence[Table], report: Callable[[float], None]) -> Index:
+    tables = with_likely_joins(fold_look_alikes(all_tables))
     places = {
         name: place
         for place, table in enumerate(tables)
@@ -94,7 +98,7 @@ def _build(everything: Sequence[Table], report: Callable[[float], None]) -> Inde
     postings: Postings = defaultdict(dict)
     neighbours: list[set[int]] = [set() for _ in tables]
     for place, table in enumerate(tables):
-        if place % _TABLES_A_REPORT == 0:
+        if place % _TABLES_PER_REPORT == 0:
             report(0.5 + 0.5 * place / len(tables))
         for text, weight in _texts(table):
             for term in terms_of(text):
@@ -116,21 +120,22 @@ def _texts(table: Table) -> Iterator[tuple[str, float]]:
         yield column.comment or "", COMMENT
 
 
-def clues_in(text: str, index: Index, added: Postings) -> dict[str, Clue]:
+def clues_in(text: str, index: Index, note_postings: Postings) -> dict[str, Clue]:
     """For each term. `added` is what the user's notes and domains add to the index."""
     words = words_of(_SORTING.sub(" ", text))
     clues: dict[str, Clue] = {stem(word): {} for word in words}
-    readings = [(stem(word), *each) for word in set(words) for each in _readings(word, index)]
+    variants = [(stem(word), *variant) for word in set(words) for variant in _variants(word, index)]
     for first, second in pairwise(words):
-        readings += [(stem(each), stem(first + second), 1.0) for each in (first, second)]
-    for term, reading, likelihood in readings:
-        for postings in (index.postings.get(reading, {}), added.get(reading, {})):
-            worth = likelihood * rarity(
+        variants += [(stem(word), stem(first + second), 1.0) for word in (first, second)]
+    for term, variant, likelihood in variants:
+        for postings in (index.postings.get(variant, {}), note_postings.get(variant, {})):
+            score = likelihood * rarity(
                 max(len(postings), len(index.postings.get(term, ()))), index
             )
-            worth *= _OPERATION if term in _OPERATIONS or term.isdigit() else 1
+            if term in _OPERATIONS or term.isdigit():
+                score *= _OPERATION
             for place, weight in postings.items():
-                clues[term][place] = max(worth * weight, clues[term].get(place, 0))
+                clues[term][place] = max(score * weight, clues[term].get(place, 0))
     return clues
 
 
@@ -142,8 +147,8 @@ def rank(clues: Mapping[str, Clue], index: Index) -> list[int]:
     """The places of the tables that any clue points to, or to whose neighbours, best first."""
     own: dict[int, float] = defaultdict(float)
     for clue in clues.values():
-        for place, worth in clue.items():
-            own[place] += worth
+        for place, score in clue.items():
+            own[place] += score
     seeds = set(nlargest(_SEEDS, own, key=own.__getitem__))
     around = {seed: _around(seed, index) for seed in seeds}
     scores: dict[int, float] = defaultdict(float)
@@ -152,24 +157,28 @@ def rank(clues: Mapping[str, Clue], index: Index) -> list[int]:
         for seed in seeds.intersection(clue):
             for place, nearness in around[seed]:
                 reached[place] = max(clue[seed] * nearness, reached.get(place, 0))
-        for place, worth in reached.items():
-            scores[place] += worth
+        for place, score in reached.items():
+            scores[place] += score
             if term in (name := index.name_terms[place]):
-                scores[place] += _WHOLE_NAME * NAME * worth * len(name & clues.keys()) / len(name)
+                scores[place] += _WHOLE_NAME * NAME * score * len(name & clues.keys()) / len(name)
     return sorted(scores, key=lambda place: (-scores[place], place))
 
 
 def _around(place: int, index: Index) -> Sequence[tuple[int, float]]:
     near = index.neighbours[place][:_MAX_NEIGHBOURS]
-    further = {other for each in near for other in index.neighbours[each][:_MAX_NEIGHBOURS]}
-    return [(each, _NEIGHBOUR) for each in near] + [(each, _SECOND_NEIGHBOUR) for each in further]
+    further = {
+        other for neighbour in near for other in index.neighbours[neighbour][:_MAX_NEIGHBOURS]
+    }
+    return [(other, _NEIGHBOUR) for other in near] + [
+        (other, _SECOND_NEIGHBOUR) for other in further
+    ]
 
 
-def _readings(word: str, index: Index) -> Iterator[tuple[str, float]]:
+def _variants(word: str, index: Index) -> Iterator[tuple[str, float]]:
     """The terms by which a schema may mean the word, and how likely each is."""
     term = stem(word)
     yield term, 1.0
-    yield from ((each, _EQUIVALENT) for each in equivalents(term))
+    yield from ((synonym, _EQUIVALENT) for synonym in equivalents(term))
     if len(word) < 4 or CJK.search(word) or term in _OPERATIONS:
         return
     for other in index.postings:
@@ -183,4 +192,4 @@ def _abbreviates(short: str, word: str) -> bool:
     """By its beginning, or by some of its consonants."""
     letters = iter(word)
     has_vowels = not set(short[1:]).isdisjoint("aeiou")
-    return word.startswith(short) or (not has_vowels and all(each in letters for each in short))
+    return word.startswith(short) or (not has_vowels and all(letter in letters for letter in short))

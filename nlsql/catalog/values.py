@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from nlsql.catalog.matches import Match, resembling
 from nlsql.catalog.search import Index
-from nlsql.core.cache import CATALOGS
+from nlsql.core.cache import CATALOGS, Subject
 from nlsql.core.schema import Table
 from nlsql.database.database import Database
 from nlsql.database.worker.messages import Sample
@@ -73,32 +73,38 @@ def _summary(column: str, counts: dict[str, int], sample: Sample) -> str:
     return ", ".join(map(literal, counts)) + ("" if sample.is_whole else " and maybe others")
 
 
-class Values:
+class ValueIndex:
     def __init__(self, database: Database, index: Callable[[], Index], *, is_kept: bool) -> None:
         self._database, self._index = database, index
         self._is_kept = is_kept and not database.source.is_temporary
         self._lock = RLock()
         self._version: object = None
-        self._store: _Store | None = None
+        self._store: _SampleStore | None = None
 
     @property
     def _is_allowed(self) -> bool:
         return self._database.may_look_unasked and not self._database.source.is_private
+
+    @property
+    def _cache_subject(self) -> Subject:
+        return "values", self._database.source.cache_key
 
     def learn(self, tables: Sequence[Table], seconds: float) -> None:
         """Sample those that are new, in order, for as long as `seconds` allow."""
         if not self._is_allowed:
             return
         with self._lock:
-            known = self._using(lambda store: store.sampled())
-            new = [each for each in tables if each.sql_name not in known and sampled_columns(each)]
+            known = self._with_store(lambda store: store.sampled())
+            new = [
+                table for table in tables if table.sql_name not in known and sampled_columns(table)
+            ]
             if new:
                 samples = self._database.sample(new, seconds)
-                self._using(lambda store: store.add(samples, self._index().places))
+                self._with_store(lambda store: store.add(samples, self._index().places))
 
     def summaries(self, table: Table) -> dict[str, str]:
         """A few words on each column that has few values, or has dates."""
-        return self._using(lambda store: store.summaries(table)) if self._is_allowed else {}
+        return self._with_store(lambda store: store.summaries(table)) if self._is_allowed else {}
 
     def like(self, text: str, among: Sequence[Table] = ()) -> list[Match]:
         """Stored values that resemble words in the text, best first."""
@@ -106,38 +112,37 @@ class Values:
             return []
         index = self._index()
         groups = [index.places[table.sql_name] for table in among]
-        return self._using(lambda store: resembling(text, store.texts, groups, index.postings))
+        return self._with_store(lambda store: resembling(text, store.texts, groups, index.postings))
 
     def close(self) -> None:
         if self._store:
             self._store.connection.close()
         self._store = None
 
-    def _using(self, use: Callable[["_Store"], _Outcome]) -> _Outcome:
+    def _with_store(self, use: Callable[["_SampleStore"], _Outcome]) -> _Outcome:
         source = self._database.source
         data = source.data_version() or time.time() // _SERVER_SECONDS
-        version, path = (self._database.schema.version, data), None
+        version = (self._database.schema.version, data)
         with self._lock:
             try:
                 if self._store is None or version != self._version:
-                    path = (
-                        CATALOGS.path(("values", source.cache_key), version)
-                        if self._is_kept
-                        else None
-                    )
+                    path = CATALOGS.path(self._cache_subject, version) if self._is_kept else None
                     self.close()
-                    self._version, self._store = version, _Store(path, is_fresh=source.refresh)
+                    self._version, self._store = (
+                        version,
+                        _SampleStore(path, is_fresh=source.refresh),
+                    )
                 return use(self._store)
             except (sqlite3.Error, OSError, ValueError):
                 # It is damaged, locked or out of room, and memory serves as well.
                 with suppress(OSError):
-                    CATALOGS.find(("values", source.cache_key), version).unlink()
+                    CATALOGS.find(self._cache_subject, version).unlink()
                 self.close()
-                self._version, self._store = version, _Store(None)
+                self._version, self._store = version, _SampleStore(None)
                 return use(self._store)
 
 
-class _Store:
+class _SampleStore:
     def __init__(self, path: Path | None, *, is_fresh: bool = False) -> None:
         if path:
             if is_fresh or not path.exists():
@@ -169,9 +174,9 @@ class _Store:
                     continue
                 for column, values in sample.values.items():
                     label = json.dumps([sample.table, column])
-                    names = ((label, each) for each in values if _is_a_name(each))
+                    names = ((label, value) for value in values if _is_searchable(value))
                     self.texts.add(names, places[sample.table])
 
 
-def _is_a_name(value: str) -> bool:
+def _is_searchable(value: str) -> bool:
     return not (is_prose(value) or is_date(value)) and bool(_WORDY.search(value))

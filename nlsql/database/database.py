@@ -38,7 +38,7 @@ from nlsql.privacy.kinds import find_marker
 
 KEPT_ROWS = 10_000
 _SCHEMA_SECONDS = 60
-_PATIENCE_SECONDS = 0.7
+_PROGRESS_DELAY_SECONDS = 0.7
 _ROUND_TRIP_SECONDS = 2
 
 Approve = Callable[[str, str], bool]
@@ -49,22 +49,22 @@ class RowStream:
     """Only the time that the database takes counts, and none that the reader does."""
 
     def __init__(self, worker: WorkerProcess, seconds: float) -> None:
-        self.empty = Rows()
+        self.header = Rows()
         self._tail = Tail()
         self.is_over = False
         self._worker = worker
         self._limit = self._seconds_left = seconds
 
     @property
-    def ended(self) -> Rows:
+    def summary(self) -> Rows:
         """No rows, but all else that is known of the result so far."""
-        return replace(self.empty, losses=self._tail.losses, seconds=self._tail.seconds)
+        return replace(self.header, losses=self._tail.losses, seconds=self._tail.seconds)
 
     def start(self, request: RunQuery) -> None:
         self._worker.send(request)
         head = self._receive()
         assert isinstance(head, Head)
-        self.empty = head.empty
+        self.header = head.header
 
     def __iter__(self) -> Iterator[list[Row]]:
         return map(pickle.loads, iter(self.next_batch, None))
@@ -120,7 +120,7 @@ class Database:
         self._approve, self._on_progress = approve, on_progress
         self._surveyed_data = source.data_version()
         self._has_been_asked = False
-        self._told: tuple[str, ...] = ()
+        self._last_outcome: tuple[str, ...] = ()
         self._limits = limits
         # The questions of a batch overlap, and their queries take turns.
         self._lock = RLock()
@@ -164,7 +164,8 @@ class Database:
                 while isinstance(reply := worker.receive(seconds), Sample):
                     samples.append(reply)
             except (TimeoutError, EOFError, NlsqlError):
-                samples += [Sample(table.sql_name) for table in tables[len(samples) :][:1]]
+                if len(samples) < len(tables):
+                    samples.append(Sample(tables[len(samples)].sql_name))
         return samples
 
     def query(self, sql: str, budget: Budget | None = None, *, is_screened: bool = True) -> Rows:
@@ -213,17 +214,17 @@ class Database:
     def _first_rows(self, request: RunQuery, budget: Budget, limits: Limits) -> Rows:
         kept: list[Row] = []
         size = 0
-        with self._open(request, budget) as reading:
+        with self._open(request, budget) as stream:
             while len(kept) <= limits.rows and size <= limits.result_bytes:
-                if (batch := reading.next_batch()) is None:
-                    return replace(reading.ended, values=tuple(kept))
+                if (batch := stream.next_batch()) is None:
+                    return replace(stream.summary, values=tuple(kept))
                 kept += pickle.loads(batch)
                 size += len(batch)
-            rest = reading.count_rest(limits.counting_seconds)
+            rest = stream.count_rest(limits.counting_seconds)
         total = None if rest is None else len(kept) + rest
         values = tuple(kept[: limits.rows])
         is_cut = total != len(values)
-        return replace(reading.ended, values=values, truncated=is_cut, total=total)
+        return replace(stream.summary, values=values, truncated=is_cut, total=total)
 
     def export(self, sql: str) -> AbstractContextManager[RowStream]:
         """Every row of a query that has been approved, at whatever pace the caller takes them."""
@@ -250,14 +251,12 @@ class Database:
                 "Pick the row by another column, or get the value with a subquery."
             )
         with self._lock:
-            reading = RowStream(
-                self._ready_worker(), min(self._limits.seconds, budget.seconds_left)
-            )
+            stream = RowStream(self._ready_worker(), min(self._limits.seconds, budget.seconds_left))
             try:
-                reading.start(request)
-                yield reading
+                stream.start(request)
+                yield stream
             finally:
-                if not reading.is_over:
+                if not stream.is_over:
                     self._worker.stop()
 
     def _ready_worker(self) -> WorkerProcess:
@@ -274,13 +273,13 @@ class Database:
         seconds = max(_SCHEMA_SECONDS, self._limits.seconds)
         task = f"Reading {self.name}"
         try:
-            if not worker.has_spoken.wait(_PATIENCE_SECONDS):
+            if not worker.has_output.wait(_PROGRESS_DELAY_SECONDS):
                 self._on_progress(Progress(task))
             while isinstance(reply := worker.receive(seconds), Progress):
-                # A worker that is started again tells its story again.
-                if reply.outcome != self._told or not reply.outcome:
+                # A worker that is started again repeats its report.
+                if reply.outcome != self._last_outcome or not reply.outcome:
                     self._on_progress(reply)
-                self._told = reply.outcome or self._told
+                self._last_outcome = reply.outcome or self._last_outcome
             return reply
         except TimeoutError:
             raise DatabaseError(

@@ -69,10 +69,12 @@ class Export:
         """The run as it stands after the rows written so far."""
         rows = Rows(self.columns, truncated=self._is_cut)
         results = tuple(
-            replace(each, rows=replace(each.rows, total=max(self._count, each.rows.total or 0)))
-            if each.rows is self._rows
-            else each
-            for each in self._finished.results
+            replace(
+                result, rows=replace(result.rows, total=max(self._count, result.rows.total or 0))
+            )
+            if result.rows is self._rows
+            else result
+            for result in self._finished.results
         )
         return replace(self._finished, answer=replace(self._answer, rows=rows), results=results)
 
@@ -94,19 +96,20 @@ class Export:
         query = self._answer.basis[-1].query
         assert query
         try:
-            reading = self._resources.enter_context(
+            stream = self._resources.enter_context(
                 self._databases[query.database].export(query.sql)
             )
-            batches = iter(reading)
+            batches = iter(stream)
             first = next(batches, None)
-            self.columns = reading.empty.columns
+            self.columns = stream.header.columns
             kept: list[Row] = []
             for batch in chain([first] if first else [], batches):
-                kept += batch if len(kept) <= KEPT_ROWS else ()
+                if len(kept) <= KEPT_ROWS:
+                    kept += batch
                 yield batch
             is_cut = len(kept) > KEPT_ROWS
-            self._whole = replace(reading.ended, values=tuple(kept[:KEPT_ROWS]), truncated=is_cut)
-            self.warn(*caveats_in(reading.ended))
+            self._whole = replace(stream.summary, values=tuple(kept[:KEPT_ROWS]), truncated=is_cut)
+            self.warn(*caveats_in(stream.summary))
         except (ActionError, DatabaseError) as error:
             self.is_broken, self._is_cut = True, self._count > 0
             failed = failure(error)
@@ -116,4 +119,5 @@ class Export:
             self._answer = replace(
                 self._answer, status=failed.status, error=message, warnings=warnings
             )
-            self.columns = self.columns if self._count else ()
+            if not self._count:
+                self.columns = ()

@@ -135,7 +135,7 @@ def test_the_cache_follows_the_schema_and_can_be_lost(nlsql, large, tmp_path):
     assert [best("zanzibar"), best("zanzibar")] == [("x9", True), ("x9", False)]
     assert best("zanzibar", "--refresh") == ("x9", True)
     cached = list((nlsql.home / "cache/catalogs").iterdir())
-    assert {each.stat().st_mode & 0o777 for each in cached} == {0o600}
+    assert {path.stat().st_mode & 0o777 for path in cached} == {0o600}
     for each_file in cached:
         content = each_file.read_bytes()
         each_file.write_bytes(content[:200] + bytes(5000) + content[5200:])
@@ -253,9 +253,9 @@ def test_nothing_is_sampled_in_private_or_when_each_query_is_confirmed(open_sess
             private.settings.model_copy(update={"private": False}), approve=lambda *_: True
         ) as confirming,
     ):
-        prompts = [prompt_for("ada okafor?", each, model) for each in (private, confirming)]
+        prompts = [prompt_for("ada okafor?", settings, model) for settings in (private, confirming)]
 
-    assert ["Okafor" in each or "Values" in each for each in prompts] == [False, False]
+    assert ["Okafor" in prompt or "Values" in prompt for prompt in prompts] == [False, False]
 
 
 def test_values_follow_the_data_and_stay_off_the_disk_if_asked(nlsql, model, shop_env, tmp_path):

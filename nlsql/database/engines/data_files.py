@@ -13,7 +13,7 @@ from nlsql.database.engines.engine import Cursor
 from nlsql.database.files.copies import copy_of
 from nlsql.database.files.doubts import doubts_about
 from nlsql.database.files.sql_text import identifier, literal
-from nlsql.database.files.store import Loaded
+from nlsql.database.files.store import LoadedTable
 from nlsql.database.guard.policy import Survey, Uses
 from nlsql.database.sources.source import Source
 from nlsql.database.worker.messages import Limits
@@ -36,7 +36,7 @@ class DataFiles(Duckdb):
         }
         self._version: object = None
         self._copies: list[Path] = []
-        self._tables: dict[str, tuple[int, Loaded]] = {}
+        self._tables: dict[str, tuple[int, LoadedTable]] = {}
 
     def fingerprint(self) -> object:
         if (version := self._source.data_version()) != self._version:
@@ -51,15 +51,16 @@ class DataFiles(Duckdb):
                 table,
                 kind="table",
                 columns=tuple(
-                    replace(each, comment=self._tables[table.name][1].comments.get(each.name))
-                    for each in table.columns
+                    replace(column, comment=self._tables[table.name][1].comments.get(column.name))
+                    for column in table.columns
                 ),
             )
             for table in survey.tables
         ]
         # Under these names, a table would escape what is set for it, such as its secrets.
         stored = [
-            (f"nlsql_{number}", "main", each.stored_as) for number, each in self._tables.values()
+            (f"nlsql_{number}", "main", loaded.stored_as)
+            for number, loaded in self._tables.values()
         ]
         return replace(
             survey,
@@ -69,7 +70,7 @@ class DataFiles(Duckdb):
         )
 
     def doubts(self, statement: exp.Expr) -> tuple[str, ...]:
-        return doubts_about(statement, {name: each for name, (_, each) in self._tables.items()})
+        return doubts_about(statement, {name: loaded for name, (_, loaded) in self._tables.items()})
 
     @contextmanager
     def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
@@ -93,14 +94,16 @@ class DataFiles(Duckdb):
             refresh = self._source.refresh
             copy, tables = copy_of(file, self._path, connect, self._on_progress, refresh=refresh)
             self._copies.append(copy)
-            found += [(each.part if tables[1:] else file.name, number, each) for each in tables]
+            found += [
+                (loaded.part if len(tables) > 1 else file.name, number, loaded) for loaded in tables
+            ]
         names = unique([(name or "").strip() or "data" for name, _, _ in found], str.lower)
         self._tables = {
-            name: (number, each) for name, (_, number, each) in zip(names, found, strict=True)
+            name: (number, loaded) for name, (_, number, loaded) in zip(names, found, strict=True)
         }
-        self._on_progress(Progress("Loading", 1, tuple(self._account())))
+        self._on_progress(Progress("Loading", 1, tuple(self._load_report())))
 
-    def _account(self) -> Iterator[str]:
+    def _load_report(self) -> Iterator[str]:
         for name, (number, table) in self._tables.items():
             rows = "1 row" if table.rows == 1 else f"{table.rows:,} rows"
             yield f"Loaded {name} from {self._source.data_files[number].label}: {rows}"

@@ -48,7 +48,7 @@ class Engine(ABC):
         """Within it, queries may share a connection."""
         return nullcontext()
 
-    def begin_afresh(self) -> None:  # noqa: B027
+    def reset_session(self) -> None:  # noqa: B027
         """Before the user's or the model's query: nothing that the last one set may affect it."""
 
     def disconnect(self) -> None:  # noqa: B027

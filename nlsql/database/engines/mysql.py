@@ -69,11 +69,11 @@ class Mysql(SessionEngine):
             ((version, database),) = fetch(connection, "SELECT version(), database()")
             reserved = connection.dialect.identifier_preparer.reserved_words
             naming = Naming("mysql", reserved, (database or "",))
-            about = {tuple(row[:2]): row[2:] for row in fetch(connection, _SQL["tables"])}
+            table_details = {tuple(row[:2]): row[2:] for row in fetch(connection, _SQL["tables"])}
             columns = [
-                ColumnRow((schema, table), *about[schema, table], *column)
+                ColumnRow((schema, table), *table_details[schema, table], *column)
                 for schema, table, *column in fetch(connection, _SQL["columns"])
-                if (schema, table) in about
+                if (schema, table) in table_details
             ]
             definitions = {tuple(row[:2]): row[2] for row in fetch(connection, _SQL["views"])}
             product = "MariaDB" if "MariaDB" in version else "MySQL"
@@ -89,7 +89,7 @@ class Mysql(SessionEngine):
                 denied_functions=functions.denied,
                 overloaded_functions=functions.overloaded,
                 known_functions=functions.known,
-                denied_views=_unchecked_views(connection, definitions, about),
+                denied_views=_unchecked_views(connection, definitions, table_details),
                 views=views,
                 definition=definitions.get,
             )
@@ -130,15 +130,15 @@ class Mysql(SessionEngine):
 
     def account(self) -> Account:
         with self._server.reading() as connection:
-            powers = _powers(connection)
+            privileges = _write_privileges(connection)
             databases = sorted({row[0] for row in fetch(connection, _SQL["tables"])})
         quote = Naming("mysql", (), ()).quote
         remedy = ["CREATE USER nlsql_reader IDENTIFIED BY 'CHANGE_ME';"]
         remedy += [
             f"GRANT SELECT, SHOW VIEW ON {quote(name)}.* TO nlsql_reader;" for name in databases
         ]
-        warning = f"The account can write: it has {', '.join(powers[:6])}."
-        return Account(warning, "\n".join(remedy)) if powers else Account()
+        warning = f"The account can write: it has {', '.join(privileges[:6])}."
+        return Account(warning, "\n".join(remedy)) if privileges else Account()
 
     def _begin(self, driver: Any) -> None:
         with driver.cursor() as cursor:
@@ -159,7 +159,7 @@ class Mysql(SessionEngine):
         else:
             driver.query(f"SET max_execution_time = {round(seconds * 1000)}")
 
-    def _explain(self, error: pymysql.MySQLError, driver: Any) -> NlsqlError:
+    def _translate_error(self, error: pymysql.MySQLError, driver: Any) -> NlsqlError:
         code, message = error.args[0], str(error.args[-1])
         if not driver.open or code in _CONNECTION_LOST:
             # The server may not have noticed.
@@ -185,7 +185,7 @@ def _keys(connection: Connection) -> Iterator[KeyRow]:
         yield KeyRow((schema, table), names, target, target_names)
 
 
-def _powers(connection: Connection, scope: str = "") -> list[str]:
+def _write_privileges(connection: Connection, scope: str = "") -> list[str]:
     """What the account may do besides reading, on anything whose name starts with `scope`."""
     grants = "\n".join(grant for (grant,) in fetch(connection, "SHOW GRANTS"))
     # Only the privileges are taken from a grant, whose text may hold a password's hash.
@@ -214,4 +214,4 @@ def _unchecked_views(
         "is a view that this account cannot look into. Grant SELECT and SHOW VIEW on it and "
         "on what it reads, or use an account with no global privileges"
     )
-    return dict.fromkeys(unseen, reason) if unseen and _powers(connection, "*.*") else {}
+    return dict.fromkeys(unseen, reason) if unseen and _write_privileges(connection, "*.*") else {}

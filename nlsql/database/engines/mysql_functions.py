@@ -33,38 +33,42 @@ _STORED_ERROR = 1584
 
 
 @dataclass(frozen=True)
-class Functions:
+class MysqlFunctions:
     known: frozenset[str]
     denied: frozenset[str]
     overloaded: frozenset[str]
     """Stored functions that a plain call misses, because a built-in one has their name."""
 
 
-def read_functions(connection: Connection, product: str, views: Collection[str]) -> Functions:
+def read_functions(connection: Connection, product: str, views: Collection[str]) -> MysqlFunctions:
     """`views` are the texts of the views, which can call what the account cannot list."""
     lists = tomllib.loads(files(__package__).joinpath("mysql_functions.toml").read_text("utf-8"))
     known = frozenset(" ".join(lists[key] for key in ("both", product.lower(), "syntax")).split())
     # What a stored function declares about its effects is not enforced.
     stored = {name.lower() for (name,) in fetch(connection, _SQL["functions"])}
     stored |= {name.lower() for view in views for name in _STORED_CALL.findall(view)}
-    loaded = _listed(connection, "loadable_functions")
+    loaded = _function_names(connection, "loadable_functions")
     # A component may supply a function that used to be native, such as md5.
-    registered = _listed(connection, "registered_functions") - known
+    registered = _function_names(connection, "registered_functions") - known
     if not registered:
         called = set[str]().union(*(uses_in(view).calls for view in views))
         registered = {
             name
             for name in called - known - stored - _WITH_EFFECTS
             if name.isidentifier()
-            and _rejection(connection, name) not in {*_BUILT_IN_ERRORS, _STORED_ERROR}
+            and _error_code(connection, name) not in {*_BUILT_IN_ERRORS, _STORED_ERROR}
         }
     overloaded = {
-        name for name in stored & known - loaded if _rejection(connection, name) in _BUILT_IN_ERRORS
+        name
+        for name in stored & known - loaded
+        if _error_code(connection, name) in _BUILT_IN_ERRORS
     }
-    return Functions(known, _WITH_EFFECTS | stored | loaded | registered, frozenset(overloaded))
+    return MysqlFunctions(
+        known, _WITH_EFFECTS | stored | loaded | registered, frozenset(overloaded)
+    )
 
 
-def _listed(connection: Connection, query: str) -> set[str]:
+def _function_names(connection: Connection, query: str) -> set[str]:
     """Nothing if the table is missing, or is not for this account to read."""
     try:
         return {name.lower() for (name,) in fetch(connection, _SQL[query])}
@@ -73,7 +77,7 @@ def _listed(connection: Connection, query: str) -> set[str]:
         return set()
 
 
-def _rejection(connection: Connection, name: str) -> int | None:
+def _error_code(connection: Connection, name: str) -> int | None:
     """The error's code tells what kind of function it is. With no such column, it never starts."""
     try:
         fetch(connection, f"SELECT {name}(missing AS label)")

@@ -8,10 +8,10 @@ from pymysql.optionfile import Parser
 from sqlalchemy import URL
 
 from nlsql.database.engines.tls import (
-    Driver,
     Mode,
     Option,
     Tls,
+    TlsSupport,
     check_files,
     is_about_tls,
     split_tls,
@@ -19,7 +19,7 @@ from nlsql.database.engines.tls import (
 )
 from nlsql.errors import UsageError
 
-_PYMYSQL = Driver(settings={"ca", "capath", "cert", "key", "key_password", "cipher"})
+_PYMYSQL = TlsSupport(settings={"ca", "capath", "cert", "key", "key_password", "cipher"})
 _CLIENT_GROUPS = ("client-server", "client", "client-mariadb", "mysql", "mariadb-client")
 
 

@@ -22,7 +22,7 @@ from sqlalchemy import URL, Connection
 from nlsql.core.schema import Account
 from nlsql.database.engines.catalog_queries import catalog_queries
 from nlsql.database.engines.engine import Cursor, query_error
-from nlsql.database.engines.postgresql_functions import REVEALING, Functions
+from nlsql.database.engines.postgresql_functions import REVEALING, PostgresqlFunctions
 from nlsql.database.engines.postgresql_tls import with_libpq_tls
 from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
@@ -105,7 +105,8 @@ class Postgresql(SessionEngine):
                 with closing(cursor.stream(sql)) as rows:
                     first = list(islice(rows, 1))
                     names = [column.name for column in cursor.description or ()] if first else None
-                    started += 0 if first else 2 * self._round_trip
+                    if not first:
+                        started += 2 * self._round_trip
                     yield Cursor(names or _column_names(driver, sql), chain(first, rows), started)
             finally:
                 self._running = None
@@ -147,7 +148,7 @@ class Postgresql(SessionEngine):
             trees.append(notice.message_detail or "")
 
         with self._transaction(CONNECT_SECONDS) as driver:
-            functions = Functions(
+            functions = PostgresqlFunctions(
                 driver.execute(_SQL["functions"]), driver.execute(_SQL["operators"])
             )
             driver.execute(_SQL["show_parse_tree"])
@@ -171,7 +172,7 @@ class Postgresql(SessionEngine):
     def _limit_time(self, driver: psycopg.Connection, seconds: float) -> None:
         driver.execute(f"SET LOCAL statement_timeout = {round(seconds * 1000)}")
 
-    def _explain(self, error: psycopg.Error, driver: psycopg.Connection) -> NlsqlError:
+    def _translate_error(self, error: psycopg.Error, driver: psycopg.Connection) -> NlsqlError:
         message = error.diag.message_primary or " ".join(str(error).split())
         if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
             return RefusedError(f"PostgreSQL allows only reading here: {message}.")
@@ -225,12 +226,14 @@ def _load_json(data: str | bytes) -> object:
         return data.decode() if isinstance(data, bytes) else data
 
 
-def _read_functions(connection: Connection) -> Functions:
-    return Functions(fetch(connection, _SQL["functions"]), fetch(connection, _SQL["operators"]))
+def _read_functions(connection: Connection) -> PostgresqlFunctions:
+    return PostgresqlFunctions(
+        fetch(connection, _SQL["functions"]), fetch(connection, _SQL["operators"])
+    )
 
 
 def _read_definitions(
-    connection: Connection, functions: Functions
+    connection: Connection, functions: PostgresqlFunctions
 ) -> tuple[dict[Path, Uses], dict[str, Uses]]:
     views: dict[Path, Uses] = defaultdict(Uses)
     bodies: dict[str, Uses] = defaultdict(Uses)

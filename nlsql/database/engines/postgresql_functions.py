@@ -31,7 +31,7 @@ _FUNCTION_ID = re.compile(r"(?:funcid|fnoid)\s+(\d+)")
 _OPERATOR_ID = re.compile(r":opno\s+(\d+)")
 
 
-class Functions:
+class PostgresqlFunctions:
     """Built from the rows of the `functions` and `operators` queries."""
 
     def __init__(self, functions: Iterable[Any], operators: Iterable[Any]) -> None:

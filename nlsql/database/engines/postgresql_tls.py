@@ -4,11 +4,11 @@ import os
 
 from sqlalchemy import URL
 
-from nlsql.database.engines.tls import Driver, Mode, split_tls, tls_error
+from nlsql.database.engines.tls import Mode, TlsSupport, split_tls, tls_error
 
 _MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _NAMES = {"ca": "sslrootcert", "cert": "sslcert", "key": "sslkey", "key_password": "sslpassword"}
-_LIBPQ = Driver(
+_LIBPQ = TlsSupport(
     settings=_NAMES,
     own_options="sslcertmode sslcompression sslcrl sslcrldir sslkeylogfile sslnegotiation sslsni "
     "ssl_min_protocol_version ssl_max_protocol_version".split(),

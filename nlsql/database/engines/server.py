@@ -70,19 +70,19 @@ class SessionEngine(Engine):
 
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._is_spent = self._is_grouped = False
+        self._has_run_query = self._is_grouped = False
         self._backstop: float | None = None
         """That of the open transaction, if there is one."""
         self._round_trip = 0.0
 
-    def begin_afresh(self) -> None:
-        if self._is_spent:
+    def reset_session(self) -> None:
+        if self._has_run_query:
             self.disconnect()
-        self._is_spent = True
+        self._has_run_query = True
 
     def disconnect(self) -> None:
         self._server.disconnect()
-        self._is_spent, self._backstop = False, None
+        self._has_run_query, self._backstop = False, None
 
     @contextmanager
     def one_connection(self) -> Iterator[None]:
@@ -101,7 +101,7 @@ class SessionEngine(Engine):
     def _limit_time(self, driver: Any, seconds: float) -> None: ...
 
     @abstractmethod
-    def _explain(self, error: Any, driver: Any) -> NlsqlError: ...
+    def _translate_error(self, error: Any, driver: Any) -> NlsqlError: ...
 
     @property
     def _driver(self) -> Any:
@@ -120,7 +120,7 @@ class SessionEngine(Engine):
                 self._backstop, self._round_trip = backstop, time.monotonic() - sent
             yield driver
         except self.driver_error as error:
-            explained = self._explain(error, driver)
+            explained = self._translate_error(error, driver)
             self._end_transaction()
             raise explained from None
         except BaseException:

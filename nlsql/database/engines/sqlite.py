@@ -83,7 +83,7 @@ class Sqlite(Engine):
             search_path=(_HOME,),
             denied_functions=_DENIED_FUNCTIONS,
             catalog_functions=frozenset(
-                {"dbstat", *(f"pragma_{each}" for each in _READING_PRAGMAS)}
+                {"dbstat", *(f"pragma_{pragma}" for pragma in _READING_PRAGMAS)}
             ),
             views=_views(definitions),
             definition=lambda path: definitions[path[-1]],
@@ -101,7 +101,7 @@ class Sqlite(Engine):
                 with closing(connection.execute(sql)) as rows:
                     yield Cursor([column[0] for column in rows.description], rows, started)
         except sqlite3.Error as error:
-            raise _explain(error) from None
+            raise _translate_error(error) from None
         if self._is_unlocked and stamp(self._path) != before:
             raise QueryError("The database changed while it was being read. Query it again.")
 
@@ -160,11 +160,11 @@ def _read_table(
 def _with_targets(keys: list[KeyRow], columns: list[ColumnRow]) -> Iterator[KeyRow]:
     """A key may spell its target in another case, and may leave out its columns."""
     primary = {key.table[-1].lower(): key for key in keys if not key.target}
-    spelling = {(each.table, each.name.lower()): each.name for each in columns}
+    spelling = {(column.table, column.name.lower()): column.name for column in columns}
     for key in keys:
         if key.target and (target := primary.get(key.target[-1].lower())):
             named = [
-                spelling.get((target.table, each.lower()), each) for each in key.target_columns
+                spelling.get((target.table, name.lower()), name) for name in key.target_columns
             ]
             key = key._replace(target=target.table, target_columns=named or target.columns)
         yield key
@@ -200,7 +200,7 @@ def _authorize(action: int, first: str | None, second: str | None, *_: str | Non
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
-def _explain(error: sqlite3.Error) -> Exception:
+def _translate_error(error: sqlite3.Error) -> Exception:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code == sqlite3.SQLITE_TOOBIG:
         return LimitError(f"The query makes a value larger than {_MAX_VALUE_BYTES // 2**20} MB.")
@@ -222,7 +222,9 @@ def _with_comments(table: Table, definition: str) -> Table:
     except SqlglotError:
         return table
     of_columns = {part.name: _comments(part) for part in statement.find_all(exp.ColumnDef)}
-    columns = tuple(replace(each, comment=of_columns.get(each.name)) for each in table.columns)
+    columns = tuple(
+        replace(column, comment=of_columns.get(column.name)) for column in table.columns
+    )
     name = statement.find(exp.Table)
     return replace(table, columns=columns, comment=_comments(name) if name else None)
 

@@ -90,7 +90,7 @@ class Tls:
 
 
 @dataclass(frozen=True)
-class Driver:
+class TlsSupport:
     """What one driver can do about TLS."""
 
     settings: Collection[str]
@@ -103,7 +103,7 @@ class Driver:
 
 
 def split_tls(
-    database: str, url: URL, driver: Driver, defaults: Iterable[Option] = ()
+    database: str, url: URL, driver: TlsSupport, defaults: Iterable[Option] = ()
 ) -> tuple[URL, Tls]:
     """The URL without its TLS options, and their meaning. `defaults` are from an option file."""
     options = [
@@ -112,9 +112,9 @@ def split_tls(
         for value in values
         if is_about_tls(key) and key not in driver.own_options
     ]
-    given = {_bare(key) for key, _ in options}
+    given = {_normalized(key) for key, _ in options}
     url = url.difference_update_query([key for key, _ in options])
-    options += [(key, value) for key, value in defaults if _bare(key) not in given]
+    options += [(key, value) for key, value in defaults if _normalized(key) not in given]
     suffix = url.drivername.partition("+")[2].lower()
     if suffix in ("http", "https", "ssl", "tls"):
         options.append(("http_scheme", suffix) if "http" in suffix else (suffix, "true"))
@@ -125,7 +125,7 @@ def split_tls(
 
 
 def is_about_tls(key: str) -> bool:
-    return bool(_ABOUT_TLS.search(_bare(key)))
+    return bool(_ABOUT_TLS.search(_normalized(key)))
 
 
 def tls_error(database: str, cause: str) -> UsageError:
@@ -140,17 +140,17 @@ def check_files(database: str, tls: Tls) -> None:
         raise tls_error(database, "there is a client key but no certificate (sslcert)")
 
 
-def _interpret(options: list[Option], driver: Driver) -> Tls:
+def _interpret(options: list[Option], driver: TlsSupport) -> Tls:
     bounds: dict[str, Bounds] = {}
     settings: dict[str, str] = {}
     for key, value in options:
-        choices = _CHOICES.get(_bare(key), {})
-        setting = _SETTINGS.get(_bare(key))
+        choices = _CHOICES.get(_normalized(key), {})
+        setting = _SETTINGS.get(_normalized(key))
         if chosen := next((own for word, own in choices.items() if _same(word, value)), None):
             bounds[f"{key}={value}"] = chosen
         elif setting and setting in driver.settings:
             # Trino's driver takes the path as JSON.
-            value = value.strip('"') if _bare(key) == "verify" else value
+            value = value.strip('"') if _normalized(key) == "verify" else value
             if settings.setdefault(setting, value) != value:
                 raise ValueError(f"{key} is given twice, with different values")
             bounds[key] = (Mode.ALLOWED, Mode.VERIFY_IDENTITY)
@@ -173,7 +173,7 @@ def _interpret(options: list[Option], driver: Driver) -> Tls:
 
 
 def _usual_mode(
-    options: list[Option], floor: Mode, settings: Mapping[str, str], driver: Driver
+    options: list[Option], floor: Mode, settings: Mapping[str, str], driver: TlsSupport
 ) -> Mode:
     """Where the options leave a choice."""
     names_a_mode = floor >= Mode.VERIFY_CA or any(
@@ -185,8 +185,8 @@ def _usual_mode(
 
 
 def _same(word: str, value: str) -> bool:
-    return _bare(word) == _bare(value)
+    return _normalized(word) == _normalized(value)
 
 
-def _bare(text: str) -> str:
+def _normalized(text: str) -> str:
     return re.sub(r"[-_. ]", "", text.lower())

@@ -8,11 +8,11 @@ from requests.adapters import HTTPAdapter
 from sqlalchemy import URL
 from urllib3.exceptions import InsecureRequestWarning
 
-from nlsql.database.engines.tls import Driver, Mode, Tls, check_files, split_tls, tls_error
+from nlsql.database.engines.tls import Mode, Tls, TlsSupport, check_files, split_tls, tls_error
 from nlsql.errors import DatabaseError
 
 _HTTPS_PORT = 443
-_TRINO = Driver(settings={"ca", "cert", "key"}, when_on=Mode.VERIFY_IDENTITY)
+_TRINO = TlsSupport(settings={"ca", "cert", "key"}, when_on=Mode.VERIFY_IDENTITY)
 
 
 def split_trino_tls(database: str, url: URL) -> tuple[URL, Tls]:

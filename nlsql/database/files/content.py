@@ -17,7 +17,7 @@ _CHUNK_CHARACTERS = 2**20
 _UTF8 = ("ascii", "utf-8", "utf8", "utf_8", "utf-8-sig")
 
 
-class Content:
+class FileContent:
     def __init__(self, file: DataFile, folder: Path) -> None:
         self.file, self.folder = file, folder
         self._size = file.path.stat().st_size

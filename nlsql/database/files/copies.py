@@ -15,7 +15,7 @@ import duckdb
 from nlsql.core.cache import COPIES, CacheKey, digest
 from nlsql.core.paths import stamp
 from nlsql.database.files.sql_text import literal
-from nlsql.database.files.store import Loaded, Store
+from nlsql.database.files.store import LoadedTable, TableWriter
 from nlsql.database.sources.identity import identities_of
 from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError
@@ -32,7 +32,7 @@ Connect = Callable[[Path, bool], duckdb.DuckDBPyConnection]
 
 def copy_of(
     file: DataFile, folder: Path, connect: Connect, on_progress: OnProgress, *, refresh: bool
-) -> tuple[Path, list[Loaded]]:
+) -> tuple[Path, list[LoadedTable]]:
     """It has a link in `folder`, so that it outlives its place in the cache."""
     version = stamp(file.path)
     subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,)))
@@ -44,8 +44,8 @@ def copy_of(
             os.link(cached, own)
             os.utime(cached)
     with suppress(duckdb.Error), connect(own, True) as connection:
-        ((about,),) = connection.execute("FROM nlsql_about").fetchall()
-        return own, [Loaded(**each) for each in json.loads(about)]
+        ((metadata,),) = connection.execute("FROM nlsql_about").fetchall()
+        return own, [LoadedTable(**fields) for fields in json.loads(metadata)]
     try:
         own.unlink(missing_ok=True)
         tables = _load(file, own, connect, on_progress)
@@ -58,13 +58,15 @@ def copy_of(
     return own, tables
 
 
-def _load(file: DataFile, target: Path, connect: Connect, on_progress: OnProgress) -> list[Loaded]:
-    from nlsql.database.files.content import Content
+def _load(
+    file: DataFile, target: Path, connect: Connect, on_progress: OnProgress
+) -> list[LoadedTable]:
+    from nlsql.database.files.content import FileContent
     from nlsql.database.files.loader import load
 
     with TemporaryDirectory(dir=target.parent) as name:
-        content, draft = Content(file, Path(name)), Path(name, "draft")
-        with connect(draft, False) as connection:
+        content, partial = FileContent(file, Path(name)), Path(name, "draft")
+        with connect(partial, False) as connection:
             connection.execute(
                 f"ATTACH {literal(Path(name, 'staging'))} AS staging;"
                 f"SET disabled_compression_methods = {literal(_SLOW_COMPRESSIONS)};"
@@ -76,12 +78,12 @@ def _load(file: DataFile, target: Path, connect: Connect, on_progress: OnProgres
                 return content.share_read or connection.query_progress() / 100
 
             with _reporting(f"Loading {file.label}", share, on_progress):
-                load(content, store := Store(connection, file))
-            about = json.dumps(list(map(asdict, store.tables)))
-            connection.execute(f"CREATE TABLE nlsql_about AS SELECT {literal(about)}")
-        draft.chmod(0o600)
-        shutil.move(draft, target)
-    return store.tables
+                load(content, writer := TableWriter(connection, file))
+            metadata = json.dumps(list(map(asdict, writer.tables)))
+            connection.execute(f"CREATE TABLE nlsql_about AS SELECT {literal(metadata)}")
+        partial.chmod(0o600)
+        shutil.move(partial, target)
+    return writer.tables
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.formats import Evidence, Reading
+from nlsql.database.files.formats import CellFormat, FormatCandidates
 from nlsql.database.files.sql_text import CELL, literal, matches, replaced
 
 _MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
@@ -38,7 +38,7 @@ def looks_like_date(text: str) -> bool:
     return bool(_ANY.fullmatch(text))
 
 
-def date_evidence(connection: DuckDBPyConnection, cells: str) -> Evidence | None:
+def date_formats(connection: DuckDBPyConnection, cells: str) -> FormatCandidates | None:
     """`cells` is a query of one column, x."""
     parts = ", ".join(f"{_moment(order).replace(CELL, 'x')} AS {order}" for order in _FORMATS)
     counts = ", ".join(f"coalesce(sum(n) FILTER ({order} IS NOT NULL), 0)" for order in _FORMATS)
@@ -57,7 +57,7 @@ def date_evidence(connection: DuckDBPyConnection, cells: str) -> Evidence | None
     most = max(counted.values())
     if zoned > most:
         fits = f"{matches(_ZONED)} AND TRY_CAST({CELL} AS TIMESTAMPTZ) IS NOT NULL"
-        return Evidence({"": Reading("TIMESTAMPTZ", fits, f"{CELL}::TIMESTAMPTZ")})
+        return FormatCandidates({"": CellFormat("TIMESTAMPTZ", fits, f"{CELL}::TIMESTAMPTZ")})
     if not most:
         return None
     orders = [order for order in _FORMATS if counted[order] == most]
@@ -66,19 +66,19 @@ def date_evidence(connection: DuckDBPyConnection, cells: str) -> Evidence | None
     if len(orders) > 1 and (firsts >= lasts or not has_short_year):
         orders = [order for order in orders if order != "ymd"]
     if not is_swappable and orders == ["dmy", "mdy"]:
-        either = _reading("dmy", kind)
+        either = _format("dmy", kind)
         fits = f"{either.fits} AND {_moment('dmy')} = {_moment('mdy')}"
-        return Evidence({"": replace(either, fits=fits)})
-    return Evidence({order: _reading(order, kind) for order in orders})
+        return FormatCandidates({"": replace(either, fits=fits)})
+    return FormatCandidates({order: _format(order, kind) for order in orders})
 
 
-def _reading(order: str, kind: str) -> Reading:
+def _format(order: str, kind: str) -> CellFormat:
     moment = _moment(order)
     fits = f"({moment})::TIME = '00:00'" if kind == "DATE" else f"({moment}) IS NOT NULL"
     # A cast alone would take 24-01-05 for the year 24, and drop a zone or a date's time.
     shape = "____-__-__" if kind == "DATE" else "____-__-_____:__:__"
     plain = f"{CELL} LIKE '{shape}' AND TRY_CAST({CELL} AS {kind}) IS NOT NULL"
-    return Reading(kind, fits, f"({moment})::{kind}", plain)
+    return CellFormat(kind, fits, f"({moment})::{kind}", plain)
 
 
 def _moment(order: str) -> str:

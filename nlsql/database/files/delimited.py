@@ -28,7 +28,7 @@ def read_lines(text: Iterable[str], separator: str, label: str) -> Iterator[Line
             yield Line(number, cells)
     except csv.Error as error:
         is_long = "field limit" in str(error)
-        cause = f"a cell of over {MAX_LINE_CHARACTERS // 2**20} MB, or " * is_long
+        cause = f"a cell of over {MAX_LINE_CHARACTERS // 2**20} MB, or " if is_long else ""
         raise UsageError(
             f"Row {number + 1:,} of {label} has {cause}a quote that is not closed, or that is not "
             'doubled inside its cell ("").'
@@ -50,7 +50,7 @@ def find_separator(top: list[str]) -> str:
     # A lone column has no separator, though it may hold numbers such as 1,5, or sentences.
     cells = [line.strip() for line in top if line.strip()]
     is_prose = "".join(top[1:2]).strip() and not any(
-        re.search(r",(?! )|, \W?\d", each) for each in cells
+        re.search(r",(?! )|, \W?\d", cell) for cell in cells
     )
     is_lone = "," not in cells[0] and (is_prose or all(map(looks_like_number, cells[1:])))
     return "\t" if best == "," and is_lone else best

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Reading:
+class CellFormat:
     type: str
     fits: str
     """A template of SQL: whether a cell can be read this way, with nothing lost."""
@@ -17,8 +17,8 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    readings: dict[str, Reading]
+class FormatCandidates:
+    formats: dict[str, CellFormat]
     """By decimal mark or by date order, or under "" if those make no difference."""
     hint: str | None = None
     """The reading that the cells make likely, though others fit them too."""

@@ -6,10 +6,10 @@ from decimal import Decimal
 from pathlib import Path
 
 from nlsql.core.results import cell_text
-from nlsql.database.files.content import Content
+from nlsql.database.files.content import FileContent
 from nlsql.database.files.layout import Line
 from nlsql.database.files.sql_text import identifier, literal
-from nlsql.database.files.store import Store
+from nlsql.database.files.store import TableWriter
 from nlsql.database.files.tables import STAGED, stage
 
 _START = re.compile(r'\s*(?:\[\s*[{\[\]]|\{\s*["}])')
@@ -28,28 +28,28 @@ def is_json(name: str, sample: str) -> bool:
     return bool(_NAME.search(name) or _START.match(sample))
 
 
-def load_json(content: Content, store: Store, sample: str) -> None:
+def load_json(content: FileContent, writer: TableWriter, sample: str) -> None:
     path = content.as_utf8(may_have_mark=False)
     if path.stat().st_size <= _MAX_OBJECT_BYTES and (grid := _grid_in(path)):
         lines = (Line(number, list(map(_text, row))) for number, row in enumerate(grid, 1))
-        store.keep_staged(stage(store.connection, lines, content.file, ".", content.folder))
+        writer.keep_staged(stage(writer.connection, lines, content.file, ".", content.folder))
         return
     records = f"read_json({literal(path)}, {_OPTIONS})"
-    store.connection.execute(f"CREATE OR REPLACE TABLE {STAGED} AS FROM {records}")
-    types = store.types(STAGED)
+    writer.connection.execute(f"CREATE OR REPLACE TABLE {STAGED} AS FROM {records}")
+    types = writer.types(STAGED)
     lists = [name for name, kind in types.items() if re.fullmatch(r"STRUCT\(.*\)\[\]", kind, re.S)]
-    if lists and sample.lstrip().startswith("{") and store.count(STAGED) == 1:
+    if lists and sample.lstrip().startswith("{") and writer.count(STAGED) == 1:
         for name in lists:
-            table = store.keep(
+            table = writer.keep(
                 f"SELECT unnest({identifier(name)}, max_depth := 2) FROM {STAGED}", name
             )
-            if others := [each for each in types if each not in lists]:
+            if others := [key for key in types if key not in lists]:
                 table.notes.append(f"took the list under {name}, and skipped {', '.join(others)}")
-    elif store.count(STAGED):
-        store.keep(f"FROM {STAGED}")
-    for table in store.tables:
-        kinds = store.types(table.stored_as)
-        store.retype(table, [name for name in kinds if kinds[name] in ("VARCHAR", "JSON")], ".", 1)
+    elif writer.count(STAGED):
+        writer.keep(f"FROM {STAGED}")
+    for table in writer.tables:
+        kinds = writer.types(table.stored_as)
+        writer.retype(table, [name for name in kinds if kinds[name] in ("VARCHAR", "JSON")], ".", 1)
 
 
 def _grid_in(path: Path) -> list[list[object]] | None:
@@ -64,7 +64,7 @@ def _grid_in(path: Path) -> list[list[object]] | None:
     if isinstance(document, list):
         return document if all(isinstance(row, list) for row in document) else None
     if isinstance(rows := document.get("data"), list) and all(
-        isinstance(each, list) for each in rows
+        isinstance(row, list) for row in rows
     ):
         return [document["columns"], *rows] if isinstance(document.get("columns"), list) else None
     if not all(isinstance(cells, dict) for cells in document.values()):

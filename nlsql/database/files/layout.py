@@ -37,7 +37,7 @@ class Line(NamedTuple):
         return sum(map(bool, map(str.strip, self.cells)))
 
     @property
-    def is_a_rule(self) -> bool:
+    def is_ruler(self) -> bool:
         """As SQL clients and banks draw under a header."""
         return (
             bool(self.cells)
@@ -73,8 +73,9 @@ class Layout:
         for line in sorted([self.header, *self.more_header]):
             labels = self._labels(line)
             # A label above stands for the columns to its right too.
-            for at in range(1, self.width) if line.number < self.header.number else ():
-                labels[at] = labels[at] or labels[at - 1]
+            if line.number < self.header.number:
+                for index in range(1, self.width):
+                    labels[index] = labels[index] or labels[index - 1]
             rows.append(labels)
         return [
             name if name and own.count(name) == 1 else " ".join(dict.fromkeys(filter(None, parts)))
@@ -92,10 +93,12 @@ class Layout:
         for line in lines:
             if line.number < self.first_row or line.cells == header:
                 is_header = self.header and line.number == self.header.number
-                self.skipped += [line] * bool(line.filled and not is_header)
-            elif not self.may_be_a_note(line):
-                yield from self._fitted(held, label) if held else ()
-                held.clear()
+                if line.filled and not is_header:
+                    self.skipped.append(line)
+            elif not self.may_be_note(line):
+                if held:
+                    yield from self._fitted(held, label)
+                    held.clear()
                 yield line if len(line.cells) == self.width else self._fit(line, label)
             else:
                 held.append(line)
@@ -105,7 +108,7 @@ class Layout:
         self.skipped += [line for line in list(held)[start:] if line.filled]
         yield from self._fitted(list(held)[:start], label)
 
-    def may_be_a_note(self, line: Line) -> bool:
+    def may_be_note(self, line: Line) -> bool:
         filled = line.filled
         return (filled < self.width and 2 * filled <= self.width + 1) or bool(
             _NOTE.match(line.cells[0])
@@ -114,23 +117,25 @@ class Layout:
     def agreement(self, line: Line) -> tuple[int, int]:
         """How many of its cells are of their column's kind, and how many are of another."""
         pairs = [
-            (_kind(line.cells[at]), kind) for at, kind in self.kinds.items() if line.cells[at:]
+            (_kind(line.cells[index]), kind)
+            for index, kind in self.kinds.items()
+            if index < len(line.cells)
         ]
         same = sum(own == kind for own, kind in pairs)
         return same, sum(bool(own) for own, _ in pairs) - same
 
     def _footnotes_start(self, last: Sequence[Line]) -> int:
         """Only what is surely a note is one: a last row may just have few cells."""
-        rows = [at for at, line in enumerate(last) if self._has_data(line)]
+        rows = [index for index, line in enumerate(last) if self._has_data(line)]
         start = rows[-1] + 1 if rows else 0
         follows_gap = False
-        for at, line in enumerate(last[start:], start):
+        for index, line in enumerate(last[start:], start):
             is_prose = len(line.text.split()) > 2 or ":" in line.text
             if line.filled and self.width > 1:
                 if _NOTE.match(line.text) or (is_prose and (follows_gap or len(line.cells) == 1)):
-                    return at
+                    return index
                 if self.agreement(line)[1] and (line.filled == 1 or not line.cells[0].strip()):
-                    return at if follows_gap or line.cells[0].strip() else start
+                    return index if follows_gap or line.cells[0].strip() else start
             follows_gap |= not line.filled and not self.is_double_spaced
         return len(last)
 
@@ -146,7 +151,8 @@ class Layout:
                 f"Row {line.number:,} of {label} has {len(line.cells)} cells, and its header has "
                 f"{self.width}. A cell that holds the separator needs quotes."
             )
-        self.short_rows += any(self.names[len(line.cells) :])
+        if any(self.names[len(line.cells) :]):
+            self.short_rows += 1
         return Line(line.number, [*line.cells, *[""] * self.width][: self.width])
 
 
@@ -163,8 +169,9 @@ def find_layout(top: Sequence[Line]) -> Layout:
         layout.first_row, layout.width = body[0].number, max(len(line.cells) for line in body)
         return layout
     layout.header, layout.width, layout.first_row = header, len(header.cells), header.number + 1
-    above = [each for each in lines if each.number == header.number - 1 and each.filled > 1]
-    layout.more_header += above if header.cells[-1].strip() else []
+    above = [line for line in lines if line.number == header.number - 1 and line.filled > 1]
+    if header.cells[-1].strip():
+        layout.more_header += above
     for below in [line for line in lines if line.number > header.number][:2]:
         # pandas puts the name of its index in a row of its own.
         names_the_index = (
@@ -183,22 +190,25 @@ def _header(lines: Sequence[Line], layout: Layout, usual: int) -> Line | None:
     for line in lines:
         same, _ = layout.agreement(line)
         if same and not _has_numbers_for_names(line, layout, is_first=not candidates):
-            if line.filled >= usual and any(2 * each.filled >= usual for each in candidates):
+            if line.filled >= usual and any(
+                2 * candidate.filled >= usual for candidate in candidates
+            ):
                 break
-            stray = line if line.filled >= usual else stray
+            if line.filled >= usual:
+                stray = line
         elif not (stray and line.number == stray.number + 1):
             # Export details may look like data, but a gap parts them from the header.
             candidates.append(line)
     if not layout.kinds:
         # With nothing but words, it is the first row that is nearly full.
-        usual = median_low([each.filled for each in lines if each.filled > 1][-40:] or [1])
+        usual = median_low([line.filled for line in lines if line.filled > 1][-40:] or [1])
         return next(
-            each for each in lines if each.filled >= min(usual, max(2, usual - 1 - usual // 4))
+            line for line in lines if line.filled >= min(usual, max(2, usual - 1 - usual // 4))
         )
 
     def merit(line: Line) -> tuple[bool, int, bool]:
-        is_last = not any(each.number > line.number for each in candidates)
-        is_parted = any(each.number == line.number + 1 for each in lines) and (
+        is_last = not any(other.number > line.number for other in candidates)
+        is_parted = any(other.number == line.number + 1 for other in lines) and (
             is_last or not _is_before_a_gap(line, candidates, lines)
         )
         return bool(sum(layout.agreement(line))), line.filled, is_parted
@@ -209,13 +219,15 @@ def _header(lines: Sequence[Line], layout: Layout, usual: int) -> Line | None:
 
 
 def _is_before_a_gap(line: Line, candidates: Sequence[Line], lines: Sequence[Line]) -> bool:
-    between = [each.number for each in lines if line.number <= each.number <= candidates[-1].number]
+    between = [
+        other.number for other in lines if line.number <= other.number <= candidates[-1].number
+    ]
     return len(between) <= between[-1] - between[0]
 
 
 def _has_numbers_for_names(line: Line, layout: Layout, *, is_first: bool) -> bool:
     """Years, or a count such as 1, 2, 3, over columns of other numbers."""
-    cells = [line.cells[at].strip() for at in layout.kinds if line.cells[at:]]
+    cells = [line.cells[index].strip() for index in layout.kinds if index < len(line.cells)]
     numbers = [cell for cell in cells if _kind(cell) == "number"]
     if not (numbers and all(cell.isdigit() and len(cell) < 5 for cell in numbers)):
         return False
@@ -229,7 +241,7 @@ def _has_numbers_for_names(line: Line, layout: Layout, *, is_first: bool) -> boo
 
 def _holds_units(line: Line, layout: Layout) -> bool:
     same, other = layout.agreement(line)
-    words = (cell.strip() for at, cell in enumerate(line.cells) if at not in layout.kinds)
+    words = (cell.strip() for index, cell in enumerate(line.cells) if index not in layout.kinds)
     is_alone = layout.width == 1
     return bool(other and not same and not is_alone) and all(
         _UNIT.fullmatch(cell) for cell in words if cell
@@ -240,11 +252,11 @@ def _column_kinds(lines: Sequence[Line]) -> dict[int, _Kind]:
     kinds: dict[int, _Kind] = {}
     # The later rows, since the earlier ones may still be above the table.
     sample = lines[-40:]
-    for at in range(max(len(line.cells) for line in sample)):
-        seen = Counter(_kind(line.cells[at]) for line in sample if line.cells[at:])
+    for index in range(max(len(line.cells) for line in sample)):
+        seen = Counter(_kind(line.cells[index]) for line in sample if index < len(line.cells))
         kind: _Kind = "number" if seen["number"] >= seen["date"] else "date"
         if seen[kind] and seen[kind] >= seen["word"]:
-            kinds[at] = kind
+            kinds[index] = kind
     return kinds
 
 
@@ -252,4 +264,6 @@ def _kind(cell: str) -> _Kind:
     text = cell.strip()
     if not text or text in MISSING:
         return ""
-    return "date" if looks_like_date(text) else "number" if looks_like_number(text) else "word"
+    if looks_like_date(text):
+        return "date"
+    return "number" if looks_like_number(text) else "word"

@@ -7,7 +7,7 @@ from functools import cache
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.formats import Evidence, Reading
+from nlsql.database.files.formats import CellFormat, FormatCandidates
 from nlsql.database.files.sql_text import CELL, literal, matches, replaced
 
 _UNITS = (
@@ -30,7 +30,7 @@ _PHONE = re.compile(r"\+9[9 ]{8,}")
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _NumberShape:
     text: str
     """With 9 for each digit."""
     count: int
@@ -54,7 +54,7 @@ class _Shape:
         return len(self.digits.partition(mark)[2]) if mark else 0
 
     def fits(self, mark: str) -> bool:
-        is_grouped = any(each in self.digits for each in ".," if each != mark)
+        is_grouped = any(separator in self.digits for separator in ".," if separator != mark)
         return bool(_compiled(mark).fullmatch(self.text)) and not (is_grouped and self.is_below_one)
 
 
@@ -62,9 +62,9 @@ def looks_like_number(text: str) -> bool:
     return any(_compiled(mark).fullmatch(text) for mark in ".,")
 
 
-def number_evidence(
+def number_formats(
     connection: DuckDBPyConnection, cells: str, *, is_label: bool
-) -> Evidence | None:
+) -> FormatCandidates | None:
     """`cells` is a query of one column, x. What `is_label` must be mostly plain digits."""
     nines = f"translate(x, '{_WIDE}123456789', '0999999999.,-999999999')"
     found = connection.execute(
@@ -73,52 +73,52 @@ def number_evidence(
             FROM (SELECT left({nines}, 60) AS s, count(*) AS n FROM ({cells}) GROUP BY 1)
             GROUP BY ALL ORDER BY 2 DESC LIMIT {_MAX_SHAPES}"""
     ).fetchall()
-    shapes = [_Shape(*row) for row in found]
-    fitting = {mark: [each for each in shapes if each.fits(mark)] for mark in ".,"}
-    counts = {mark: sum(each.count for each in own) for mark, own in fitting.items()}
+    shapes = [_NumberShape(*row) for row in found]
+    fitting = {mark: [shape for shape in shapes if shape.fits(mark)] for mark in ".,"}
+    counts = {mark: sum(shape.count for shape in own) for mark, own in fitting.items()}
     marks = [mark for mark in ".," if counts[mark] == max(counts.values())]
     numbers = fitting[marks[0]]
     if not numbers or _are_identifiers(numbers, is_label=is_label):
         return None
-    if not any(mark in each.digits for each in numbers for mark in ".,"):
-        return Evidence({"": _reading("", numbers)})
-    readings = {mark: _reading(mark, fitting[mark]) for mark in marks}
-    return Evidence(readings, _likely_mark(numbers))
+    if not any(mark in shape.digits for shape in numbers for mark in ".,"):
+        return FormatCandidates({"": _format("", numbers)})
+    formats = {mark: _format(mark, fitting[mark]) for mark in marks}
+    return FormatCandidates(formats, _likely_mark(numbers))
 
 
-def _are_identifiers(shapes: Sequence[_Shape], *, is_label: bool) -> bool:
-    plain = [each for each in shapes if each.is_whole and each.text.lstrip("-") == each.digits]
-    is_mostly_plain = 2 * sum(each.count for each in plain) > sum(each.count for each in shapes)
+def _are_identifiers(shapes: Sequence[_NumberShape], *, is_label: bool) -> bool:
+    plain = [shape for shape in shapes if shape.is_whole and shape.text.lstrip("-") == shape.digits]
+    is_mostly_plain = 2 * sum(shape.count for shape in plain) > sum(shape.count for shape in shapes)
     return (is_label and not is_mostly_plain) or any(
-        each.is_padded
-        or _PHONE.fullmatch(each.text)
-        or (each.is_whole and len(each.digits.partition(".")[0]) > _MAX_DIGITS)
-        for each in shapes
+        shape.is_padded
+        or _PHONE.fullmatch(shape.text)
+        or (shape.is_whole and len(shape.digits.partition(".")[0]) > _MAX_DIGITS)
+        for shape in shapes
     )
 
 
-def _likely_mark(shapes: Sequence[_Shape]) -> str | None:
+def _likely_mark(shapes: Sequence[_NumberShape]) -> str | None:
     """For a column in which each separator has three digits after it."""
-    marked = [each for each in shapes if set(each.digits) & set(".,")]
-    plain = [each for each in shapes if each not in marked]
+    marked = [shape for shape in shapes if set(shape.digits) & set(".,")]
+    plain = [shape for shape in shapes if shape not in marked]
     seen, other = (",", ".") if "," in marked[0].digits else (".", ",")
-    if any(len(each.digits) > 3 for each in plain):
+    if any(len(shape.digits) > 3 for shape in plain):
         return seen
-    if seen == "," and all(re.search("[$£¥￥]", each.text) for each in marked):
+    if seen == "," and all(re.search("[$£¥￥]", shape.text) for shape in marked):
         return other
     # Decimals are either all padded with zeros, so that none is whole, or none of them is.
-    is_often_both = min(sum(each.count for each in some) for some in (plain, marked)) >= 3
-    is_padded = any(each.ends_in_zero for each in marked)
+    is_often_both = min(sum(shape.count for shape in some) for some in (plain, marked)) >= 3
+    is_padded = any(shape.ends_in_zero for shape in marked)
     return other if seen == "," and plain and (is_padded or is_often_both) else None
 
 
-def _reading(mark: str, shapes: Sequence[_Shape]) -> Reading:
-    units = [found[0] if (found := _UNIT.search(each.text)) else "" for each in shapes]
+def _format(mark: str, shapes: Sequence[_NumberShape]) -> CellFormat:
+    units = [found[0] if (found := _UNIT.search(shape.text)) else "" for shape in shapes]
     # A cell in a second currency does not fit, since it is not on the same scale.
     unit = next(filter(None, units), "")
-    decimals = max(each.decimals(mark) for each in shapes)
-    width = max(each.digits.partition(mark or "?")[0].count("9") for each in shapes)
-    has_exponent = any(re.search(_EXPONENT, each.text) for each in shapes)
+    decimals = max(shape.decimals(mark) for shape in shapes)
+    width = max(shape.digits.partition(mark or "?")[0].count("9") for shape in shapes)
+    has_exponent = any(re.search(_EXPONENT, shape.text) for shape in shapes)
     narrow = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
     digits = f"replace({replaced(narrow, f'[^0-9{mark}]', '')}, ',', '.')"
     sign = f"if(regexp_matches({narrow}, {literal(f'[{_MINUS}(]')}), '-', '')"
@@ -131,17 +131,17 @@ def _reading(mark: str, shapes: Sequence[_Shape]) -> Reading:
             f"AND contains({CELL}, '.') AND TRY_CAST({CELL} AS DOUBLE) IS NOT NULL"
         )
     else:
-        is_whole = not decimals or all(each.is_whole for each in shapes)
+        is_whole = not decimals or all(shape.is_whole for shape in shapes)
         kind, most = "BIGINT" if is_whole else f"DECIMAL(18, {decimals})", decimals
         plain = f"TRY_CAST({CELL} AS {kind})::VARCHAR = {CELL}"
-    fits = f"{matches(_pattern(mark, re.escape(unit), most), narrow)}"
+    fits = matches(_pattern(mark, re.escape(unit), most), narrow)
     fits += f" AND NOT {matches('[^0-9.,]*0[0-9].*')}"
     if kind == "BIGINT" and decimals:
         fits += f" AND NOT {matches('.*[.][1-9].*')}"
     if is_percent := unit in ("%", "％"):
         fits += f" AND (contains({CELL}, {literal(unit)}) OR NOT regexp_matches({CELL}, '[1-9]'))"
     is_plain = not is_percent and (mark != "," or kind == "BIGINT")
-    return Reading(kind, fits, f"({text})::{kind}", plain if is_plain else "false", unit, text)
+    return CellFormat(kind, fits, f"({text})::{kind}", plain if is_plain else "false", unit, text)
 
 
 @cache
@@ -151,8 +151,11 @@ def _compiled(mark: str) -> re.Pattern[str]:
 
 def _pattern(mark: str, unit: str, max_decimals: int | None) -> str:
     separators = _GROUPING + {".": ",", ",": "."}.get(mark, "")
-    grouped = "|".join(rf"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in separators)
-    grouped += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (mark == ".")
+    grouped = "|".join(
+        rf"[1-9][0-9]{{0,2}}(?:[{separator}][0-9]{{3}})+" for separator in separators
+    )
+    if mark == ".":
+        grouped += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
     number = f"(?:{grouped}|[0-9]+)"
     if mark and max_decimals != 0:
         fraction = rf"[{mark}][0-9]{{1,{max_decimals or ''}}}"
@@ -164,6 +167,7 @@ def _pattern(mark: str, unit: str, max_decimals: int | None) -> str:
         f"(?:[{_MINUS}+]{_SPACE})?{amount}",
         f"{before}{_SPACE}(?:[{_MINUS}+]{_SPACE}{number}|\\({number}\\))",
         f"\\({amount}\\)|{amount}-",
-        *[rf"[-+]?[0-9](?:[{mark or '.'}][0-9]+)?{_EXPONENT}"] * (max_decimals is None),
     ]
+    if max_decimals is None:
+        forms.append(rf"[-+]?[0-9](?:[{mark or '.'}][0-9]+)?{_EXPONENT}")
     return "|".join(forms)

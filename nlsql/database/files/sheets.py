@@ -41,7 +41,7 @@ def count_valueless_cells(path: Path) -> int:
     count = 0
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            for name in (each for each in archive.namelist() if "worksheets/" in each):
+            for name in (member for member in archive.namelist() if "worksheets/" in member):
                 with archive.open(name) as part:
                     while chunk := part.read(2**24):
                         count += len(_VALUELESS.findall(chunk))
@@ -59,7 +59,7 @@ def _unpacked_bytes(path: Path) -> int:
     if not zipfile.is_zipfile(path):
         return path.stat().st_size
     with zipfile.ZipFile(path) as archive:
-        return sum(each.file_size for each in archive.infolist())
+        return sum(member.file_size for member in archive.infolist())
 
 
 def _lines(sheet: CalamineSheet) -> Iterator[Line]:
@@ -70,12 +70,14 @@ def _lines(sheet: CalamineSheet) -> Iterator[Line]:
     merged: dict[int, tuple[int, str]] = {}
     for row, values in enumerate(sheet.iter_rows()):
         cells = list(map(_text, values))
-        for at, (last_row, label) in merged.items():
-            cells[at] = label if row <= last_row else cells[at]
-        for at, value in enumerate(values) if ends else ():
-            # A label that spans rows belongs to each. An amount would be counted again.
-            if (row, left + at) in ends and isinstance(value, str | date):
-                merged[at] = ends[row, left + at], cells[at]
+        for index, (last_row, label) in merged.items():
+            if row <= last_row:
+                cells[index] = label
+        if ends:
+            for index, value in enumerate(values):
+                # A label that spans rows belongs to each. An amount would be counted again.
+                if (row, left + index) in ends and isinstance(value, str | date):
+                    merged[index] = ends[row, left + index], cells[index]
         yield Line(row + 1, cells)
 
 

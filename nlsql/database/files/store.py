@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.columns import Plan, plan_columns
+from nlsql.database.files.columns import ColumnPlan, plan_columns
 from nlsql.database.files.sql_text import cleaned, identifier
-from nlsql.database.files.tables import STAGED, Draft
+from nlsql.database.files.tables import STAGED, StagedTable
 from nlsql.database.sources.source import DataFile
 
 
 @dataclass
-class Loaded:
+class LoadedTable:
     part: str | None
     """The sheet or the key that it is from."""
     stored_as: str
@@ -24,43 +24,46 @@ class Loaded:
     ambiguous: list[str] = field(default_factory=list)
 
 
-class Store:
+class TableWriter:
     def __init__(self, connection: DuckDBPyConnection, file: DataFile) -> None:
         self.connection, self._file = connection, file
-        self.tables: list[Loaded] = []
+        self.tables: list[LoadedTable] = []
 
-    def keep(self, query: str, part: str | None = None, draft: Draft | None = None) -> Loaded:
-        table = Loaded(part, f"nlsql_stored_{len(self.tables)}")
+    def keep(
+        self, query: str, part: str | None = None, staged: StagedTable | None = None
+    ) -> LoadedTable:
+        table = LoadedTable(part, f"nlsql_stored_{len(self.tables)}")
         self.connection.execute(f"CREATE OR REPLACE TABLE {table.stored_as} AS {query}")
         table.rows = self.count(table.stored_as)
-        if draft:
-            table.notes += draft.notes
-            table.doubts |= {"": draft.doubt} if draft.doubt else {}
-            _describe(table, draft.plans)
+        if staged:
+            table.notes += staged.notes
+            if staged.doubt:
+                table.doubts[""] = staged.doubt
+            _describe(table, staged.plans)
         self.tables.append(table)
         return table
 
-    def keep_staged(self, draft: Draft | None, part: str | None = None) -> None:
-        if draft:
-            self.keep(f"SELECT {draft.select(is_clean=True)} FROM {STAGED}", part, draft)
+    def keep_staged(self, staged: StagedTable | None, part: str | None = None) -> None:
+        if staged:
+            self.keep(f"SELECT {staged.select(is_clean=True)} FROM {STAGED}", part, staged)
 
     def retype(
-        self, table: Loaded, names: Sequence[str], usual_mark: str | None, first_row: int
+        self, table: LoadedTable, names: Sequence[str], usual_mark: str | None, first_row: int
     ) -> None:
         """Give their types to columns that were kept as text."""
         if not names:
             return
         types = self.types(table.stored_as)
-        columns = [(name, f"nlsql_text_{at}") for at, name in enumerate(names)]
+        columns = [(name, f"nlsql_text_{index}") for index, name in enumerate(names)]
         texts = ", ".join(f"{_as_text(name, types[name])} AS {source}" for name, source in columns)
         line = f"rowid + {first_row} AS line"
         studied = f"SELECT {line}, {texts} FROM {table.stored_as}"
         plans = plan_columns(self.connection, studied, columns, self._file, usual_mark)
         _describe(table, plans)
         changed = {
-            each.name: each.sql(is_clean=True)
-            for each in plans
-            if each.reading or types[each.name] == "JSON"
+            plan.name: plan.sql(is_clean=True)
+            for plan in plans
+            if plan.cell_format or types[plan.name] == "JSON"
         }
         if changed:
             listed = (
@@ -83,14 +86,15 @@ def _as_text(name: str, kind: str) -> str:
     return cleaned(identifier(name) if kind == "VARCHAR" else f"({identifier(name)} ->> '$')")
 
 
-def _describe(table: Loaded, plans: Sequence[Plan]) -> None:
+def _describe(table: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
     for plan in plans:
-        unit = plan.reading.unit if plan.reading else ""
+        unit = plan.cell_format.unit if plan.cell_format else ""
         if plan.missing:
             table.notes.append(f"{' and '.join(plan.missing)} in {plan.name} is read as missing")
         if plan.doubt:
             table.doubts[plan.name] = plan.doubt
-            table.ambiguous += [plan.name] * plan.is_ambiguous
+            if plan.is_ambiguous:
+                table.ambiguous.append(plan.name)
         if plan.stays_text:
             table.comments[plan.name] = "text, since a few cells are of another kind: use TRY_CAST"
         elif unit:

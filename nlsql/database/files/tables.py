@@ -8,7 +8,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.columns import Plan, plan_columns
+from nlsql.database.files.columns import ColumnPlan, plan_columns
 from nlsql.database.files.delimited import MAX_LINE_CHARACTERS
 from nlsql.database.files.layout import TOP_ROWS, Layout, Line, find_layout
 from nlsql.database.files.sql_text import cleaned, identifier, literal
@@ -25,10 +25,10 @@ _QUOTED_LINES = 3
 
 
 @dataclass
-class Draft:
+class StagedTable:
     """A table whose cells are known, but not yet converted."""
 
-    plans: list[Plan]
+    plans: list[ColumnPlan]
     layout: Layout
     notes: list[str]
     doubt: str | None = None
@@ -37,7 +37,7 @@ class Draft:
 
     def select(self, *, is_clean: bool) -> str:
         return ", ".join(
-            f"{each.sql(is_clean=is_clean)} AS {identifier(each.name)}" for each in self.plans
+            f"{column.sql(is_clean=is_clean)} AS {identifier(column.name)}" for column in self.plans
         )
 
 
@@ -47,9 +47,9 @@ def stage(
     file: DataFile,
     usual_mark: str | None,
     folder: Path,
-) -> Draft | None:
+) -> StagedTable | None:
     """Leaves the rows, as clean text, in STAGED. None if every line is blank."""
-    lines = (line for line in lines if not line.is_a_rule)
+    lines = (line for line in lines if not line.is_ruler)
     first = next((line for line in lines if line.filled), None)
     if first is None:
         return None
@@ -58,29 +58,32 @@ def stage(
         raise UsageError(f"{file.label} has more than {MAX_COLUMNS:,} columns.")
     layout = find_layout(top)
     _copy(connection, layout.data(chain(top, lines), file.label), layout.width, folder)
-    names = unique([name or f"column_{at}" for at, name in enumerate(layout.names, 1)], str.lower)
-    columns = [(name, f"c{at}") for at, name in enumerate(names)]
+    names = unique(
+        [name or f"column_{index}" for index, name in enumerate(layout.names, 1)], str.lower
+    )
+    columns = [(name, f"c{index}") for index, name in enumerate(names)]
 
-    def plan(rows: str) -> list[Plan]:
+    def plan(rows: str) -> list[ColumnPlan]:
         return plan_columns(connection, f"FROM {STAGED} {rows}", columns, file, usual_mark)
 
-    draft = Draft(plan("WHERE label = ''"), layout, list(_notes_on(layout)))
+    staged = StagedTable(plan("WHERE label = ''"), layout, list(_notes_on(layout)))
     if labelled := dict(
         connection.execute(f"SELECT line, label FROM {STAGED} WHERE label <> ''").fetchall()
     ):
-        totals = true_totals(connection, STAGED, draft.plans)
+        totals = true_totals(connection, STAGED, staged.plans)
         connection.execute(
             f"DELETE FROM {STAGED} WHERE line IN (SELECT unnest(?::BIGINT[]))", [totals]
         )
-        draft.plans = plan("") if len(totals) < len(labelled) else draft.plans
-        _note_totals(draft, totals, labelled)
+        if len(totals) < len(labelled):
+            staged.plans = plan("")
+        _note_totals(staged, totals, labelled)
     # A separator at the end of each line makes no column.
-    draft.plans = [
-        each
-        for each, name in zip(draft.plans, layout.names, strict=True)
-        if name or not each.is_empty
+    staged.plans = [
+        column
+        for column, name in zip(staged.plans, layout.names, strict=True)
+        if name or not column.is_empty
     ]
-    return draft
+    return staged
 
 
 def _copy(connection: DuckDBPyConnection, lines: Iterator[Line], width: int, folder: Path) -> None:
@@ -89,8 +92,10 @@ def _copy(connection: DuckDBPyConnection, lines: Iterator[Line], width: int, fol
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
             (line.number, total_label(line.cells), *line.cells) for line in lines
         )
-    types = {"line": "BIGINT", "label": "VARCHAR"} | {f"c{at}": "VARCHAR" for at in range(width)}
-    cells = ", ".join(f"{cleaned(f'c{at}')} AS c{at}" for at in range(width))
+    types = {"line": "BIGINT", "label": "VARCHAR"} | {
+        f"c{index}": "VARCHAR" for index in range(width)
+    }
+    cells = ", ".join(f"{cleaned(f'c{index}')} AS c{index}" for index in range(width))
     connection.execute(
         f"""CREATE OR REPLACE TABLE {STAGED} AS SELECT line, coalesce(label, '') AS label, {cells}
             FROM {read_csv(path, types, ",", _STAGED_LINES)}"""
@@ -122,15 +127,15 @@ def _notes_on(layout: Layout) -> Iterator[str]:
         yield f"rows that end early, and are filled with NULL: {layout.short_rows:,}"
 
 
-def _note_totals(draft: Draft, totals: Sequence[int], labelled: dict[int, str]) -> None:
+def _note_totals(staged: StagedTable, totals: Sequence[int], labelled: dict[int, str]) -> None:
     others = sorted(line for line in labelled.keys() - set(totals) if labelled[line] == "sure")
-    draft.has_totals = bool(totals or others)
+    staged.has_totals = bool(totals or others)
     if totals:
-        draft.notes.append(f"left out the total in {_rows(totals)}, so that nothing counts twice")
+        staged.notes.append(f"left out the total in {_rows(totals)}, so that nothing counts twice")
     if unsure := [line for line in totals if labelled[line] == "maybe"]:
-        draft.doubt = f"a label with Total in it, and the sum above, left out {_rows(unsure)}."
+        staged.doubt = f"a label with Total in it, and the sum above, left out {_rows(unsure)}."
     if others:
-        draft.doubt = (
+        staged.doubt = (
             f"the label in {_rows(others)} says total, but the sum differs, so it is kept as data."
         )
 
@@ -142,8 +147,10 @@ def _rows(numbers: Sequence[int]) -> str:
             spans[-1][1:] = [number]
         else:
             spans.append([number])
-    listed = ", ".join("–".join(map(str, span)) for span in spans[:10]) + ", …" * (len(spans) > 10)
-    return f"row{'s' * (len(numbers) > 1)} {listed}"
+    listed = ", ".join("–".join(map(str, span)) for span in spans[:10])
+    if len(spans) > 10:
+        listed += ", …"
+    return f"rows {listed}" if len(numbers) > 1 else f"row {listed}"
 
 
 def _clipped(text: str) -> str:

@@ -6,7 +6,7 @@ from math import sqrt
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.columns import Plan
+from nlsql.database.files.columns import ColumnPlan
 from nlsql.database.files.numbers import looks_like_number
 from nlsql.database.files.sql_text import CELL
 
@@ -27,35 +27,43 @@ def total_label(cells: Sequence[str]) -> str:
             if _ALONE.fullmatch(text):
                 return "sure"
             # A payment to Total Energies has a date of its own.
-            others = (each.strip() for each in cells if each is not cell and each.strip())
-            return "maybe" * all(map(looks_like_number, others))
+            others = (other.strip() for other in cells if other is not cell and other.strip())
+            return "maybe" if all(map(looks_like_number, others)) else ""
     return ""
 
 
-def true_totals(connection: DuckDBPyConnection, table: str, plans: Sequence[Plan]) -> list[int]:
+def true_totals(
+    connection: DuckDBPyConnection, table: str, plans: Sequence[ColumnPlan]
+) -> list[int]:
     """The lines of the labelled rows that equal the sum of rows above them, or of all the rest."""
-    numeric = [(plan.source, plan.reading) for plan in plans if plan.reading and plan.reading.loose]
+    numeric = [
+        (plan.source, plan.cell_format)
+        for plan in plans
+        if plan.cell_format and plan.cell_format.loose
+    ]
     if not numeric:
         return []
     # A total may have more decimals than its rows, so it is only held to their notation.
     values = [
-        f"TRY(({reading.loose})::DOUBLE)".replace(CELL, source) for source, reading in numeric
+        f"TRY(({cell_format.loose})::DOUBLE)".replace(CELL, source)
+        for source, cell_format in numeric
     ]
     parts = connection.execute(
-        f"""SELECT max(label), min(line), count(*), {", ".join(f"sum({each})" for each in values)}
+        f"""SELECT max(label), min(line), count(*), {", ".join(f"sum({value})" for value in values)}
             FROM (SELECT *, count(nullif(label, '')) OVER (ORDER BY line) AS part FROM {table})
             GROUP BY part, label <> '' ORDER BY 2"""
     ).fetchall()
-    steps = [_step(reading.type) for _, reading in numeric]
+    steps = [_step(cell_format.type) for _, cell_format in numeric]
     nothing = [0.0] * (len(values) + 1)
     everything = nothing
     for label, _, *sums in parts:
-        everything = everything if label else _plus(everything, sums)
+        if not label:
+            everything = _plus(everything, sums)
     found, above, section = [], nothing, nothing
     for label, line, *sums in parts:
         # One row before Colgate Total may well have the same price.
-        sets = [each for each in (section, above, everything) if each[0] > 1 or label == "sure"]
-        if label and any(_equal(sums[1:], each, steps) for each in sets):
+        sets = [run for run in (section, above, everything) if run[0] > 1 or label == "sure"]
+        if label and any(_equal(sums[1:], run, steps) for run in sets):
             found.append(line)
             section = nothing
         else:
@@ -81,4 +89,6 @@ def _equal(total: Sequence[float | None], count_and_sums: _Sums, steps: Sequence
 
 def _step(kind: str) -> float:
     decimals = re.search(r", (\d)\)", kind)
-    return 10.0 ** -int(decimals[1]) if decimals else 1 if kind == "BIGINT" else 0.01
+    if decimals:
+        return 10.0 ** -int(decimals[1])
+    return 1 if kind == "BIGINT" else 0.01

@@ -44,7 +44,7 @@ _LIBPQ_VARIABLES = {
 }
 
 
-class Endpoint(NamedTuple):
+class HostPort(NamedTuple):
     host: str
     """Or the path of a socket."""
     port: str
@@ -52,9 +52,9 @@ class Endpoint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     engine: str
-    endpoints: tuple[Endpoint, ...]
+    endpoints: tuple[HostPort, ...]
     """Any of them may be the one that answers."""
     database: str
     user: str
@@ -62,7 +62,7 @@ class Address:
     """The other ones, without secrets."""
 
 
-def address_of(location: str) -> Address | None:
+def address_of(location: str) -> ServerAddress | None:
     """`location` holds no secrets. None unless it is a URL that can be read."""
     if "://" not in location:
         return None
@@ -91,11 +91,13 @@ def address_of(location: str) -> Address | None:
     elif engine == "trino":
         database = unquote(database).lower()
     elif engine == "mysql" and "unix_socket" in options:
-        return Address(engine, (Endpoint(options["unix_socket"], ""),), database, user, options)
-    return Address(engine, endpoints(engine, hosts, ports), database, user, options)
+        return ServerAddress(
+            engine, (HostPort(options["unix_socket"], ""),), database, user, options
+        )
+    return ServerAddress(engine, endpoints(engine, hosts, ports), database, user, options)
 
 
-def endpoints(engine: str, hosts: str, ports: str) -> tuple[Endpoint, ...]:
+def endpoints(engine: str, hosts: str, ports: str) -> tuple[HostPort, ...]:
     """Both may be lists, with commas."""
     if not hosts and engine not in _DEFAULT_PORTS:
         return ()
@@ -105,7 +107,7 @@ def endpoints(engine: str, hosts: str, ports: str) -> tuple[Endpoint, ...]:
         if host.count(":") == 1:
             host, _, port = host.partition(":")
         port = (port or shared_port).strip().lstrip("0") or _DEFAULT_PORTS.get(engine, "")
-        found.add(Endpoint(_canonical_host(unquote(host).strip()), port))
+        found.add(HostPort(_canonical_host(unquote(host).strip()), port))
     return tuple(sorted(found))
 
 

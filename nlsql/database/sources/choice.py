@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from nlsql.config import DatabaseSettings, Settings, config_path
 from nlsql.database.demo import build_demo
-from nlsql.database.sources.configured import Entry, entry_for
+from nlsql.database.sources.configured import ConfiguredDatabase, entry_for
 from nlsql.database.sources.data_files import gather
 from nlsql.database.sources.locations import anchored, holds_data, name_of
 from nlsql.database.sources.passwords import split_credentials
@@ -46,12 +46,13 @@ def find_sources(settings: Settings, today: date, resources: ExitStack) -> list[
             found.append(gather([(source, entry.settings)], settings, resources))
         else:
             files.append((source, entry.settings))
-    found += [gather(files, settings, resources)] if files else []
+    if files:
+        found.append(gather(files, settings, resources))
     names = unique([source.name for source in found])
     return [replace(source, name=name) for source, name in zip(found, names, strict=True)]
 
 
-def _source(name: str, entry: Entry, settings: Settings) -> Source:
+def _source(name: str, entry: ConfiguredDatabase, settings: Settings) -> Source:
     database, secrets = entry.settings, entry.credentials.parameters
     return Source(
         name,
@@ -64,7 +65,7 @@ def _source(name: str, entry: Entry, settings: Settings) -> Source:
         tuple(database.secret),
         tuple(database.not_secret),
         settings.private,
-        tuple(filter(None, [database.knowledge])),
+        (database.knowledge,) if database.knowledge else (),
         # A token may decide what is visible, and the cache must not be keyed by one.
         is_temporary=any(not parameter.lower().startswith("ssl") for parameter in secrets),
         refresh=settings.refresh,

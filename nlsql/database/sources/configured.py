@@ -21,14 +21,14 @@ from nlsql.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Entry:
+class ConfiguredDatabase:
     location: str
     credentials: Credentials
     settings: DatabaseSettings
     inherited: tuple[Restriction, ...] = ()
 
 
-def entry_for(choice: str, settings: Settings) -> Entry:
+def entry_for(choice: str, settings: Settings) -> ConfiguredDatabase:
     """A name gives its own entry. A path or a URL gets the restrictions of all that it reaches."""
     if database := settings.databases.get(choice):
         return _named(choice, database)
@@ -58,10 +58,12 @@ def entry_for(choice: str, settings: Settings) -> Entry:
             inherited += _from_neighbour(entry, location, has_own_entry=bool(same))
         elif entry not in own[:1]:
             inherited.append(restriction)
-    return Entry(location, _completed(typed, own, location), database, tuple(inherited))
+    return ConfiguredDatabase(
+        location, _completed(typed, own, location), database, tuple(inherited)
+    )
 
 
-def _named(name: str, database: DatabaseSettings) -> Entry:
+def _named(name: str, database: DatabaseSettings) -> ConfiguredDatabase:
     entry = _entry(database)
     # No variable is named, in case the secret itself was written in its place.
     if database.password_env and entry.credentials.password is None:
@@ -75,7 +77,7 @@ def _named(name: str, database: DatabaseSettings) -> Entry:
     return entry
 
 
-def _entry(database: DatabaseSettings) -> Entry:
+def _entry(database: DatabaseSettings) -> ConfiguredDatabase:
     location, written = split_credentials(database.url)
     password = written.password or os.environ.get(database.password_env or "")
     parameters = {
@@ -84,17 +86,17 @@ def _entry(database: DatabaseSettings) -> Entry:
         if (value := os.environ.get(variable))
     }
     credentials = Credentials(password, {**parameters, **written.parameters}, written.masked)
-    return Entry(location, credentials, database)
+    return ConfiguredDatabase(location, credentials, database)
 
 
-def _entries(settings: Settings) -> Iterator[Entry]:
+def _entries(settings: Settings) -> Iterator[ConfiguredDatabase]:
     for database in settings.databases.values():
         # A malformed URL is reported when its own database is chosen.
         with suppress(UsageError):
             yield _entry(database)
 
 
-def _is_account_of(entry: Entry, location: str, typed: Credentials) -> bool:
+def _is_account_of(entry: ConfiguredDatabase, location: str, typed: Credentials) -> bool:
     """Another token may be another account, whatever the user is called."""
     has_its_secrets = typed.parameters.items() <= entry.credentials.parameters.items()
     return has_its_secrets and is_same_account(entry.location, location)
@@ -116,7 +118,9 @@ def _restriction(database: DatabaseSettings) -> Restriction:
     return Restriction(*map(tuple, lists))
 
 
-def _from_neighbour(entry: Entry, location: str, *, has_own_entry: bool) -> list[Restriction]:
+def _from_neighbour(
+    entry: ConfiguredDatabase, location: str, *, has_own_entry: bool
+) -> list[Restriction]:
     """From an entry for the same server, with another default database."""
     restriction = _restriction(entry.settings)
     theirs, ours = address_of(entry.location), address_of(location)
@@ -134,7 +138,7 @@ def _from_neighbour(entry: Entry, location: str, *, has_own_entry: bool) -> list
     return [restriction]
 
 
-def _completed(typed: Credentials, own: Sequence[Entry], location: str) -> Credentials:
+def _completed(typed: Credentials, own: Sequence[ConfiguredDatabase], location: str) -> Credentials:
     """With what the entries for the same account supply, as long as they agree."""
     passwords = {entry.credentials.password for entry in own} - {None}
     password = typed.password or (passwords.pop() if len(passwords) == 1 else None)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlencode
 
-from nlsql.database.sources.address import Address, Endpoint, address_of, endpoints
+from nlsql.database.sources.address import HostPort, ServerAddress, address_of, endpoints
 from nlsql.database.sources.locations import file_of, is_pipe
 
 # With these, the same table name means another table.
@@ -89,26 +89,26 @@ def is_same_account(first: str, second: str) -> bool:
     return one == other
 
 
-def _addresses(first: str, second: str) -> tuple[Address, Address] | None:
+def _addresses(first: str, second: str) -> tuple[ServerAddress, ServerAddress] | None:
     if any(file_of(location) or "://" not in location for location in (first, second)):
         return None
     one, other = address_of(first), address_of(second)
     return (one, other) if one and other else None
 
 
-def _route(address: Address) -> dict[str, str]:
+def _route(address: ServerAddress) -> dict[str, str]:
     return {name: value for name, value in address.parameters.items() if name not in _INCIDENTAL}
 
 
-def _possible_endpoints(address: Address) -> set[Endpoint]:
+def _possible_endpoints(address: ServerAddress) -> set[HostPort]:
     found = set()
     for host, port in address.endpoints:
-        found.add(Endpoint("localhost" if host.startswith(("/", "@")) else host, port))
+        found.add(HostPort("localhost" if host.startswith(("/", "@")) else host, port))
         if numeric := address.parameters.get("hostaddr"):
             found.update(endpoints(address.engine, numeric, port))
         if (address.engine, port) == ("trino", "8080"):
             # The default port when the driver uses TLS.
-            found.add(Endpoint(host, "443"))
+            found.add(HostPort(host, "443"))
     return found
 
 

@@ -21,7 +21,7 @@ class WorkerProcess:
         self.has_replied = False
         self.is_busy = False
         """Whether the last request's last reply is still to be received."""
-        self.has_spoken = Event()
+        self.has_output = Event()
         self._replies: Queue[object] = Queue(_UNREAD_REPLIES)
         self._process = launch()
         Thread(target=self._collect_replies, daemon=True).start()
@@ -77,7 +77,7 @@ class WorkerProcess:
             try:
                 while True:
                     self._replies.put(pickle.load(replies))
-                    self.has_spoken.set()
+                    self.has_output.set()
             except (EOFError, pickle.UnpicklingError):
                 self._replies.put(EOFError())
-                self.has_spoken.set()
+                self.has_output.set()

@@ -58,12 +58,12 @@ def _watch(limit: int) -> None:
 
 
 class Worker:
-    def __init__(self, opening: ReadSchema) -> None:
-        self._source, self._limits = opening.source, opening.limits
+    def __init__(self, first_request: ReadSchema) -> None:
+        self._source, self._limits = first_request.source, first_request.limits
         self._engine: Engine | None = None
         self._service: Service
         self._requests: SimpleQueue[Request] = SimpleQueue()
-        self._requests.put(opening)
+        self._requests.put(first_request)
         # Replies get a private copy of stdout, so that nothing a driver prints can corrupt them.
         self._outbox = Outbox(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -110,7 +110,7 @@ class Worker:
 
     def _replies_to(self, request: Request) -> Generator[object]:
         try:
-            yield from self._carry_out(request)
+            yield from self._dispatch(request)
             return
         except NlsqlError as error:
             failure: Exception = error
@@ -122,7 +122,7 @@ class Worker:
         failure.args = tuple(hide_passwords(text, known) for text in failure.args)
         yield failure
 
-    def _carry_out(self, request: Request) -> Iterator[object]:
+    def _dispatch(self, request: Request) -> Iterator[object]:
         if isinstance(request, ReadSchema):
             self._engine = open_engine(self._source, self._limits, self._outbox.put)
             self._service = Service(self._engine, self._source, self._limits)

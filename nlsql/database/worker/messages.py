@@ -87,7 +87,7 @@ class ReadStatistics:
 
 @dataclass(frozen=True)
 class Head:
-    empty: Rows
+    header: Rows
     """The result's columns, and which of them are hidden."""
     seconds: float
 

@@ -17,8 +17,8 @@ from nlsql.privacy.kinds import Kind
 from nlsql.privacy.names import kind_of_name, names_free_text
 
 MAX_VALUE_CHARACTERS = 80
-_CELLS_AN_END = 50_000
-_MAX_ROWS_AN_END = 5000
+_CELLS_PER_END = 50_000
+_MAX_ROWS_PER_END = 5000
 _MAX_COLUMNS = 100
 _LOOK_ROWS, _LOOK_CELLS = 500, 3000
 _MAX_NAME_WORDS = 6
@@ -34,14 +34,14 @@ def sampled_columns(table: Table) -> list[Column]:
     """None of a view, which may read all of its tables to give one row."""
     if table.kind == "view":
         return []
-    columns = (each for each in table.columns if not _NEITHER_TEXT_NOR_DATE.match(each.type))
-    return [each for each in columns if not each.is_secret][:_MAX_COLUMNS]
+    columns = (column for column in table.columns if not _NEITHER_TEXT_NOR_DATE.match(column.type))
+    return [column for column in columns if not column.is_secret][:_MAX_COLUMNS]
 
 
 def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: float) -> Sample:
     """From its first rows, and its last by their key. Nothing that is masked is in it."""
     columns = sampled_columns(table)
-    limit = min(_MAX_ROWS_AN_END, _CELLS_AN_END // len(columns))
+    limit = min(_MAX_ROWS_PER_END, _CELLS_PER_END // len(columns))
     select = _select(table, columns, engine, MAX_VALUE_CHARACTERS + 1)
     try:
         rows = _fetch(f"{select} LIMIT {limit}", engine, backstop)
@@ -57,13 +57,13 @@ def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: floa
         found = profile(table, column, seen, exempt, is_whole=is_whole)
         if found.contains:
             masked[column.sql_name] = found.contains
-        counts = dict(Counter(_ordinary(column, found, seen)).most_common())
+        counts = dict(Counter(_unmasked_values(column, found, seen)).most_common())
         if counts and not is_free_text(column, counts):
             values[column.sql_name] = counts
     return Sample(table.sql_name, len(rows), is_whole, values, masked)
 
 
-def _ordinary(column: Column, found: Profile, seen: Values) -> Iterable[str]:
+def _unmasked_values(column: Column, found: Profile, seen: Values) -> Iterable[str]:
     """None from beside a secret or under a telling name: they may be more of the same."""
     is_suspect = found.contains and (kind_of_name(column.name) or found.contains.is_secret)
     if (is_suspect and not found.key) or (found.keyed and not found.key):
@@ -77,7 +77,7 @@ def _ordinary(column: Column, found: Profile, seen: Values) -> Iterable[str]:
     )
 
 
-def look(
+def first_rows(
     table: Table, columns: Sequence[Column], engine: Engine, backstop: float
 ) -> tuple[Values, bool]:
     """The first rows, and whether they are all. There are none if they are slow to come."""

@@ -30,7 +30,7 @@ from nlsql.database.worker.messages import (
     Tail,
     batches,
 )
-from nlsql.database.worker.samples import look, sample
+from nlsql.database.worker.samples import first_rows, sample
 from nlsql.errors import QueryError, RefusedError
 
 _WORTH_KEEPING_SECONDS = 0.03
@@ -39,14 +39,14 @@ _BACKSTOP_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Surveyed:
+class SurveyResult:
     schema: Schema
     access: Access
     secrets: Secrets
     fingerprint: str | None
 
 
-def survey(engine: Engine, source: Source, known: Surveyed | None = None) -> Surveyed:
+def survey(engine: Engine, source: Source, known: SurveyResult | None = None) -> SurveyResult:
     """`known` comes back if it still holds, or if only a whole new survey could tell."""
     # Taken first, so that a change during the survey shows next time.
     state = engine.fingerprint()
@@ -55,7 +55,7 @@ def survey(engine: Engine, source: Source, known: Surveyed | None = None) -> Sur
         return known
     subject, is_kept = ("schema", source.cache_key), fingerprint and not source.is_temporary
     cached = CATALOGS.load(subject, fingerprint) if is_kept and not source.refresh else None
-    if isinstance(cached, Surveyed):
+    if isinstance(cached, SurveyResult):
         return cached
     started = time.monotonic()
     found, dialect = engine.survey(), engine.rules.dialect
@@ -65,7 +65,7 @@ def survey(engine: Engine, source: Source, known: Surveyed | None = None) -> Sur
     tables = marked(tables, secrets, is_private=source.is_private)
     version = fingerprint or digest(tables)
     schema = Schema(found.product, dialect, tables, engine.advice, version, engine.probe_seconds)
-    surveyed = Surveyed(schema, access, secrets, fingerprint)
+    surveyed = SurveyResult(schema, access, secrets, fingerprint)
     if is_kept and time.monotonic() - started > _WORTH_KEEPING_SECONDS:
         CATALOGS.store(subject, fingerprint, surveyed)
     return surveyed
@@ -107,7 +107,7 @@ class Service:
     def run(self, request: RunQuery) -> Iterator[object]:
         engine = self._engine
         if request.probe_seconds is None:
-            engine.begin_afresh()
+            engine.reset_session()
         tokens, statement = guard.check(request.sql, engine.rules, self._surveyed.access)
         exposure = (
             EVERYTHING
@@ -140,17 +140,15 @@ class Service:
         backstop = request.probe_seconds or self._limits.seconds + _BACKSTOP_SECONDS
         with engine.execute(request.sql, backstop) as cursor:
             columns = tuple(cursor.columns)
-            hidden, policies = (
-                exposure.hidden(columns),
-                for_width(len(columns)) if for_width else (),
-            )
+            hidden = exposure.hidden(columns)
+            policies = for_width(len(columns)) if for_width else ()
             aliases: tuple[str, ...] = ()
             if hidden or any(policy.kind for policy in policies):
                 aliases = aliases_for(columns, statement, self._surveyed.access.stored_names)
-            empty = Rows(
+            header = Rows(
                 columns, hidden=hidden, aliases=aliases, caveats=caveats, policies=policies
             )
-            yield Head(empty, time.monotonic() - started)
+            yield Head(header, time.monotonic() - started)
             yield from batches(cursor.rows, self._limits.result_bytes)
             seconds = max(0, time.monotonic() - cursor.started)
             losses = () if request.probe_seconds else tuple(cursor.losses())
@@ -162,7 +160,7 @@ class Service:
     def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
         if not self._is_readable(table):
             return {}, False
-        return look(table, columns, self._engine, self._engine.probe_seconds / 2)
+        return first_rows(table, columns, self._engine, self._engine.probe_seconds / 2)
 
     def _is_readable(self, table: Table) -> bool:
         try:

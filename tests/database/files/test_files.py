@@ -91,7 +91,7 @@ SAVED |= {
     "lists.json": json.dumps([COLUMNS, *ROWS], default=float),
     "split.json": json.dumps({"columns": COLUMNS, "index": [0, 1, 2], "data": ROWS}, default=float),
     "pandas.json": json.dumps(
-        {key: {at: each[key] for at, each in enumerate(RECORDS)} for key in COLUMNS}
+        {key: {at: record[key] for at, record in enumerate(RECORDS)} for key in COLUMNS}
     ),
     "lines.jsonl.gz": gzip.compress("\n".join(map(json.dumps, RECORDS)).encode()),
 }
@@ -229,7 +229,7 @@ def test_cells_that_a_workbook_has_no_value_for_are_warned_of(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "t.xlsx")
 
-    days, errors = (each.message for each in read(tmp_path / "t.xlsx").warnings)
+    days, errors = (warning.message for warning in read(tmp_path / "t.xlsx").warnings)
 
     assert ("count of days" in days, errors[-16:]) == (True, "read as NULL: 2.")
 
@@ -278,7 +278,8 @@ def test_an_ambiguous_column_blocks_only_itself(tmp_path, cells, option, values)
     path = write(tmp_path / "t.csv", "n;unsure\n1;{}\n2;{}\n".format(*cells))
     with Session(Settings(db=[path])) as session:
         other, used, shown = (
-            session.sql(f"SELECT {each} FROM t").answer for each in ("sum(n)", "max(unsure)", "*")
+            session.sql(f"SELECT {selected} FROM t").answer
+            for selected in ("sum(n)", "max(unsure)", "*")
         )
 
     assert (other.rows.values, other.warnings) == (((3,),), ())
@@ -367,7 +368,7 @@ def test_a_query_can_touch_no_file_and_no_copy(tmp_path):
     ]
 
     with Session(Settings(db=[path])) as session:
-        assert {session.sql(each).answer.status for each in attempts} == {"refused"}
+        assert {session.sql(sql).answer.status for sql in attempts} == {"refused"}
     assert (tmp_path / "t.csv").read_text() == CLEAN
 
 
