@@ -1,7 +1,6 @@
 """The handle on a database. The work itself happens in a process that can be killed."""
 
 import pickle
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -11,19 +10,15 @@ from typing import cast
 from nlsql.core.budget import Budget
 from nlsql.core.results import Row, Rows
 from nlsql.core.schema import Account, Schema, Statistics, Table
-from nlsql.database.sources.source import Source
-from nlsql.database.worker.client import WorkerProcess
+from nlsql.database.sources.source import Limits, Source
+from nlsql.database.worker.client import RowStream, WorkerProcess
 from nlsql.database.worker.messages import (
-    Batch,
-    Head,
-    Limits,
     ReadAccount,
     ReadStatistics,
     RereadSchema,
     RunQuery,
     Sample,
     SampleTables,
-    Tail,
 )
 from nlsql.errors import (
     ActionError,
@@ -31,7 +26,6 @@ from nlsql.errors import (
     DeclinedError,
     LimitError,
     NlsqlError,
-    timed_out,
 )
 from nlsql.events import OnProgress, Progress
 from nlsql.privacy.kinds import find_marker
@@ -43,69 +37,6 @@ _ROUND_TRIP_SECONDS = 2
 
 Approve = Callable[[str, str], bool]
 """Given a database's name and a query, says whether the query may run."""
-
-
-class RowStream:
-    """Only the time that the database takes counts, and none that the reader does."""
-
-    def __init__(self, worker: WorkerProcess, seconds: float) -> None:
-        self.header = Rows()
-        self._tail = Tail()
-        self.is_over = False
-        self._worker = worker
-        self._limit = self._seconds_left = seconds
-
-    @property
-    def summary(self) -> Rows:
-        """No rows, but all else that is known of the result so far."""
-        return replace(self.header, losses=self._tail.losses, seconds=self._tail.seconds)
-
-    def start(self, request: RunQuery) -> None:
-        self._worker.send(request)
-        head = self._receive()
-        assert isinstance(head, Head)
-        self.header = head.header
-
-    def __iter__(self) -> Iterator[list[Row]]:
-        return map(pickle.loads, iter(self.next_batch, None))
-
-    def next_batch(self) -> bytes | None:
-        reply = self._receive()
-        return reply.pickled_rows if isinstance(reply, Batch) else None
-
-    def count_rest(self, seconds: float) -> int | None:
-        """How many rows are unread, if they all come within `seconds`."""
-        count, deadline = 0, time.monotonic() + seconds
-        try:
-            while (left := deadline - time.monotonic()) > 0:
-                self._seconds_left = min(self._seconds_left, left)
-                if (batch := self.next_batch()) is None:
-                    return count
-                count += len(pickle.loads(batch))
-        except NlsqlError:
-            # The rows that were kept are still good.
-            pass
-        return None
-
-    def _receive(self) -> object:
-        try:
-            if self._seconds_left <= 0:
-                raise TimeoutError
-            reply = self._worker.receive(self._seconds_left)
-        except TimeoutError:
-            raise timed_out(self._limit) from None
-        except EOFError:
-            raise LimitError(
-                "The query's process died, most likely for lack of memory (max_memory_mb)."
-            ) from None
-        except NlsqlError:
-            self.is_over = True
-            raise
-        if isinstance(reply, Head | Batch):
-            self._seconds_left -= reply.seconds
-        elif isinstance(reply, Tail):
-            self.is_over, self._tail = True, reply
-        return reply
 
 
 class Database:

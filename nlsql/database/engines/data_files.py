@@ -1,9 +1,10 @@
 """Data files, through read-only DuckDB copies. No query ever opens the files themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import duckdb
 from sqlglot import exp
@@ -11,13 +12,11 @@ from sqlglot import exp
 from nlsql.database.engines.duckdb import Duckdb
 from nlsql.database.engines.engine import Cursor
 from nlsql.database.files.copies import copy_of
-from nlsql.database.files.doubts import doubts_about
 from nlsql.database.files.sql_text import identifier, literal
-from nlsql.database.files.store import LoadedTable
+from nlsql.database.files.writer import LoadedTable
 from nlsql.database.guard.policy import Survey, Uses
-from nlsql.database.sources.source import Source
-from nlsql.database.worker.messages import Limits
-from nlsql.errors import DatabaseError, QueryError
+from nlsql.database.sources.source import Limits, Source
+from nlsql.errors import AmbiguityError, DatabaseError, QueryError
 from nlsql.events import OnProgress, Progress
 from nlsql.language.words import unique
 
@@ -37,6 +36,10 @@ class DataFiles(Duckdb):
         self._version: object = None
         self._copies: list[Path] = []
         self._tables: dict[str, tuple[int, LoadedTable]] = {}
+
+    @classmethod
+    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Self:
+        return cls(source, limits, on_progress)
 
     def fingerprint(self) -> object:
         if (version := self._source.data_version()) != self._version:
@@ -70,7 +73,9 @@ class DataFiles(Duckdb):
         )
 
     def doubts(self, statement: exp.Expr) -> tuple[str, ...]:
-        return doubts_about(statement, {name: loaded for name, (_, loaded) in self._tables.items()})
+        return _doubts_about(
+            statement, {name: loaded for name, (_, loaded) in self._tables.items()}
+        )
 
     @contextmanager
     def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
@@ -118,3 +123,42 @@ class DataFiles(Duckdb):
                 f"CREATE VIEW {identifier(name)} AS FROM nlsql_{number}.{table.stored_as}"
             )
         return connection
+
+
+def _doubts_about(statement: exp.Expr, tables: Mapping[str, LoadedTable]) -> tuple[str, ...]:
+    named = [
+        (source.name.lower(), source.alias_or_name.lower())
+        for source in statement.find_all(exp.Table)
+    ]
+    stars = statement.find_all(exp.Star, exp.Summarize, exp.Columns, exp.PositionalColumn)
+    shows_all = any(not isinstance(star.parent, exp.Count) for star in stars)
+    doubts = []
+    for name, table in tables.items():
+        if name.lower() not in dict(named):
+            continue
+        others = {
+            alias for own, alias in named if own != name.lower() and own in map(str.lower, tables)
+        }
+        for column, doubt in table.doubts.items():
+            uses = [
+                use
+                for use in statement.find_all(exp.Column)
+                if use.name.lower() == column.lower() and use.table.lower() not in others
+            ]
+            if column in table.ambiguous and not all(
+                _is_only_shown(use, statement) for use in uses
+            ):
+                raise AmbiguityError(f"In {name}, {doubt}")
+            if uses or shows_all or not column:
+                doubts.append(f"In {name}, {doubt}")
+    return tuple(doubts)
+
+
+def _is_only_shown(column: exp.Column, statement: exp.Expr) -> bool:
+    """Or counted. Anything else would depend on what its cells mean."""
+    shown = column.parent if isinstance(column.parent, exp.Alias) else column
+    is_unsorted = not statement.args.get("order") or all(
+        isinstance(key.this, exp.Column) and key.this.name != shown.alias_or_name
+        for key in statement.args["order"].expressions
+    )
+    return (shown.parent is statement and is_unsorted) or isinstance(column.parent, exp.Count)

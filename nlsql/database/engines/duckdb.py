@@ -10,19 +10,19 @@ from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from threading import Timer
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import duckdb
 
 from nlsql.core.paths import stamp
 from nlsql.core.schema import Table
-from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.engine import Cursor, Engine, catalog_queries, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
-from nlsql.database.worker.messages import Limits
+from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, LimitError, RefusedError
+from nlsql.events import OnProgress
 from nlsql.sql.parse import without_terminator
 
 _SQL = catalog_queries("duckdb")
@@ -87,6 +87,10 @@ class Duckdb(Engine):
             "threads": min(_MAX_THREADS, os.cpu_count() or 1),
         }
         self._shared: duckdb.DuckDBPyConnection | None = None
+
+    @classmethod
+    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Self:
+        return cls(source.files[0], limits)
 
     def fingerprint(self) -> object:
         return duckdb.__version__, stamp(self._path), stamp(Path(f"{self._path}.wal"))

@@ -2,16 +2,23 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from importlib.resources import files
+from typing import Self
 
 from sqlglot import exp
 
-from nlsql.core.schema import Account, Table
+from nlsql.core.schema import Account, Statistics, Table
 from nlsql.database.guard.policy import Survey
-from nlsql.database.guard.rules import Rules
-from nlsql.errors import QueryError, UnknownNameError
+from nlsql.database.guard.rules import Path, Rules
+from nlsql.database.sources.source import Limits, Source
+from nlsql.errors import ActionError, QueryError, UnknownNameError
+from nlsql.events import OnProgress
+
+_FACTS_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,10 @@ class Engine(ABC):
     advice = ""
     probe_seconds = 0.1
     """The least time for a query's probes. With 0, nlsql sends no query of its own."""
+
+    @classmethod
+    @abstractmethod
+    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Self: ...
 
     @abstractmethod
     def survey(self) -> Survey: ...
@@ -68,6 +79,46 @@ class Engine(ABC):
     def account(self) -> Account:
         return Account()
 
+    def fetch(self, sql: str, backstop: float) -> list[Sequence[object]]:
+        with self.execute(sql, backstop) as cursor:
+            return list(cursor.rows)
+
+    def statistics(self, table: Table) -> Statistics:
+        """Read a table's size, indexes and constraints without reading its rows."""
+        if table.kind == "view":
+            return Statistics()
+        facts: dict[object, dict[object, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for fact, subject, value in self._facts(self.rules.dialect, table.path, table.sql_name):
+            if value is not None:
+                facts[fact][subject].append(str(value))
+        return Statistics(
+            rows=next(map(int, facts["rows"][""]), None),
+            unique=tuple(map(frozenset, facts["unique"].values())),
+            not_null=frozenset(facts["not_null"][""]),
+            indexed=frozenset(facts["indexed"][""]),
+            common={str(column): values for column, values in facts["common"].items()},
+        )
+
+    def view_definition(self, view: Path, seconds: float | None = None) -> str:
+        """Read a view's SQL, which is empty if the account may not see it."""
+        rows = self._facts(f"{self.rules.dialect}_view", view, seconds=seconds)
+        return str(rows[0][0] or "") if rows else ""
+
+    def _facts(
+        self, query: str, path: Path, sql_name: str = "", seconds: float | None = None
+    ) -> list[Sequence[object]]:
+        """Run a query of `table_facts.sql`. One that is missing or fails gives no rows."""
+        if not (template := catalog_queries("table_facts").get(query)):
+            return []
+        dialect = self.rules.dialect
+        schema, name = (exp.Literal.string(part).sql(dialect) for part in path[-2:])
+        catalog = exp.to_identifier(path[0], quoted=True).sql(dialect)
+        sql = template.format(catalog=catalog, schema=schema, name=name, table=sql_name)
+        try:
+            return self.fetch(sql, seconds or max(_FACTS_SECONDS, self.probe_seconds))
+        except ActionError:
+            return []
+
 
 def query_error(message: str, unknown: Mapping[str, str]) -> QueryError:
     """`unknown` has a pattern for "column" and one for "table", whose group is the name."""
@@ -75,3 +126,12 @@ def query_error(message: str, unknown: Mapping[str, str]) -> QueryError:
         if match := re.search(pattern, message):
             return UnknownNameError(message, kind, match[1])
     return QueryError(message)
+
+
+def catalog_queries(engine: str) -> dict[str, str]:
+    """Each statement of `<engine>.sql`, by the `-- name:` line above it."""
+    text = files(__package__).joinpath(f"{engine}.sql").read_text(encoding="utf-8")
+    _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
+    return {
+        name: sql.strip().rstrip(";") for name, sql in zip(parts[::2], parts[1::2], strict=True)
+    }

@@ -1,7 +1,10 @@
 """MySQL and MariaDB: a read-only session, set to read strings and quotes as the guard does."""
 
+import configparser
 import os
+import pathlib
 import re
+import ssl
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,33 +14,35 @@ from typing import Any
 import pymysql
 from pymysql.constants import ER
 from pymysql.cursors import SSCursor
+from pymysql.optionfile import Parser
 from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError
 
 from nlsql.core.schema import Account
-from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import Cursor, query_error
+from nlsql.database.engines.engine import Cursor, catalog_queries, query_error
 from nlsql.database.engines.mysql_functions import read_functions
-from nlsql.database.engines.mysql_tls import pymysql_tls
 from nlsql.database.engines.mysql_values import set_decoders
-from nlsql.database.engines.server import CONNECT_SECONDS, Server, SessionEngine, fetch
+from nlsql.database.engines.server import CONNECT_SECONDS, SessionEngine, fetch
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
+from nlsql.database.engines.tls import (
+    Mode,
+    Option,
+    Tls,
+    TlsSupport,
+    check_files,
+    is_about_tls,
+    split_tls,
+    tls_error,
+)
 from nlsql.database.guard.policy import Survey, uses_in
 from nlsql.database.guard.rules import Path, Rules
-from nlsql.errors import DatabaseError, LimitError, NlsqlError, QueryError, RefusedError
+from nlsql.errors import DatabaseError, LimitError, NlsqlError, QueryError, RefusedError, UsageError
 
 _SQL = catalog_queries("mysql")
 # These change where a string or a name ends, or switch to another grammar.
-_LEXING_MODES = {
-    "NO_BACKSLASH_ESCAPES",
-    "ANSI_QUOTES",
-    "ANSI",
-    "ORACLE",
-    "MSSQL",
-    "POSTGRESQL",
-    "DB2",
-    "MAXDB",
-}
+_LEXING_MODES = frozenset(
+    "NO_BACKSLASH_ESCAPES ANSI_QUOTES ANSI ORACLE MSSQL POSTGRESQL DB2 MAXDB".split()
+)
 # GROUP_CONCAT cut, a value over the packet size, rows examined, recursion stopped.
 _LOSSES = {1260, 1301, 1931, 4186}
 _READ_ONLY, _TIMEOUTS, _CONNECTION_LOST = 1792, (1969, 3024), (1053, 1927, 2006, 2013, 4031)
@@ -45,6 +50,8 @@ _READING_GRANTS = {"USAGE", "SELECT", "SHOW VIEW", "SHOW DATABASES"}
 _SYSTEM_SCHEMAS = {"mysql", "sys", "information_schema", "performance_schema"}
 _SOURCE_IN_VIEW = re.compile(r"(?:from|join) \(*`([^`]+)`\.`([^`]+)`")
 _UNKNOWN = {"column": r"^Unknown column '(.+?)' in", "table": r"^Table '(.+)' doesn't exist"}
+_TLS_SUPPORT = TlsSupport(settings={"ca", "capath", "cert", "key", "key_password", "cipher"})
+_CLIENT_GROUPS = ("client-server", "client", "client-mariadb", "mysql", "mariadb-client")
 
 
 class Mysql(SessionEngine):
@@ -53,13 +60,12 @@ class Mysql(SessionEngine):
     advice = "Quote names with backticks."
 
     def __init__(self, name: str, url: URL) -> None:
-        self._name = name
-        url, tls = pymysql_tls(name, url)
+        url, tls = _pymysql_tls(name, url)
         query = {"connect_timeout": str(CONNECT_SECONDS), **url.query, "charset": "utf8mb4"}
         password = url.password or os.environ.get("MYSQL_PWD")
         url = url.set(drivername="mysql+pymysql", query=query, password=password)
         arguments = tls | {"local_infile": False, "password": (password or "").encode()}
-        super().__init__(Server(name, url, connect_args=arguments))
+        super().__init__(name, url, connect_args=arguments)
         self._restricted: object = None
         """The connection whose session has been made read-only."""
         self._running: int | None = None
@@ -215,3 +221,62 @@ def _unchecked_views(
         "on what it reads, or use an account with no global privileges"
     )
     return dict.fromkeys(unseen, reason) if unseen and _write_privileges(connection, "*.*") else {}
+
+
+def _pymysql_tls(database: str, url: URL) -> tuple[URL, dict[str, object]]:
+    """The URL without its TLS options, and the arguments that PyMySQL needs in their place."""
+    url, tls = split_tls(database, url, _TLS_SUPPORT, _tls_from_option_file(url))
+    if tls.mode is None:
+        return url, {}
+    if tls.mode is Mode.DISABLED:
+        return url, {"ssl_disabled": True}
+    if tls.mode < Mode.REQUIRED:
+        if tls.settings:
+            raise tls_error(database, "certificates and ciphers need sslmode=require or stricter")
+        return url, {}
+    check_files(database, tls)
+    try:
+        # Given a context, PyMySQL gives up on a server without TLS before it logs in.
+        return url, {"ssl": _ssl_context(tls)}
+    except OSError as error:
+        cause = f"a certificate, key, key password or cipher is not valid ({error})"
+        raise tls_error(database, cause) from None
+
+
+def _ssl_context(tls: Tls) -> ssl.SSLContext:
+    settings = tls.settings
+    context = ssl.create_default_context(cafile=settings.get("ca"), capath=settings.get("capath"))
+    # The certificates that MySQL generates for itself fail Python 3.13's strict checks.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.check_hostname = tls.mode is Mode.VERIFY_IDENTITY
+    if tls.mode is Mode.REQUIRED:
+        context.verify_mode = ssl.CERT_NONE
+    if "cert" in settings:
+        # With no password at all, OpenSSL would ask for one at the terminal.
+        password = settings.get("key_password", "")
+        context.load_cert_chain(settings["cert"], settings.get("key"), password)
+    if "cipher" in settings:
+        context.set_ciphers(settings["cipher"])
+    return context
+
+
+def _tls_from_option_file(url: URL) -> list[Option]:
+    """PyMySQL reads the same file, but skips ssl-mode and the other groups of the usual client."""
+    query = {key: values[-1] for key, values in url.normalized_query.items()}
+    if not (query.get("read_default_file") or query.get("read_default_group")):
+        return []
+    path = pathlib.Path(query.get("read_default_file", "/etc/my.cnf")).expanduser()
+    group = query.get("read_default_group", "client")
+    parser = Parser()
+    try:
+        parser.read(path)
+    except (configparser.Error, UnicodeError):
+        # The error would quote a line, which may hold the password.
+        raise UsageError(f"{path} is not an option file that PyMySQL can read.") from None
+    groups = filter(parser.has_section, dict.fromkeys([*_CLIENT_GROUPS, group]))
+    options = {key: value for name in groups for key, value in parser.items(name)}
+    return [
+        (key.removeprefix("loose-"), "true" if value is None else value.strip("'\""))
+        for key, value in options.items()
+        if is_about_tls(key)
+    ]

@@ -13,7 +13,7 @@ from importlib.resources import files
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from nlsql.database.engines.catalog_queries import catalog_queries
+from nlsql.database.engines.engine import catalog_queries
 from nlsql.database.engines.server import fetch
 from nlsql.database.guard.policy import uses_in
 

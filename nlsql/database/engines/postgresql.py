@@ -1,6 +1,7 @@
 """PostgreSQL: a read-only transaction, in which a superuser gives up everything but reading."""
 
 import json
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,26 +21,37 @@ from psycopg.types.string import TextLoader
 from sqlalchemy import URL, Connection
 
 from nlsql.core.schema import Account
-from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import Cursor, query_error
+from nlsql.database.engines.engine import Cursor, catalog_queries, query_error
 from nlsql.database.engines.postgresql_functions import REVEALING, PostgresqlFunctions
-from nlsql.database.engines.postgresql_tls import with_libpq_tls
 from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
-    Server,
     SessionEngine,
     fetch,
 )
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
+from nlsql.database.engines.tls import Mode, TlsSupport, split_tls, tls_error
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, fold
-from nlsql.errors import ActionError, DatabaseError, LimitError, NlsqlError, RefusedError
+from nlsql.errors import DatabaseError, LimitError, NlsqlError, RefusedError
 
 _SQL = catalog_queries("postgresql")
 _DEFINITION_SECONDS = 0.5
 _UNKNOWN = {"column": r'^column "?(.+?)"? does not exist', "table": r'^relation "(.+)" does not'}
+_SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
+_SSL_PARAMETERS = {
+    "ca": "sslrootcert",
+    "cert": "sslcert",
+    "key": "sslkey",
+    "key_password": "sslpassword",
+}
+_TLS_SUPPORT = TlsSupport(
+    settings=_SSL_PARAMETERS,
+    own_options="sslcertmode sslcompression sslcrl sslcrldir sslkeylogfile sslnegotiation sslsni "
+    "ssl_min_protocol_version ssl_max_protocol_version".split(),
+    with_ca=Mode.VERIFY_CA,
+)
 
 
 class Postgresql(SessionEngine):
@@ -48,13 +60,13 @@ class Postgresql(SessionEngine):
 
     def __init__(self, name: str, url: URL) -> None:
         self.rules = Rules("postgres", calls_by_attribute=True, resolve_calls=self._resolve_calls)
-        url = with_libpq_tls(name, url)
+        url = _with_libpq_tls(name, url)
         defaults = {"connect_timeout": str(CONNECT_SECONDS), "fallback_application_name": "nlsql"}
         query = {**defaults, **url.query, "client_encoding": "utf8"}
         url = url.set(drivername="postgresql+psycopg", query=query)
         # A prepared statement would stay behind on a pooler's connection.
         options = {"isolation_level": "AUTOCOMMIT", "connect_args": {"prepare_threshold": None}}
-        super().__init__(Server(name, url, use_native_hstore=False, **options))
+        super().__init__(name, url, use_native_hstore=False, **options)
         self._running: psycopg.Connection | None = None
 
     def fingerprint(self) -> object:
@@ -72,13 +84,21 @@ class Postgresql(SessionEngine):
                 KeyRow(tuple(path), names, target and tuple(target), target_names)
                 for path, names, target, target_names in fetch(connection, _SQL["keys"])
             ]
-            functions = _read_functions(connection)
+            functions = PostgresqlFunctions(
+                fetch(connection, _SQL["functions"]), fetch(connection, _SQL["operators"])
+            )
             views, bodies = _read_definitions(connection, functions)
             parents = {
                 tuple(path): naming.table(tuple(root))
                 for path, root in fetch(connection, _SQL["partitions"])
             }
         view_paths = {column.table for column in columns if column.kind != "table"}
+
+        @cache
+        def definition(path: Path) -> str | None:
+            # Read only when needed, and briefly, since it waits for locks on the view's tables.
+            return self.view_definition(path, _DEFINITION_SECONDS) if path in view_paths else None
+
         return Survey(
             f"PostgreSQL {version.split()[0]}",
             [
@@ -92,7 +112,7 @@ class Postgresql(SessionEngine):
             operators=functions.operator_patterns,
             views=views,
             functions=bodies | functions.operators,
-            definition=cache(lambda path: self._definition(path) if path in view_paths else None),
+            definition=definition,
         )
 
     @contextmanager
@@ -161,14 +181,6 @@ class Postgresql(SessionEngine):
             raise RefusedError("The server does not say which functions this query would call.")
         return functions.names_in_tree(" ".join(trees))
 
-    def _definition(self, view: Path) -> str:
-        """Read only when needed, and briefly, since it waits for locks on the view's tables."""
-        try:
-            with self._transaction(_DEFINITION_SECONDS) as driver:
-                return str(driver.execute(_SQL["view_definition"], view).fetchone()[0])
-        except ActionError:
-            return ""
-
     def _limit_time(self, driver: psycopg.Connection, seconds: float) -> None:
         driver.execute(f"SET LOCAL statement_timeout = {round(seconds * 1000)}")
 
@@ -226,12 +238,6 @@ def _load_json(data: str | bytes) -> object:
         return data.decode() if isinstance(data, bytes) else data
 
 
-def _read_functions(connection: Connection) -> PostgresqlFunctions:
-    return PostgresqlFunctions(
-        fetch(connection, _SQL["functions"]), fetch(connection, _SQL["operators"])
-    )
-
-
 def _read_definitions(
     connection: Connection, functions: PostgresqlFunctions
 ) -> tuple[dict[Path, Uses], dict[str, Uses]]:
@@ -262,3 +268,34 @@ def _checked(result: PGresult) -> PGresult:
     if result.status != ExecStatus.COMMAND_OK:
         raise psycopg.errors.error_from_result(result)
     return result
+
+
+def _with_libpq_tls(database: str, url: URL) -> URL:
+    """The URL, with its TLS options as libpq spells them."""
+    is_explicit = "sslmode" in url.query
+    url, tls = split_tls(database, url, _TLS_SUPPORT)
+    options = {_SSL_PARAMETERS[setting]: value for setting, value in tls.settings.items()}
+    if (mode := tls.mode) is None:
+        return url.update_query_dict(options)
+    if mode >= Mode.REQUIRED:
+        if _is_unix_socket(url):
+            raise tls_error(database, "PostgreSQL has no TLS on a Unix socket. Name a host")
+        # With a Kerberos ticket at hand, libpq would use that in place of TLS.
+        options["gssencmode"] = "disable"
+    if mode >= Mode.REQUIRED and not is_explicit:
+        # A mode that is only implied must not weaken what libpq would have chosen.
+        is_system = options.get("sslrootcert") == "system"
+        usual = "verify-full" if is_system else os.environ.get("PGSSLMODE")
+        mode = max(mode, Mode(_SSL_MODES.index(usual))) if usual in _SSL_MODES else mode
+    return url.set(query={**options, **url.query, "sslmode": _SSL_MODES[mode]})
+
+
+def _is_unix_socket(url: URL) -> bool:
+    query, variables = url.normalized_query, os.environ
+    if {"hostaddr", "service"} & set(query) or {"PGHOSTADDR", "PGSERVICE"} & set(variables):
+        return False
+    hosts = ",".join(query.get("host", ())) or url.host or variables.get("PGHOST", "")
+    # Windows has no default socket.
+    return any(
+        host.startswith(("/", "@")) or (not host and os.name != "nt") for host in hosts.split(",")
+    )

@@ -126,10 +126,6 @@ SELECT schema, name, source,
                  SELECT id[1]::oid FROM regexp_matches(tree, ':relid (\d+)', 'g') id)))
 FROM definition;
 
--- name: view_definition
-SELECT pg_get_viewdef(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE n.nspname = %s AND c.relname = %s;
-
 -- name: watch_client
 -- Without this, a query whose client has died runs on. Servers on Windows cannot do it.
 SELECT set_config('client_connection_check_interval', '250', true)

@@ -4,18 +4,39 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy
 from sqlalchemy import URL, Connection
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from nlsql.database.engines.engine import Engine
+from nlsql.database.engines.tls import check_url_syntax
+from nlsql.database.registry import ENGINES
+from nlsql.database.sources.passwords import hide_from_now_on
+from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, NlsqlError, UsageError
+from nlsql.events import OnProgress
 
 CONNECT_SECONDS = 10
 CANCEL_ATTEMPTS = 4
 CANCEL_PAUSE_SECONDS = 0.05
+
+
+def server_url(source: Source) -> URL:
+    """Return the source's URL with its password and secret parameters put back."""
+    hide_from_now_on(source.secret_parameters.values())
+    try:
+        url = sqlalchemy.make_url(source.location).set(password=source.password)
+        url = url.update_query_dict(source.secret_parameters)
+    except (ArgumentError, ValueError):
+        raise UsageError(
+            f"The URL of {source.name} must look like postgresql://user:password@host/database."
+        ) from None
+    check_url_syntax(source.name, source.location)
+    if url.database and url.get_backend_name().lower() in ENGINES:
+        return url.set(database=url.database.rstrip("/"))
+    return url
 
 
 class Server:
@@ -63,13 +84,25 @@ class Server:
         return UsageError(f"The driver cannot use a parameter in the URL of {self._name}: {error}")
 
 
-class SessionEngine(Engine):
+class ServerEngine(Engine):
+    """An engine that is reached by a URL."""
+
+    def __init__(self, name: str, url: URL) -> None:
+        self._name, self._url = name, url
+
+    @classmethod
+    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Self:
+        return cls(source.name, server_url(source))
+
+
+class SessionEngine(ServerEngine):
     """An engine whose sample, query and probes share a connection, in read-only transactions."""
 
     driver_error: type[Exception]
 
-    def __init__(self, server: Server) -> None:
-        self._server = server
+    def __init__(self, name: str, url: URL, **options: Any) -> None:
+        super().__init__(name, url)
+        self._server = Server(name, url, **options)
         self._has_run_query = self._is_grouped = False
         self._backstop: float | None = None
         """That of the open transaction, if there is one."""

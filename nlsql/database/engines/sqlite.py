@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter, methodcaller
 from pathlib import Path
+from typing import Self
 
 import sqlglot
 from sqlglot import exp
@@ -21,8 +22,9 @@ from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_table
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
 from nlsql.database.sources.locations import read_header
-from nlsql.database.worker.messages import Limits
+from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, LimitError, QueryError, RefusedError
+from nlsql.events import OnProgress
 
 _HOME = ("main",)
 _UNKNOWN = {"column": r"no such column: (.+)", "table": r"no such table: (.+)"}
@@ -54,10 +56,14 @@ class Sqlite(Engine):
     rules = Rules("sqlite")
     advice = "Take dates apart with strftime. Integer / integer drops the fraction."
 
-    def __init__(self, path: Path, limits: Limits) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
         self._is_unlocked = False
         self._shared: sqlite3.Connection | None = None
+
+    @classmethod
+    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Self:
+        return cls(source.files[0])
 
     def fingerprint(self) -> object:
         with self._reading() as connection:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 from sqlalchemy import URL
 
@@ -130,6 +131,18 @@ def is_about_tls(key: str) -> bool:
 
 def tls_error(database: str, cause: str) -> UsageError:
     return UsageError(f"Cannot use the TLS options of {database}: {cause}.")
+
+
+def check_url_syntax(database: str, location: str) -> None:
+    """Refuse a TLS option that parsing would lose: one with no value, or after a ; or second ?."""
+    for key, value in parse_qsl(location.partition("?")[2], keep_blank_values=True):
+        if not value and is_about_tls(key):
+            raise tls_error(database, f"{key} has no value")
+        if key == "odbc_connect":
+            continue
+        for inner in re.findall(r"[;?](\w[\w-]*)=", value):
+            if is_about_tls(inner):
+                raise tls_error(database, f"{inner} must follow an &")
 
 
 def check_files(database: str, tls: Tls) -> None:

@@ -3,24 +3,28 @@
 import json
 import re
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import requests
 import trino
+from requests.adapters import HTTPAdapter
 from sqlalchemy import URL
+from urllib3.exceptions import InsecureRequestWarning
 
 from nlsql.core.schema import Account
-from nlsql.database.engines.catalog_queries import catalog_queries
-from nlsql.database.engines.engine import Cursor, Engine, query_error
+from nlsql.database.engines.engine import Cursor, catalog_queries, query_error
 from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
     Server,
+    ServerEngine,
 )
 from nlsql.database.engines.tables import ColumnRow, Naming, build_tables
-from nlsql.database.engines.trino_tls import http_arguments, split_trino_tls
+from nlsql.database.engines.tls import Mode, Tls, TlsSupport, check_files, split_tls, tls_error
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, holds_secrets
 from nlsql.errors import DatabaseError, LimitError, QueryError
@@ -37,23 +41,24 @@ _DENIED_FUNCTIONS = frozenset(
 _UNKNOWN = {"column": r"Column '(.+)' cannot be resolved", "table": r"Table '(.+)' does not exist"}
 _REMEDY = """Give a user of its own this rule, in the coordinator's file-based access control:
 {"catalogs": [{"user": "nlsql_reader", "catalog": ".*", "allow": "read-only"}]}"""
+_HTTPS_PORT = 443
+_TLS_SUPPORT = TlsSupport(settings={"ca", "cert", "key"}, when_on=Mode.VERIFY_IDENTITY)
 
 
-class Trino(Engine):
+class Trino(ServerEngine):
     rules = Rules("trino", has_pass_through=True)
     advice = "Write dates as DATE '2000-01-31'. Integer / integer drops the fraction."
     # It takes a good part of a second to plan the simplest query.
     probe_seconds = 4
 
     def __init__(self, name: str, url: URL) -> None:
-        self._name = name
-        url, self._tls = split_trino_tls(name, url)
+        url, self._tls = _split_trino_tls(name, url)
         url = url.set(
             drivername="trino",
             username=url.username or "nlsql",
             query={"source": "nlsql", **url.query},
         )
-        self._url = url
+        super().__init__(name, url)
         self._home = tuple((url.database or "").lower().split("/")) if url.database else ()
         self._running: Any = None
         self._definitions: dict[Path, str] = {}
@@ -122,7 +127,7 @@ class Trino(Engine):
         if backstop:
             properties["query_max_run_time"] = f"{round(backstop * 1000)}ms"
         waits = {"request_timeout": (CONNECT_SECONDS, None), "max_attempts": 2}
-        arguments = waits | http_arguments(self._tls) | {"session_properties": properties}
+        arguments = waits | _http_arguments(self._tls) | {"session_properties": properties}
         return Server(self._name, self._url, connect_args=arguments)
 
     def _fetch(self, sql: str) -> list[Any]:
@@ -155,3 +160,50 @@ class Trino(Engine):
 def _cancel(cursor: Any) -> None:
     with suppress(trino.exceptions.Error, trino.exceptions.HttpError, OSError, DatabaseError):
         cursor.cancel()
+
+
+def _split_trino_tls(database: str, url: URL) -> tuple[URL, Tls]:
+    url, tls = split_tls(database, url, _TLS_SUPPORT)
+    if tls.mode is None:
+        return url, Tls(Mode.VERIFY_IDENTITY if url.port == _HTTPS_PORT else Mode.DISABLED)
+    if tls.mode in (Mode.ALLOWED, Mode.PREFERRED):
+        raise tls_error(database, "a port of Trino has TLS or has not. Use ssl=true or ssl=false")
+    check_files(database, tls)
+    return url, tls
+
+
+def _http_arguments(tls: Tls) -> dict[str, object]:
+    if tls.mode is Mode.DISABLED:
+        return {"http_scheme": "http"}
+    return {"http_scheme": "https", "http_session": _HttpsSession(tls)}
+
+
+class _HttpsSession(requests.Session):
+    def __init__(self, tls: Tls) -> None:
+        super().__init__()
+        self.verify = tls.settings.get("ca", True)
+        if tls.mode is Mode.REQUIRED:
+            self.verify = False
+            # The user asked for this, and the warning would land on the live view.
+            warnings.simplefilter("ignore", InsecureRequestWarning)
+        elif tls.mode is Mode.VERIFY_CA:
+            self.mount("https://", _AnyHostAdapter())
+        if cert := tls.settings.get("cert"):
+            self.cert = (cert, tls.settings.get("key", cert))
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        # The server names the address of each next page, and behind a proxy may name a plain one.
+        if not str(request.url).lower().startswith("https://"):
+            raise DatabaseError(
+                "Trino sent nlsql on to an address without TLS. If it is behind a proxy, set "
+                "http-server.process-forwarded=true on the coordinator."
+            )
+        # Otherwise REQUESTS_CA_BUNDLE takes the place of what the URL asks for.
+        if self.verify is not True:
+            options["verify"] = self.verify
+        return super().send(request, **options)
+
+
+class _AnyHostAdapter(HTTPAdapter):
+    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
+        super().init_poolmanager(*arguments, **options, assert_hostname=False)

@@ -9,9 +9,8 @@ from duckdb import DuckDBPyConnection
 
 from nlsql.core.results import is_label_name
 from nlsql.database.files.dates import date_formats, looks_like_date
-from nlsql.database.files.formats import CellFormat, FormatCandidates
 from nlsql.database.files.numbers import looks_like_number, number_formats
-from nlsql.database.files.sql_text import CELL, cleaned, literal
+from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, cleaned, literal
 from nlsql.database.sources.source import DataFile
 
 MISSING = frozenset({*"NA N/A n/a #N/A NULL null NaN nan None \\N - – — --".split()})

@@ -15,7 +15,7 @@ import duckdb
 from nlsql.core.cache import COPIES, CacheKey, digest
 from nlsql.core.paths import stamp
 from nlsql.database.files.sql_text import literal
-from nlsql.database.files.store import LoadedTable, TableWriter
+from nlsql.database.files.writer import LoadedTable, TableWriter
 from nlsql.database.sources.identity import identities_of
 from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError

@@ -5,8 +5,14 @@ from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.formats import CellFormat, FormatCandidates
-from nlsql.database.files.sql_text import CELL, literal, matches, replaced
+from nlsql.database.files.sql_text import (
+    CELL,
+    CellFormat,
+    FormatCandidates,
+    literal,
+    matches,
+    replaced,
+)
 
 _MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"

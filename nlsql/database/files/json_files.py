@@ -9,8 +9,8 @@ from nlsql.core.results import cell_text
 from nlsql.database.files.content import FileContent
 from nlsql.database.files.layout import Line
 from nlsql.database.files.sql_text import identifier, literal
-from nlsql.database.files.store import TableWriter
-from nlsql.database.files.tables import STAGED, stage
+from nlsql.database.files.staging import STAGED, stage
+from nlsql.database.files.writer import TableWriter
 
 _START = re.compile(r'\s*(?:\[\s*[{\[\]]|\{\s*["}])')
 _GRID_START = re.compile(rb'\s*(?:\[\s*\[|\{\s*"columns"|\{\s*"[^"]*"\s*:\s*\{\s*"0")')

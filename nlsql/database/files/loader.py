@@ -15,12 +15,12 @@ from nlsql.database.files.delimited import (
     read_lines,
     usual_mark,
 )
+from nlsql.database.files.fast_csv import load_if_uniform
 from nlsql.database.files.json_files import is_json, load_json
-from nlsql.database.files.regular import load_if_uniform
 from nlsql.database.files.sheets import count_valueless_cells, read_sheets
 from nlsql.database.files.sql_text import literal
-from nlsql.database.files.store import TableWriter
-from nlsql.database.files.tables import stage
+from nlsql.database.files.staging import stage
+from nlsql.database.files.writer import TableWriter
 from nlsql.errors import UsageError
 
 _SAMPLE_CHARACTERS = 2**18

@@ -7,8 +7,14 @@ from functools import cache
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.formats import CellFormat, FormatCandidates
-from nlsql.database.files.sql_text import CELL, literal, matches, replaced
+from nlsql.database.files.sql_text import (
+    CELL,
+    CellFormat,
+    FormatCandidates,
+    literal,
+    matches,
+    replaced,
+)
 
 _UNITS = (
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪฿₫%％元円]|zł|Kč|kr|RMB|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|"

@@ -1,9 +1,32 @@
 """Writing a file's text into DuckDB's SQL, where it must stay text."""
 
+from dataclasses import dataclass
+
 CELL = "\0"
 """Stands for the cell in a template. No name or constant has it."""
 
 _BLANKS = " \t\r\n\u00a0\u2007\u202f\u3000\ufeff\u200b"
+
+
+@dataclass(frozen=True)
+class CellFormat:
+    type: str
+    fits: str
+    """A template of SQL: whether a cell can be read this way, with nothing lost."""
+    value: str
+    plain: str = "false"
+    """A far quicker test, for the cells that a cast alone reads rightly."""
+    unit: str = ""
+    loose: str | None = None
+    """For a number: its text in plain digits, however many decimals it has."""
+
+
+@dataclass(frozen=True)
+class FormatCandidates:
+    formats: dict[str, CellFormat]
+    """By decimal mark or by date order, or under "" if those make no difference."""
+    hint: str | None = None
+    """The reading that the cells make likely, though others fit them too."""
 
 
 def literal(text: object) -> str:

@@ -15,18 +15,9 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from nlsql.core.paths import user_path
+from nlsql.database.registry import ENGINES
 from nlsql.database.sources.passwords import MASK, odbc_fields
 
-ENGINES = {
-    "postgresql": "postgresql",
-    "postgres": "postgresql",
-    "mysql": "mysql",
-    "mariadb": "mysql",
-    "trino": "trino",
-}
-"""By the scheme of a URL."""
-
-_DEFAULT_PORTS = {"postgresql": "5432", "mysql": "3306", "trino": "8080"}
 _LOCAL_HOSTS = {"", "127.0.0.1", "::1", "0.0.0.0", "localhost.localdomain", "ip6-localhost"}
 # The parameters that take the place of a part of the URL. Trino has none.
 _OVERRIDES = {
@@ -74,7 +65,7 @@ def address_of(location: str) -> ServerAddress | None:
     except (ArgumentError, ValueError):
         return None
     backend = url.get_backend_name().lower()
-    engine = ENGINES.get(backend, backend)
+    engine = ENGINES[backend].name if backend in ENGINES else backend
     overrides = _OVERRIDES.get(engine, {})
     parts = {"host": url.host, "port": url.port, "user": url.username, "database": url.database}
     options = {name: str(value) for name, value in parts.items() if value}
@@ -99,14 +90,15 @@ def address_of(location: str) -> ServerAddress | None:
 
 def endpoints(engine: str, hosts: str, ports: str) -> tuple[HostPort, ...]:
     """Both may be lists, with commas."""
-    if not hosts and engine not in _DEFAULT_PORTS:
+    default_port = ENGINES[engine].default_port if engine in ENGINES else ""
+    if not hosts and not default_port:
         return ()
     found = set()
     shared_port = "" if "," in ports else ports
     for host, port in zip_longest(hosts.split(","), ports.split(","), fillvalue=""):
         if host.count(":") == 1:
             host, _, port = host.partition(":")
-        port = (port or shared_port).strip().lstrip("0") or _DEFAULT_PORTS.get(engine, "")
+        port = (port or shared_port).strip().lstrip("0") or default_port
         found.add(HostPort(_canonical_host(unquote(host).strip()), port))
     return tuple(sorted(found))
 

@@ -1,21 +1,166 @@
 """From what the user typed after `--db` to the databases it names."""
 
+import glob
+import os
 import sqlite3
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nlsql.config import DatabaseSettings, Settings, config_path
 from nlsql.database.demo import build_demo
-from nlsql.database.sources.configured import ConfiguredDatabase, entry_for
+from nlsql.database.sources.address import address_of
 from nlsql.database.sources.data_files import gather
-from nlsql.database.sources.locations import anchored, holds_data, name_of
-from nlsql.database.sources.passwords import split_credentials
-from nlsql.database.sources.source import Source
+from nlsql.database.sources.identity import (
+    are_same,
+    identities_of,
+    is_same_account,
+    may_share_tables,
+)
+from nlsql.database.sources.locations import anchored, holds_data, name_of, table_name
+from nlsql.database.sources.passwords import Credentials, split_credentials
+from nlsql.database.sources.source import Restriction, Source
 from nlsql.errors import DatabaseError, UsageError
 from nlsql.language.words import unique
+
+
+@dataclass(frozen=True)
+class ConfiguredDatabase:
+    location: str
+    credentials: Credentials
+    settings: DatabaseSettings
+    inherited: tuple[Restriction, ...] = ()
+
+
+def entry_for(choice: str, settings: Settings) -> ConfiguredDatabase:
+    """A name gives its own entry. A path or a URL gets the restrictions of all that it reaches."""
+    if database := settings.databases.get(choice):
+        return _named(choice, database)
+    location, typed = split_credentials(choice)
+    related = [entry for entry in _entries(settings) if may_share_tables(entry.location, location)]
+    same = [
+        entry
+        for entry in related
+        if are_same(identities_of([entry.location]), identities_of([location]))
+    ]
+    own = [entry for entry in related if _is_account_of(entry, location, typed)]
+    if own:
+        database = _with_shared_permissions([entry.settings for entry in own])
+    else:
+        knowledge = same[0].settings.knowledge if same else None
+        database = DatabaseSettings(url=location, knowledge=knowledge)
+    inherited: list[Restriction] = []
+    for entry in related:
+        restriction = _restriction(entry.settings)
+        old_name, new_name = table_name(entry.location), table_name(location)
+        if holds_data(location) and old_name != new_name:
+            # A link's table is named after the link.
+            inherited.append(restriction.for_table(old_name, new_name))
+            if entry in own[:1]:
+                database = database.model_copy(update={"include": [], "exclude": [], "secret": []})
+        elif entry not in same and entry not in own:
+            inherited += _from_neighbour(entry, location, has_own_entry=bool(same))
+        elif entry not in own[:1]:
+            inherited.append(restriction)
+    return ConfiguredDatabase(
+        location, _completed(typed, own, location), database, tuple(inherited)
+    )
+
+
+def _named(name: str, database: DatabaseSettings) -> ConfiguredDatabase:
+    entry = _entry(database)
+    # No variable is named, in case the secret itself was written in its place.
+    if database.password_env and entry.credentials.password is None:
+        raise UsageError(f"The environment variable that {name}'s password_env names is not set.")
+    for parameter in (*entry.credentials.masked, *database.parameter_env):
+        if parameter not in entry.credentials.parameters:
+            raise UsageError(
+                f"{name} lacks its {parameter}. Put it in an environment variable, and name that "
+                "in the database's parameter_env."
+            )
+    return entry
+
+
+def _entry(database: DatabaseSettings) -> ConfiguredDatabase:
+    location, written = split_credentials(database.url)
+    password = written.password or os.environ.get(database.password_env or "")
+    parameters = {
+        name: value
+        for name, variable in database.parameter_env.items()
+        if (value := os.environ.get(variable))
+    }
+    credentials = Credentials(password, {**parameters, **written.parameters}, written.masked)
+    return ConfiguredDatabase(location, credentials, database)
+
+
+def _entries(settings: Settings) -> Iterator[ConfiguredDatabase]:
+    for database in settings.databases.values():
+        # A malformed URL is reported when its own database is chosen.
+        with suppress(UsageError):
+            yield _entry(database)
+
+
+def _is_account_of(entry: ConfiguredDatabase, location: str, typed: Credentials) -> bool:
+    """Another token may be another account, whatever the user is called."""
+    has_its_secrets = typed.parameters.items() <= entry.credentials.parameters.items()
+    return has_its_secrets and is_same_account(entry.location, location)
+
+
+def _with_shared_permissions(entries: Sequence[DatabaseSettings]) -> DatabaseSettings:
+    functions = set.intersection(*(set(entry.allow_functions) for entry in entries))
+    not_secret = set.intersection(*(set(entry.not_secret) for entry in entries))
+    shared = {
+        "allow_functions": sorted(functions),
+        "not_secret": sorted(not_secret),
+        "read_only_account": all(entry.read_only_account for entry in entries),
+    }
+    return entries[0].model_copy(update=shared)
+
+
+def _restriction(database: DatabaseSettings) -> Restriction:
+    lists = (database.include, database.exclude, database.secret, database.not_secret)
+    return Restriction(*map(tuple, lists))
+
+
+def _from_neighbour(
+    entry: ConfiguredDatabase, location: str, *, has_own_entry: bool
+) -> list[Restriction]:
+    """From an entry for the same server, with another default database."""
+    restriction = _restriction(entry.settings)
+    theirs, ours = address_of(entry.location), address_of(location)
+    if not (theirs and ours and ours.database and ours.database != theirs.database):
+        return [restriction]
+    parts = ours.database.split("/")
+    if restriction.include and has_own_entry:
+        # Otherwise two databases that each list their own tables would hide all of each other's.
+        depth = 3 if ours.engine == "trino" else 2
+        pattern = ".".join([*map(glob.escape, parts), "*", "*"][:depth])
+        restriction = replace(restriction, include=(*restriction.include, pattern))
+    if ours.engine == "trino" and restriction.secret and parts[0] != theirs.database.split("/")[0]:
+        # Only the URL's catalog is read, so secrets elsewhere could not be marked.
+        return [restriction, Restriction(include=("*",))]
+    return [restriction]
+
+
+def _completed(typed: Credentials, own: Sequence[ConfiguredDatabase], location: str) -> Credentials:
+    """With what the entries for the same account supply, as long as they agree."""
+    passwords = {entry.credentials.password for entry in own} - {None}
+    password = typed.password or (passwords.pop() if len(passwords) == 1 else None)
+    offers = [entry.credentials.parameters for entry in own if entry.credentials.parameters]
+    is_agreed = bool(offers) and all(offer == offers[0] for offer in offers)
+    # A token that the user did not ask for could displace the password that they gave.
+    is_wanted = bool(typed.masked) or not (typed.password or typed.parameters)
+    parameters = offers[0] if is_agreed and is_wanted else typed.parameters
+    if missing := [name for name in typed.masked if name not in parameters]:
+        raise UsageError(
+            f"nlsql does not store the {' and '.join(missing)} of {identities_of([location])[0]}. "
+            "Give --db the whole URL, or put that URL under one [databases.NAME] in the "
+            "configuration, which then supplies it."
+        )
+    return Credentials(password, parameters)
 
 
 def _chosen_databases(settings: Settings) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from nlsql.core.paths import user_path
+from nlsql.database.registry import ENGINES
 from nlsql.database.sources.passwords import hide_passwords
 from nlsql.errors import UsageError
 
@@ -46,7 +47,8 @@ def _engine_of(header: bytes) -> str | None:
 
 def file_of(location: str) -> Path | None:
     scheme, separator, rest = location.partition(":///")
-    if separator and scheme.partition("+")[0].lower() in ("sqlite", "duckdb"):
+    engine = ENGINES.get(scheme.partition("+")[0].lower())
+    if separator and engine and engine.is_file:
         location = unquote(rest.partition("?")[0])
     return None if "://" in location or location in ("demo", "-") else user_path(location)
 

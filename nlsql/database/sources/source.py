@@ -114,3 +114,14 @@ class Source:
         if not (file := self.file):
             return None
         return [stamp(Path(f"{file.resolve()}{suffix}")) for suffix in ("", "-wal", ".wal")]
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    rows: int
+    """How many are kept in memory. An export has no such limit."""
+    counting_seconds: float = 0
+    """How long to go on reading past those, to learn how many there are."""
+    memory_bytes: int = 2**30
+    result_bytes: int = 32 * 2**20

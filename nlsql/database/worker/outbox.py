@@ -1,18 +1,27 @@
 """The worker's replies on their way out. A slow reader must not keep a query open."""
 
+import datetime
 import os
 import pickle
 import time
 from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from decimal import Decimal
+from itertools import chain, islice
 from tempfile import TemporaryFile
 from threading import Condition, Thread
 from typing import IO
 
 from nlsql.core.paths import cache_folder
+from nlsql.database.worker.messages import Batch
+from nlsql.errors import LimitError
 
 _IN_MEMORY = 8
 _MAX_SPOOL_BYTES = 10 * 2**30
+_BATCH_BYTES = 2**18
+_MAX_BATCH_ROWS = 4096
+_PLAIN_TYPES = {type(None), str, int, float, bool, Decimal, bytes}
 
 
 class Outbox:
@@ -82,3 +91,34 @@ def _open_spool() -> IO[bytes]:
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = cache_folder() if os.access(cache_folder(), os.W_OK) else None
     return TemporaryFile(buffering=0, dir=folder)
+
+
+def batches(rows: Iterable[Sequence[object]], max_row_bytes: int) -> Iterator[Batch]:
+    source, wanted = iter(rows), 1
+    while True:
+        started = time.monotonic()
+        fetched = list(map(tuple, islice(source, wanted)))
+        if not fetched:
+            return
+        if not _PLAIN_TYPES.issuperset(map(type, chain.from_iterable(fetched))):
+            fetched = [tuple(map(_plain, row)) for row in fetched]
+        data = pickle.dumps(fetched)
+        if len(data) > max_row_bytes * len(fetched):
+            raise LimitError(f"One row is larger than {max_row_bytes // 2**20} MB.")
+        # The width of a row is not known until some have been read.
+        wanted = max(1, min(4 * wanted, _MAX_BATCH_ROWS, _BATCH_BYTES * len(fetched) // len(data)))
+        yield Batch(data, time.monotonic() - started)
+
+
+def _plain(value: object) -> object:
+    if type(value) in _PLAIN_TYPES:
+        return value
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return f"-{-value}" if value.days < 0 else str(value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(_plain(key)): _plain(item) for key, item in value.items()}
+    return bytes(value) if isinstance(value, memoryview | bytearray) else str(value)

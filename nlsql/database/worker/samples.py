@@ -44,10 +44,10 @@ def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: floa
     limit = min(_MAX_ROWS_PER_END, _CELLS_PER_END // len(columns))
     select = _select(table, columns, engine, MAX_VALUE_CHARACTERS + 1)
     try:
-        rows = _fetch(f"{select} LIMIT {limit}", engine, backstop)
+        rows = engine.fetch(f"{select} LIMIT {limit}", backstop)
         is_whole = len(rows) < limit
         if not is_whole and (key := engine.indexed_key(table)):
-            rows += _fetch(f"{select} ORDER BY {key} DESC LIMIT {limit}", engine, backstop)
+            rows += engine.fetch(f"{select} ORDER BY {key} DESC LIMIT {limit}", backstop)
     except ActionError:
         return Sample(table.sql_name)
     seen = _by_column(columns, rows)
@@ -84,7 +84,7 @@ def first_rows(
     limit = max(20, min(_LOOK_ROWS, _LOOK_CELLS // len(columns)))
     select = _select(table, columns, engine, MAX_CELL_CHARACTERS)
     try:
-        rows = _fetch(f"{select} LIMIT {limit}", engine, backstop)
+        rows = engine.fetch(f"{select} LIMIT {limit}", backstop)
     except ActionError:
         return {}, False
     return _by_column(columns, rows), len(rows) < limit
@@ -112,11 +112,6 @@ def _select(table: Table, columns: Sequence[Column], engine: Engine, width: int)
         f"substr({as_text.replace('NAME', column.sql_name)}, 1, {width})" for column in columns
     )
     return f"SELECT {', '.join(cells)} FROM {table.sql_name}"
-
-
-def _fetch(sql: str, engine: Engine, backstop: float) -> list[Sequence[object]]:
-    with engine.execute(sql, backstop) as cursor:
-        return list(cursor.rows)
 
 
 def _by_column(columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> Values:

@@ -11,7 +11,6 @@ from nlsql.core.results import Caveat, Rows
 from nlsql.core.schema import Column, Schema, Statistics, Table
 from nlsql.database import guard
 from nlsql.database.engines.engine import Engine
-from nlsql.database.engines.table_facts import read_definition, read_statistics
 from nlsql.database.guard.policy import decide
 from nlsql.database.guard.restrictions import with_inherited
 from nlsql.database.guard.rules import Access
@@ -20,16 +19,15 @@ from nlsql.database.secrets.errors import aliases_for, may_quote_rows, withheld_
 from nlsql.database.secrets.exposure import EVERYTHING, Exposure, Secrets, find_exposure
 from nlsql.database.secrets.profile import Values
 from nlsql.database.secrets.screen import Screen
-from nlsql.database.sources.source import Source
+from nlsql.database.sources.source import Limits, Source
 from nlsql.database.worker.messages import (
     Head,
-    Limits,
     RunQuery,
     Sample,
     SampleTables,
     Tail,
-    batches,
 )
+from nlsql.database.worker.outbox import batches
 from nlsql.database.worker.samples import first_rows, sample
 from nlsql.errors import QueryError, RefusedError
 
@@ -102,7 +100,7 @@ class Service:
         yield Tail()
 
     def statistics(self, table: Table) -> Statistics:
-        return read_statistics(table, self._engine) if self._is_readable(table) else Statistics()
+        return self._engine.statistics(table) if self._is_readable(table) else Statistics()
 
     def run(self, request: RunQuery) -> Iterator[object]:
         engine = self._engine
@@ -155,7 +153,7 @@ class Service:
         return Tail(losses, seconds)
 
     def definition(self, view: Table) -> str:
-        return read_definition(view, self._engine)
+        return self._engine.view_definition(view.path)
 
     def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
         if not self._is_readable(table):

@@ -5,8 +5,7 @@ from support.data import make_sqlite
 from support.scripted import query, say
 
 from nlsql.database.database import Database
-from nlsql.database.sources.source import Source
-from nlsql.database.worker.messages import Limits
+from nlsql.database.sources.source import Limits, Source
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
 

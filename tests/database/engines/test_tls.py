@@ -12,8 +12,7 @@ from support.relay import relayed
 from support.servers import free_port
 
 from nlsql.database.engines import open_engine
-from nlsql.database.sources.source import Source
-from nlsql.database.worker.messages import Limits
+from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, UsageError
 
 DATABASES = ("postgresql", "mysql", "mariadb")

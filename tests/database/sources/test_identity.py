@@ -6,7 +6,7 @@ from support.engines import on_each
 from support.scripted import query, say
 
 from nlsql.config import DatabaseSettings, Settings
-from nlsql.database.sources.configured import entry_for
+from nlsql.database.sources.choice import entry_for
 
 REFUSED = 3
 PEOPLE = "name,salary,token\nAda,91234,abcdef\n"

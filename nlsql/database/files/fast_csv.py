@@ -13,9 +13,9 @@ from nlsql.database.files.content import FileContent
 from nlsql.database.files.delimited import read_lines, usual_mark
 from nlsql.database.files.layout import Layout, Line
 from nlsql.database.files.sql_text import cleaned, identifier
-from nlsql.database.files.store import TableWriter
-from nlsql.database.files.tables import STAGED, StagedTable, read_csv, stage
+from nlsql.database.files.staging import STAGED, StagedTable, read_csv, stage
 from nlsql.database.files.totals import total_label
+from nlsql.database.files.writer import TableWriter
 from nlsql.errors import UsageError
 
 _TAIL_BYTES = 2**16

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from nlsql.database.files.columns import ColumnPlan, plan_columns
 from nlsql.database.files.sql_text import cleaned, identifier
-from nlsql.database.files.tables import STAGED, StagedTable
+from nlsql.database.files.staging import STAGED, StagedTable
 from nlsql.database.sources.source import DataFile
 
 

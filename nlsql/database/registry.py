@@ -1,0 +1,54 @@
+"""The table of engines. It names their classes as text, so that no driver loads until needed."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EngineSpec:
+    name: str
+    """The usual scheme of its URLs, which stored identities use."""
+    class_path: str
+    """Its subclass of `Engine`, as `module:Class`."""
+    extra: str | None = None
+    """The optional dependency group of nlsql that installs its driver."""
+    driver: str | None = None
+    """What to give pip to install the driver alone."""
+    default_port: str = ""
+    is_file: bool = False
+
+
+_POSTGRESQL = EngineSpec(
+    "postgresql",
+    "nlsql.database.engines.postgresql:Postgresql",
+    extra="postgres",
+    driver='"psycopg[binary]"',
+    default_port="5432",
+)
+_MYSQL = EngineSpec(
+    "mysql",
+    "nlsql.database.engines.mysql:Mysql",
+    extra="mysql",
+    driver='"PyMySQL[rsa]"',
+    default_port="3306",
+)
+
+ENGINES = {
+    "postgresql": _POSTGRESQL,
+    "postgres": _POSTGRESQL,
+    "mysql": _MYSQL,
+    "mariadb": _MYSQL,
+    "trino": EngineSpec(
+        "trino",
+        "nlsql.database.engines.trino:Trino",
+        extra="trino",
+        driver="trino",
+        default_port="8080",
+    ),
+    "sqlite": EngineSpec("sqlite", "nlsql.database.engines.sqlite:Sqlite", is_file=True),
+    "duckdb": EngineSpec("duckdb", "nlsql.database.engines.duckdb:Duckdb", is_file=True),
+}
+"""By the scheme of a URL."""
+
+DATA_FILES = EngineSpec("files", "nlsql.database.engines.data_files:DataFiles")
+GENERIC = EngineSpec("generic", "nlsql.database.engines.generic:GenericEngine")
+"""For a scheme that is not in the table."""
