@@ -1,4 +1,4 @@
-"""One database's tables, values and notes, and the search that draws on all of them."""
+"""A database's searchable catalog: its tables, their sampled values and the user's notes."""
 
 import re
 from collections import defaultdict
@@ -68,7 +68,7 @@ class Catalog:
         self.values.close()
 
     def find(self, name: str) -> Table | None:
-        """With its likely joins and its look-alikes."""
+        """Look up a table by name, with its inferred joins and look-alikes filled in."""
         by_name = self._indexed().by_name
         if not (table := by_name.get(name) or find_table(self.database.schema.tables, name)):
             return None
@@ -77,7 +77,7 @@ class Catalog:
         return replace(table, foreign_keys=entry.foreign_keys, look_alikes=entry.look_alikes)
 
     def with_notes(self, table: Table) -> Table:
-        """The user's notes come before the database's own comments."""
+        """Return the table with the user's notes placed before the database's own comments."""
         if not (note := self._indexed().notes.get(table.sql_name)):
             return table
         of_columns = {name.casefold(): text for name, text in note.columns.items()}
@@ -90,10 +90,10 @@ class Catalog:
     def search(
         self, text: str, *, context: str = "", used: Iterable[str] = (), is_thorough: bool = False
     ) -> list[Table]:
-        """The tables that the text is about, best first.
+        """Return the tables that the text is about, best first.
 
-        The words of `context` count for less, and the tables named in `used` for much. If it
-        `is_thorough`, any word that no name accounts for is looked for among the values.
+        Words in `context` weigh less, and tables named in `used` get a large boost. With
+        `is_thorough`, any word that matches no name is also looked for among the values.
         """
         known = self._indexed()
         index, clues = known.index, {}

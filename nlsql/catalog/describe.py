@@ -1,4 +1,4 @@
-"""Tables as compact text, one line each."""
+"""Writes the schema for the model within a character budget: tables, values and domains."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -21,7 +21,11 @@ _MAX_MATCHES = 8
 
 
 def describe_table(table: Table, characters: int | None = None, about: Collection[str] = ()) -> str:
-    """Past `characters`, it keeps the keys, the columns with terms in `about`, and the first."""
+    """Write a table as one line of DDL.
+
+    If it exceeds `characters`, the columns kept are those with terms in `about`, the keys, and then
+    the first ones.
+    """
     parts = {column: _describe_column(column, table) for column in table.columns}
     if characters and sum(map(len, parts.values())) > characters:
         keys = {*table.primary_key, *(name for key in table.foreign_keys for name in key.columns)}
@@ -48,7 +52,7 @@ def describe_table(table: Table, characters: int | None = None, about: Collectio
 
 
 def within(texts: Iterable[str], characters: int) -> list[str]:
-    """The first of the texts that fit, and always one."""
+    """Return the leading texts that fit in `characters`, and always at least one."""
     kept: list[str] = []
     for text in texts:
         characters -= len(text) + 2
@@ -67,7 +71,7 @@ def _describe_column(column: Column, table: Table) -> str:
 
 
 def _lower_case(type_name: str) -> str:
-    """An enum's values keep their case."""
+    """Lower a type's case, unless it is an enum, whose values must keep theirs."""
     return type_name if "'" in type_name else type_name.lower()
 
 
@@ -96,18 +100,18 @@ def _comment(text: str | None) -> str:
 @dataclass(frozen=True)
 class Overview:
     schema: str
-    """With what its columns hold. For a small database it is the same for every question."""
+    """The tables and their values. For a small database it is the same for every question."""
     matches: str
     """The stored values that resemble the question's words."""
     is_whole: bool
     tables: str = ""
-    """Their definitions alone."""
+    """The tables' definitions alone."""
 
 
 def overview(
     catalog: Catalog, question: str, characters: int, context: str = "", used: Iterable[str] = ()
 ) -> Overview:
-    """The values take up to a fifth more than `characters`."""
+    """Describe the tables that a question needs. Values add up to a fifth to `characters`."""
     tables = catalog.index.tables
     if not tables:
         return Overview("There are no tables.", "", is_whole=True)
@@ -176,7 +180,7 @@ def _with_values(
 
 
 def _best_connected(catalog: Catalog) -> list[Table]:
-    """For a question in whose words there is no clue."""
+    """Return the tables with the most joins, for a question that matches nothing."""
     index = catalog.index
     places = nlargest(50, range(len(index.tables)), key=lambda place: len(index.neighbours[place]))
     return [index.tables[place] for place in places]

@@ -1,4 +1,4 @@
-"""Guessing joins from names, for tables that declare none."""
+"""How tables join: keys guessed from names where none are declared, and paths along keys."""
 
 import re
 from collections import defaultdict
@@ -13,8 +13,8 @@ from nlsql.language.words import spelt_out, split_name, stem
 
 _KEY = re.compile(r"(.+?) ?(?:id|key|code|no|number|sk|编号|编码)")
 _MAX_NAMESAKES = 200
-_Noun = tuple[str, ...]
 _MAX_JOINS = 4
+_Noun = tuple[str, ...]
 
 
 def with_likely_joins(tables: Sequence[Table]) -> list[Table]:
@@ -82,7 +82,7 @@ class Hop:
     adds_rows: bool
 
     def join(self, start_alias: str, end_alias: str | None, dialect: str) -> exp.Join:
-        """The aliases are as SQL writes them."""
+        """Build the JOIN for this hop. The aliases must already be quoted for SQL."""
         pairs = zip(self.start_columns, self.end_columns, strict=True)
         end = end_alias or self.end.sql_name
         on = " AND ".join(f"{start_alias}.{near} = {end}.{far}" for near, far in pairs)
@@ -107,7 +107,7 @@ class Paths:
                     )
 
     def shortest(self, starts: Collection[str], end: str) -> list[list[Hop]]:
-        """Every path of the least length from any of `starts`."""
+        """Return all the shortest paths from any of `starts` to `end`."""
         seen = set(starts)
         paths = [[hop] for start in starts for hop in self._hops[start]]
         for _ in range(_MAX_JOINS):

@@ -1,4 +1,4 @@
-"""Finding stored values in a question that spells them its own way."""
+"""Fuzzy matching of a question's words against stored values."""
 
 import json
 import re

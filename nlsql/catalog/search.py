@@ -1,4 +1,4 @@
-"""Ranking tables for a question, by how much of it each one and its neighbours account for."""
+"""Table search: an index of names and comments, and a ranking that counts joined tables too."""
 
 import math
 import re
@@ -17,11 +17,12 @@ _MIN_LOOK_ALIKES = 3
 _SERIAL = re.compile(
     r"\d+|(?<=_)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?![a-z])", re.IGNORECASE
 )
+_TABLES_PER_REPORT = 500
+# How much a term says about a table, by where it is found.
+NAME, COLUMN, COMMENT = 1.0, 0.55, 0.35
+
 Postings = dict[str, dict[int, float]]
 """For each term, the tables that have it, by their place, and how much it says about them."""
-
-NAME, COLUMN, COMMENT = 1.0, 0.55, 0.35
-_TABLES_PER_REPORT = 500
 Clue = dict[int, float]
 """What one word, value or example adds to each table, by its place."""
 
@@ -68,7 +69,7 @@ def fold_look_alikes(tables: Sequence[Table]) -> list[Table]:
 @dataclass(frozen=True)
 class Index:
     tables: tuple[Table, ...]
-    """Folded, and with their likely joins."""
+    """With look-alikes folded into one table, and with inferred joins."""
     places: dict[str, int]
     """By `sql_name`. A table that is folded away has the place of the one that stands for it."""
     postings: Postings
@@ -121,7 +122,7 @@ def _texts(table: Table) -> Iterator[tuple[str, float]]:
 
 
 def clues_in(text: str, index: Index, note_postings: Postings) -> dict[str, Clue]:
-    """For each term. `added` is what the user's notes and domains add to the index."""
+    """Score the tables for each term of the text, by the index and by the user's notes."""
     words = words_of(_SORTING.sub(" ", text))
     clues: dict[str, Clue] = {stem(word): {} for word in words}
     variants = [(stem(word), *variant) for word in set(words) for variant in _variants(word, index)]
@@ -144,7 +145,7 @@ def rarity(tables_with_it: int, index: Index) -> float:
 
 
 def rank(clues: Mapping[str, Clue], index: Index) -> list[int]:
-    """The places of the tables that any clue points to, or to whose neighbours, best first."""
+    """Return the places of the tables that the clues match, and of their neighbours, best first."""
     own: dict[int, float] = defaultdict(float)
     for clue in clues.values():
         for place, score in clue.items():
@@ -175,7 +176,7 @@ def _around(place: int, index: Index) -> Sequence[tuple[int, float]]:
 
 
 def _variants(word: str, index: Index) -> Iterator[tuple[str, float]]:
-    """The terms by which a schema may mean the word, and how likely each is."""
+    """Yield the terms that a schema might use for the word, each with its likelihood."""
     term = stem(word)
     yield term, 1.0
     yield from ((synonym, _EQUIVALENT) for synonym in equivalents(term))
@@ -189,7 +190,7 @@ def _variants(word: str, index: Index) -> Iterator[tuple[str, float]]:
 
 
 def _abbreviates(short: str, word: str) -> bool:
-    """By its beginning, or by some of its consonants."""
+    """Whether `short` is a prefix of the word, or some of its consonants in order."""
     letters = iter(word)
     has_vowels = not set(short[1:]).isdisjoint("aeiou")
     return word.startswith(short) or (not has_vowels and all(letter in letters for letter in short))

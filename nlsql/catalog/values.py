@@ -1,4 +1,4 @@
-"""What tables have been seen to hold. They are sampled when first needed, and kept for a while."""
+"""Values sampled from tables on first need, cached as summaries and as a text index."""
 
 import json
 import os
@@ -38,7 +38,7 @@ def is_date(value: str) -> bool:
 
 
 def literal(value: str) -> str:
-    """As SQL writes it, and on one line."""
+    """Quote a value as a SQL string, on one line."""
     return "'{}'".format(re.sub(r"[^\S ]", " ", value).replace("'", "''"))
 
 
@@ -90,7 +90,7 @@ class ValueIndex:
         return "values", self._database.source.cache_key
 
     def learn(self, tables: Sequence[Table], seconds: float) -> None:
-        """Sample those that are new, in order, for as long as `seconds` allow."""
+        """Sample the tables not yet sampled, in order, for at most `seconds`."""
         if not self._is_allowed:
             return
         with self._lock:
@@ -103,11 +103,11 @@ class ValueIndex:
                 self._with_store(lambda store: store.add(samples, self._index().places))
 
     def summaries(self, table: Table) -> dict[str, str]:
-        """A few words on each column that has few values, or has dates."""
+        """Return a short description of each column that holds dates or few distinct values."""
         return self._with_store(lambda store: store.summaries(table)) if self._is_allowed else {}
 
     def like(self, text: str, among: Sequence[Table] = ()) -> list[Match]:
-        """Stored values that resemble words in the text, best first."""
+        """Return the stored values that resemble words in the text, best first."""
         if not self._is_allowed:
             return []
         index = self._index()

@@ -72,7 +72,10 @@ class Database:
 
     @property
     def may_look_unasked(self) -> bool:
-        """Not for a user who confirms each query, nor on an engine that may bill for it."""
+        """Whether nlsql may send queries of its own.
+
+        It may not if the user confirms each query, or if the engine may bill for them.
+        """
         return self._approve is None and self.schema.probe_seconds > 0
 
     def notice_changes(self) -> None:
@@ -86,7 +89,7 @@ class Database:
                 self._schema = cast(Schema | None, self._wait_for_catalog(worker)) or self._schema
 
     def sample(self, tables: Sequence[Table], seconds: float) -> list[Sample]:
-        """As many of the tables as there is time for. One that is too slow gives an empty one."""
+        """Sample as many tables as time allows. A table that is too slow gives an empty sample."""
         samples: list[Sample] = []
         with self._lock:
             worker = self._ready_worker()
@@ -100,9 +103,9 @@ class Database:
         return samples
 
     def query(self, sql: str, budget: Budget | None = None, *, is_screened: bool = True) -> Rows:
-        """The first rows, and how many there are if that is quick to learn.
+        """Run a query and return its first rows, with the total count if that is quick to get.
 
-        Only rows that will reach neither the model nor the disk need not be screened.
+        Screening may be turned off only for rows that reach neither the model nor the disk.
         """
         budget = budget or Budget()
         self.connect()
@@ -118,7 +121,7 @@ class Database:
     def probe(
         self, sql: str, seconds: float, *, is_screened: bool = False
     ) -> tuple[Rows | None, float]:
-        """A query of nlsql's own, which may fail or run out of time, and the time that it cost."""
+        """Run one of nlsql's own queries. Return its rows, or None on failure, and its time."""
         if not self.may_look_unasked:
             return None, 0
         request = RunQuery(sql, seconds, is_screened, may_look=True)
@@ -158,7 +161,7 @@ class Database:
         return replace(stream.summary, values=values, truncated=is_cut, total=total)
 
     def export(self, sql: str) -> AbstractContextManager[RowStream]:
-        """Every row of a query that has been approved, at whatever pace the caller takes them."""
+        """Stream every row of an approved query, at the caller's pace."""
         return self._open(RunQuery(sql), Budget())
 
     def approve(self, sql: str) -> None:

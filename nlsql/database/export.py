@@ -1,4 +1,4 @@
-"""Every row of an answer on its way out, and an honest account of how that went."""
+"""Streams every row of an answer, and records in the answer any cut or failure."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,7 +13,7 @@ from nlsql.events import Caveat, Finished, Status, caveats_in, failure
 
 
 class Export:
-    """Rows that were not kept in memory come from running their query again."""
+    """An answer's rows in batches. If not all were kept in memory, the query runs again."""
 
     def __init__(
         self,
@@ -22,7 +22,7 @@ class Export:
         max_rows: int | None,
         check: Callable[[Query, Rows | None], Sequence[Caveat]] | None = None,
     ) -> None:
-        """`check` is for a query that has not run yet. It gets the first rows, if all were read."""
+        """`check` vets a query that has not run yet. It gets the first rows if all were read."""
         self._check = check
         self._whole: Rows | None = None
         self._finished, self._answer = finished, finished.answer
@@ -66,7 +66,7 @@ class Export:
 
     @property
     def finished(self) -> Finished:
-        """The run as it stands after the rows written so far."""
+        """The run's final event, updated for the rows written so far."""
         rows = Rows(self.columns, truncated=self._is_cut)
         results = tuple(
             replace(
@@ -83,7 +83,7 @@ class Export:
         self._answer = replace(self._answer, warnings=warnings)
 
     def cut(self, reason: str) -> None:
-        """A script takes the rows for the whole result, unless the exit code says otherwise."""
+        """Mark the answer partial, since only the exit code tells a script of the cut."""
         self._is_cut = True
         self.warn(Caveat("truncated", reason))
         if self._answer.status is Status.ANSWERED:

@@ -155,7 +155,7 @@ def _doubts_about(statement: exp.Expr, tables: Mapping[str, LoadedTable]) -> tup
 
 
 def _is_only_shown(column: exp.Column, statement: exp.Expr) -> bool:
-    """Or counted. Anything else would depend on what its cells mean."""
+    """Whether the column is just selected or counted, so that its meaning does not matter."""
     shown = column.parent if isinstance(column.parent, exp.Alias) else column
     is_unsorted = not statement.args.get("order") or all(
         isinstance(key.this, exp.Column) and key.this.name != shown.alias_or_name

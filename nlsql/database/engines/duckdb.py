@@ -47,7 +47,7 @@ class Overload(NamedTuple):
 
 
 def reached_macros(tree: Any, overloads: Sequence[Overload]) -> set[str]:
-    """`tree` is from json_serialize_sql, in which operators are functions too."""
+    """Return the macros that a json_serialize_sql tree calls. Operators count as calls."""
     return {
         macro.name
         for call, is_table in _calls(tree)
@@ -111,7 +111,7 @@ class Duckdb(Engine):
         overloads = [Overload(*row) for row in found["overloads"]]
 
         def built_in_from(*schemas: str) -> set[str]:
-            """The overloaded names whose plain calls, made from these schemas, miss the macro."""
+            """Return the overloaded names that resolve to the built-in from these schemas."""
             visible = {"main", *map(str.lower, schemas)}
             shadowed = {macro.name for macro in overloads if macro.schema in visible}
             return overloaded - shadowed
@@ -146,7 +146,7 @@ class Duckdb(Engine):
 
     @contextmanager
     def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
-        with self._shared.cursor() if self._shared else self._connect() as connection:
+        with self._cursor() as connection:
             started, timer = time.monotonic(), Timer(backstop, connection.interrupt)
             timer.start()
             try:
@@ -185,7 +185,7 @@ class Duckdb(Engine):
         return None
 
     def _resolve_calls(self, sql: str) -> set[str]:
-        with self._shared.cursor() if self._shared else self._connect() as connection:
+        with self._cursor() as connection:
             overloads = [Overload(*row) for row in connection.execute(_SQL["overloads"]).fetchall()]
             ((text,),) = connection.execute(
                 "SELECT system.main.json_serialize_sql(?)", [sql]
@@ -197,8 +197,11 @@ class Duckdb(Engine):
             )
         return reached_macros(tree, overloads)
 
+    def _cursor(self) -> duckdb.DuckDBPyConnection:
+        return self._shared.cursor() if self._shared else self._connect()
+
     def _connect(self) -> duckdb.DuckDBPyConnection:
-        """Opened for each query, because an open reader keeps other programs from writing."""
+        """Open a connection for one query, since an open reader blocks other programs' writes."""
         try:
             connection = self._open()
         except duckdb.Error as error:
@@ -221,7 +224,10 @@ def _uses(definition: str, built_in: set[str], overloads: list[Overload]) -> Use
 
 
 def _exact(position: int, type_name: str) -> str:
-    """DuckDB's driver makes a month 30 days, infinity the year 9999, and drops nanoseconds."""
+    """Return SQL that selects a column without loss.
+
+    DuckDB's driver makes a month 30 days and infinity the year 9999, and drops nanoseconds.
+    """
     text = f"#{position}::VARCHAR"
     if type_name == "FLOAT":
         return f"{text}::DOUBLE"

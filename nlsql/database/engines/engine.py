@@ -1,4 +1,4 @@
-"""What the worker needs from an engine. Each states only where it differs from this."""
+"""The interface between the worker and an engine, with defaults that an engine may override."""
 
 import re
 from abc import ABC, abstractmethod
@@ -52,25 +52,25 @@ class Engine(ABC):
         """
 
     def fingerprint(self) -> object:
-        """Quick to get, and sure to change if `survey` would. None if there is no such thing."""
+        """Return a cheap value that changes whenever `survey` would, or None if there is none."""
         return None
 
     def one_connection(self) -> AbstractContextManager[object]:
-        """Within it, queries may share a connection."""
+        """Return a context in which queries may share a connection."""
         return nullcontext()
 
     def reset_session(self) -> None:  # noqa: B027
-        """Before the user's or the model's query: nothing that the last one set may affect it."""
+        """Before a user's or model's query, drop any state that the previous one set."""
 
     def disconnect(self) -> None:  # noqa: B027
         """Close any connection that was kept for the next query."""
 
     def indexed_key(self, table: Table) -> str | None:
-        """A column by which the table's last rows can be read without reading the rest."""
+        """Return a column by which the table's last rows can be read without a full scan."""
         return table.primary_key[0] if table.primary_key else None
 
     def doubts(self, statement: exp.Expr) -> tuple[str, ...]:
-        """What its user should know of the data that a query reads."""
+        """Return warnings about the data that the statement reads."""
         return ()
 
     def cancel(self) -> None:  # noqa: B027
@@ -121,7 +121,10 @@ class Engine(ABC):
 
 
 def query_error(message: str, unknown: Mapping[str, str]) -> QueryError:
-    """`unknown` has a pattern for "column" and one for "table", whose group is the name."""
+    """Build an UnknownNameError if the message names a missing column or table.
+
+    `unknown` maps "column" and "table" to patterns whose first group is the name.
+    """
     for kind, pattern in unknown.items():
         if match := re.search(pattern, message):
             return UnknownNameError(message, kind, match[1])
@@ -129,7 +132,7 @@ def query_error(message: str, unknown: Mapping[str, str]) -> QueryError:
 
 
 def catalog_queries(engine: str) -> dict[str, str]:
-    """Each statement of `<engine>.sql`, by the `-- name:` line above it."""
+    """Load the statements of `<engine>.sql`, keyed by the `-- name:` line above each."""
     text = files(__package__).joinpath(f"{engine}.sql").read_text(encoding="utf-8")
     _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
     return {

@@ -192,7 +192,7 @@ def _keys(connection: Connection) -> Iterator[KeyRow]:
 
 
 def _write_privileges(connection: Connection, scope: str = "") -> list[str]:
-    """What the account may do besides reading, on anything whose name starts with `scope`."""
+    """List the account's privileges beyond reading, on objects that start with `scope`."""
     grants = "\n".join(grant for (grant,) in fetch(connection, "SHOW GRANTS"))
     # Only the privileges are taken from a grant, whose text may hold a password's hash.
     pattern = rf"^GRANT (.+?) ON {re.escape(scope)}"
@@ -203,9 +203,10 @@ def _write_privileges(connection: Connection, scope: str = "") -> list[str]:
 def _unchecked_views(
     connection: Connection, definitions: Mapping[Path, str], visible: Collection[Path]
 ) -> dict[Path, str]:
-    """The views that could hide a function which changes the server from an account that can.
+    """Return the views to refuse because their text or their sources cannot be inspected.
 
-    Such a function asks for a global privilege of its caller, even inside another user's view.
+    They could hide a function that changes the server. Such a function needs a global privilege of
+    its caller, even inside another user's view, so only such accounts are refused.
     """
     unseen = [
         path
@@ -224,7 +225,10 @@ def _unchecked_views(
 
 
 def _pymysql_tls(database: str, url: URL) -> tuple[URL, dict[str, object]]:
-    """The URL without its TLS options, and the arguments that PyMySQL needs in their place."""
+    """Return the URL without its TLS options, and the PyMySQL arguments that replace them.
+
+    PyMySQL's own options take the text "false" for true, and override one another.
+    """
     url, tls = split_tls(database, url, _TLS_SUPPORT, _tls_from_option_file(url))
     if tls.mode is None:
         return url, {}
@@ -261,7 +265,7 @@ def _ssl_context(tls: Tls) -> ssl.SSLContext:
 
 
 def _tls_from_option_file(url: URL) -> list[Option]:
-    """PyMySQL reads the same file, but skips ssl-mode and the other groups of the usual client."""
+    """Read TLS options from the option file, where PyMySQL skips ssl-mode and other groups."""
     query = {key: values[-1] for key, values in url.normalized_query.items()}
     if not (query.get("read_default_file") or query.get("read_default_group")):
         return []

@@ -41,7 +41,7 @@ class MysqlFunctions:
 
 
 def read_functions(connection: Connection, product: str, views: Collection[str]) -> MysqlFunctions:
-    """`views` are the texts of the views, which can call what the account cannot list."""
+    """Classify the server's functions, and those in `views`, which the account may not list."""
     lists = tomllib.loads(files(__package__).joinpath("mysql_functions.toml").read_text("utf-8"))
     known = frozenset(" ".join(lists[key] for key in ("both", product.lower(), "syntax")).split())
     # What a stored function declares about its effects is not enforced.
@@ -69,7 +69,7 @@ def read_functions(connection: Connection, product: str, views: Collection[str])
 
 
 def _function_names(connection: Connection, query: str) -> set[str]:
-    """Nothing if the table is missing, or is not for this account to read."""
+    """Run a query for names. A table that is missing or unreadable gives none."""
     try:
         return {name.lower() for (name,) in fetch(connection, _SQL[query])}
     except DBAPIError as error:
@@ -78,7 +78,7 @@ def _function_names(connection: Connection, query: str) -> set[str]:
 
 
 def _error_code(connection: Connection, name: str) -> int | None:
-    """The error's code tells what kind of function it is. With no such column, it never starts."""
+    """Call a function on a missing column, so that it never runs. The code tells its kind."""
     try:
         fetch(connection, f"SELECT {name}(missing AS label)")
     except DBAPIError as error:

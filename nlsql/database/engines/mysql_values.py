@@ -1,4 +1,4 @@
-"""The values of MySQL and MariaDB that PyMySQL gives in a misleading form, or cannot decode."""
+"""Decoders for the MySQL and MariaDB values that PyMySQL misreads or cannot decode."""
 
 import re
 import struct
@@ -18,7 +18,7 @@ _SET_OPERATION = re.compile(r"\b(?:union|except|intersect)\b", re.IGNORECASE)
 
 
 def set_decoders(result: Any, sql: str, *, is_mariadb: bool) -> None:
-    """On PyMySQL's own result, since its `conv` option sees neither raw bytes nor the column."""
+    """Patch PyMySQL's result, since its `conv` option sees neither raw bytes nor the column."""
     for index, field in enumerate(result.fields):
         if field.type_code == _VECTOR:
             result.converters[index] = (None, _vector)
@@ -35,7 +35,7 @@ def _vector(data: bytes) -> list[float]:
 
 
 def _shortest(value: float) -> float:
-    """0.1, and not the 0.10000000149011612 that four bytes hold."""
+    """Round a float32 to its shortest form: 0.1 instead of 0.10000000149011612."""
     for digits in (6, 7, 8):
         rounded = float(f"{value:.{digits}g}")
         if c_float(rounded).value == value:
@@ -44,7 +44,7 @@ def _shortest(value: float) -> float:
 
 
 def _is_sent_as_digits(field: Any, sql: str, *, is_mariadb: bool) -> bool | None:
-    """A stored BIT comes as bytes, and a computed one as bytes or digits. None if it is unclear."""
+    """Whether a BIT comes as digits, as only a computed one can. None if that is unclear."""
     if field.db or (is_mariadb and not field.flags & _BINARY_FLAG):
         return False
     return True if is_mariadb and not _SET_OPERATION.search(sql) else None

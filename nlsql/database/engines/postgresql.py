@@ -158,9 +158,10 @@ class Postgresql(SessionEngine):
         )
 
     def _resolve_calls(self, sql: str) -> frozenset[str]:
-        """Types decide which overload is meant, and only the server's parse tree shows its choice.
+        """Ask the server which functions the query calls, from its parse tree.
 
-        EXPLAIN would not do: it names no ids, and planning already runs some functions.
+        Types decide which overload is meant, and only that tree shows the choice. EXPLAIN would not
+        do: it names no ids, and planning already runs some functions.
         """
         trees: list[str] = []
 
@@ -215,7 +216,7 @@ class Postgresql(SessionEngine):
 
 
 class _LenientLoader(Loader):
-    """Gives text for dates that Python lacks, such as infinity."""
+    """Loads a date as text if Python cannot represent it, as with infinity."""
 
     def __init__(self, oid: int, context: Any = None) -> None:
         super().__init__(oid, context)
@@ -231,7 +232,7 @@ class _LenientLoader(Loader):
 
 
 def _load_json(data: str | bytes) -> object:
-    """Gives text for a document with more digits or more depth than Python reads."""
+    """Parse JSON, or return its text if it has more digits or depth than Python accepts."""
     try:
         return json.loads(data, parse_float=Decimal)
     except (ValueError, RecursionError):
@@ -258,7 +259,7 @@ def _prepare(driver: psycopg.Connection, sql: str) -> None:
 
 
 def _column_names(driver: psycopg.Connection, sql: str) -> list[str]:
-    """A stream with no rows has no description."""
+    """Get a query's column names by preparing it, since an empty stream has no description."""
     _prepare(driver, sql)
     description = _checked(driver.pgconn.describe_prepared(b""))
     return [(description.fname(index) or b"").decode() for index in range(description.nfields)]
@@ -271,7 +272,10 @@ def _checked(result: PGresult) -> PGresult:
 
 
 def _with_libpq_tls(database: str, url: URL) -> URL:
-    """The URL, with its TLS options as libpq spells them."""
+    """Rewrite the URL's TLS options in the one spelling that libpq knows.
+
+    TLS on a Unix socket is refused, because there libpq would silently skip them all.
+    """
     is_explicit = "sslmode" in url.query
     url, tls = split_tls(database, url, _TLS_SUPPORT)
     options = {_SSL_PARAMETERS[setting]: value for setting, value in tls.settings.items()}

@@ -56,7 +56,7 @@ class PostgresqlFunctions:
         self.operator_patterns = {symbol: usage_pattern(symbol) for symbol in self.operators}
 
     def names(self, function_ids: Iterable[int], operator_ids: Iterable[int]) -> frozenset[str]:
-        """The folded names of the functions that these call, less the harmless built-in ones."""
+        """Return the folded names of the functions behind these ids, except harmless built-ins."""
         ids = set(function_ids).union(
             *(self._behind_operators.get(oid, ()) for oid in operator_ids)
         )
@@ -68,6 +68,6 @@ class PostgresqlFunctions:
         )
 
     def operators_in(self, source: str) -> frozenset[str]:
-        """A body that is kept as text does not say which operator it means by a symbol."""
+        """Find operators by symbol, since a body stored as text does not give their ids."""
         patterns = self.operator_patterns.items()
         return frozenset(symbol for symbol, pattern in patterns if re.search(pattern, source))

@@ -1,4 +1,4 @@
-"""Connecting to a database server, through SQLAlchemy."""
+"""Base classes for engines on a server, which connect through SQLAlchemy."""
 
 import time
 from abc import abstractmethod
@@ -72,7 +72,7 @@ class Server:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """For nlsql's own queries, whose failure no model can mend."""
+        """Yield a connection for nlsql's own queries, whose errors the model cannot repair."""
         try:
             yield self.kept()
             self.kept().rollback()
@@ -105,7 +105,7 @@ class SessionEngine(ServerEngine):
         self._server = Server(name, url, **options)
         self._has_run_query = self._is_grouped = False
         self._backstop: float | None = None
-        """That of the open transaction, if there is one."""
+        """The open transaction's time limit, or None if none is open."""
         self._round_trip = 0.0
 
     def reset_session(self) -> None:
@@ -174,7 +174,7 @@ class SessionEngine(ServerEngine):
 
 
 def _cause(error: DBAPIError) -> str:
-    """On one line, and without PyMySQL's error code."""
+    """Return the driver's message on one line, without PyMySQL's error code."""
     details = error.orig.args if error.orig else ()
     return " ".join(str(details[-1]).split()) if details and details[-1] else "no reason was given"
 

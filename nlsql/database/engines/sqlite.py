@@ -113,7 +113,7 @@ class Sqlite(Engine):
 
     @contextmanager
     def one_connection(self) -> Iterator[None]:
-        """Each new one parses the whole schema."""
+        """Share a connection, since each new one parses the whole schema."""
         try:
             with self._reading() as self._shared:
                 yield
@@ -164,7 +164,7 @@ def _read_table(
 
 
 def _with_targets(keys: list[KeyRow], columns: list[ColumnRow]) -> Iterator[KeyRow]:
-    """A key may spell its target in another case, and may leave out its columns."""
+    """Resolve foreign keys, which may spell a target in another case or omit its columns."""
     primary = {key.table[-1].lower(): key for key in keys if not key.target}
     spelling = {(column.table, column.name.lower()): column.name for column in columns}
     for key in keys:
@@ -187,7 +187,7 @@ def _views(definitions: Mapping[str, str]) -> dict[tuple[str, ...], Uses]:
 
 
 def _owner(name: str, definitions: Mapping[str, str]) -> str | None:
-    """The full-text or R-tree table that keeps its contents in this one."""
+    """Return the full-text or R-tree table whose shadow table this is, if any."""
     owner, _, part = name.rpartition("_")
     is_virtual = definitions.get(owner, "").startswith("CREATE VIRTUAL")
     return owner if is_virtual and part in _SHADOW_PARTS else None
@@ -220,7 +220,7 @@ def _translate_error(error: sqlite3.Error) -> Exception:
 
 
 def _with_comments(table: Table, definition: str) -> Table:
-    """SQLite has no COMMENT statement, but keeps the comments inside CREATE TABLE."""
+    """Add the comments inside CREATE TABLE, since SQLite has no COMMENT statement."""
     if table.kind != "table" or not ("--" in definition or "/*" in definition):
         return table
     try:

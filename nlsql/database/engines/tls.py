@@ -1,4 +1,4 @@
-"""What a URL asks of TLS, in any client's spelling. A request is honoured or refused."""
+"""Reads a URL's TLS options in any client's spelling. Each is either honoured or refused."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -106,7 +106,7 @@ class TlsSupport:
 def split_tls(
     database: str, url: URL, driver: TlsSupport, defaults: Iterable[Option] = ()
 ) -> tuple[URL, Tls]:
-    """The URL without its TLS options, and their meaning. `defaults` are from an option file."""
+    """Return the URL without TLS options, and their meaning. `defaults` are an option file's."""
     options = [
         (key, value)
         for key, values in url.normalized_query.items()
@@ -188,7 +188,7 @@ def _interpret(options: list[Option], driver: TlsSupport) -> Tls:
 def _usual_mode(
     options: list[Option], floor: Mode, settings: Mapping[str, str], driver: TlsSupport
 ) -> Mode:
-    """Where the options leave a choice."""
+    """Choose the mode when the options allow more than one."""
     names_a_mode = floor >= Mode.VERIFY_CA or any(
         _same(word, value) for _, value in options for word in _MODES
     )

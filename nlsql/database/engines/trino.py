@@ -163,6 +163,7 @@ def _cancel(cursor: Any) -> None:
 
 
 def _split_trino_tls(database: str, url: URL) -> tuple[URL, Tls]:
+    """Take the TLS options out of the URL, since the dialect ignores those it does not know."""
     url, tls = split_tls(database, url, _TLS_SUPPORT)
     if tls.mode is None:
         return url, Tls(Mode.VERIFY_IDENTITY if url.port == _HTTPS_PORT else Mode.DISABLED)

@@ -1,4 +1,4 @@
-"""Deciding what each column of text holds. What is not certain stays text, and says why."""
+"""Infers the type of each text column. An uncertain column stays text, with the reason."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, cl
 from nlsql.database.sources.source import DataFile
 
 MISSING = frozenset({*"NA N/A n/a #N/A NULL null NaN nan None \\N - – — --".split()})
-MISFIT = "a cell does not fit its column"
+MISFIT_ERROR = "error('a cell does not fit its column')"
 _EARLY_ROWS = 1000
 _VERSION = re.compile(r"(?i)(?:^|[\W_])(?:version|ip|tel|mobile|postcode|sku)$")
 _ABOUT_A_DATE = re.compile(r"(?i)(?:^|[\W_])(?:date|day|datum)(?:$|[\W_])|_(?:on|at)$|日期")
@@ -30,19 +30,19 @@ class ColumnPlan:
     missing: tuple[str, ...] = ()
     """The words with which it marks a missing value."""
     stays_text: bool = False
-    """Then `reading` only tidies the cells that it fits."""
+    """If so, `cell_format` only tidies the cells that it fits."""
     is_empty: bool = False
     doubt: str | None = None
     """What a query that uses the column should be warned of. It quotes no cell."""
     is_ambiguous: bool = False
 
     def sql(self, *, is_clean: bool) -> str:
-        """A cell that does not fit is an error, and never NULL."""
+        """Return SQL that converts the column. A cell that does not fit is an error, not NULL."""
         cell = self.source if is_clean else f"({cleaned(self.source)})"
         if not (cell_format := self.cell_format):
             return cell
         markers = ", ".join(map(literal, ["", *self.missing]))
-        value, other = (cell_format.value, f"error('{MISFIT}')")
+        value, other = cell_format.value, MISFIT_ERROR
         if self.stays_text:
             value, other = f"({value})::VARCHAR", CELL
         is_missing = f"coalesce({CELL}, '') IN ({markers})"
@@ -60,7 +60,10 @@ def plan_columns(
     file: DataFile,
     usual_mark: str | None,
 ) -> list[ColumnPlan]:
-    """`rows` is a query of clean text with a column `line`. `columns` has each name and source."""
+    """Decide how to convert each of `columns`, given as pairs of name and source.
+
+    `rows` is a query of clean text that also has a column `line`.
+    """
     early = connection.execute(
         f"SELECT {', '.join(source for _, source in columns)} FROM ({rows}) LIMIT {_EARLY_ROWS}"
     ).fetchall()

@@ -30,7 +30,7 @@ class FileContent:
 
     @property
     def share_read(self) -> float | None:
-        """None unless Python is reading it."""
+        """The fraction read so far, or None unless Python is reading the file."""
         with suppress(ValueError):
             return self._raw.tell() / (self._size or 1) if self._raw else None
         return None
@@ -47,17 +47,17 @@ class FileContent:
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
-        """With one kind of line ending, and no byte-order mark."""
+        """Open the file as text, with uniform line endings and no byte-order mark."""
         with self._bytes() as content:
             yield io.TextIOWrapper(content, self.encoding.replace("utf-8", "utf-8-sig"))
 
     def link(self) -> Path:
-        """DuckDB would take a name such as a[1].csv for a pattern, and read other files."""
+        """Link to the file by a plain name, since DuckDB would take a[1].csv for a pattern."""
         (link := self.folder / "source").symlink_to(self.file.path)
         return link
 
     def as_utf8(self, *, may_have_mark: bool) -> Path:
-        """The file itself where that will do, and otherwise a copy."""
+        """Return a path to the content as plain UTF-8, copying the file only if necessary."""
         is_marked = not may_have_mark and self.start().startswith(b"\xef\xbb\xbf")
         if self.encoding == "utf-8" and not (self._is_gzip or is_marked):
             return self.link()

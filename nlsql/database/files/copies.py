@@ -33,7 +33,10 @@ Connect = Callable[[Path, bool], duckdb.DuckDBPyConnection]
 def copy_of(
     file: DataFile, folder: Path, connect: Connect, on_progress: OnProgress, *, refresh: bool
 ) -> tuple[Path, list[LoadedTable]]:
-    """It has a link in `folder`, so that it outlives its place in the cache."""
+    """Return the file's DuckDB copy and its tables, loading it unless it is cached.
+
+    The copy is linked into `folder`, so that it survives eviction from the cache.
+    """
     version = stamp(file.path)
     subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,)))
     edition = (file, version, duckdb.__version__)
@@ -88,7 +91,7 @@ def _load(
 
 @contextmanager
 def _reporting(task: str, share: Callable[[], float], on_progress: OnProgress) -> Iterator[None]:
-    """The reports also tell the parent that this process is not stuck."""
+    """Report progress from a thread, which also tells the parent that the worker is alive."""
     is_done = Event()
 
     def report() -> None:

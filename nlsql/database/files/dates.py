@@ -1,4 +1,4 @@
-"""Dates and times in their usual spellings."""
+"""Recognises dates and times in their usual spellings, and builds the SQL to parse them."""
 
 import re
 from dataclasses import replace
@@ -45,7 +45,7 @@ def looks_like_date(text: str) -> bool:
 
 
 def date_formats(connection: DuckDBPyConnection, cells: str) -> FormatCandidates | None:
-    """`cells` is a query of one column, x."""
+    """Find the date formats that best fit `cells`, a query with the column x."""
     parts = ", ".join(f"{_moment(order).replace(CELL, 'x')} AS {order}" for order in _FORMATS)
     counts = ", ".join(f"coalesce(sum(n) FILTER ({order} IS NOT NULL), 0)" for order in _FORMATS)
     ((*fitting, zoned, has_time, is_swappable, has_short_year, firsts, lasts),) = (
@@ -88,7 +88,7 @@ def _format(order: str, kind: str) -> CellFormat:
 
 
 def _moment(order: str) -> str:
-    """NULL for a cell that is no date in this order."""
+    """Return SQL that parses a cell in this date order, giving NULL if it does not fit."""
     day = replaced(
         replaced(CELL, f"^{_WEEKDAY}|{_THEN_TIME}$|日", ""), "([0-9])(?:st|nd|rd|th)", r"\1"
     )

@@ -1,4 +1,4 @@
-"""From the text of a CSV or TSV file to its lines."""
+"""Splits CSV and TSV text into lines of cells, and detects the separator."""
 
 import csv
 import re
@@ -36,7 +36,7 @@ def read_lines(text: Iterable[str], separator: str, label: str) -> Iterator[Line
 
 
 def find_separator(top: list[str]) -> str:
-    """The one that parts the most lines into the same number of cells."""
+    """Return the separator that splits the most lines into the same number of cells."""
     scores = {}
     for separator in _SEPARATORS:
         lines: list[Line] = []
@@ -57,5 +57,5 @@ def find_separator(top: list[str]) -> str:
 
 
 def usual_mark(separator: str) -> str | None:
-    """A decimal comma is the reason for semicolons, so beside them 1.234 may be a thousand."""
+    """Return the default decimal mark. None with semicolons, which suggest a decimal comma."""
     return None if separator == ";" else "."

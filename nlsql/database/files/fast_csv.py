@@ -1,4 +1,4 @@
-"""Loading a large text file at DuckDB's own speed, for as long as it is like its first part."""
+"""The fast path for a large text file whose rest is like its start: DuckDB reads it directly."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from nlsql.database.files.columns import MISFIT, ColumnPlan
+from nlsql.database.files.columns import MISFIT_ERROR, ColumnPlan
 from nlsql.database.files.content import FileContent
 from nlsql.database.files.delimited import read_lines, usual_mark
 from nlsql.database.files.layout import Layout, Line
@@ -19,7 +19,6 @@ from nlsql.database.files.writer import TableWriter
 from nlsql.errors import UsageError
 
 _TAIL_BYTES = 2**16
-_MISFIT = f"error('{MISFIT}')"
 _DAY = r"\d{4}-\d\d-\d\d"
 _MOMENT = r"\d\d\d\d-\d\d-\d\d{}\d\d:\d\d:\d\d"
 
@@ -27,7 +26,7 @@ _MOMENT = r"\d\d\d\d-\d\d-\d\d{}\d\d:\d\d:\d\d"
 def load_if_uniform(
     content: FileContent, writer: TableWriter, top: list[str], separator: str
 ) -> bool:
-    """Whether it was. If not, nothing is kept."""
+    """Try the fast path, and return whether it worked. If it did not, nothing is kept."""
     sample: list[Line] = []
     # The sample may end inside a quote.
     with suppress(UsageError):
@@ -49,7 +48,7 @@ def load_if_uniform(
         table = writer.keep(_query(path, separator, staged, sample[:-1]), staged=staged)
     except (duckdb.InvalidInputException, duckdb.ConversionException):
         return False
-    # DuckDB must have parted the first rows as the thorough way does.
+    # DuckDB must have split the first rows as staging did.
     first = f"FROM {table.stored_as} LIMIT {writer.count(STAGED)}"
     if writer.count(f"(SELECT {staged.select(is_clean=True)} FROM {STAGED} EXCEPT ALL ({first}))"):
         writer.tables.clear()
@@ -77,7 +76,7 @@ def _query(path: Path, separator: str, staged: StagedTable, sample: Sequence[Lin
         f"timestampformat = '%Y-%m-%d{time_separator}%H:%M:%S'"
     )
     dropped = set(types) - {plan.source for plan in staged.plans}
-    tests = [f"WHEN {cleaned(name)} IS NOT NULL THEN {_MISFIT}" for name in dropped]
+    tests = [f"WHEN {cleaned(name)} IS NOT NULL THEN {MISFIT_ERROR}" for name in dropped]
     for name, kind in types.items():
         is_filled = f"{cleaned(name) if kind == 'VARCHAR' else name} IS NOT NULL"
         if kind == "VARCHAR":
@@ -88,10 +87,10 @@ def _query(path: Path, separator: str, staged: StagedTable, sample: Sequence[Lin
 
 
 def _quickest(plan: ColumnPlan, seen: set[str], time_separator: str) -> tuple[str, str]:
-    """The type for DuckDB's reader to give a column, and the SQL that checks what it gave.
+    """Return the type for DuckDB's reader to give a column, and SQL that checks the result.
 
-    The reader is twice as fast as a cast from text, but would round a late 1.5 in a column of
-    whole numbers, and drop the zeros of 007. So those are still read as text.
+    The reader is twice as fast as a cast from text, but would round a late 1.5 in a column of whole
+    numbers, and drop the zeros of 007. So those are still read as text.
     """
     cell, kind = plan.source, plan.cell_format.type if plan.cell_format else "VARCHAR"
 
@@ -99,7 +98,7 @@ def _quickest(plan: ColumnPlan, seen: set[str], time_separator: str) -> tuple[st
         return all(map(re.compile(pattern).fullmatch, seen))
 
     def checked(value: str, is_wrong: str) -> str:
-        return f"CASE WHEN {is_wrong} THEN {_MISFIT} ELSE {value} END"
+        return f"CASE WHEN {is_wrong} THEN {MISFIT_ERROR} ELSE {value} END"
 
     is_decimal = (
         plan.cell_format and plan.cell_format.plain != "false" and all_like(r"-?\d+(?:\.\d+)?")
@@ -126,7 +125,7 @@ def _is_plain(layout: Layout) -> bool:
 
 
 def _ends_plainly(path: Path, separator: str, layout: Layout) -> bool:
-    """With neither a total nor a footnote, which only the thorough way tells from data."""
+    """Whether the file ends with no total or footnote, which only staging can tell from data."""
     tail = list(_tail(path, separator))
     labels = [total_label(line.cells) for line in tail]
     return bool(tail) and "sure" not in labels and not (labels[-1] or layout.may_be_note(tail[-1]))

@@ -53,7 +53,7 @@ def load_json(content: FileContent, writer: TableWriter, sample: str) -> None:
 
 
 def _grid_in(path: Path) -> list[list[object]] | None:
-    """A header and rows, from a list of lists, or from either of the ways that pandas writes."""
+    """Return a header and rows if the file is a list of lists, or in one of pandas's two forms."""
     with path.open("rb") as file:
         if not _GRID_START.match(file.read(1000)):
             return None

@@ -38,7 +38,7 @@ class Line(NamedTuple):
 
     @property
     def is_ruler(self) -> bool:
-        """As SQL clients and banks draw under a header."""
+        """Whether it is a drawn line, such as SQL clients and banks put under a header."""
         return (
             bool(self.cells)
             and self.cells[0][:2] in _RULE_STARTS
@@ -66,7 +66,7 @@ class Layout:
 
     @cached_property
     def names(self) -> list[str]:
-        """Empty where the file gives none."""
+        """The column names, with "" where the file gives none."""
         if self.header is None:
             return [""] * self.width
         own, rows = self._labels(self.header), []
@@ -87,7 +87,7 @@ class Layout:
         return (labels + [""] * self.width)[: self.width]
 
     def data(self, lines: Iterable[Line], label: str) -> Iterator[Line]:
-        """Every row of the table, at its width. The rest goes to `skipped`."""
+        """Yield the table's rows, padded or cut to its width. Other lines go to `skipped`."""
         held: deque[Line] = deque()
         header = self.header.cells if self.header and self.kinds else None
         for line in lines:
@@ -115,7 +115,7 @@ class Layout:
         )
 
     def agreement(self, line: Line) -> tuple[int, int]:
-        """How many of its cells are of their column's kind, and how many are of another."""
+        """Count the line's cells that are of their column's kind, and those of another."""
         pairs = [
             (_kind(line.cells[index]), kind)
             for index, kind in self.kinds.items()
@@ -125,7 +125,7 @@ class Layout:
         return same, sum(bool(own) for own, _ in pairs) - same
 
     def _footnotes_start(self, last: Sequence[Line]) -> int:
-        """Only what is surely a note is one: a last row may just have few cells."""
+        """Find the first line that is surely a note, since a last row may just have few cells."""
         rows = [index for index, line in enumerate(last) if self._has_data(line)]
         start = rows[-1] + 1 if rows else 0
         follows_gap = False
@@ -157,7 +157,7 @@ class Layout:
 
 
 def find_layout(top: Sequence[Line]) -> Layout:
-    """From the first lines, of which at least one is not blank."""
+    """Infer the layout from the first lines, of which at least one must not be blank."""
     lines = [line for line in top if line.filled]
     widest = max(line.filled for line in lines)
     body = [line for line in lines if 2 * line.filled > widest or line.filled > 2]
@@ -226,7 +226,7 @@ def _is_before_a_gap(line: Line, candidates: Sequence[Line], lines: Sequence[Lin
 
 
 def _has_numbers_for_names(line: Line, layout: Layout, *, is_first: bool) -> bool:
-    """Years, or a count such as 1, 2, 3, over columns of other numbers."""
+    """Whether the line is a header of years, or of 1, 2, 3, over columns of other numbers."""
     cells = [line.cells[index].strip() for index in layout.kinds if index < len(line.cells)]
     numbers = [cell for cell in cells if _kind(cell) == "number"]
     if not (numbers and all(cell.isdigit() and len(cell) < 5 for cell in numbers)):

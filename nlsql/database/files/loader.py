@@ -1,4 +1,4 @@
-"""Loading one file, of any kind."""
+"""Detects a data file's format and loads it."""
 
 import gzip
 import io

@@ -51,7 +51,7 @@ class _NumberShape:
 
     @property
     def is_whole(self) -> bool:
-        """Also 12.0, as programs write a whole number in a column that has gaps."""
+        """Whether it is an integer. 12.0 counts: programs write that in a column with gaps."""
         return self.digits.isdigit() or (
             self.ends_in_zero and bool(re.fullmatch(r"9+\.9", self.text))
         )
@@ -71,7 +71,10 @@ def looks_like_number(text: str) -> bool:
 def number_formats(
     connection: DuckDBPyConnection, cells: str, *, is_label: bool
 ) -> FormatCandidates | None:
-    """`cells` is a query of one column, x. What `is_label` must be mostly plain digits."""
+    """Find the number formats that best fit `cells`, a query with the column x.
+
+    A column whose name `is_label` counts as numeric only if it is mostly plain digits.
+    """
     nines = f"translate(x, '{_WIDE}123456789', '0999999999.,-999999999')"
     found = connection.execute(
         f"""SELECT replace(s, '0', '9'), sum(n), {matches("[^09.,]*0[09].*", "s")},
@@ -104,7 +107,7 @@ def _are_identifiers(shapes: Sequence[_NumberShape], *, is_label: bool) -> bool:
 
 
 def _likely_mark(shapes: Sequence[_NumberShape]) -> str | None:
-    """For a column in which each separator has three digits after it."""
+    """Guess the decimal mark of a column in which three digits follow every separator."""
     marked = [shape for shape in shapes if set(shape.digits) & set(".,")]
     plain = [shape for shape in shapes if shape not in marked]
     seen, other = (",", ".") if "," in marked[0].digits else (".", ",")

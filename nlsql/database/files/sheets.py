@@ -1,4 +1,4 @@
-"""From a workbook to the lines of its sheets, with each cell as text that reads back the same."""
+"""Reads a workbook's sheets as lines of text, from which each value can be parsed back."""
 
 import re
 import zipfile
@@ -37,7 +37,7 @@ def read_sheets(path: Path, label: str) -> Iterator[tuple[str, Iterator[Line]]]:
 
 
 def count_valueless_cells(path: Path) -> int:
-    """Errors, and formulas that were never worked out. The reader gives both as empty cells."""
+    """Count errors and formulas with no saved result, which the reader gives as empty cells."""
     count = 0
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:

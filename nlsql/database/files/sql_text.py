@@ -1,4 +1,4 @@
-"""Writing a file's text into DuckDB's SQL, where it must stay text."""
+"""DuckDB SQL for a file's cells: quoting that keeps text as text, and conversion templates."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ _BLANKS = " \t\r\n\u00a0\u2007\u202f\u3000\ufeff\u200b"
 
 @dataclass(frozen=True)
 class CellFormat:
+    """One way to convert a column of text, as SQL templates over CELL."""
+
     type: str
     fits: str
     """A template of SQL: whether a cell can be read this way, with nothing lost."""
@@ -26,7 +28,7 @@ class FormatCandidates:
     formats: dict[str, CellFormat]
     """By decimal mark or by date order, or under "" if those make no difference."""
     hint: str | None = None
-    """The reading that the cells make likely, though others fit them too."""
+    """The key of the format that the cells make likely, though others fit them too."""
 
 
 def literal(text: object) -> str:
@@ -46,7 +48,7 @@ def replaced(text: str, pattern: str, by: str) -> str:
 
 
 def cleaned(cell: str) -> str:
-    """Without padding, with one kind of line break and one way to write an accent."""
+    """Return SQL that trims a cell and normalises its line breaks and accents."""
     trimmed = f"trim({cell}, {literal(_BLANKS)} || chr(0))"
     thorough = f"nullif(nfc_normalize({replaced(trimmed, chr(13) + chr(10) + '?', chr(10))}), '')"
     # Nearly every cell is clean, and these tests cost far less than cleaning it.

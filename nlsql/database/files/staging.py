@@ -1,4 +1,4 @@
-"""From lines of text to a typed table, with an account of all that was done to them."""
+"""Stages lines of text in DuckDB and plans their types, noting every change made to them."""
 
 import csv
 from collections.abc import Iterator, Sequence
@@ -48,7 +48,7 @@ def stage(
     usual_mark: str | None,
     folder: Path,
 ) -> StagedTable | None:
-    """Leaves the rows, as clean text, in STAGED. None if every line is blank."""
+    """Write the rows to STAGED as clean text, and plan them. None if every line is blank."""
     lines = (line for line in lines if not line.is_ruler)
     first = next((line for line in lines if line.filled), None)
     if first is None:

@@ -1,4 +1,4 @@
-"""Rows that only add up others, and so would be counted twice."""
+"""Finds the total rows of a table, which would otherwise be counted twice."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _Sums = list[float]
 
 
 def total_label(cells: Sequence[str]) -> str:
-    """It is "sure" for Total alone, "maybe" for the likes of Total East, and otherwise nothing."""
+    """Return "sure" for a row labelled Total, "maybe" for the likes of Total East, or ""."""
     for cell in cells[:3]:
         if _LABEL.fullmatch(text := cell.strip()):
             if _ALONE.fullmatch(text):
@@ -35,7 +35,7 @@ def total_label(cells: Sequence[str]) -> str:
 def true_totals(
     connection: DuckDBPyConnection, table: str, plans: Sequence[ColumnPlan]
 ) -> list[int]:
-    """The lines of the labelled rows that equal the sum of rows above them, or of all the rest."""
+    """Return the line numbers of labelled rows that sum the rows above, or all the others."""
     numeric = [
         (plan.source, plan.cell_format)
         for plan in plans
@@ -62,8 +62,10 @@ def true_totals(
     found, above, section = [], nothing, nothing
     for label, line, *sums in parts:
         # One row before Colgate Total may well have the same price.
-        sets = [run for run in (section, above, everything) if run[0] > 1 or label == "sure"]
-        if label and any(_equal(sums[1:], run, steps) for run in sets):
+        candidates = [
+            addends for addends in (section, above, everything) if addends[0] > 1 or label == "sure"
+        ]
+        if label and any(_equal(sums[1:], addends, steps) for addends in candidates):
             found.append(line)
             section = nothing
         else:
@@ -76,7 +78,7 @@ def _plus(sums: _Sums, more: Sequence[float | None]) -> _Sums:
 
 
 def _equal(total: Sequence[float | None], count_and_sums: _Sums, steps: Sequence[float]) -> bool:
-    """In half of its columns, since others may be averages or shares."""
+    """Whether the total matches in at least half its columns. Others may be averages or shares."""
     count, *sums = count_and_sums
     verdicts = [
         abs(own - added)

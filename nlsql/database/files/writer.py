@@ -1,4 +1,4 @@
-"""The tables that one file gives, and what there is to say of each."""
+"""Writes one file's tables into its DuckDB copy, with their notes and warnings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -50,7 +50,7 @@ class TableWriter:
     def retype(
         self, table: LoadedTable, names: Sequence[str], usual_mark: str | None, first_row: int
     ) -> None:
-        """Give their types to columns that were kept as text."""
+        """Infer and apply types for columns that were stored as text."""
         if not names:
             return
         types = self.types(table.stored_as)

@@ -1,4 +1,4 @@
-"""Where a server's URL leads, as its driver reads it. Nothing is looked up on the network."""
+"""Works out the host, port, database and user that a driver takes from a URL, with no lookups."""
 
 import getpass
 import ipaddress
@@ -37,7 +37,7 @@ _LIBPQ_VARIABLES = {
 
 class HostPort(NamedTuple):
     host: str
-    """Or the path of a socket."""
+    """A host name, an IP address or the path of a socket."""
     port: str
     """Empty if it is not known."""
 
@@ -50,11 +50,11 @@ class ServerAddress:
     database: str
     user: str
     parameters: Mapping[str, str]
-    """The other ones, without secrets."""
+    """The URL's other parameters, without secrets."""
 
 
 def address_of(location: str) -> ServerAddress | None:
-    """`location` holds no secrets. None unless it is a URL that can be read."""
+    """Parse a location that holds no secrets. Return None unless it is a valid URL."""
     if "://" not in location:
         return None
     from sqlalchemy import make_url
@@ -89,7 +89,7 @@ def address_of(location: str) -> ServerAddress | None:
 
 
 def endpoints(engine: str, hosts: str, ports: str) -> tuple[HostPort, ...]:
-    """Both may be lists, with commas."""
+    """Pair hosts with ports in canonical form. Both may be comma-separated lists."""
     default_port = ENGINES[engine].default_port if engine in ENGINES else ""
     if not hosts and not default_port:
         return ()
@@ -117,7 +117,7 @@ def _canonical_host(host: str) -> str:
 
 
 def _defaults(engine: str, options: Mapping[str, str]) -> dict[str, str]:
-    """What the driver takes from elsewhere, if the URL does not say."""
+    """Return what the driver takes from the environment or option files where the URL is silent."""
     if engine == "postgresql":
         found = {name: os.environ.get(variable, "") for name, variable in _LIBPQ_VARIABLES.items()}
         service = _libpq_service(options.get("service") or os.environ.get("PGSERVICE"))

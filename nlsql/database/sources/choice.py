@@ -1,4 +1,4 @@
-"""From what the user typed after `--db` to the databases it names."""
+"""Resolves each `--db` name, path or URL to a `Source`, with what the configuration says of it."""
 
 import glob
 import os
@@ -36,7 +36,7 @@ class ConfiguredDatabase:
 
 
 def entry_for(choice: str, settings: Settings) -> ConfiguredDatabase:
-    """A name gives its own entry. A path or a URL gets the restrictions of all that it reaches."""
+    """Return a name's own entry. A path or URL inherits the restrictions of all it reaches."""
     if database := settings.databases.get(choice):
         return _named(choice, database)
     location, typed = split_credentials(choice)
@@ -104,7 +104,7 @@ def _entries(settings: Settings) -> Iterator[ConfiguredDatabase]:
 
 
 def _is_account_of(entry: ConfiguredDatabase, location: str, typed: Credentials) -> bool:
-    """Another token may be another account, whatever the user is called."""
+    """Whether the location uses the entry's account. Another token may be another account."""
     has_its_secrets = typed.parameters.items() <= entry.credentials.parameters.items()
     return has_its_secrets and is_same_account(entry.location, location)
 
@@ -121,14 +121,18 @@ def _with_shared_permissions(entries: Sequence[DatabaseSettings]) -> DatabaseSet
 
 
 def _restriction(database: DatabaseSettings) -> Restriction:
-    lists = (database.include, database.exclude, database.secret, database.not_secret)
-    return Restriction(*map(tuple, lists))
+    return Restriction(
+        include=tuple(database.include),
+        exclude=tuple(database.exclude),
+        secret=tuple(database.secret),
+        not_secret=tuple(database.not_secret),
+    )
 
 
 def _from_neighbour(
     entry: ConfiguredDatabase, location: str, *, has_own_entry: bool
 ) -> list[Restriction]:
-    """From an entry for the same server, with another default database."""
+    """Return the restrictions of an entry for the same server with another default database."""
     restriction = _restriction(entry.settings)
     theirs, ours = address_of(entry.location), address_of(location)
     if not (theirs and ours and ours.database and ours.database != theirs.database):
@@ -146,7 +150,7 @@ def _from_neighbour(
 
 
 def _completed(typed: Credentials, own: Sequence[ConfiguredDatabase], location: str) -> Credentials:
-    """With what the entries for the same account supply, as long as they agree."""
+    """Fill in missing credentials from the entries for the same account, if they agree."""
     passwords = {entry.credentials.password for entry in own} - {None}
     password = typed.password or (passwords.pop() if len(passwords) == 1 else None)
     offers = [entry.credentials.parameters for entry in own if entry.credentials.parameters]
@@ -175,7 +179,7 @@ def _chosen_databases(settings: Settings) -> list[str]:
 
 
 def find_sources(settings: Settings, today: date, resources: ExitStack) -> list[Source]:
-    """The chosen databases. What is made for them lasts as long as `resources`."""
+    """Return the chosen databases. Their temporary files last as long as `resources`."""
     found: list[Source] = []
     files: list[tuple[Source, DatabaseSettings]] = []
     for choice in _chosen_databases(settings):
@@ -202,15 +206,15 @@ def _source(name: str, entry: ConfiguredDatabase, settings: Settings) -> Source:
     return Source(
         name,
         entry.location,
-        entry.credentials.password,
-        tuple(database.include),
-        tuple(database.exclude),
-        tuple(database.allow_functions),
-        database.read_only_account,
-        tuple(database.secret),
-        tuple(database.not_secret),
-        settings.private,
-        (database.knowledge,) if database.knowledge else (),
+        password=entry.credentials.password,
+        include=tuple(database.include),
+        exclude=tuple(database.exclude),
+        allow_functions=tuple(database.allow_functions),
+        read_only_account=database.read_only_account,
+        secret=tuple(database.secret),
+        not_secret=tuple(database.not_secret),
+        is_private=settings.private,
+        knowledge=(database.knowledge,) if database.knowledge else (),
         # A token may decide what is visible, and the cache must not be keyed by one.
         is_temporary=any(not parameter.lower().startswith("ssl") for parameter in secrets),
         refresh=settings.refresh,
@@ -220,7 +224,7 @@ def _source(name: str, entry: ConfiguredDatabase, settings: Settings) -> Source:
 
 
 def portable_choices(settings: Settings) -> list[str]:
-    """The chosen databases as they can be stored: from any folder, and with no secret."""
+    """Return the choices in a form to store: valid from any folder, and with no secrets."""
     return [
         choice if choice in settings.databases else anchored(location_of(choice, settings))
         for choice in _chosen_databases(settings)
@@ -228,7 +232,7 @@ def portable_choices(settings: Settings) -> list[str]:
 
 
 def location_of(choice: str, settings: Settings) -> str:
-    """Without secrets."""
+    """Return the path or URL of a choice, without secrets."""
     database = settings.databases.get(choice)
     return split_credentials(database.url if database else choice)[0]
 

@@ -1,4 +1,4 @@
-"""Making one database of the data files that are given together."""
+"""Combines the data files that are given together into one `Source`."""
 
 import fnmatch
 import glob
@@ -50,7 +50,7 @@ def gather(
 
 
 def _not_secret(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[str]:
-    """One file's exceptions do not hold for the columns of another."""
+    """Yield each file's `not_secret` patterns, narrowed so that they exempt no other file."""
     for source, table in zip(sources, tables, strict=True):
         others = [other.lower() for other in tables if other != table]
         own = Restriction(not_secret=source.not_secret)
@@ -65,7 +65,7 @@ def _not_secret(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[st
 
 
 def _inherited(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[Restriction]:
-    """A file whose table's name is taken keeps its restrictions under the new one."""
+    """Yield each file's restrictions, under its table's new name if the usual one was taken."""
     for source, table in zip(sources, tables, strict=True):
         if table == (usual := table_name(source.location)):
             yield from source.inherited

@@ -20,9 +20,9 @@ _INCIDENTAL = {"application_name", "connect_timeout", "charset", "source", "clie
 
 
 def identity_of(location: str) -> str | None:
-    """A file's real path, a server's URL in one form and with no user, or `demo`.
+    """Return a file's real path, a server's canonical URL without the user, or `demo`.
 
-    `location` holds no secrets. A pipe has none, since it may carry anything next time.
+    `location` holds no secrets. A pipe has no identity, since it may carry anything next time.
     """
     if is_pipe(location):
         return None
@@ -44,7 +44,7 @@ def identity_of(location: str) -> str | None:
 
 
 def identities_of(locations: Sequence[str]) -> tuple[str, ...]:
-    """Of the parts of one database, such as files given together. Empty if any has none."""
+    """Return the identities of a database's parts, such as its files. Empty if any has none."""
     identities = [identity_of(location) for location in locations]
     return () if None in identities else tuple(sorted(set(filter(None, identities))))
 
@@ -79,7 +79,7 @@ def may_share_tables(first: str, second: str) -> bool:
 
 
 def is_same_account(first: str, second: str) -> bool:
-    """Whether both reach the same database as the same user, by the same route."""
+    """Whether both locations reach the same database as the same user, by the same route."""
     if not (addresses := _addresses(first, second)):
         return first == second or _are_one_file(first, second)
     one, other = (

@@ -1,4 +1,4 @@
-"""What a location after `--db` is, and what it is called."""
+"""Classifies and names a `--db` location: a database file, a data file, a pipe or a URL."""
 
 import re
 from pathlib import Path
@@ -70,7 +70,7 @@ def is_pipe(location: str) -> bool:
 
 
 def anchored(location: str) -> str:
-    """A location that means the same from any working directory."""
+    """Make a file's location absolute, so that it means the same from any folder."""
     return str(file.absolute()) if (file := file_of(location)) else location
 
 

@@ -1,4 +1,4 @@
-"""Taking the password and other secrets out of a URL at once, so nothing later can show them."""
+"""Splits the password and other secrets off a URL at once, and masks them in any text."""
 
 import json
 import re
@@ -45,7 +45,7 @@ class Credentials:
 
 
 def split_credentials(location: str) -> tuple[str, Credentials]:
-    """The URL with no password and with its secret parameters masked, and what was taken out.
+    """Return the URL with no password and its secret parameters masked, and the secrets.
 
     The password may hold @, # or / unencoded.
     """
@@ -105,7 +105,7 @@ def hide_passwords(text: str, known: Iterable[str | None] = ()) -> str:
 
 
 def holds_url_password(text: str) -> bool:
-    """Or any other secret in a database URL."""
+    """Whether the text has a database URL with a password or any other secret in it."""
     return _hide_in_urls(text) != text
 
 
@@ -123,7 +123,7 @@ def _hide_in_urls(text: str) -> str:
 
 
 def _masked(name: str, value: str) -> str | None:
-    """What is shown for a parameter's value, or None if it holds no secret."""
+    """Return the text to show for a parameter's value, or None if it holds no secret."""
     if not (value == MASK or (value and _is_secret_name(name)) or _holds_secret(value)):
         return None
     if name.lower() != "odbc_connect":
@@ -140,13 +140,13 @@ def _is_secret_name(name: str) -> bool:
 
 
 def _holds_secret(value: str) -> bool:
-    """As a connection string, a JSON object or a proxy's URL may."""
+    """Whether a secret is nested in the value, as in a connection string, JSON or a URL."""
     names = _INNER_NAME.findall(value)
     return any(map(_is_secret_name, names)) or bool(_USER_PASSWORD.search(value))
 
 
 def _secret_parts(value: str) -> Iterator[str]:
-    """The value, and the pieces of it that a driver sends on their own."""
+    """Yield the value, and the pieces of it that a driver may send separately."""
     parts = [value]
     parts += [text for key, text in odbc_fields(value).items() if _is_secret_name(key)]
     with suppress(ValueError, TypeError):
@@ -158,5 +158,5 @@ def _secret_parts(value: str) -> Iterator[str]:
 
 
 def _lacks_host(rest: str) -> bool:
-    """`user:secret/database` would be read as a host and a port, and shown as them."""
+    """Detect `user:secret/database`, which would be read and shown as a host and a port."""
     return bool(re.match(r"[^/?\[:]*:(?!\d*(?:[/?,]|$))", rest))

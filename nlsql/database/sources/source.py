@@ -1,4 +1,4 @@
-"""One database, as the worker process is told of it."""
+"""What the worker process is told about a database: its location, restrictions and limits."""
 
 import glob
 from collections.abc import Mapping
@@ -40,7 +40,7 @@ class Restriction:
     """Exceptions to this `secret` alone."""
 
     def for_table(self, old: str, new: str) -> "Restriction":
-        """For a data file whose table is called `new`, where the configuration expects `old`."""
+        """Extend the patterns that match the table `old` to a data file's table called `new`."""
 
         def extended(patterns: tuple[str, ...], *, of_columns: bool) -> tuple[str, ...]:
             added = []
@@ -75,11 +75,11 @@ class Source:
     """Whether every value is hidden from the model, and not only the secrets."""
     knowledge: tuple[str, ...] = field(default=(), repr=False)
     is_temporary: bool = False
-    """Then nothing about it is worth a place in the cache."""
+    """If so, nothing about it is cached."""
     refresh: bool = field(default=False, repr=False)
     """Whether to ignore what the cache has."""
     data_files: tuple[DataFile, ...] = ()
-    """Then `location` is a private folder, for their tables and for what spills from memory."""
+    """With these, `location` is a private folder for their tables and for spills from memory."""
     secret_parameters: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     inherited: tuple[Restriction, ...] = ()
     """From other entries of the configuration that reach the same tables."""
@@ -98,17 +98,17 @@ class Source:
 
     @property
     def identities(self) -> tuple[str, ...]:
-        """One, or one for each data file. Empty if it comes from a pipe."""
+        """The database's identity, or one for each data file. Empty if it comes from a pipe."""
         return identities_of(self.origins or [self.location])
 
     @property
     def cache_key(self) -> CacheKey:
-        """Also tells apart whatever changes the visible schema: user, parameters and settings."""
+        """A key that also covers what changes the visible schema: user, parameters, settings."""
         address = None if self.files else address_of(self.location)
         return CacheKey(self.identities, self.files, repr((replace(self, location=""), address)))
 
     def data_version(self) -> object:
-        """Changes whenever the data does. None for a server, where that cannot be known."""
+        """Return a value that changes with the data. None for a server, where it is unknown."""
         if self.data_files:
             return [stamp(path) for path in self.files]
         if not (file := self.file):
@@ -120,7 +120,7 @@ class Source:
 class Limits:
     seconds: float
     rows: int
-    """How many are kept in memory. An export has no such limit."""
+    """How many rows are kept in memory. An export has no such limit."""
     counting_seconds: float = 0
     """How long to go on reading past those, to learn how many there are."""
     memory_bytes: int = 2**30

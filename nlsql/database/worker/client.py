@@ -1,4 +1,4 @@
-"""Starting the worker process, talking to it, and ending it."""
+"""The parent's end of the worker process: sending requests, reading replies and ending it."""
 
 import contextlib
 import pickle
@@ -62,7 +62,7 @@ class WorkerProcess:
         return reply
 
     def stop(self) -> None:
-        """Closing its input tells the worker to cancel and leave. If it cannot, it is killed."""
+        """Close the worker's input, which tells it to cancel and exit. Kill it if it does not."""
         assert self._process.stdin
         try:
             with contextlib.suppress(BrokenPipeError):
@@ -89,7 +89,7 @@ class WorkerProcess:
 
 
 class RowStream:
-    """Only the time that the database takes counts, and none that the reader does."""
+    """A query's rows as they arrive. Only the database's time counts against the limit."""
 
     def __init__(self, worker: WorkerProcess, seconds: float) -> None:
         self.header = Rows()
@@ -100,7 +100,7 @@ class RowStream:
 
     @property
     def summary(self) -> Rows:
-        """No rows, but all else that is known of the result so far."""
+        """All that is known of the result so far, without its rows."""
         return replace(self.header, losses=self._tail.losses, seconds=self._tail.seconds)
 
     def start(self, request: RunQuery) -> None:
@@ -117,7 +117,7 @@ class RowStream:
         return reply.pickled_rows if isinstance(reply, Batch) else None
 
     def count_rest(self, seconds: float) -> int | None:
-        """How many rows are unread, if they all come within `seconds`."""
+        """Read and count the remaining rows. Return None if they take more than `seconds`."""
         count, deadline = 0, time.monotonic() + seconds
         try:
             while (left := deadline - time.monotonic()) > 0:

@@ -36,7 +36,7 @@ _IDLE_SECONDS = 2
 
 
 def limit_memory(limit: int, *, spills: bool) -> None:
-    """An engine that `spills` to disk reserves far more than it uses, so only its use counts."""
+    """Cap memory. An engine that `spills` reserves far more than it uses, so its use is polled."""
     if sys.platform != "linux":
         return
     if spills:
@@ -85,7 +85,7 @@ class Worker:
             return self._requests.get()
 
     def _answer(self, request: Request) -> None:
-        """A query ends at its limit even if the parent, which would end it, is suspended."""
+        """Send the replies, enforcing the time limit here too in case the parent is suspended."""
         deadline = time.monotonic() + self._limits.seconds
         try:
             with closing(self._replies_to(request)) as replies:
@@ -98,7 +98,7 @@ class Worker:
             self._outbox.put(timed_out(self._limits.seconds))
 
     def _listen(self) -> None:
-        """Input ends on a timeout, on Ctrl-C and when the parent dies. Each ends the query."""
+        """Queue requests until input ends (timeout, Ctrl-C, dead parent), then cancel and exit."""
         try:
             while True:
                 self._requests.put(pickle.load(sys.stdin.buffer))

@@ -1,4 +1,4 @@
-"""Cutting a cursor's rows into batches of bounded size, in types that need no driver to read."""
+"""The requests that the worker takes, and the replies that it sends."""
 
 from dataclasses import dataclass, field
 
@@ -19,7 +19,7 @@ class ReadSchema:
 
 @dataclass(frozen=True)
 class RereadSchema:
-    """The reply is None if it has not changed."""
+    """The reply is the new Schema, or None if it has not changed."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Sample:
     values: dict[str, dict[str, int]] = field(default_factory=dict)
     """How often each column has each value, commonest first. Both are by `sql_name`."""
     masked: dict[str, Kind] = field(default_factory=dict)
-    """What has been left out of those, by column."""
+    """The kind of value that was left out of `values`, by column."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""The worker's replies on their way out. A slow reader must not keep a query open."""
+"""Sends the worker's replies: rows go in bounded batches, and are spooled for a slow reader.
+
+The batches hold only types that need no driver to read. Spooling keeps a slow reader from holding a
+query open.
+"""
 
 import datetime
 import os
@@ -25,7 +29,7 @@ _PLAIN_TYPES = {type(None), str, int, float, bool, Decimal, bytes}
 
 
 class Outbox:
-    """Replies that the reader has not taken wait in memory, and then in a file with no name."""
+    """Queues unread replies in memory, and then in an unnamed temporary file."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe = pipe
@@ -36,7 +40,7 @@ class Outbox:
         Thread(target=self._deliver, daemon=True).start()
 
     def put(self, reply: object, deadline: float | None = None) -> None:
-        """With a `deadline`, it raises TimeoutError if there is no room for the reply by then."""
+        """Queue a reply. With a `deadline`, raise TimeoutError if there is no room by then."""
         data = pickle.dumps(reply)
         with self._changed:
             if deadline is None or len(self._waiting) < _IN_MEMORY:
@@ -86,7 +90,7 @@ class Outbox:
 
 
 def _open_spool() -> IO[bytes]:
-    """Beside the cache if it can be, since the system's temporary folder may be in memory."""
+    """Open a file beside the cache if possible, since the temporary folder may be in memory."""
     with suppress(OSError):
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = cache_folder() if os.access(cache_folder(), os.W_OK) else None

@@ -1,4 +1,4 @@
-"""Bounded looks at a table: for values that help to write a filter, and for those to mask."""
+"""Reads a few rows of a table, to find values that help to write filters and values to mask."""
 
 import re
 from collections import Counter
@@ -31,7 +31,7 @@ _NEITHER_TEXT_NOR_DATE = re.compile(
 
 
 def sampled_columns(table: Table) -> list[Column]:
-    """None of a view, which may read all of its tables to give one row."""
+    """Choose the columns to sample. A view has none: one row may cost a scan of its tables."""
     if table.kind == "view":
         return []
     columns = (column for column in table.columns if not _NEITHER_TEXT_NOR_DATE.match(column.type))
@@ -39,7 +39,7 @@ def sampled_columns(table: Table) -> list[Column]:
 
 
 def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: float) -> Sample:
-    """From its first rows, and its last by their key. Nothing that is masked is in it."""
+    """Count the values in a table's first rows, and its last by key, leaving out masked ones."""
     columns = sampled_columns(table)
     limit = min(_MAX_ROWS_PER_END, _CELLS_PER_END // len(columns))
     select = _select(table, columns, engine, MAX_VALUE_CHARACTERS + 1)
@@ -64,7 +64,11 @@ def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: floa
 
 
 def _unmasked_values(column: Column, found: Profile, seen: Values) -> Iterable[str]:
-    """None from beside a secret or under a telling name: they may be more of the same."""
+    """Return the column's values that are safe to show.
+
+    A column that holds a secret, or whose name suggests what was found in it, gives none: its other
+    values may be more of the same.
+    """
     is_suspect = found.contains and (kind_of_name(column.name) or found.contains.is_secret)
     if (is_suspect and not found.key) or (found.keyed and not found.key):
         return ()
@@ -80,7 +84,7 @@ def _unmasked_values(column: Column, found: Profile, seen: Values) -> Iterable[s
 def first_rows(
     table: Table, columns: Sequence[Column], engine: Engine, backstop: float
 ) -> tuple[Values, bool]:
-    """The first rows, and whether they are all. There are none if they are slow to come."""
+    """Return a table's first rows by column, and whether they are all. Empty if too slow."""
     limit = max(20, min(_LOOK_ROWS, _LOOK_CELLS // len(columns)))
     select = _select(table, columns, engine, MAX_CELL_CHARACTERS)
     try:
@@ -91,12 +95,12 @@ def first_rows(
 
 
 def is_free_text(column: Column, values: Collection[str]) -> bool:
-    """Nobody filters by the whole of such a value, and there is no telling what is in it."""
+    """Whether the column is free text, which nobody filters by whole and may hold anything."""
     return names_free_text(column.name) or 3 * sum(map(is_prose, values)) > len(values)
 
 
 def is_prose(text: str) -> bool:
-    """A title can be as long, but has more capitals and ends in no full stop."""
+    """Whether the text is prose. A title can be as long, but has more capitals and no full stop."""
     words = text.split()
     if len(text) > MAX_VALUE_CHARACTERS or re.search(r"[。，！？]|^\s*[{\[]\W*\"", text):
         return True

@@ -1,4 +1,4 @@
-"""What the worker does with a database: survey it, sample it, and run guarded queries."""
+"""Serves the worker's requests on one database: its schema, samples and guarded queries."""
 
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -45,7 +45,10 @@ class SurveyResult:
 
 
 def survey(engine: Engine, source: Source, known: SurveyResult | None = None) -> SurveyResult:
-    """`known` comes back if it still holds, or if only a whole new survey could tell."""
+    """Read the schema and its access rules, or take them from the cache.
+
+    Returns `known` if its fingerprint still holds, or if the engine has no fingerprint.
+    """
     # Taken first, so that a change during the survey shows next time.
     state = engine.fingerprint()
     fingerprint = None if state is None else digest(state)
@@ -80,7 +83,7 @@ class Service:
         return self._surveyed.schema
 
     def resurvey(self) -> Schema | None:
-        """None if the schema has not changed. The rows may have."""
+        """Return the new schema, or None if it is unchanged. Screens reset, as rows may differ."""
         known = self._surveyed
         self._engine.disconnect()
         self._surveyed = survey(self._engine, self._source, known)

@@ -8,7 +8,7 @@ _spare: list["subprocess.Popen[bytes]"] = []
 
 
 def launch_ahead() -> None:
-    """It then imports its libraries on another core. Unused, it ends when this process does."""
+    """Start a spare worker, which imports on another core. Unused, it ends with this process."""
     _spare.append(_launch())
 
 
