@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from nlsql.cli.commands.demo import QUESTION, RECORDING
+from nlsql.cli.commands.setup import QUESTION, RECORDING
 from nlsql.config import Settings
 from nlsql.output.text import write_text
 from nlsql.output.trace import Trace

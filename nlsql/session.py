@@ -1,9 +1,10 @@
-"""The wiring: settings in, a stream of events out."""
+"""The application as every front sees it: settings in, events and stored results out."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from datetime import date
+from pathlib import Path
 from threading import RLock, Thread
 from typing import TYPE_CHECKING, Self
 
@@ -38,8 +39,11 @@ if TYPE_CHECKING:
     from nlsql.catalog.catalog import Catalog
     from nlsql.knowledge.knowledge import Example, Knowledge
     from nlsql.model.connect import Models
+    from nlsql.store.examples.files import Approved
     from nlsql.store.saved.file import SavedQuestion
     from nlsql.tools.workspace import Workspace
+
+ExampleFilter = Callable[["Example"], bool]
 
 MAX_QUESTION_CHARACTERS = 10_000
 _COUNTING_SECONDS = 2
@@ -57,17 +61,15 @@ class Session:
         on_progress: OnProgress = lambda _: None,
     ) -> None:
         """`notify` is told of surprising set-up. `approve` is asked before each query."""
-        self.settings = settings = _ready_for_recordings(settings)
+        self.settings = settings = _with_recorded_date(settings)
         self._locale = find_locale(settings.locale)
         self._notify, self._approve, self._on_progress = notify, approve, on_progress
         self._models: Models | None = None
-        self.may_follow: Callable[[Example], bool] = lambda _: True
-        """Which examples a model may be given. An evaluation withholds its own answers."""
-        self._opening = RLock()
-        self._studied: tuple[dict[str, Catalog], Knowledge] | None = None
+        self._lock = RLock()
+        self._loaded: tuple[dict[str, Catalog], Knowledge] | None = None
         self._model_resources = ExitStack()
         self.databases, self._database_resources = self._open_databases(settings)
-        # Aside, since it looks at every cached file's source, and one may be on a slow mount.
+        # In a thread, since it looks at every cached file's source, and one may be on a slow mount.
         self._pruning = Thread(target=prune, args=[cache_folder()], daemon=True)
         self._pruning.start()
 
@@ -105,21 +107,23 @@ class Session:
                 database.connect()
             self._database_resources.close()
             self.settings, self.databases = settings, databases
-            self._database_resources, self._studied = resources.pop_all(), None
+            self._database_resources, self._loaded = resources.pop_all(), None
 
-    def workspace(self, question: str = "") -> "Workspace":
+    def workspace(
+        self, question: str = "", example_filter: ExampleFilter | None = None
+    ) -> "Workspace":
         """What the tools work on for one question, with the schemas as they are now."""
         from nlsql.store.examples import migrate, recall
         from nlsql.tools import TOOLS
         from nlsql.tools.workspace import Workspace
 
-        catalogs, knowledge = self._study()
+        catalogs, knowledge = self._load_catalogs()
         for catalog in catalogs.values():
             catalog.refresh()
         settings = self.settings
         # The demo's replay runs without the configuration, which places old examples.
         if not settings.replay:
-            with self._opening:
+            with self._lock:
                 migrate(settings)
         approved = recall(self.today, [database.source for database in self.databases.values()])
         return Workspace(
@@ -129,15 +133,24 @@ class Session:
             budget=Budget(settings.run_seconds, settings.max_tokens, settings.max_cost),
             is_private=settings.private,
             knowledge=knowledge,
-            examples=list(filter(self.may_follow, [*knowledge.examples, *approved])),
+            examples=list(filter(example_filter, [*knowledge.examples, *approved])),
         )
 
-    def ask(self, question: str, history: History | None = None) -> Iterator[Event]:
-        """Yield the run's events, the last of which is Finished. Only wrong usage raises."""
+    def ask(
+        self,
+        question: str,
+        history: History | None = None,
+        *,
+        example_filter: ExampleFilter | None = None,
+    ) -> Iterator[Event]:
+        """Yield the run's events, the last of which is Finished. Only wrong usage raises.
+
+        The model gets only examples that pass `example_filter`. An evaluation withholds its own.
+        """
         question, started = checked_question(question), time.monotonic()
         try:
-            self._study()
-            models, workspace = self.open_models(), self.workspace(question)
+            self._load_catalogs()
+            models, workspace = self.open_models(), self.workspace(question, example_filter)
         except (DatabaseError, ModelError) as error:
             yield from self.failed_run(question, error, time.monotonic() - started)
             return
@@ -211,15 +224,48 @@ class Session:
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)
 
+    def save(self, path: Path, finished: Finished, earlier: History) -> None:
+        """Write a run's steps to `path`, for `rerun`. `earlier` is the conversation before it."""
+        from nlsql.store.saved.capture import capture
+        from nlsql.store.saved.file import write_saved
+
+        # A database that could not be opened would be tried again.
+        databases = {} if finished.answer.error else self.databases
+        dialects = {name: database.schema.dialect for name, database in databases.items()}
+        saved = capture(finished, earlier, portable_choices(self.settings), dialects, self.today)
+        write_saved(path, saved.model_copy(update=self.settings.for_files()))
+
+    def approve_example(self, question: str, answer: Answer) -> tuple[str, "Approved"]:
+        """Store an answer's queries as an example for similar questions. Returns its id too."""
+        from nlsql.store.examples import approve, migrate
+
+        queries = [result.query for result in answer.basis if result.query]
+        if answer.status is not Status.ANSWERED or not queries:
+            raise UsageError("That gave no answer from the data, so it has no SQL to approve.")
+        name, *others = {query.database for query in queries}
+        if others or name not in self.databases:
+            raise UsageError("An example must be on one database, and one that is open.")
+        database, sql = self.databases[name], [query.sql for query in queries]
+        migrate(self.settings)
+        question = checked_question(question)
+        return approve(question, database.source, sql, database.schema.dialect, self.today)
+
+    def remember(self, history: History) -> None:
+        """Store the conversation for `--continue`, if the settings allow. Raises OSError."""
+        from nlsql.store.conversation import store_last_run
+
+        if self.settings.remember and history.exchanges:
+            store_last_run(portable_choices(self.settings), self.settings.for_files(), history)
+
     def export(self, finished: Finished, *, is_checked: bool = True) -> Export:
-        is_due = is_checked and not finished.answer.rows.columns
-        check = self._check if is_due else None
+        needs_check = is_checked and not finished.answer.rows.columns
+        check = self._check if needs_check else None
         return Export(finished, self.databases, self.settings.max_rows, check)
 
     def open_models(self) -> "Models":
         from nlsql.model.connect import open_models
 
-        with self._opening:
+        with self._lock:
             if self._models is None:
                 # A mistyped database is reported before gigabytes of model are fetched.
                 opening = open_models(self.settings, self.today, self._notify, self.connect)
@@ -227,12 +273,12 @@ class Session:
         self.connect()
         return self._models
 
-    def _study(self) -> tuple[dict[str, "Catalog"], "Knowledge"]:
+    def _load_catalogs(self) -> tuple[dict[str, "Catalog"], "Knowledge"]:
         from nlsql.catalog.catalog import Catalog
         from nlsql.knowledge.folder import read_knowledge
 
-        with self._opening:
-            if self._studied is None:
+        with self._lock:
+            if self._loaded is None:
                 folders = [
                     (name, folder)
                     for name, each in self.databases.items()
@@ -247,8 +293,8 @@ class Session:
                     )
                     for name, each in self.databases.items()
                 }
-                self._studied = catalogs, knowledge
-            return self._studied
+                self._loaded = catalogs, knowledge
+            return self._loaded
 
     def _check(self, query: Query, rows: Rows | None) -> tuple[Caveat, ...]:
         from nlsql.checks.mistakes import find_mistakes
@@ -258,7 +304,7 @@ class Session:
     def _catalog(self, name: str) -> "Catalog":
         from nlsql.catalog.catalog import Catalog
 
-        return self._studied[0][name] if self._studied else Catalog(self.databases[name])
+        return self._loaded[0][name] if self._loaded else Catalog(self.databases[name])
 
     def _logged(self, events: Iterable[Event]) -> Iterator[Event]:
         from nlsql.store.run_log.files import logged
@@ -287,7 +333,7 @@ class Session:
             return databases, resources.pop_all()
 
 
-def _ready_for_recordings(settings: Settings) -> Settings:
+def _with_recorded_date(settings: Settings) -> Settings:
     """A replay takes its date from the recording, whose replies have dates in them."""
     if not (settings.record or settings.replay):
         return settings

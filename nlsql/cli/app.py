@@ -9,17 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from nlsql import __version__
-from nlsql.cli.commands.ask import ask
-from nlsql.cli.commands.cache import cache
-from nlsql.cli.commands.demo import demo
-from nlsql.cli.commands.doctor import doctor
-from nlsql.cli.commands.eval import eval
-from nlsql.cli.commands.init import init
-from nlsql.cli.commands.log import log, stats
-from nlsql.cli.commands.memory import approve, forget, memory
-from nlsql.cli.commands.run import run
-from nlsql.cli.commands.schema import schema
-from nlsql.cli.commands.sql import sql
+from nlsql.cli.commands import query, review, setup
 from nlsql.database.sources.passwords import hide_passwords
 
 _EXAMPLES = {
@@ -49,11 +39,20 @@ _SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
 
 
 _GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Query": [ask, sql, run, schema],
-    "Set up": [demo, init, doctor, cache],
-    "Look back and improve": [log, stats, eval, approve, memory, forget],
+    "Query": [query.ask, query.sql, query.run, query.schema],
+    "Set up": [setup.demo, setup.init, setup.doctor, setup.cache],
+    "Look back and improve": [
+        review.log,
+        review.stats,
+        review.eval,
+        review.approve,
+        review.memory,
+        review.forget,
+    ],
 }
-_COMMANDS = {each.__name__: (each, group) for group, own in _GROUPS.items() for each in own}
+_COMMANDS = {
+    each.__name__: (each, group) for group, commands in _GROUPS.items() for each in commands
+}
 
 
 def examples_for(command: str) -> str | None:
@@ -65,9 +64,9 @@ def examples_for(command: str) -> str | None:
 def _command(name: str) -> Any:
     """Built only when it is needed, since reading all their signatures takes a while."""
     function, group = _COMMANDS[name]
-    alone = typer.Typer(add_completion=False)
-    alone.command(rich_help_panel=group, epilog=examples_for(name))(function)
-    return typer.main.get_command(alone)
+    program = typer.Typer(add_completion=False)
+    program.command(rich_help_panel=group, epilog=examples_for(name))(function)
+    return typer.main.get_command(program)
 
 
 class _AskByDefault(TyperGroup):
@@ -80,9 +79,9 @@ class _AskByDefault(TyperGroup):
         return _command(cmd_name) if cmd_name in _COMMANDS else None
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        own = {"--help", "-h", *(name for each in self.params for name in each.opts)}
+        own_flags = {"--help", "-h", *(name for each in self.params for name in each.opts)}
         is_completing_the_first_word = ctx.resilient_parsing and not args
-        if own.isdisjoint(args[:1]) and not is_completing_the_first_word:
+        if own_flags.isdisjoint(args[:1]) and not is_completing_the_first_word:
             at = self._first_word(args)
             is_command = at is not None and args[at] in _COMMANDS
             args = [args.pop(at), *args] if at is not None and is_command else ["ask", *args]

@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from nlsql.errors import UsageError
+from nlsql.output.formats import STREAM_FORMATS
 
 if TYPE_CHECKING:
     from nlsql.config import Settings
 
-FormatName = Literal["text", "json", "jsonl", "csv", "tsv", "markdown"]
+    FormatName = str
+else:
+    # typer takes its choices from a Literal, which a type checker cannot build from a table.
+    FormatName = Literal[STREAM_FORMATS]
+
 _MAX_BYTES = 10 * 2**20
 
 
@@ -125,6 +130,7 @@ Confirm = Annotated[
 Format = Annotated[
     FormatName | None, _option("--format", "-f", panel="Output", help="What is written (text).")
 ]
+TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", "-f")]
 Output = Annotated[
     Path | None,
     _option(
@@ -162,7 +168,7 @@ Quiet = Annotated[
 
 
 def settings_from(given: Mapping[str, Any], **defaults: object) -> "Settings":
-    """`given` is a command's arguments. Those that are named after a setting set it."""
+    """Load the settings, overridden by those of a command's arguments that share their names."""
     from nlsql.config import Settings, load_settings
 
     flags = {name: value for name, value in given.items() if name in Settings.model_fields}

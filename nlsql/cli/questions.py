@@ -8,7 +8,6 @@ from pathlib import Path
 import typer
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
-from nlsql.cli.conversation import remember, save
 from nlsql.cli.options import read_stdin
 from nlsql.cli.reporter import USAGE_EXIT, Reporter, failed, last_of
 from nlsql.config import Settings
@@ -23,26 +22,26 @@ _Outcome = tuple[Finished, int | None]
 """A run, and an exit code that overrides its status's."""
 
 
-def answer_all(questions: Sequence[str], session: Session, report: Reporter, jobs: int) -> int:
+def _answer_all(questions: Sequence[str], session: Session, reporter: Reporter, jobs: int) -> int:
     """Returns the first exit code that is not 0."""
     try:
         # A missing model or database is one error, and not one for each question.
         session.open_models()
     except (DatabaseError, ModelError) as error:
-        return report.deliver(last_of(session.failed_run(questions[0], error)))
-    with report.collecting():
-        return _deliver_all(questions, session, report, jobs)
+        return reporter.deliver(last_of(session.failed_run(questions[0], error)))
+    with reporter.collecting():
+        return _deliver_all(questions, session, reporter, jobs)
 
 
-def _deliver_all(questions: Sequence[str], session: Session, report: Reporter, jobs: int) -> int:
+def _deliver_all(questions: Sequence[str], session: Session, reporter: Reporter, jobs: int) -> int:
     stdout = open_console()
     codes: list[int] = []
-    for finished, code in _outcomes(questions, session, report, jobs):
-        if report.destination.format == "text":
+    for finished, code in _outcomes(questions, session, reporter, jobs):
+        if reporter.destination.format == "text":
             stdout.print(
                 plain("\n" * bool(codes) + f"> {finished.question}", "cyan"), soft_wrap=True
             )
-        delivered = report.deliver(finished, session)
+        delivered = reporter.deliver(finished, session)
         codes.append(code or delivered)
         if finished.answer.status is Status.CANCELLED:
             # Raised, so that half a batch does not replace the file that -o names.
@@ -51,25 +50,25 @@ def _deliver_all(questions: Sequence[str], session: Session, report: Reporter, j
 
 
 def _outcomes(
-    questions: Sequence[str], session: Session, report: Reporter, jobs: int
+    questions: Sequence[str], session: Session, reporter: Reporter, jobs: int
 ) -> Iterator[_Outcome]:
     def answer(question: str) -> _Outcome:
         # Traces that overlap cannot be read.
-        follow = report.follow if jobs == 1 else last_of
+        follow = reporter.follow if jobs == 1 else last_of
         try:
             return follow(session.ask(question)), None
         except NlsqlError as error:
             return failed(question, error), USAGE_EXIT if isinstance(error, UsageError) else None
 
-    shows_progress = report.stderr.is_interactive and not report.quiet
+    shows_progress = reporter.stderr.is_interactive and not reporter.quiet
     if jobs == 1:
         for number, question in enumerate(questions, 1):
             if shows_progress:
-                report.stderr.print(plain(f"Question {number} of {len(questions)}", "dim"))
+                reporter.stderr.print(plain(f"Question {number} of {len(questions)}", "dim"))
             yield answer(question)
         return
     columns = (SpinnerColumn(), MofNCompleteColumn(), "questions", TimeElapsedColumn())
-    progress = Progress(*columns, console=report.stderr, transient=True, redirect_stdout=False)
+    progress = Progress(*columns, console=reporter.stderr, transient=True, redirect_stdout=False)
     task = progress.add_task("", total=len(questions))
     # Its threads are daemons, so Ctrl-C does not wait for the model calls in flight.
     with ThreadPool(jobs) as pool:
@@ -86,26 +85,27 @@ def _outcomes(
 
 
 def ask_once(
-    question: str, history: History, settings: Settings, report: Reporter, save_to: Path | None
+    question: str, history: History, settings: Settings, reporter: Reporter, save_to: Path | None
 ) -> int:
     question = checked_question(question)
     if save_to:
         check_replaceable(save_to, question)
-    with report.open_session(settings) as session:
-        finished = report.follow(session.ask(question, history))
+    with reporter.open_session(settings) as session:
+        finished = reporter.follow(session.ask(question, history))
         if (longer := history.after(finished)) is not history:
-            remember(longer, session, report)
+            reporter.remember(longer, session)
         # First, since a reader that leaves early ends the program.
         problem = None
         try:
             if save_to:
-                save(save_to, finished, history, session, report)
+                session.save(save_to, finished, history)
+                reporter.saved(save_to)
         except UsageError as error:
             problem = str(error)
-        code = report.deliver(finished, session)
+        code = reporter.deliver(finished, session)
         if problem:
             # The answer has been written, so this is no record of its own.
-            report.say("Error", "red", problem)
+            reporter.say("Error", "red", problem)
             return code or USAGE_EXIT
     return code
 
@@ -114,27 +114,26 @@ def wants_repl() -> bool:
     return sys.stdin.isatty()
 
 
-def open_repl(history: History, settings: Settings, report: Reporter, config: Path | None) -> int:
+def open_repl(history: History, settings: Settings, reporter: Reporter, config: Path | None) -> int:
     from nlsql.cli.repl import run_repl
     from nlsql.cli.repl.state import State
 
-    if report.destination.path or not sys.stdout.isatty():
+    if reporter.destination.path or not sys.stdout.isatty():
         raise UsageError(
             "The REPL needs a terminal for its output. Give a question, or pipe some in."
         )
-    with report.open_session(settings) as session:
-        run_repl(State(session, report, history, config))
+    with reporter.open_session(settings) as session:
+        run_repl(State(session, reporter, history, config))
     return 0
 
 
-def ask_each_line(settings: Settings, report: Reporter, jobs: int) -> int:
-
-    if report.destination.format not in ("text", "json"):
+def ask_each_line(settings: Settings, reporter: Reporter, jobs: int) -> int:
+    if reporter.destination.format not in ("text", "json"):
         raise UsageError(
             "Questions on stdin are written as text or json, since their columns differ."
         )
     lines = read_stdin().replace("\r", "\n").split("\n")
     if not (questions := [line.strip() for line in lines if line.strip()]):
         raise UsageError("There is no question. Give one, or pipe in one for each line.")
-    with report.open_session(settings) as session:
-        return answer_all(questions, session, report, jobs)
+    with reporter.open_session(settings) as session:
+        return _answer_all(questions, session, reporter, jobs)

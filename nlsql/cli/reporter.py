@@ -18,13 +18,16 @@ from nlsql.database.sources.locations import file_of
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Answer, Caveat, Event, Finished, Progress, Status, new_run_id
+from nlsql.history import History
 from nlsql.output.console import open_console, plain, write_sql
-from nlsql.output.formats import Destination, choose_destination, open_text
+from nlsql.output.destination import Destination, choose_destination, open_text
+from nlsql.output.formats import FORMATS
 from nlsql.output.trace import Trace
 from nlsql.session import Session
 
 if TYPE_CHECKING:
     from nlsql.output.progress import ProgressView
+    from nlsql.store.examples.files import Approved
 
 USAGE_EXIT = 2
 _EXITS = {
@@ -36,7 +39,6 @@ _EXITS = {
     Status.NEEDS_INPUT: 6,
     Status.CANCELLED: 130,
 }
-_ROWS_ALONE = ("csv", "tsv", "jsonl", "xlsx")
 
 
 def on_termination(stop: Callable[[], BaseException]) -> None:
@@ -102,6 +104,25 @@ class Reporter:
         line = Text.assemble((f"{label}: ", f"bold {colour}"), plain(message))
         self.stderr.print(line, soft_wrap=True)
 
+    def remember(self, history: History, session: Session) -> None:
+        try:
+            session.remember(history)
+        except OSError as error:
+            self.say("Warning", "yellow", f"This cannot be followed up with --continue: {error}")
+
+    def saved(self, path: Path) -> None:
+        if not self.quiet:
+            self.say("Saved", "green", str(path))
+
+    def approved(self, example_id: str, example: "Approved") -> None:
+        self.say("Approved", "green", f"{example_id}  {example.question}")
+        if not example.sources:
+            self.notify(
+                "A pipe may carry other data next time, so only this SQL's shape is reused."
+            )
+        for sql in example.sql:
+            write_sql(sql, self.stderr)
+
     def follow(self, events: Iterable[Event]) -> Finished:
         if self.quiet:
             return last_of(events)
@@ -141,16 +162,17 @@ class Reporter:
     ) -> int:
         """Write a run's data and its messages, and return its exit code."""
         to = to or self.destination
+        is_rows_only = FORMATS[to.format].is_rows_only
         has_failed = finished.answer.error or finished.answer.status is Status.CANCELLED
         has_nothing = not (finished.answer.rows.columns or finished.answer.rows.truncated)
-        keeps_old_file = to.path and (has_failed or (has_nothing and to.format in _ROWS_ALONE))
+        keeps_old_file = to.path and (has_failed or (has_nothing and is_rows_only))
         # Output that broke off is not followed by a second, whole-looking record.
         if not (self._is_writing or keeps_old_file):
             self._is_writing = True
             finished = self._write(finished, session, to)
         answer = finished.answer
         is_needed = keeps_old_file or answer.status is Status.NEEDS_INPUT
-        is_left_out = keeps_old_file or to.format in _ROWS_ALONE
+        is_left_out = keeps_old_file or is_rows_only
         if answer.text and is_left_out and (is_needed or not self.quiet):
             self.stderr.print(plain(answer.text, "bold"), soft_wrap=True)
         if keeps_old_file and answer.status is Status.ANSWERED and not answer.error:
@@ -161,7 +183,7 @@ class Reporter:
         return self.conclude(answer)
 
     def conclude(self, answer: Answer) -> int:
-        """Write the messages alone."""
+        """Write an answer's warnings and error, and return its exit code."""
         self._is_writing = False
         for warning in answer.warnings:
             self.say("Warning", "yellow", warning.message)
@@ -174,7 +196,7 @@ class Reporter:
     def _write(self, finished: Finished, session: Session | None, to: Destination) -> Finished:
         if to.format == "text":
             to.write(finished, None)
-            return _owning_up_to_max_rows(finished, session.settings.max_rows if session else None)
+            return _with_max_rows_warning(finished, session.settings.max_rows if session else None)
         with session.export(finished) if session else Export(finished, {}, None) as export:
             to.write(finished, export)
             if export.is_broken and to.path:
@@ -213,7 +235,7 @@ def source_files(settings: Settings) -> list[Path]:
     return [file for file in (*files, settings.record, settings.replay) if file]
 
 
-def _owning_up_to_max_rows(finished: Finished, max_rows: int | None) -> Finished:
+def _with_max_rows_warning(finished: Finished, max_rows: int | None) -> Finished:
     rows = finished.answer.rows
     if not (rows.truncated and len(rows.values) == max_rows):
         return finished

@@ -46,7 +46,7 @@ Subject = tuple[str, CacheKey]
 
 
 @dataclass(frozen=True)
-class Entry:
+class CachedFile:
     path: Path
     kind: str
     sources: tuple[str, ...]
@@ -129,7 +129,7 @@ CATALOGS = Shelf("catalogs", 256 * 2**20)
 COPIES = Shelf("files", 10 * 2**30)
 
 
-def prune(folder: Path) -> list[Entry]:
+def prune(folder: Path) -> list[CachedFile]:
     """Remove from the cache folder whatever has outlived its source, and return the rest."""
     kept = []
     shelves = [folder / shelf.name for shelf in (COPIES, CATALOGS)]
@@ -151,7 +151,7 @@ def prune(folder: Path) -> list[Entry]:
     return kept
 
 
-def _current_entry(path: Path) -> Entry | None:
+def _current_entry(path: Path) -> CachedFile | None:
     """None if its source is gone or changed, or if it has no record that says."""
     try:
         record = json.loads(_record_path(path).read_bytes())
@@ -160,7 +160,7 @@ def _current_entry(path: Path) -> Entry | None:
         for file, recorded in record["files"].items():
             if not (now := list(stamp(Path(file)))) or recorded not in (None, now):
                 return None
-        return Entry(path, str(record["kind"]), tuple(record["sources"]), path.stat().st_size)
+        return CachedFile(path, str(record["kind"]), tuple(record["sources"]), path.stat().st_size)
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         return None
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from nlsql.core.paths import replacing
 from nlsql.errors import UsageError
-from nlsql.evaluation.scores import Attempt
+from nlsql.evaluation.scores import Trial
 from nlsql.evaluation.summary import Summary
 
 
@@ -16,7 +16,7 @@ class Evaluation(BaseModel):
     setup: dict[str, JsonValue]
     """What must stay the same for its attempts to count together."""
     summary: Summary | None = None
-    attempts: list[Attempt] = []
+    attempts: list[Trial] = []
 
 
 def read_evaluation(path: Path) -> Evaluation:

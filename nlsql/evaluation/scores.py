@@ -12,13 +12,16 @@ from nlsql.core.results import UNCHECKED, Result, Row
 from nlsql.errors import UsageError
 from nlsql.evaluation.cases import Case
 from nlsql.events import Action, Event, Finished, Observation, Rejected, Status, Usage
+from nlsql.knowledge.knowledge import Example
 from nlsql.session import Session
 from nlsql.sql.parse import parse
 
 _MAX_ROWS = 1_000_000
 
 
-class Attempt(BaseModel):
+class Trial(BaseModel):
+    """One asking of one case. The stored file lists these under `attempts`."""
+
     case: str
     repeat: int
     question: str
@@ -34,12 +37,15 @@ class Attempt(BaseModel):
     usage: Usage
 
 
-def attempt(case: Case, repeat: int, session: Session) -> Attempt:
+def run_trial(case: Case, repeat: int, session: Session) -> Trial:
     """Raises UsageError if the case's own SQL does not run."""
     expected = list(_expected(case, session))
-    own = {_squashed(text) for text in (case.question, *case.answers)}
-    session.may_follow = lambda each: own.isdisjoint(map(_squashed, [each.question, *each.queries]))
-    events = list(session.ask(case.asked))
+    case_texts = {_normalised(text) for text in (case.question, *case.answers)}
+
+    def is_unrelated(example: Example) -> bool:
+        return case_texts.isdisjoint(map(_normalised, [example.question, *example.queries]))
+
+    events = list(session.ask(case.asked, example_filter=is_unrelated))
     finished = events[-1]
     assert isinstance(finished, Finished)
     answer, steps = finished.answer, list(_steps(events))
@@ -50,10 +56,10 @@ def attempt(case: Case, repeat: int, session: Session) -> Attempt:
         same_rows(each, rows, is_ordered=is_sorted) for each, is_sorted in expected
     )
     had_trouble = any(isinstance(each, Rejected) for each in events) or any(
-        seen.failed for _, seen in steps
+        observation.failed for _, observation in steps
     )
     last = answer.basis[-1].query if answer.basis else None
-    return Attempt(
+    return Trial(
         case=case.id,
         repeat=repeat,
         question=case.question,
@@ -64,8 +70,10 @@ def attempt(case: Case, repeat: int, session: Session) -> Attempt:
         error=answer.error,
         warnings=[warning.kind for warning in answer.warnings if warning.kind != UNCHECKED],
         calls=Counter(tool for tool, _ in steps),
-        valid_calls=Counter(tool for tool, seen in steps if not seen.failed),
-        used_calls=Counter(tool for tool, seen in steps if _was_used(tool, seen, finished)),
+        valid_calls=Counter(tool for tool, observation in steps if not observation.failed),
+        used_calls=Counter(
+            tool for tool, observation in steps if _was_used(tool, observation, finished)
+        ),
         usage=finished.usage,
     )
 
@@ -97,20 +105,22 @@ def _steps(events: Sequence[Event]) -> Iterator[tuple[str, Observation]]:
             yield tool, event
 
 
-def _was_used(tool: str, seen: Observation, finished: Finished) -> bool:
+def _was_used(tool: str, observation: Observation, finished: Finished) -> bool:
     """A result is if the answer rests on it, and a look-up if the answer reads what it named."""
     answer = finished.answer
-    if seen.failed or seen.is_repeat:
+    if observation.failed or observation.is_repeat:
         return False
-    if seen.result:
-        return seen.result.id in {
+    if observation.result:
+        return observation.result.id in {
             each.id
             for each in _with_operands([*answer.basis, *(cell.result for cell in answer.cited)])
         }
     if tool == "lookup_schema":
         queries = " ".join(each.query.sql for each in answer.basis if each.query)
-        return any(name in queries for name in re.findall(r"CREATE [A-Z ]+ (\S+)", seen.text))
-    return answer.status is Status.ANSWERED and "<data>" in seen.text
+        return any(
+            name in queries for name in re.findall(r"CREATE [A-Z ]+ (\S+)", observation.text)
+        )
+    return answer.status is Status.ANSWERED and "<data>" in observation.text
 
 
 def _with_operands(results: Sequence[Result]) -> Iterator[Result]:
@@ -119,5 +129,5 @@ def _with_operands(results: Sequence[Result]) -> Iterator[Result]:
         yield from _with_operands([cell.result for cell in result.operands])
 
 
-def _squashed(text: str) -> str:
+def _normalised(text: str) -> str:
     return "".join(text.casefold().split()).rstrip(";?")

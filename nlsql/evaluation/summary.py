@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nlsql.evaluation.scores import Attempt
+from nlsql.evaluation.scores import Trial
 from nlsql.events import Status
 
 _Z = 1.96
@@ -53,29 +53,29 @@ class Comparison:
     """Of so uneven a split by chance, by the sign test."""
 
 
-def summarise(attempts: Sequence[Attempt]) -> Summary:
-    shares, right = _shares(attempts), sum(each.is_right for each in attempts)
+def summarise(trials: Sequence[Trial]) -> Summary:
+    shares, right = _shares(trials), sum(each.is_right for each in trials)
     calls, valid, used = (
-        sum((Counter(getattr(each, name)) for each in attempts), Counter[str]())
+        sum((Counter(getattr(each, name)) for each in trials), Counter[str]())
         for name in ("calls", "valid_calls", "used_calls")
     )
-    usages = [each.usage for each in attempts]
+    usages = [each.usage for each in trials]
     costs = [each.cost for each in usages if each.cost is not None]
     is_steady = [share in (0, 1) for share in shares.values()]
     return Summary(
         cases=len(shares),
-        attempts=len(attempts),
+        attempts=len(trials),
         right=right,
-        accuracy=right / len(attempts),
-        interval=_wilson(right / len(attempts), len(shares)),
-        first_try_rate=sum(each.is_first_try for each in attempts) / len(attempts),
+        accuracy=right / len(trials),
+        interval=_wilson(right / len(trials), len(shares)),
+        first_try_rate=sum(each.is_first_try for each in trials) / len(trials),
         wrong_without_warning=sum(
             not (each.is_right or each.warnings) and each.status is Status.ANSWERED
-            for each in attempts
+            for each in trials
         ),
-        right_with_warning=sum(each.is_right and bool(each.warnings) for each in attempts),
-        stability=sum(is_steady) / len(shares) if len(attempts) > len(shares) else None,
-        statuses=dict(Counter(each.status.value for each in attempts)),
+        right_with_warning=sum(each.is_right and bool(each.warnings) for each in trials),
+        stability=sum(is_steady) / len(shares) if len(trials) > len(shares) else None,
+        statuses=dict(Counter(each.status.value for each in trials)),
         tools={
             tool: ToolRates(n, valid[tool] / n, used[tool] / n) for tool, n in calls.most_common()
         },
@@ -87,7 +87,7 @@ def summarise(attempts: Sequence[Attempt]) -> Summary:
     )
 
 
-def compare(earlier: Sequence[Attempt], later: Sequence[Attempt]) -> Comparison | None:
+def compare(earlier: Sequence[Trial], later: Sequence[Trial]) -> Comparison | None:
     before, now = _shares(earlier), _shares(later)
     if not (shared := [key for key in now if key in before]):
         return None
@@ -101,10 +101,10 @@ def compare(earlier: Sequence[Attempt], later: Sequence[Attempt]) -> Comparison 
     )
 
 
-def _shares(attempts: Sequence[Attempt]) -> dict[tuple[str, str], float]:
+def _shares(trials: Sequence[Trial]) -> dict[tuple[str, str], float]:
     """How often each case was right."""
     verdicts = defaultdict(list)
-    for each in attempts:
+    for each in trials:
         verdicts[each.case, each.question].append(each.is_right)
     return {key: sum(own) / len(own) for key, own in verdicts.items()}
 

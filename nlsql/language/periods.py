@@ -1,4 +1,4 @@
-"""Dates that move with the calendar, written in saved SQL as {{start of month -1}} and the like."""
+"""The calendar: periods that count from today, and placeholders such as {{start of month -1}}."""
 
 import re
 from calendar import monthrange
@@ -22,14 +22,14 @@ class Period:
 
 def calendar_period(unit: str, offset: int, today: date) -> Period:
     """The week, month, quarter or year that is `offset` of them from today's."""
-    if unit == "week":
-        monday = today + timedelta(weeks=offset, days=-today.weekday())
-        return Period(f"the week of {monday}", monday, monday + timedelta(weeks=1))
-    length = {"month": 1, "quarter": 3, "year": 12}[unit]
-    first = ((today.year * 12 + today.month - 1) // length + offset) * length
-    start, end = (date(each // 12, each % 12 + 1, 1) for each in (first, first + length))
-    names = {"month": f"{start:%Y-%m}", "quarter": f"{start.year} Q{start.month // 3 + 1}"}
-    return Period(names.get(unit, str(start.year)), start, end)
+    start = _start(unit, offset, today)
+    names = {
+        "week": f"the week of {start}",
+        "month": f"{start:%Y-%m}",
+        "quarter": f"{start.year} Q{start.month // 3 + 1}",
+        "year": str(start.year),
+    }
+    return Period(names[unit], start, _start(unit, offset + 1, today))
 
 
 def usual_periods(today: date) -> list[Period]:

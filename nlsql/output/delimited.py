@@ -21,7 +21,15 @@ _FORMULA = re.compile(
 _NOTE = "Text that a spreadsheet would run as a formula has a leading apostrophe (see --raw)."
 
 
-def write_delimited(export: Export, out: TextIO, *, separator: str, raw: bool) -> None:
+def write_csv(export: Export, out: TextIO, *, raw: bool) -> None:
+    _write_delimited(export, out, separator=",", raw=raw)
+
+
+def write_tsv(export: Export, out: TextIO, *, raw: bool) -> None:
+    _write_delimited(export, out, separator="\t", raw=raw)
+
+
+def _write_delimited(export: Export, out: TextIO, *, separator: str, raw: bool) -> None:
     """NULL is nothing at all, and the empty string is a pair of quotes."""
     needs_quotes = re.compile(f'["\r\n{separator}]')
     # For a whole column joined by NULs: an empty text, or one that may need more than copying.

@@ -2,29 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from decimal import Decimal
 from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from nlsql.config import Settings
 from nlsql.core.origin import Origin
 from nlsql.core.paths import replacing, state_folder
-from nlsql.core.results import PREVIEW_ROWS, Cell, Filters, Query, Result, Rows, cell_text
+from nlsql.core.results import PREVIEW_ROWS, Cell, Filters, Query, Result
+from nlsql.database.sources.choice import location_of, name_of_choice
+from nlsql.database.sources.identity import identity_of
+from nlsql.database.sources.passwords import split_credentials
 from nlsql.errors import UsageError
 from nlsql.history import Exchange, History
 from nlsql.privacy.gate import redact_sql
-from nlsql.privacy.kinds import HIDDEN
+from nlsql.store import codec
 
-_CHARACTERS_A_RESULT = 100_000
-_Value = tuple[Literal["null", "int", "float", "Decimal", "bytes", "str"], str]
+_MAX_RESULT_CHARACTERS = 100_000
 
 
-class _Result(BaseModel):
+class _StoredResult(BaseModel):
     id: str
     columns: tuple[str, ...]
-    rows: list[list[_Value]]
+    rows: list[list[codec.ExactValue]]
     total: int | None
     losses: tuple[str, ...]
     origins: tuple[Origin, ...]
@@ -38,7 +40,7 @@ class _Result(BaseModel):
 class _Exchange(BaseModel):
     question: str | None
     answer: str | None
-    results: list[_Result]
+    results: list[_StoredResult]
     is_private: bool = False
 
 
@@ -65,7 +67,28 @@ class LastRun(BaseModel):
         return History(tuple(exchanges), self.dropped, self.summary)
 
 
-def load_last_run() -> LastRun:
+def resume(settings: Settings, *, has_db_flag: bool) -> tuple[Settings, History]:
+    """Load the last conversation, with settings for the databases that it was about."""
+    last = _load_last_run()
+    settings = settings.model_copy(update=last.for_files | settings.for_files())
+    if not has_db_flag:
+        return settings.model_copy(update={"db": last.db}), last.history
+    if _databases(settings.db, settings) != _databases(last.db, settings):
+        # An earlier nlsql stored a URL's secret parameters.
+        shown = ", ".join(split_credentials(choice)[0] for choice in last.db)
+        raise UsageError(f"The last question was about {shown}, so --continue is too.")
+    return settings, last.history
+
+
+def _databases(choices: list[str], settings: Settings) -> list[tuple[str, str | None]]:
+    """The names count too, since the conversation's queries refer to them."""
+    return [
+        (name_of_choice(choice, settings), identity_of(location_of(choice, settings)))
+        for choice in dict.fromkeys(choices)
+    ]
+
+
+def _load_last_run() -> LastRun:
     try:
         return LastRun.model_validate_json(_path().read_bytes())
     except FileNotFoundError:
@@ -79,7 +102,10 @@ def store_last_run(db: list[str], for_files: dict[str, str], history: History) -
         _Exchange(
             question=each.question,
             answer=each.answer,
-            results=[_store(own if each.question else _as_typed(own)) for own in each.results],
+            results=[
+                _store(result if each.question else _with_redacted_sql(result))
+                for result in each.results
+            ],
             is_private=each.is_private,
         )
         for each in history.exchanges
@@ -100,38 +126,37 @@ def _path() -> Path:
     return state_folder() / "last-run.json"
 
 
-def _as_typed(result: Result) -> Result:
-    """The user's own SQL, which unlike a question was not written for the model to read."""
+def _with_redacted_sql(result: Result) -> Result:
+    """Redact the user's own SQL, which unlike a question was not written for the model to read."""
     if not result.query or (sql := redact_sql(result.query.sql)) == result.query.sql:
         return result
     return replace(result, query=replace(result.query, sql=sql, filters=Filters()))
 
 
-def _store(result: Result) -> _Result:
+def _store(result: Result) -> _StoredResult:
     # What is hidden from the model is kept off the disk too, and a marker must never be cited.
     kept = result.rows.values[:PREVIEW_ROWS]
     if result.rows.hidden or result.rows.redacted(PREVIEW_ROWS).values != kept:
         kept = ()
-    rows = [list(map(_encode, row)) for row in kept]
+    rows = [list(map(codec.encode_exact, row)) for row in kept]
     sizes = accumulate(sum(len(text) for _, text in row) for row in rows)
-    return _Result(
+    return _StoredResult(
         id=result.id,
         columns=result.rows.redacted_columns,
-        rows=[row for row, size in zip(rows, sizes, strict=True) if size <= _CHARACTERS_A_RESULT],
+        rows=[row for row, size in zip(rows, sizes, strict=True) if size <= _MAX_RESULT_CHARACTERS],
         total=result.rows.count,
         losses=result.rows.losses,
         origins=result.origins,
         query=result.query,
-        display=result.display and (HIDDEN if result.rows.hidden else result.display),
+        display=codec.encode_display(result),
         arguments=dict(result.arguments),
         operands=[(cell.result.id, cell.row, cell.column) for cell in result.operands],
         is_retyped=result.is_retyped,
     )
 
 
-def _restore(stored: _Result, known: Mapping[str, Result]) -> Result:
-    values = tuple(tuple(map(_decode, row)) for row in stored.rows)
-    rows = Rows(stored.columns, values, stored.total != len(values), stored.losses, stored.total)
+def _restore(stored: _StoredResult, known: Mapping[str, Result]) -> Result:
+    rows = codec.decode_rows(stored.columns, stored.rows, stored.total, stored.losses)
     operands = tuple(
         Cell(known[name], row, column)
         for name, row, column in stored.operands
@@ -148,30 +173,4 @@ def _restore(stored: _Result, known: Mapping[str, Result]) -> Result:
         stored.arguments,
         operands,
         is_retyped,
-    )
-
-
-def _encode(value: object) -> _Value:
-    match value:
-        case None:
-            return "null", ""
-        case bytes():
-            return "bytes", value.hex()
-        case float():
-            return "float", repr(value)
-        case Decimal():
-            return "Decimal", str(value)
-        case int() if not isinstance(value, bool):
-            return "int", str(value)
-    return "str", cell_text(value)
-
-
-def _decode(value: _Value) -> object:
-    kind, text = value
-    if kind == "bytes":
-        return bytes.fromhex(text)
-    return (
-        None
-        if kind == "null"
-        else {"int": int, "float": float, "Decimal": Decimal}.get(kind, str)(text)
     )

@@ -1,1 +1,1 @@
-"""One module for each command's signature. Each imports what it needs only when it runs."""
+"""One module for each group in `--help`. A command imports what it needs only when it runs."""

@@ -1,6 +1,5 @@
 """The REPL: questions, SQL and backslash commands, in one conversation."""
 
-from nlsql.cli.conversation import remember
 from nlsql.cli.repl.commands import is_command, run_command
 from nlsql.cli.repl.is_sql import is_sql
 from nlsql.cli.repl.prompt import open_prompt
@@ -15,7 +14,7 @@ def run_repl(state: State) -> None:
     # Here Ctrl-C only cancels, so a `kill` needs its own way out.
     on_termination(lambda: SystemExit(130))
     prompt = open_prompt(state)
-    state.report.stderr.print(r"Ask a question, or type SQL. \? lists commands, and \q quits.")
+    state.reporter.stderr.print(r"Ask a question, or type SQL. \? lists commands, and \q quits.")
     while True:
         try:
             line = prompt.prompt().strip()
@@ -25,25 +24,25 @@ def run_repl(state: State) -> None:
         except EOFError:
             return
         try:
-            _carry_out(line, state)
+            _run_line(line, state)
         except EOFError:
             return
         except KeyboardInterrupt:
-            state.report.conclude(Answer(Status.CANCELLED))
+            state.reporter.conclude(Answer(Status.CANCELLED))
         except NlsqlError as error:
-            state.report.conclude(failed(None, error).answer)
+            state.reporter.conclude(failed(None, error).answer)
         except Exception:
             # A bug in nlsql keeps its traceback, but does not cost the conversation.
-            state.report.stderr.print_exception()
+            state.reporter.stderr.print_exception()
 
 
-def _carry_out(line: str, state: State) -> None:
+def _run_line(line: str, state: State) -> None:
     before = state.history
     if is_command(line):
         run_command(line, state)
     elif line and not state.is_awaiting_reply and is_sql(line, state.schemas):
         state.run_sql(line)
     elif line:
-        state.show(state.report.follow(state.session.ask(line, state.history)))
+        state.show(state.reporter.follow(state.session.ask(line, state.history)))
     if state.history is not before:
-        remember(state.history, state.session, state.report)
+        state.reporter.remember(state.history, state.session)

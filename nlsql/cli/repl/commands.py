@@ -8,27 +8,24 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import get_args
 
 from rich.console import Console
 
-from nlsql.cli.approved import keep_route, list_memory, route_of
-from nlsql.cli.conversation import save
-from nlsql.cli.options import FormatName
 from nlsql.cli.repl.state import PAGED_ROWS, State
 from nlsql.cli.reporter import source_files
+from nlsql.cli.views import write_examples
 from nlsql.core.lookup import find_table, nearest_tables
 from nlsql.core.results import Row
 from nlsql.core.schema import Column, Table
 from nlsql.errors import UsageError
 from nlsql.output.charts import find_chart
 from nlsql.output.console import draw, plain, rows_table, write_sql
-from nlsql.output.formats import choose_destination
+from nlsql.output.destination import choose_destination
+from nlsql.output.formats import FORMATS, STREAM_FORMATS
 from nlsql.output.text import write_rows
-from nlsql.store.examples import forget, migrate
+from nlsql.store.examples import forget, migrate, read_memory
 from nlsql.store.saved.file import saved_path
 
-FORMATS = get_args(FormatName)
 _Run = Callable[[State, str], None]
 
 
@@ -40,7 +37,8 @@ class Command:
 
     @property
     def help(self) -> str:
-        return self.run.__doc__ or ""
+        formats = f"{', '.join(STREAM_FORMATS[:-1])} or {STREAM_FORMATS[-1]}"
+        return (self.run.__doc__ or "").replace("{formats}", formats)
 
 
 def is_command(line: str) -> bool:
@@ -104,7 +102,7 @@ def _connect(state: State, database: str) -> None:
     """Switch to another database, and start a new conversation."""
     state.session.switch([database])
     state.start_afresh()
-    state.report.stderr.print(plain(f"Connected to {', '.join(state.session.databases)}."))
+    state.reporter.stderr.print(plain(f"Connected to {', '.join(state.session.databases)}."))
 
 
 def _print_sql(state: State, _: str) -> None:
@@ -126,28 +124,28 @@ def _edit(state: State, _: str) -> None:
         except (OSError, ValueError, subprocess.CalledProcessError) as error:
             raise UsageError(f"Editing failed, so nothing was run: {error}") from None
     if sql:
-        write_sql(sql, state.report.stderr)
+        write_sql(sql, state.reporter.stderr)
         state.run_sql(sql)
 
 
 def _format(state: State, name: str) -> None:
-    """Show or set the format: text, json, jsonl, csv, tsv or markdown."""
-    if name and name.lower() not in FORMATS:
-        raise UsageError(f"The formats are {', '.join(FORMATS)}.")
-    destination = state.report.destination
-    state.report.destination = replace(destination, format=name.lower() or destination.format)
-    state.report.stderr.print(f"The format is {state.report.destination.format}.")
+    """Show or set the format: {formats}."""
+    if name and name.lower() not in STREAM_FORMATS:
+        raise UsageError(f"The formats are {', '.join(STREAM_FORMATS)}.")
+    destination = state.reporter.destination
+    state.reporter.destination = replace(destination, format=name.lower() or destination.format)
+    state.reporter.stderr.print(f"The format is {state.reporter.destination.format}.")
 
 
 def _export(state: State, file: str) -> None:
     """Write every row of the last result. The extension picks the format."""
     finished, _ = state.last_with_rows()
-    destination = choose_destination(None, Path(file), raw=state.report.destination.raw)
+    destination = choose_destination(None, Path(file), raw=state.reporter.destination.raw)
     destination.check(source_files(state.session.settings))
-    if destination.format != "markdown":
+    if not FORMATS[destination.format].is_report:
         finished = replace(finished, answer=replace(finished.answer, text=None, warnings=()))
-    if state.report.deliver(finished, state.session, destination) == 0:
-        state.report.say("Wrote", "green", file)
+    if state.reporter.deliver(finished, state.session, destination) == 0:
+        state.reporter.say("Wrote", "green", file)
 
 
 def _chart(state: State, _: str) -> None:
@@ -164,21 +162,23 @@ def _chart(state: State, _: str) -> None:
 
 def _save(state: State, name: str) -> None:
     """Save the last answer's steps, for: nlsql run NAME"""
-    save(saved_path(name, state.config), *state.last_with_rows(), state.session, state.report)
+    path = saved_path(name, state.config)
+    state.session.save(path, *state.last_with_rows())
+    state.reporter.saved(path)
 
 
 def _good(state: State, question: str) -> None:
     """Approve the last SQL, the model's or your own, as the way to answer the last question."""
     if not (question := question or state.last_question or ""):
         raise UsageError(r"There is no question yet. Write \good QUESTION.")
-    route = route_of(state.last_with_rows()[0].answer)
-    keep_route(question, route, state.session.today, state.session, state.report)
+    finished, _ = state.last_with_rows()
+    state.reporter.approved(*state.session.approve_example(question, finished.answer))
 
 
 def _memory(state: State, _: str) -> None:
     """List the approved examples."""
     migrate(state.session.settings)
-    list_memory(state.report)
+    write_examples(read_memory(), state.reporter)
 
 
 def _forget(state: State, example: str) -> None:
@@ -189,7 +189,7 @@ def _forget(state: State, example: str) -> None:
 def _new(state: State, _: str) -> None:
     """Start a new conversation."""
     state.start_afresh()
-    state.report.stderr.print("This is a new conversation.")
+    state.reporter.stderr.print("This is a new conversation.")
 
 
 def _quit(state: State, _: str) -> None:

@@ -10,11 +10,12 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from nlsql.cli.repl.commands import COMMANDS, FORMATS, is_command
+from nlsql.cli.repl.commands import COMMANDS, is_command
 from nlsql.cli.repl.state import State
 from nlsql.core.paths import state_folder
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.output.console import plain
+from nlsql.output.formats import STREAM_FORMATS
 from nlsql.output.trace import money
 
 _MAX_COMPLETIONS = 200
@@ -94,7 +95,7 @@ class _Completer(Completer):
         if command in (r"\c", r"\connect"):
             return [*self._state.session.settings.databases, "demo"]
         if command in (r"\f", r"\format"):
-            return FORMATS
+            return STREAM_FORMATS
         tables = [table for schema in self._state.schemas for table in schema.tables]
         names = [table.sql_name for table in tables]
         if command.startswith("\\"):

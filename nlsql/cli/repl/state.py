@@ -23,7 +23,7 @@ PAGED_ROWS = 1000
 @dataclass
 class State:
     session: Session
-    report: Reporter
+    reporter: Reporter
     history: History
     config: Path | None
     last: tuple[Finished, History] | None = None
@@ -65,11 +65,11 @@ class State:
         if answer.basis and (query := answer.basis[-1].query):
             self.last, self.last_sql = (finished, self.history), query.sql
         self.history = self.history.after(finished)
-        if self.report.destination.format == "text":
+        if self.reporter.destination.format == "text":
             self.page(lambda console: write_text(finished, console, PAGED_ROWS))
-            self.report.conclude(answer)
+            self.reporter.conclude(answer)
         else:
-            self.report.deliver(finished, self.session)
+            self.reporter.deliver(finished, self.session)
 
     def page(self, draw: Callable[[Console], None]) -> None:
         """Through the pager, if it is taller than the terminal."""

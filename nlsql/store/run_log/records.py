@@ -1,14 +1,11 @@
 """An event as a line of the log, and back. No hidden value gets into a line."""
 
-import math
-from dataclasses import replace
 from datetime import UTC, datetime
-from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from nlsql.core.results import Query, Result, Rows, cell_text
+from nlsql.core.results import Query, Result, Rows
 from nlsql.events import (
     Action,
     Answer,
@@ -26,12 +23,11 @@ from nlsql.events import (
     Usage,
 )
 from nlsql.privacy.gate import redact, redact_sql
-from nlsql.privacy.kinds import HIDDEN
+from nlsql.store import codec
 
 VERSION = 1
 Record = dict[str, Any]
 _OBSERVED_ROWS, _ANSWER_ROWS = 5, 50
-_CELL_CHARACTERS = 301
 _ROW_CHARACTERS = 20_000
 _TEXT_CHARACTERS = 20_000
 _WRITTEN_BY_NLSQL = {
@@ -49,40 +45,50 @@ _PLAIN: dict[str, type[Event]] = {
 }
 
 
-class _Rows(BaseModel):
+class _LoggedRows(BaseModel):
     columns: tuple[str, ...]
-    values: list[list[bool | int | float | str | dict[Literal["decimal"], Decimal] | None]]
+    values: list[list[codec.ReadableValue]]
     count: int | None
 
+    def restore(self) -> Rows:
+        return codec.decode_rows(self.columns, self.values, self.count)
 
-class _Query(BaseModel):
+
+class _LoggedQuery(BaseModel):
     id: str
     database: str
     sql: str
 
+    def restore(self) -> Query:
+        return Query(self.database, self.sql)
 
-class _Result(BaseModel):
+
+class _LoggedResult(BaseModel):
     id: str
-    rows: _Rows
-    query: _Query | None
+    rows: _LoggedRows
+    query: _LoggedQuery | None
     display: str | None
 
+    def restore(self) -> Result:
+        query = self.query.restore() if self.query else None
+        return Result(self.id, self.rows.restore(), query=query, display=self.display)
 
-class _Observation(BaseModel):
+
+class _LoggedObservation(BaseModel):
     text: str
-    result: _Result | None
+    result: _LoggedResult | None
     failed: bool
     is_repeat: bool
 
 
-class _Finished(BaseModel):
+class _LoggedFinished(BaseModel):
     run: str
     question: str | None
     status: Status
     answer: str | None
     error: str | None
-    rows: _Rows
-    basis: list[_Query]
+    rows: _LoggedRows
+    basis: list[_LoggedQuery]
     warnings: tuple[Caveat, ...]
     usage: Usage
     knowledge: tuple[Reference, ...] = ()
@@ -135,17 +141,23 @@ def to_event(record: Record) -> Event | None:
     if kind := _PLAIN.get(record["event"]):
         return TypeAdapter(kind).validate_python(record)
     if record["event"] == "observation":
-        seen = _Observation.model_validate(record)
-        result = _restore_result(seen.result) if seen.result else None
-        return Observation(seen.text, result, seen.failed, seen.is_repeat)
+        observation = _LoggedObservation.model_validate(record)
+        result = observation.result.restore() if observation.result else None
+        return Observation(observation.text, result, observation.failed, observation.is_repeat)
     if record["event"] == "finished":
-        end = _Finished.model_validate(record)
-        basis = tuple(Result(each.id, Rows(), query=_restore_query(each)) for each in end.basis)
-        rows = _restore_rows(end.rows)
+        finished = _LoggedFinished.model_validate(record)
+        basis = tuple(Result(each.id, Rows(), query=each.restore()) for each in finished.basis)
+        rows = finished.rows.restore()
         answer = Answer(
-            end.status, end.answer, end.error, rows, basis, end.warnings, knowledge=end.knowledge
+            finished.status,
+            finished.answer,
+            finished.error,
+            rows,
+            basis,
+            finished.warnings,
+            knowledge=finished.knowledge,
         )
-        return Finished(end.run, end.question, answer, usage=end.usage)
+        return Finished(finished.run, finished.question, answer, usage=finished.usage)
     return None
 
 
@@ -157,7 +169,7 @@ def _clipped(value: object) -> object:
 
 
 def _result(result: Result) -> Record:
-    display = result.display and (HIDDEN if result.rows.hidden else result.display)
+    display = codec.encode_display(result)
     rows = _rows(result.rows, _OBSERVED_ROWS)
     return {"id": result.id, "rows": rows, "query": _query(result), "display": display}
 
@@ -170,33 +182,7 @@ def _query(result: Result) -> Record | None:
 
 def _rows(rows: Rows, limit: int) -> Record:
     redacted = rows.redacted(limit)
-    values = [list(map(_value, row)) for row in redacted.values]
+    values = [list(map(codec.encode_readable, row)) for row in redacted.values]
     while len(values) > 1 and len(str(values)) > _ROW_CHARACTERS:
         del values[len(values) // 2 :]
     return {"columns": redacted.columns, "values": values, "count": rows.count}
-
-
-def _value(value: object) -> object:
-    if isinstance(value, Decimal) and value.is_finite():
-        return {"decimal": str(value)}
-    is_finite = isinstance(value, float) and math.isfinite(value)
-    if value is None or isinstance(value, int) or is_finite:
-        return value
-    return cell_text(value)[:_CELL_CHARACTERS]
-
-
-def _restore_result(stored: _Result) -> Result:
-    result = Result(stored.id, _restore_rows(stored.rows), display=stored.display)
-    return replace(result, query=_restore_query(stored.query) if stored.query else None)
-
-
-def _restore_query(stored: _Query) -> Query:
-    return Query(stored.database, stored.sql)
-
-
-def _restore_rows(stored: _Rows) -> Rows:
-    values = tuple(
-        tuple(each["decimal"] if isinstance(each, dict) else each for each in row)
-        for row in stored.values
-    )
-    return Rows(stored.columns, values, stored.count != len(values), total=stored.count)
