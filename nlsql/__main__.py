@@ -1,4 +1,4 @@
-"""The program's first and last moments, which are a good part of a short run's time."""
+"""The entry point. It tunes start-up and exit, which are a good part of a short run's time."""
 
 import gc
 import io

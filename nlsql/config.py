@@ -24,12 +24,14 @@ from nlsql.errors import UsageError
 
 ProtocolName = Literal["auto", "tools", "json", "sql"]
 Text = Annotated[str, Field(min_length=1)]
-Names = Annotated[list[Text], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+Names = Annotated[
+    list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
 _Window = Annotated[int | None, Field(ge=2048)]
 _Price = Annotated[float | None, Field(ge=0)]
 _OWN_PARAMETERS = {"model", "messages", "input", "tools", "stream", "store", "response_format"}
 FOR_ONE_COMMAND = ("record", "replay", "refresh")
-"""A file cannot set these."""
+"""Settings that only a flag can give, and never the configuration file."""
 _VARIABLES = {"db": "NLSQL_DB", "model": "NLSQL_MODEL", "base_url": "NLSQL_BASE_URL"}
 
 
@@ -62,7 +64,7 @@ def _date_order(typed: object) -> object:
 
 
 class FileSettings(_Section):
-    """For what a data file does not say itself."""
+    """How to read a data file, where the file itself does not say."""
 
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
     date_order: Annotated[Literal["dmy", "mdy", "ymd"], BeforeValidator(_date_order)] | None = None
@@ -143,7 +145,7 @@ class Settings(FileSettings):
 
     @property
     def run_seconds(self) -> float:
-        """By default it grows with the limits that it contains, so that raising one is enough."""
+        """The run's time limit. Its default grows with the others, so raising one is enough."""
         return self.run_timeout or 3 * (self.model_timeout + self.timeout)
 
     @property
@@ -184,14 +186,15 @@ def _with_flags_over_profile(settings: Settings, flags: Mapping[str, object]) ->
     unset = [name for name in ("base_url", "protocol", "context_tokens") if flags.get(name)]
     if settings.base_url == profile.base_url:
         unset = [name for name in unset if name != "base_url"]
-    unset += ["api_key_env"] * ("base_url" in unset)
+    if "base_url" in unset:
+        unset.append("api_key_env")
     changed = {settings.model: profile.model_copy(update=dict.fromkeys(unset))}
     return settings.model_copy(update={"models": settings.models | changed})
 
 
 def _read(path: Path) -> Settings:
     stored = read_toml(path)
-    if key := next((each for each in FOR_ONE_COMMAND if each in stored), None):
+    if key := next((name for name in FOR_ONE_COMMAND if name in stored), None):
         raise UsageError(f"{path}: {key} is no setting. Give --{key} to the command.")
     try:
         settings = Settings.model_validate(stored)

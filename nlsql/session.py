@@ -61,7 +61,7 @@ class Session:
         on_progress: OnProgress = lambda _: None,
     ) -> None:
         """`notify` is told of surprising set-up. `approve` is asked before each query."""
-        self.settings = settings = _with_recorded_date(settings)
+        self.settings = settings = _prepare_recordings(settings)
         self._locale = find_locale(settings.locale)
         self._notify, self._approve, self._on_progress = notify, approve, on_progress
         self._models: Models | None = None
@@ -112,7 +112,7 @@ class Session:
     def workspace(
         self, question: str = "", example_filter: ExampleFilter | None = None
     ) -> "Workspace":
-        """What the tools work on for one question, with the schemas as they are now."""
+        """Build what the tools work on for one question, with the schemas as they are now."""
         from nlsql.store.examples import migrate, recall
         from nlsql.tools import TOOLS
         from nlsql.tools.workspace import Workspace
@@ -281,17 +281,19 @@ class Session:
             if self._loaded is None:
                 folders = [
                     (name, folder)
-                    for name, each in self.databases.items()
-                    for folder in each.source.knowledge
+                    for name, database in self.databases.items()
+                    for folder in database.source.knowledge
                 ]
                 knowledge = read_knowledge(
                     [(None, self.settings.knowledge), *folders], self._notify
                 )
                 catalogs = {
                     name: self._database_resources.enter_context(
-                        closing(Catalog(each, knowledge, self._on_progress, self.settings.remember))
+                        closing(
+                            Catalog(database, knowledge, self._on_progress, self.settings.remember)
+                        )
                     )
-                    for name, each in self.databases.items()
+                    for name, database in self.databases.items()
                 }
                 self._loaded = catalogs, knowledge
             return self._loaded
@@ -333,8 +335,8 @@ class Session:
             return databases, resources.pop_all()
 
 
-def _with_recorded_date(settings: Settings) -> Settings:
-    """A replay takes its date from the recording, whose replies have dates in them."""
+def _prepare_recordings(settings: Settings) -> Settings:
+    """Check `--record`, and give a replay its recording's date, since the replies hold dates."""
     if not (settings.record or settings.replay):
         return settings
     from nlsql.model.replay import check_recordable, read_recording

@@ -51,7 +51,9 @@ _GROUPS: dict[str, list[Callable[..., None]]] = {
     ],
 }
 _COMMANDS = {
-    each.__name__: (each, group) for group, commands in _GROUPS.items() for each in commands
+    function.__name__: (function, group)
+    for group, commands in _GROUPS.items()
+    for function in commands
 }
 
 
@@ -62,7 +64,7 @@ def examples_for(command: str) -> str | None:
 
 @lru_cache
 def _command(name: str) -> Any:
-    """Built only when it is needed, since reading all their signatures takes a while."""
+    """Build one command on demand, since reading every command's signature takes a while."""
     function, group = _COMMANDS[name]
     program = typer.Typer(add_completion=False)
     program.command(rich_help_panel=group, epilog=examples_for(name))(function)
@@ -79,21 +81,24 @@ class _AskByDefault(TyperGroup):
         return _command(cmd_name) if cmd_name in _COMMANDS else None
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        own_flags = {"--help", "-h", *(name for each in self.params for name in each.opts)}
+        own_flags = {name for parameter in self.params for name in parameter.opts}
+        own_flags |= {"--help", "-h"}
         is_completing_the_first_word = ctx.resilient_parsing and not args
         if own_flags.isdisjoint(args[:1]) and not is_completing_the_first_word:
-            at = self._first_word(args)
-            is_command = at is not None and args[at] in _COMMANDS
-            args = [args.pop(at), *args] if at is not None and is_command else ["ask", *args]
+            index = self._first_word(args)
+            if index is not None and args[index] in _COMMANDS:
+                args = [args.pop(index), *args]
+            else:
+                args = ["ask", *args]
             # SQL that opens with a comment is not an option.
             if "--" not in args and (texts := list(filter(_SQL_COMMENT.match, args))):
-                args = [*(each for each in args if each not in texts), "--", *texts]
+                args = [*(argument for argument in args if argument not in texts), "--", *texts]
         return super().parse_args(ctx, args)
 
     def shell_complete(self, ctx: Any, incomplete: str) -> Any:
         of_a_question = _command("ask").shell_complete(ctx, incomplete)
         found = [*super().shell_complete(ctx, incomplete), *of_a_question]
-        return list({each.value: each for each in found}.values())
+        return list({item.value: item for item in found}.values())
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -113,11 +118,11 @@ class _AskByDefault(TyperGroup):
             if not getattr(parameter, "is_flag", True)
             for name in parameter.opts
         }
-        for at, argument in enumerate(args):
+        for index, argument in enumerate(args):
             if argument == "--":
                 break
-            if not argument.startswith("-") and not (at and args[at - 1] in takes_value):
-                return at
+            if not argument.startswith("-") and not (index and args[index - 1] in takes_value):
+                return index
         return None
 
 

@@ -60,10 +60,10 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
         summary = f"{name}: {schema.product}, tables and views: {len(schema.tables):,}"
         yield Finding("ok" if schema.tables else "warning", summary)
         secret = [
-            f"{table.name}.{each.name}"
+            f"{table.name}.{column.name}"
             for table in schema.tables
-            for each in table.columns
-            if each.is_secret or _is_named_personal(each, table, database.source)
+            for column in table.columns
+            if column.is_secret or _is_named_personal(column, table, database.source)
         ]
         if secret:
             yield Finding("ok", f"{name}: masked by name: {', '.join(secret)}")

@@ -22,7 +22,7 @@ def check_vacant(path: Path) -> None:
 def write_config(
     path: Path, databases: Sequence[str], model: str | None, base_url: str | None
 ) -> list[str]:
-    """Returns what the user still has to do or know."""
+    """Write the file, and return notes on what the user still has to do or know."""
     notes = []
     sections: dict[str, list[str]] = {}
     for typed in dict.fromkeys(databases):
@@ -60,11 +60,11 @@ def _replace(path: Path, text: str) -> list[str]:
         draft.write_text(text, encoding="utf-8")
         if path.is_file():
             copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-            copy = shutil.copy(path, next(each for each in copies if not each.exists()))
+            copy = shutil.copy(path, next(backup for backup in copies if not backup.exists()))
             notes.append(f"The earlier configuration is kept as {copy}.")
     return notes
 
 
 def _toml(value: object) -> str:
-    """JSON's strings and arrays of strings are also TOML's."""
+    """Write a string or a list of strings as TOML, which spells them as JSON does."""
     return json.dumps(value, ensure_ascii=False)

@@ -185,7 +185,7 @@ def _read_date(text: str | None) -> date | None:
 
 
 def read_stdin() -> str:
-    """What was piped in. A terminal gives nothing."""
+    """Read the text that was piped in. A terminal gives an empty string."""
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
         raise UsageError(f"stdin holds more than {_MAX_BYTES // 2**20} MB.")

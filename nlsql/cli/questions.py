@@ -23,7 +23,7 @@ _Outcome = tuple[Finished, int | None]
 
 
 def _answer_all(questions: Sequence[str], session: Session, reporter: Reporter, jobs: int) -> int:
-    """Returns the first exit code that is not 0."""
+    """Answer a batch, and return the first exit code that is not 0."""
     try:
         # A missing model or database is one error, and not one for each question.
         session.open_models()
@@ -38,9 +38,8 @@ def _deliver_all(questions: Sequence[str], session: Session, reporter: Reporter,
     codes: list[int] = []
     for finished, code in _outcomes(questions, session, reporter, jobs):
         if reporter.destination.format == "text":
-            stdout.print(
-                plain("\n" * bool(codes) + f"> {finished.question}", "cyan"), soft_wrap=True
-            )
+            gap = "\n" if codes else ""
+            stdout.print(plain(f"{gap}> {finished.question}", "cyan"), soft_wrap=True)
         delivered = reporter.deliver(finished, session)
         codes.append(code or delivered)
         if finished.answer.status is Status.CANCELLED:

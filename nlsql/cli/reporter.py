@@ -64,6 +64,8 @@ def on_termination(stop: Callable[[], BaseException]) -> None:
 
 
 class Reporter:
+    """Shows a command's runs, and turns how they ended into an exit code."""
+
     def __init__(self, format: str | None = None, *, quiet: bool = False) -> None:
         self.destination = Destination(format or "text")
         self.quiet = quiet
@@ -231,7 +233,7 @@ def failed(question: str | None, error: NlsqlError) -> Finished:
 
 def source_files(settings: Settings) -> list[Path]:
     locations = [*settings.db, *(database.url for database in settings.databases.values())]
-    files = (file_of(each) for each in locations if each not in settings.databases)
+    files = (file_of(location) for location in locations if location not in settings.databases)
     return [file for file in (*files, settings.record, settings.replay) if file]
 
 

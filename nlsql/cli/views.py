@@ -24,7 +24,7 @@ def write_runs(runs: Sequence[LoggedRun], console: Console) -> None:
         question = " ".join(run.started.question.split())
         line = plain(f"{run.started.run}  {run.time:%Y-%m-%d %H:%M}  ", "dim")
         line.append(f"{run.status:<12}", "green" if run.status == "answered" else "yellow")
-        line.append(plain(question + " (replay)" * run.started.is_replay, "not dim"))
+        line.append(plain(f"{question} (replay)" if run.started.is_replay else question, "not dim"))
         console.print(line, no_wrap=True, overflow="ellipsis")
 
 
@@ -34,27 +34,30 @@ def run_fields(run: LoggedRun) -> dict[str, object]:
     return vars(run.started) | timing | {"today": today, "usage": vars(run.usage)}
 
 
-def write_totals(whole: Totals, groups: Mapping[tuple[str, str], Totals], console: Console) -> None:
+def write_totals(
+    overall: Totals, groups: Mapping[tuple[str, str], Totals], console: Console
+) -> None:
     """One column for each model and prompt, since there are many measures and few of those."""
-    columns = {f"{model}\nprompt {prompt}": each for (model, prompt), each in groups.items()}
-    columns |= {"all": whole} if len(groups) > 1 else {}
-    measures = [_measures(each, whole) for each in columns.values()]
-    rows = [(name, *(each[name] for each in measures)) for name in measures[0]]
+    columns = {f"{model}\nprompt {prompt}": totals for (model, prompt), totals in groups.items()}
+    if len(groups) > 1:
+        columns["all"] = overall
+    measures = [_measures(totals, overall) for totals in columns.values()]
+    rows = [(name, *(column[name] for column in measures)) for name in measures[0]]
     draw(console, rows_table(("", *columns), rows, console.width))
 
 
-def _measures(totals: Totals, whole: Totals) -> dict[str, str]:
+def _measures(totals: Totals, overall: Totals) -> dict[str, str]:
     def shown(value: float | None, form: str) -> str:
         return "" if value is None else form.format(value)
 
-    unpriced = f" + {totals.runs_without_price:,} unpriced" * bool(totals.runs_without_price)
+    unpriced = f" + {totals.runs_without_price:,} unpriced" if totals.runs_without_price else ""
     tools = {
         name: f"{tool.failure_rate:.0%} of {tool.calls:,}" for name, tool in totals.tools.items()
     }
     return {
         "Runs": f"{totals.runs:,}",
         "Success rate": shown(totals.success_rate, "{:.1%}"),
-        **{f"  {status}": f"{totals.statuses.get(status, 0):,}" for status in whole.statuses},
+        **{f"  {status}": f"{totals.statuses.get(status, 0):,}" for status in overall.statuses},
         "Failures in a row": f"{totals.consecutive_failures:,}",
         "Steps a run": shown(totals.mean_steps, "{:.1f}"),
         "Tokens in": f"{totals.input_tokens:,}",
@@ -62,7 +65,7 @@ def _measures(totals: Totals, whole: Totals) -> dict[str, str]:
         "Cost": "no price" if totals.cost is None else money(totals.cost) + unpriced,
         "Median latency": shown(totals.median_seconds, "{:.1f} s"),
         "95th percentile": shown(totals.p95_seconds, "{:.1f} s"),
-        **{f"{name} failures": tools.get(name, "") for name in whole.tools},
+        **{f"{name} failures": tools.get(name, "") for name in overall.tools},
     }
 
 
@@ -78,7 +81,7 @@ def write_summary(summary: "Summary", comparison: "Comparison | None", console: 
         "Statuses": ", ".join(f"{count} {status}" for status, count in summary.statuses.items()),
     }
     for tool, rates in summary.tools.items():
-        mark = " (low)" * (min(rates.valid_rate, rates.used_rate) < _POOR_RATE)
+        mark = " (low)" if min(rates.valid_rate, rates.used_rate) < _POOR_RATE else ""
         measures[tool] = (
             f"{rates.calls} calls, {rates.valid_rate:.0%} valid, {rates.used_rate:.0%} used{mark}"
         )

@@ -55,12 +55,12 @@ class Budget:
         if planned is None:
             return
         total = [*self._spent, planned]
-        tokens = sum(each.input_tokens + each.output_tokens for each in total)
+        tokens = sum(call.input_tokens + call.output_tokens for call in total)
         if self._max_tokens and tokens > self._max_tokens:
             raise BudgetError(
                 f"Stopped at the limit of {self._max_tokens:,} tokens (--max-tokens)."
             )
-        if self._max_cost and sum(each.cost or 0 for each in total) > self._max_cost:
+        if self._max_cost and sum(call.cost or 0 for call in total) > self._max_cost:
             raise BudgetError(f"Stopped at the limit of ${self._max_cost:g} (--max-cost).")
 
     def charge(self, spending: Spending) -> None:
@@ -68,7 +68,7 @@ class Budget:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """While a person makes up their mind."""
+        """Stop the clock, while a person makes up their mind."""
         left = self.seconds_left
         try:
             yield
@@ -76,13 +76,13 @@ class Budget:
             self._deadline = time.monotonic() + left
 
     def usage(self, seconds: float) -> Usage:
-        costs = [each.cost for each in self._spent if each.cost is not None]
+        costs = [call.cost for call in self._spent if call.cost is not None]
         # A part of the cost would pass for the whole.
         is_priced = costs and len(costs) == len(self._spent)
         return Usage(
             model_calls=len(self._spent),
-            input_tokens=sum(each.input_tokens for each in self._spent),
-            output_tokens=sum(each.output_tokens for each in self._spent),
+            input_tokens=sum(call.input_tokens for call in self._spent),
+            output_tokens=sum(call.output_tokens for call in self._spent),
             seconds=seconds,
             cost=round(sum(costs), 10) if is_priced else None,
         )

@@ -38,7 +38,7 @@ class CacheKey:
     identities: tuple[str, ...]
     files: tuple[Path, ...]
     variant: str = ""
-    """Whatever else tells it from another view of the same source."""
+    """Anything else that distinguishes two views of the same source."""
 
 
 Subject = tuple[str, CacheKey]
@@ -53,7 +53,7 @@ class CachedFile:
     size: int
 
     def remove(self) -> None:
-        """A run that is using it has it open, or has a link of its own. Raises OSError."""
+        """Delete it. A run that uses it has it open, or has its own link. Raises OSError."""
         self.path.unlink(missing_ok=True)
         _record_path(self.path).unlink(missing_ok=True)
 
@@ -83,7 +83,7 @@ class Shelf:
         return path
 
     def make_room(self, path: Path) -> None:
-        """For the file at `path`, written or about to be. Raises OSError."""
+        """Evict entries, to fit the file that is or will be at `path`. Raises OSError."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         subject, room = path.name.partition("-")[0], self._max_bytes
         entries = []
@@ -109,7 +109,7 @@ class Shelf:
                 self.make_room(path)
 
     def load(self, subject: Subject, version: object) -> object:
-        """None unless it is there, and is exactly what was stored."""
+        """Read a stored value. None if it is missing or damaged."""
         with suppress(OSError):
             content = (path := self.find(subject, version)).read_bytes()
             if hashlib.sha256(content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
@@ -152,7 +152,7 @@ def prune(folder: Path) -> list[CachedFile]:
 
 
 def _current_entry(path: Path) -> CachedFile | None:
-    """None if its source is gone or changed, or if it has no record that says."""
+    """Describe a cached file. None if it has no record, or its source is gone or changed."""
     try:
         record = json.loads(_record_path(path).read_bytes())
         if record["version"] != _RECORD_VERSION:
@@ -176,7 +176,7 @@ def _named(folder: Path, name: re.Pattern[str]) -> Iterator[Path]:
 
 @cache
 def _code_version() -> str:
-    """What other code worked out may be wrong for this, and its lists of refusals too short."""
+    """A digest of nlsql's files. Another version's entries may be wrong, or refuse too little."""
     return digest(*sorted(_files_under(str(Path(__file__).parents[1]))))
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
 
-Table = Sequence[Sequence[object]]
+_Grid = Sequence[Sequence[object]]
 _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-6, 1e-9
 _MAX_ARRANGEMENTS = 1000
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T00:00:00$")
 
 
-def same_rows(one: Table, other: Table, *, is_ordered: bool) -> bool:
+def same_rows(one: _Grid, other: _Grid, *, is_ordered: bool) -> bool:
     """The order of columns is free, duplicates count, and numbers may differ by a millionth."""
     if len(one) != len(other) or not one:
         return len(one) == len(other)
@@ -30,10 +30,13 @@ def same_rows(one: Table, other: Table, *, is_ordered: bool) -> bool:
         pairs = zip(rows_of(ours), rows_of(theirs), strict=True)
         return all(all(map(_is_close, first, second)) for first, second in pairs)
 
-    choices = [[at for at, each in enumerate(right) if are_equal([own], [each])] for own in left]
+    choices = [
+        [index for index, candidate in enumerate(right) if are_equal([column], [candidate])]
+        for column in left
+    ]
     arrangements = islice(_arrangements(choices, ()), _MAX_ARRANGEMENTS)
     return all(choices) and any(
-        are_equal(left, [right[at] for at in each]) for each in arrangements
+        are_equal(left, [right[index] for index in order]) for order in arrangements
     )
 
 
@@ -43,16 +46,17 @@ def _arrangements(
     if len(taken) == len(choices):
         yield taken
         return
-    for at in choices[len(taken)]:
-        if at not in taken:
-            yield from _arrangements(choices, (*taken, at))
+    for index in choices[len(taken)]:
+        if index not in taken:
+            yield from _arrangements(choices, (*taken, index))
 
 
 def _plain(value: object) -> object:
     if isinstance(value, int | float | Decimal):
         # Two identifiers may differ by less than a millionth.
-        is_whole = math.isfinite(value) and value == int(value)
-        return int(value) if is_whole else float(value) if value == value else "NaN"
+        if math.isfinite(value) and value == int(value):
+            return int(value)
+        return "NaN" if math.isnan(value) else float(value)
     return _MIDNIGHT.sub("", value) if isinstance(value, str) else value
 
 

@@ -18,7 +18,7 @@ from nlsql.errors import UsageError
 
 
 def user_path(typed: str | Path) -> Path:
-    """With ~ expanded. Path.expanduser would fail on a name such as ~draft.csv."""
+    """Expand ~ in a path. Path.expanduser would fail on a name such as ~draft.csv."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
@@ -40,7 +40,7 @@ def _home() -> Path | None:
 
 
 def stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file does. It is empty if there is no such file."""
+    """A value that changes whenever the file does. It is empty if there is no such file."""
     try:
         status = path.stat()
     except OSError:
@@ -49,7 +49,7 @@ def stamp(path: Path) -> tuple[int, ...]:
 
 
 def guess_encoding(content: bytes) -> str | None:
-    """None if it is not text. Among obsolete encodings, a few accents fit too many."""
+    """None if it is not text. Obsolete encodings are not tried: a few accents fit too many."""
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
@@ -91,7 +91,7 @@ def replacing(target: Path, *, is_private: bool = False) -> Iterator[Path]:
 
 
 def private_folder() -> TemporaryDirectory[str]:
-    """Beside the cache, since the system's temporary folder may itself be in memory."""
+    """Make a temporary folder beside the cache, since the system's may itself be in memory."""
     parent = cache_folder() / "working"
     try:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -102,9 +102,11 @@ def private_folder() -> TemporaryDirectory[str]:
 
 
 def remove_abandoned_folders(cache: Path) -> None:
-    """A process that is killed leaves its private folder behind."""
+    """Remove the private folders that killed processes have left behind."""
     # On Windows, os.kill would end the process.
-    for folder in cache.glob("working/*") if os.name == "posix" else ():
+    if os.name != "posix":
+        return
+    for folder in cache.glob("working/*"):
         if name := re.fullmatch(r"(\d{1,9})-[a-z0-9_]{8}", folder.name):
             with suppress(PermissionError):
                 try:

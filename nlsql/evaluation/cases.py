@@ -48,7 +48,7 @@ def read_cases(path: Path) -> list[Case]:
 
 
 def database_of(case: Case, databases: str | None, settings: Settings) -> list[str]:
-    """`databases` is a folder, or a URL with {database} in it."""
+    """The `--db` for a case. `databases` is a folder, or a URL with {database} in it."""
     name = case.database
     if name is None or (databases is None and name not in settings.databases):
         if name and not settings.db:

@@ -14,7 +14,7 @@ from nlsql.evaluation.summary import Summary
 class Evaluation(BaseModel):
     version: Literal[1] = 1
     setup: dict[str, JsonValue]
-    """What must stay the same for its attempts to count together."""
+    """What must stay the same for its trials to count together."""
     summary: Summary | None = None
     attempts: list[Trial] = []
 

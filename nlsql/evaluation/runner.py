@@ -33,11 +33,11 @@ def evaluate(
     """Run the trials that `output` lacks, saving after each. `on_trial` also gets a count: 3/20."""
     evaluation = resume(output, _setup_of(cases, settings))
     db_by_case = {case.id: database_of(case, databases, settings) for case in cases[:limit]}
-    done = {(each.case, each.repeat) for each in evaluation.attempts}
+    done = {(trial.case, trial.repeat) for trial in evaluation.attempts}
     # By database, so that each is opened once, and a provider can cache its schema.
     wanted = sorted(
         ((case, repeat) for case in cases[:limit] for repeat in range(1, repeats + 1)),
-        key=lambda each: db_by_case[each[0].id],
+        key=lambda job: db_by_case[job[0].id],
     )
     if pending := [(case, repeat) for case, repeat in wanted if (case.id, repeat) not in done]:
         if output:
@@ -52,7 +52,9 @@ def evaluate(
                     write_evaluation(output, evaluation)
                 on_trial(trial, f"{number}/{len(wanted)}")
     return [
-        each for each in evaluation.attempts if each.case in db_by_case and each.repeat <= repeats
+        trial
+        for trial in evaluation.attempts
+        if trial.case in db_by_case and trial.repeat <= repeats
     ]
 
 

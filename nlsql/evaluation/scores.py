@@ -38,7 +38,7 @@ class Trial(BaseModel):
 
 
 def run_trial(case: Case, repeat: int, session: Session) -> Trial:
-    """Raises UsageError if the case's own SQL does not run."""
+    """Ask a case's question and score the answer. Raises UsageError if its own SQL fails."""
     expected = list(_expected(case, session))
     case_texts = {_normalised(text) for text in (case.question, *case.answers)}
 
@@ -53,9 +53,10 @@ def run_trial(case: Case, repeat: int, session: Session) -> Trial:
         raise KeyboardInterrupt
     rows = _all_rows(finished, session)[0] if answer.basis and not answer.error else None
     is_right = rows is not None and any(
-        same_rows(each, rows, is_ordered=is_sorted) for each, is_sorted in expected
+        same_rows(expected_rows, rows, is_ordered=is_sorted)
+        for expected_rows, is_sorted in expected
     )
-    had_trouble = any(isinstance(each, Rejected) for each in events) or any(
+    had_trouble = any(isinstance(event, Rejected) for event in events) or any(
         observation.failed for _, observation in steps
     )
     last = answer.basis[-1].query if answer.basis else None
@@ -90,7 +91,7 @@ def _expected(case: Case, session: Session) -> Iterator[tuple[list[Row], bool]]:
 
 
 def _all_rows(finished: Finished, session: Session) -> tuple[list[Row], str | None]:
-    """With the error that cut them short, if one did."""
+    """Fetch an answer's rows, with the error that cut them short if one did."""
     with session.export(finished, is_checked=False) as export:
         rows = list(islice(chain.from_iterable(export), _MAX_ROWS))
     return rows, export.finished.answer.error
@@ -106,17 +107,17 @@ def _steps(events: Sequence[Event]) -> Iterator[tuple[str, Observation]]:
 
 
 def _was_used(tool: str, observation: Observation, finished: Finished) -> bool:
-    """A result is if the answer rests on it, and a look-up if the answer reads what it named."""
+    """Whether the answer rests on a call's result, or reads a table that it looked up."""
     answer = finished.answer
     if observation.failed or observation.is_repeat:
         return False
     if observation.result:
         return observation.result.id in {
-            each.id
-            for each in _with_operands([*answer.basis, *(cell.result for cell in answer.cited)])
+            result.id
+            for result in _with_operands([*answer.basis, *(cell.result for cell in answer.cited)])
         }
     if tool == "lookup_schema":
-        queries = " ".join(each.query.sql for each in answer.basis if each.query)
+        queries = " ".join(result.query.sql for result in answer.basis if result.query)
         return any(
             name in queries for name in re.findall(r"CREATE [A-Z ]+ (\S+)", observation.text)
         )

@@ -42,7 +42,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Over the cases that both have."""
+    """How two evaluations differ, over the cases that both have."""
 
     cases: int
     accuracy_before: float
@@ -50,17 +50,18 @@ class Comparison:
     gained: list[str]
     lost: list[str]
     p_value: float
-    """Of so uneven a split by chance, by the sign test."""
+    """The chance of so uneven a split of gains and losses, by the sign test."""
 
 
 def summarise(trials: Sequence[Trial]) -> Summary:
-    shares, right = _shares(trials), sum(each.is_right for each in trials)
-    calls, valid, used = (
-        sum((Counter(getattr(each, name)) for each in trials), Counter[str]())
-        for name in ("calls", "valid_calls", "used_calls")
-    )
-    usages = [each.usage for each in trials]
-    costs = [each.cost for each in usages if each.cost is not None]
+    shares, right = _shares(trials), sum(trial.is_right for trial in trials)
+    calls, valid, used = Counter[str](), Counter[str](), Counter[str]()
+    for trial in trials:
+        calls.update(trial.calls)
+        valid.update(trial.valid_calls)
+        used.update(trial.used_calls)
+    usages = [trial.usage for trial in trials]
+    costs = [usage.cost for usage in usages if usage.cost is not None]
     is_steady = [share in (0, 1) for share in shares.values()]
     return Summary(
         cases=len(shares),
@@ -68,22 +69,22 @@ def summarise(trials: Sequence[Trial]) -> Summary:
         right=right,
         accuracy=right / len(trials),
         interval=_wilson(right / len(trials), len(shares)),
-        first_try_rate=sum(each.is_first_try for each in trials) / len(trials),
+        first_try_rate=sum(trial.is_first_try for trial in trials) / len(trials),
         wrong_without_warning=sum(
-            not (each.is_right or each.warnings) and each.status is Status.ANSWERED
-            for each in trials
+            not (trial.is_right or trial.warnings) and trial.status is Status.ANSWERED
+            for trial in trials
         ),
-        right_with_warning=sum(each.is_right and bool(each.warnings) for each in trials),
+        right_with_warning=sum(trial.is_right and bool(trial.warnings) for trial in trials),
         stability=sum(is_steady) / len(shares) if len(trials) > len(shares) else None,
-        statuses=dict(Counter(each.status.value for each in trials)),
+        statuses=dict(Counter(trial.status.value for trial in trials)),
         tools={
             tool: ToolRates(n, valid[tool] / n, used[tool] / n) for tool, n in calls.most_common()
         },
-        model_calls=sum(each.model_calls for each in usages),
-        input_tokens=sum(each.input_tokens for each in usages),
-        output_tokens=sum(each.output_tokens for each in usages),
+        model_calls=sum(usage.model_calls for usage in usages),
+        input_tokens=sum(usage.input_tokens for usage in usages),
+        output_tokens=sum(usage.output_tokens for usage in usages),
         cost=round(sum(costs), 10) if costs else None,
-        seconds=round(sum(each.seconds for each in usages), 3),
+        seconds=round(sum(usage.seconds for usage in usages), 3),
     )
 
 
@@ -94,19 +95,23 @@ def compare(earlier: Sequence[Trial], later: Sequence[Trial]) -> Comparison | No
     gained = [key[0] for key in shared if now[key] > before[key]]
     lost = [key[0] for key in shared if now[key] < before[key]]
     changed = len(gained) + len(lost)
-    tail = sum(math.comb(changed, each) for each in range(min(len(gained), len(lost)) + 1))
-    accuracies = (sum(shares[key] for key in shared) / len(shared) for shares in (before, now))
+    tail = sum(math.comb(changed, wins) for wins in range(min(len(gained), len(lost)) + 1))
     return Comparison(
-        len(shared), next(accuracies), next(accuracies), gained, lost, min(1, 2 * tail / 2**changed)
+        cases=len(shared),
+        accuracy_before=sum(before[key] for key in shared) / len(shared),
+        accuracy=sum(now[key] for key in shared) / len(shared),
+        gained=gained,
+        lost=lost,
+        p_value=min(1, 2 * tail / 2**changed),
     )
 
 
 def _shares(trials: Sequence[Trial]) -> dict[tuple[str, str], float]:
     """How often each case was right."""
     verdicts = defaultdict(list)
-    for each in trials:
-        verdicts[each.case, each.question].append(each.is_right)
-    return {key: sum(own) / len(own) for key, own in verdicts.items()}
+    for trial in trials:
+        verdicts[trial.case, trial.question].append(trial.is_right)
+    return {key: sum(outcomes) / len(outcomes) for key, outcomes in verdicts.items()}
 
 
 def _wilson(share: float, count: int) -> tuple[float, float]:

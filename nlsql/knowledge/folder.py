@@ -65,7 +65,7 @@ def _or_just(key: str) -> BeforeValidator:
 def read_knowledge(
     folders: Iterable[tuple[str | None, str | None]], notify: Callable[[str], None]
 ) -> Knowledge:
-    """Each folder comes after its database's name, or after None if it is for all of them."""
+    """Read pairs of a database's name and its folder. With no name, it is for every database."""
     knowledge = Knowledge()
     for database, folder in folders:
         if folder:
@@ -85,19 +85,19 @@ def _read_folder(
             case "tables.toml":
                 notes = _read(path, dict[str, Annotated[_Note, _or_just("note")]])
                 into.notes += (
-                    TableNote(table, each.note, each.columns, database)
-                    for table, each in notes.items()
+                    TableNote(table, note.note, note.columns, database)
+                    for table, note in notes.items()
                 )
             case "domains.toml":
                 domains = _read(path, dict[str, Annotated[_Domain, _or_just("tables")]])
                 into.domains += (
-                    Domain(domain, tuple(each.tables), each.description, database)
-                    for domain, each in domains.items()
+                    Domain(domain, tuple(entry.tables), entry.description, database)
+                    for domain, entry in domains.items()
                 )
             case "examples.toml":
                 into.examples += (
-                    Example(each.question, tuple(each.sql), each.database or database)
-                    for each in _read(path, _Examples).examples
+                    Example(example.question, tuple(example.sql), example.database or database)
+                    for example in _read(path, _Examples).examples
                 )
             case _ if path.suffix.lower() in _DOCUMENTS:
                 into.passages += passages_of(path, name)
@@ -144,7 +144,7 @@ def _read(path: Path, shape: type[_Shape]) -> _Shape:
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(
-            str(each + 1 if isinstance(each, int) else each) for each in problem["loc"]
+            str(part + 1 if isinstance(part, int) else part) for part in problem["loc"]
         )
         is_unknown = problem["type"] == "extra_forbidden"
         cause = 'Unknown key. A name with a dot needs "quotes"' if is_unknown else problem["msg"]

@@ -63,45 +63,51 @@ class Knowledge:
     _lock: Lock = field(default_factory=Lock)
 
     def definitions_for(self, text: str) -> list[Definition]:
-        """Those whose terms are in the text, longest first, and then those that they use."""
+        """Find the terms in a text, longest first, then the terms that their definitions use."""
         found: list[Definition] = []
         texts = [text]
-        for each in texts:
-            stems = set(_stems(each))
-            used = [one for one in self.definitions if _is_in(one.term, each, stems)]
-            new = [one for one in used if one not in found]
-            found += sorted(new, key=lambda one: -len(one.term))
-            texts += (one.text for one in new)
+        for current_text in texts:
+            stems = set(_stems(current_text))
+            used = [
+                definition
+                for definition in self.definitions
+                if _is_in(definition.term, current_text, stems)
+            ]
+            new = [definition for definition in used if definition not in found]
+            found += sorted(new, key=lambda definition: -len(definition.term))
+            texts += (definition.text for definition in new)
         return found
 
     def search(self, text: str, limit: int) -> list[Passage]:
         with self._lock:
             found = self._index.search(words_of(text), limit) if self.passages else []
-        return [Passage(*each) for each in found]
+        return [Passage(*hit) for hit in found]
 
     def passages_for(self, question: str, limit: int) -> list[Passage]:
-        """Only those that have a good part of its words, since nobody asked for them."""
+        """Find passages with a good part of the question's words, since nobody asked for them."""
         wanted = _subject(question)
         needed = min(len(wanted), max(2, len(wanted) // 3))
         found = self.search(question, limit)
-        return [each for each in found if len(wanted & _subject(each.text)) >= needed]
+        return [passage for passage in found if len(wanted & _subject(passage.text)) >= needed]
 
     @cached_property
     def _index(self) -> TextIndex:
         index = TextIndex(sqlite3.connect(":memory:", check_same_thread=False))
-        index.add((each.document, each.text) for each in self.passages)
+        index.add((passage.document, passage.text) for passage in self.passages)
         return index
 
 
 def similar_examples(examples: Iterable[Example], question: str) -> list[Example]:
-    """Best first."""
+    """Find the examples whose questions resemble this one, best first."""
     wanted = _subject(question)
 
     def likeness(example: Example) -> float:
-        own = _subject(example.question)
-        return 2 * len(own & wanted) / (len(own) + len(wanted) or 1)
+        terms = _subject(example.question)
+        return 2 * len(terms & wanted) / (len(terms) + len(wanted) or 1)
 
-    return sorted((each for each in examples if likeness(each) >= _SIMILAR), key=likeness)[::-1]
+    similar = [example for example in examples if likeness(example) >= _SIMILAR]
+    # Reversed after sorting, so that the later of two equals comes first.
+    return sorted(similar, key=likeness)[::-1]
 
 
 def _is_in(term: str, text: str, stems: set[str]) -> bool:
@@ -110,8 +116,8 @@ def _is_in(term: str, text: str, stems: set[str]) -> bool:
     if term.isupper() and not words_of(term):
         # IT, and not "it".
         return term in text
-    own = terms_of(term) or _stems(term)
-    return bool(own) and stems.issuperset(own)
+    terms = terms_of(term) or _stems(term)
+    return bool(terms) and stems.issuperset(terms)
 
 
 def _stems(text: str) -> Sequence[str]:

@@ -75,7 +75,10 @@ def find_spelled(text: str) -> Iterator[tuple[int, int, Decimal]]:
             yield *match.span(), _add_up((_ENGLISH[word] for word in words), 100, 1000)
     for match in _CHINESE_NUMBER.finditer(text):
         if match[0] != "一" and not text.startswith(("月", "季", "分"), match.end()):
-            yield *match.span(), _add_up((_CHINESE[each] for each in match[0]), 10, 10_000)
+            yield (
+                *match.span(),
+                _add_up((_CHINESE[character] for character in match[0]), 10, 10_000),
+            )
 
 
 def _add_up(parts: Iterable[int], first_multiplier: int, first_group: int) -> Decimal:

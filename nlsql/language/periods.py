@@ -90,7 +90,11 @@ def readings(written: str, unit: str, form: str, today: date) -> list[MovingDate
     else:
         near = (day - today).days // (7 if unit == "week" else 1)
     candidates = (MovingDate(form, unit, near + step) for step in (0, 1, -1))
-    return [each for each in candidates if abs(each.offset) < 10_000 and each.on(today) == written]
+    return [
+        candidate
+        for candidate in candidates
+        if abs(candidate.offset) < 10_000 and candidate.on(today) == written
+    ]
 
 
 def _start(unit: str, offset: int, today: date) -> date:

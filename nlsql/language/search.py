@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from nlsql.language.words import in_pairs, without_accents
 
-Found = tuple[str, str]
-"""A text's label, and the text."""
+LabelledText = tuple[str, str]
 
 
 class TextIndex:
-    """Each text belongs to a numbered group, to which a search can be held."""
+    """An FTS5 index. Each text is in a numbered group, to which a search can be limited."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -20,15 +19,19 @@ class TextIndex:
             "CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab(texts, 'row')"
         )
 
-    def add(self, texts: Iterable[Found], group: int = 0) -> None:
+    def add(self, texts: Iterable[LabelledText], group: int = 0) -> None:
         rows = ((in_pairs(without_accents(text)), group, label, text) for label, text in texts)
         self._connection.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", rows)
 
-    def search(self, words: Sequence[str], limit: int, groups: Sequence[int] = ()) -> list[Found]:
-        """Those with any of the words, best first."""
+    def search(
+        self, words: Sequence[str], limit: int, groups: Sequence[int] = ()
+    ) -> list[LabelledText]:
+        """Find the texts that have any of the words, best first."""
         if not words:
             return []
-        query = f"words: ({_any_of(words)})" + f" AND grp: ({_any_of(groups)})" * bool(groups)
+        query = f"words: ({_any_of(words)})"
+        if groups:
+            query += f" AND grp: ({_any_of(groups)})"
         sql = "SELECT label, text FROM texts(?) ORDER BY rank LIMIT ?"
         return self._connection.execute(sql, (query, limit)).fetchall()
 
@@ -38,5 +41,5 @@ class TextIndex:
 
 
 def _any_of(words: Iterable[object]) -> str:
-    """In quotes, so that no word is read as an operator."""
+    """Join words with OR, in quotes so that none is read as an operator."""
     return " OR ".join('"{}"'.format(str(word).replace('"', '""')) for word in words)

@@ -1,4 +1,4 @@
-"""Everyday words of business data: their abbreviations, synonyms and Chinese, a line each."""
+"""Words and names: splitting and stemming them, and their synonyms in lexicon.txt."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ _MAX_ABBREVIATION = 4
 
 
 def split_name(name: str) -> list[str]:
-    """orderItems, ORDER_ITEMS and "order items" give the same."""
+    """Split into words, alike for orderItems, ORDER_ITEMS and "order items"."""
     return [word.lower() for word in _WORD.findall(name)]
 
 
@@ -36,7 +36,7 @@ def without_accents(text: str) -> str:
 
 
 def in_pairs(text: str) -> str:
-    """Chinese has no spaces between its words, so each two neighbours count as one."""
+    """Split Chinese into overlapping pairs of characters, since it has no spaces."""
 
     def pairs(run: re.Match[str]) -> str:
         return f" {' '.join(run[0][at : at + 2] for at in range(max(1, len(run[0]) - 1)))} "
@@ -45,7 +45,7 @@ def in_pairs(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    """Those that carry meaning."""
+    """Split a text into lower-case words, without stop words."""
     return [word for word in split_name(in_pairs(without_accents(text))) if word not in STOP_WORDS]
 
 
@@ -65,7 +65,7 @@ def unique(names: Sequence[str], same: Callable[[str], str] = str) -> list[str]:
     for name in names:
         numbered = (f"{name}_{number}" for number in count(2))
         if same(name) in given:
-            name = next(each for each in numbered if same(each) not in taken)
+            name = next(candidate for candidate in numbered if same(candidate) not in taken)
         given.add(same(name))
         taken.add(same(name))
         kept.append(name)
@@ -82,6 +82,7 @@ def spelt_out(word: str) -> str:
 
 @cache
 def _lines() -> list[list[str]]:
+    """Each line has an everyday word of business data, its abbreviations, synonyms and Chinese."""
     text = files(__package__).joinpath("lexicon.txt").read_text(encoding="utf-8")
     return [line.split() for line in text.splitlines()]
 

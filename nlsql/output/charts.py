@@ -1,5 +1,6 @@
 """Bars and sparklines, for rows that are shaped like a ranking or a time series."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,12 +23,12 @@ class Chart:
     is_over_time: bool
 
     def bars(self, count: int, width: int) -> list[Bar]:
-        """For the first `count` rows, from a zero that they share."""
+        """Draw a bar for each of the first `count` rows, from a zero that they share."""
         numbers = [float(value or 0) for value in self.values[:count]]
         low, high = min(0, *numbers), max(0, *numbers)
         # Zero falls between two characters, so that the bars on both sides start level.
-        scale = (width - bool(low and high)) / (high - low or 1)
-        zero = -(low * scale // 1)
+        scale = (width - 1 if low and high else width) / (high - low or 1)
+        zero = math.ceil(-low * scale)
         return [
             Bar(
                 width,
@@ -40,8 +41,8 @@ class Chart:
         ]
 
     def sparkline(self, width: int) -> Text:
-        """Every row, averaged where there are more than fit. A gap is a blank."""
-        size = -(-len(self.values) // width)
+        """Draw every row, averaging where there are more than fit. A NULL is a blank."""
+        size = math.ceil(len(self.values) / width)
         groups = [
             [value for value in self.values[start : start + size] if value is not None]
             for start in range(0, len(self.values), size)
@@ -56,7 +57,7 @@ class Chart:
 
 
 def find_chart(rows: Rows, *, insist: bool = False) -> Chart | None:
-    """`insist` charts the last measure even if the rows have neither shape."""
+    """Chart a ranking or a time series. `insist` charts the last measure of any rows."""
     if len(rows.values) < 2:
         return None
     columns = list(zip(*rows.values, strict=True))

@@ -22,12 +22,12 @@ _COLUMN_GAP = 3
 _MIN_BAR_WIDTH, _MAX_BAR_WIDTH = 8, 30
 
 Bars = Callable[[int, int], Sequence[RenderableType]]
-"""Gives a bar for each of so many rows, so many characters wide."""
+"""Takes a number of rows and a width in characters, and gives a bar for each row."""
 
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Leave it to the command, instead of exiting with a failure."""
+        """Raise, for the command to handle, where rich would exit with a failure."""
         raise BrokenPipeError
 
 
@@ -53,7 +53,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def write_sql(sql: str, console: Console) -> None:
-    """The terminal wraps it itself, so that it is copied without added line breaks."""
+    """Print highlighted SQL. The terminal wraps it, so it is copied without added line breaks."""
     console.print(highlighted_sql(sql, console), soft_wrap=True)
 
 

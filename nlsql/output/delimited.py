@@ -30,7 +30,7 @@ def write_tsv(export: Export, out: TextIO, *, raw: bool) -> None:
 
 
 def _write_delimited(export: Export, out: TextIO, *, separator: str, raw: bool) -> None:
-    """NULL is nothing at all, and the empty string is a pair of quotes."""
+    """Write the rows. NULL is an empty field, and the empty string is a pair of quotes."""
     needs_quotes = re.compile(f'["\r\n{separator}]')
     # For a whole column joined by NULs: an empty text, or one that may need more than copying.
     needs_care = re.compile(f'["\r\n{separator}]|\0[\\x00-\\x20\\s=+@＝＋－＠-]')
@@ -48,7 +48,7 @@ def _write_delimited(export: Export, out: TextIO, *, separator: str, raw: bool) 
         )
 
     def fields(column: Sequence[Any]) -> Iterable[str]:
-        """Most columns need no work cell by cell, which would triple the time of an export."""
+        """Format a column whole if it can be: cell by cell triples the time of an export."""
         types = set(map(type, column))
         if types <= {int, float}:
             texts = list(map(repr, column))

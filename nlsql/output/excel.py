@@ -51,7 +51,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: object, export: Export
 
 
 def _fits_a_number_cell(value: object) -> bool:
-    """Excel would round a longer identifier or decimal, so those are kept as text."""
+    """False for a long identifier or decimal, which Excel would round, so it stays text."""
     if not isinstance(value, int | float | Decimal) or not Decimal(value).is_finite():
         return False
     digits = "".join(map(str, Decimal(value).as_tuple().digits))

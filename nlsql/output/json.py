@@ -26,7 +26,9 @@ def write_json(export: Export, out: TextIO) -> None:
     )
     out.write(', "rows": [')
     for number, batch in enumerate(export):
-        out.write(", " * bool(number) + json_line(batch)[1:-1])
+        if number:
+            out.write(", ")
+        out.write(json_line(batch)[1:-1])
     finished = export.finished
     answer, usage = finished.answer, finished.usage
     closing = {
@@ -53,7 +55,7 @@ def write_jsonl(export: Export, out: TextIO) -> None:
 
 
 def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
-    """Each table comes after the name of its database."""
+    """The JSON of `nlsql schema`, from pairs of a database's name and a table."""
     listed = [
         {"name": table.name, "database": database, "kind": table.kind, "comment": table.comment}
         | {"columns": [_column(column) for column in table.columns]}

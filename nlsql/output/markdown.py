@@ -22,7 +22,9 @@ def write_markdown(export: Export, out: TextIO) -> None:
         out.write(_row(export.columns) + "|" + " --- |" * len(export.columns) + "\n")
     for batch in export:
         out.write("".join(map(_row, batch)))
-    for result in finished.answer.basis if finished.question else ():
+    if not finished.question:
+        return
+    for result in finished.answer.basis:
         if result.query:
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", result.query.sql))])
             out.write(f"\n{fence}sql\n{plain(result.query.sql).plain}\n{fence}\n")

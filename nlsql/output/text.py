@@ -28,7 +28,9 @@ def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None
             console.print()
         _write_charted(answer.rows, console, max_rows)
     # The user's own SQL is not read back to them.
-    for result in answer.basis if finished.question else ():
+    if not finished.question:
+        return
+    for result in answer.basis:
         if shows_each_query:
             console.print()
             _write_charted(result.rows, console, max_rows)
@@ -43,8 +45,10 @@ def _write_charted(rows: Rows, console: Console, max_rows: int) -> None:
 
 def knowledge_line(references: Sequence[Reference]) -> str:
     named = (
-        each.name if each.kind == "document" else f"the {each.kind} “{each.name}”"
-        for each in references
+        reference.name
+        if reference.kind == "document"
+        else f"the {reference.kind} “{reference.name}”"
+        for reference in references
     )
     return f"Using {', '.join(named)}."
 

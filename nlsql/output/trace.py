@@ -40,10 +40,10 @@ def usage_line(usage: Usage) -> str:
 
 
 def money(dollars: float | None) -> str:
-    """A question often costs less than a cent, so two digits of it are always shown."""
+    """Format dollars with two significant digits, since a question often costs under a cent."""
     if dollars is None:
         return ""
-    decimals = next((each for each in range(2, 8) if dollars >= 10 ** (1 - each)), 8)
+    decimals = next((places for places in range(2, 8) if dollars >= 10 ** (1 - places)), 8)
     return f"${dollars:,.{decimals if dollars else 2}f}"
 
 
@@ -95,7 +95,7 @@ class Trace:
 def draw_event(event: Event, console: Console) -> None:
     match event:
         case Started():
-            replay = " · a replay" * event.is_replay
+            replay = " · a replay" if event.is_replay else ""
             console.print(plain(f"{', '.join(event.databases)} · {event.model}{replay}", "dim"))
         case Thought():
             _step(console, "Thought", "cyan", plain(event.text, "italic"))
@@ -151,5 +151,5 @@ def _observation(observation: Observation, width: int) -> RenderableType:
     shown = rows.values[:_ROWS]
     cut = f", the first {len(shown)} shown" if rows.count != len(shown) else ""
     table = rows_table(rows.columns, shown, width)
-    caveats = (plain(each.message, "yellow") for each in rows.caveats)
+    caveats = (plain(caveat.message, "yellow") for caveat in rows.caveats)
     return Group(Text(f"{result.id}: {count_rows(rows)}{cut}"), table, *caveats)

@@ -81,7 +81,7 @@ def resume(settings: Settings, *, has_db_flag: bool) -> tuple[Settings, History]
 
 
 def _databases(choices: list[str], settings: Settings) -> list[tuple[str, str | None]]:
-    """The names count too, since the conversation's queries refer to them."""
+    """Each database's name and identity. Names count, since the queries refer to them."""
     return [
         (name_of_choice(choice, settings), identity_of(location_of(choice, settings)))
         for choice in dict.fromkeys(choices)
@@ -100,15 +100,15 @@ def _load_last_run() -> LastRun:
 def store_last_run(db: list[str], for_files: dict[str, str], history: History) -> None:
     exchanges = [
         _Exchange(
-            question=each.question,
-            answer=each.answer,
+            question=exchange.question,
+            answer=exchange.answer,
             results=[
-                _store(result if each.question else _with_redacted_sql(result))
-                for result in each.results
+                _store(result if exchange.question else _with_redacted_sql(result))
+                for result in exchange.results
             ],
-            is_private=each.is_private,
+            is_private=exchange.is_private,
         )
-        for each in history.exchanges
+        for exchange in history.exchanges
     ]
     last = LastRun(
         db=db,

@@ -114,7 +114,7 @@ def test_confirm_runs_only_the_queries_that_the_user_accepts(nlsql, model, on_sh
     assert shown.count("Run this on shop?") == 2
     assert "SELECT * FROM customers" in shown
     assert "declined" in model.last_told
-    assert (code, [each["sql"] for each in json.loads(stdout)["queries"]]) == (0, [TOTAL])
+    assert (code, [query["sql"] for query in json.loads(stdout)["queries"]]) == (0, [TOTAL])
 
 
 def test_confirm_defaults_to_no_and_needs_a_terminal(nlsql, shop):

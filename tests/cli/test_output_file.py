@@ -9,6 +9,8 @@ from support.program import Terminal
 from support.scripted import query, say
 from support.servers import wait_until
 
+from nlsql.output.formats import EXTENSIONS
+
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
 
@@ -112,3 +114,11 @@ def test_losing_the_reader_of_the_trace_is_no_success(nlsql, model, shop_env):
         process.communicate()
 
     assert (process.returncode, output.read_text()) == (1, "old")
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_every_format_in_the_table_has_a_writer(nlsql, shop, extension):
+    done = nlsql("sql", TOTAL, "-d", shop, "-o", path := nlsql.folder / f"total{extension}")
+
+    assert done.returncode == 0
+    assert path.stat().st_size > 0

@@ -266,8 +266,8 @@ def test_a_batch_overlaps_keeps_its_order_and_outlives_failures(nlsql, model, sh
     done = nlsql.shell("nlsql -f json --jobs 4 < questions | cat", shop_env)
 
     outputs = [json.loads(line) for line in done.stdout.splitlines()]
-    assert [each["question"] for each in outputs] == list(replies)
-    assert [each["answer"] for each in outputs] == ["8,420", "Which?", None, "6"]
+    assert [output["question"] for output in outputs] == list(replies)
+    assert [output["answer"] for output in outputs] == ["8,420", "Which?", None, "6"]
     assert (done.returncode, "\x1b" in done.stderr) == (6, False)
 
 

@@ -33,7 +33,7 @@ def test_only_the_definitions_that_a_question_needs_are_given_and_named(asking, 
 
     assert "- big spender: Has a GMV over 1000\n- GMV: sum(orders.amount)" in model.system_prompt
     assert "Unused" not in model.system_prompt
-    assert [each["name"] for each in result["knowledge"]] == ["big spender", "GMV"]
+    assert [reference["name"] for reference in result["knowledge"]] == ["big spender", "GMV"]
     assert "Using the definition “big spender”" in nlsql("log", "last").stdout
     assert "search_knowledge" not in str(model.requests)
 
@@ -83,7 +83,10 @@ def test_documents_enter_the_prompt_and_can_be_searched(asking, model):
     assert ("45 days" in model.system_prompt, "bicycle" in model.system_prompt) == (True, False)
     assert "自行车" in model.last_told
     assert result["answer"] == "The refund window is 45 days."
-    assert [each["name"] for each in result["knowledge"]] == ["policies/shop.md", "中文.txt"]
+    assert [reference["name"] for reference in result["knowledge"]] == [
+        "policies/shop.md",
+        "中文.txt",
+    ]
 
 
 def test_a_figure_in_a_document_is_no_evidence_for_another(asking):
@@ -181,7 +184,12 @@ def test_a_correction_is_kept_only_if_it_runs(nlsql, model, shop_env):
         ("--sql", TOTAL),
     ]
 
-    assert [nlsql("approve", "last", *each).returncode for each in attempts] == [2, 1, 3, 0]
+    assert [nlsql("approve", "last", *arguments).returncode for arguments in attempts] == [
+        2,
+        1,
+        3,
+        0,
+    ]
     assert nlsql.json("memory")[1]["sql"] == [TOTAL]
 
 
@@ -206,8 +214,8 @@ def test_an_example_of_format_1_is_used_while_it_fits(nlsql, model, shop, shop_e
     model.script(say("Done."))
 
     used = [
-        nlsql.json("Items sold?", "-d", each, env=shop_env)[1]["knowledge"]
-        for each in (shop, changed)
+        nlsql.json("Items sold?", "-d", database, env=shop_env)[1]["knowledge"]
+        for database in (shop, changed)
     ]
 
     assert used == [[{"kind": "example", "name": "How many items were sold?"}], []]

@@ -38,7 +38,7 @@ def write_at_once(nlsql, processes, runs, max_bytes):
     command = [sys.executable, "-c", WRITER, str(runs), str(max_bytes)]
     env = os.environ | {"NLSQL_HOME": str(nlsql.home)}
     writers = [subprocess.Popen(command, env=env) for _ in range(processes)]
-    assert {each.wait() for each in writers} == {0}
+    assert {writer.wait() for writer in writers} == {0}
 
 
 def test_every_event_is_a_line_of_a_private_file(nlsql, model, on_shop):
@@ -49,8 +49,8 @@ def test_every_event_is_a_line_of_a_private_file(nlsql, model, on_shop):
     (segment,) = segments(nlsql)
     records = [json.loads(line) for line in segment.read_text().splitlines()]
     kinds = ["started", "retrying", "thought", "action", "observation", "finished"]
-    assert [each["event"] for each in records] == kinds
-    assert {(each["version"], each["run"]) for each in records} == {(1, result["run"])}
+    assert [record["event"] for record in records] == kinds
+    assert {(record["version"], record["run"]) for record in records} == {(1, result["run"])}
     assert (records[0]["model"], len(records[0]["prompt_version"])) == ("scripted", 8)
     assert stat.S_IMODE(segment.stat().st_mode) == 0o600
 
@@ -81,7 +81,7 @@ def test_the_log_can_be_switched_off(nlsql, model, on_shop, config, flags):
 def test_twenty_processes_can_write_at_once(nlsql):
     write_at_once(nlsql, processes=20, runs=10, max_bytes=5 * 2**20)
 
-    lines = [line for each in segments(nlsql) for line in each.read_text().splitlines()]
+    lines = [line for segment in segments(nlsql) for line in segment.read_text().splitlines()]
     assert len(list(map(json.loads, lines))) == 600
     assert [run["status"] for run in listed(nlsql, "-n", 1000)] == ["answered"] * 200
 
@@ -89,7 +89,7 @@ def test_twenty_processes_can_write_at_once(nlsql):
 def test_the_oldest_runs_go_when_the_log_is_full(nlsql):
     write_at_once(nlsql, processes=1, runs=200, max_bytes=2**20)
 
-    assert 0.8 < sum(each.stat().st_size for each in segments(nlsql)) / 2**20 < 1.02
+    assert 0.8 < sum(segment.stat().st_size for segment in segments(nlsql)) / 2**20 < 1.02
     assert listed(nlsql)[-1]["run"].endswith("-199")
 
 
@@ -116,7 +116,7 @@ def test_a_full_disk_does_not_cost_the_answer(nlsql, model, on_shop):
 
     result = json.loads(done.stdout)
     assert (done.returncode, result["answer"]) == (0, "Sales were 8,420.")
-    assert [each["kind"] for each in result["warnings"]] == ["log"]
+    assert [warning["kind"] for warning in result["warnings"]] == ["log"]
 
 
 def test_a_log_of_format_1_opens(nlsql):
@@ -139,7 +139,7 @@ def test_stats_total_the_runs_and_alert_past_thresholds(nlsql, model, on_shop):
     assert (code, stats["runs"], stats["success_rate"]) == (0, 4, 0.5)
     assert (stats["input_tokens"], stats["cost"], stats["mean_steps"]) == (300, 0.3, 0.75)
     assert stats["tools"]["run_sql"] == {"calls": 3, "failures": 1, "failure_rate": 1 / 3}
-    assert [(each["model"], each["runs"]) for each in stats["groups"]] == [
+    assert [(group["model"], group["runs"]) for group in stats["groups"]] == [
         ("scripted", 3),
         ("other", 1),
     ]

@@ -227,3 +227,20 @@ def test_a_question_is_saved_though_its_reader_leaves(nlsql, model, shop_env):
     nlsql.shell("nlsql -q --save sales 'Sales?' | true", shop_env)
 
     assert (nlsql.home / "saved/sales.toml").exists()
+
+
+def test_a_session_saves_approves_and_remembers_without_the_cli(
+    nlsql, open_session, model, monkeypatch
+):
+    monkeypatch.setenv("NLSQL_HOME", str(nlsql.home))
+    model.script(query("SELECT sum(amount) AS total FROM orders", "{r1}"))
+
+    with open_session() as session:
+        *_, finished = session.ask("What were sales?")
+        session.save(nlsql.folder / "sales.toml", finished, History())
+        example_id, _ = session.approve_example("What were sales?", finished.answer)
+        session.remember(History().after(finished))
+
+    assert "total: 8,420" in nlsql("run", nlsql.folder / "sales.toml").stdout
+    assert example_id in nlsql("memory").stdout
+    assert "What were sales?" in (nlsql.home / "state/last-run.json").read_text()

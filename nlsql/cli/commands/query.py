@@ -172,14 +172,16 @@ def schema(
     with reporter.failures(None):
         settings = options.settings_from(given)
         with reporter.open_session(settings, runs_queries=False) as session:
-            lists = []
+            by_database = []
             for name, catalog in session.workspace().catalogs.items():
                 # A script gets every table, where a reader gets one for its look-alikes.
                 tables = (catalog.database.schema if format == "json" else catalog.index).tables
                 if words:
                     tables = tuple(catalog.search(" ".join(words), is_thorough=True))
-                lists.append([(name, catalog.with_notes(table)) for table in tables[:limit]])
-        found = list(filter(None, chain(*(zip_longest(*lists) if words else lists))))[:limit]
+                by_database.append([(name, catalog.with_notes(table)) for table in tables[:limit]])
+        # Rankings take turns, so that each database's best tables come first.
+        ordered = chain.from_iterable(zip_longest(*by_database) if words else by_database)
+        found = list(filter(None, ordered))[:limit]
         if format == "json":
             typer.echo(schema_line(found))
             return
@@ -187,5 +189,5 @@ def schema(
         if not found:
             reporter.stderr.print("No table matches." if words else "There are no tables.")
         for name, table in found:
-            line = describe_table(table) + f" -- in {name}" * (len(lists) > 1)
-            write_sql(line, console)
+            line = describe_table(table)
+            write_sql(f"{line} -- in {name}" if len(by_database) > 1 else line, console)

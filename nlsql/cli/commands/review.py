@@ -27,7 +27,7 @@ def log(
     from nlsql.output.trace import draw_event
     from nlsql.store.run_log.runs import events_of, find_run, read_runs, read_since
 
-    def line(fields: dict[str, Any]) -> str:
+    def masked_line(fields: dict[str, Any]) -> str:
         # An earlier nlsql logged a URL's secret parameters.
         masked = {"db": list(map(hide_passwords, fields["db"]))} if "db" in fields else {}
         return json_line(fields | masked)
@@ -46,13 +46,13 @@ def log(
             else:
                 console.print("The run has not finished.")
         elif run:
-            typer.echo("\n".join(map(line, find_run(run))))
+            typer.echo("\n".join(map(masked_line, find_run(run))))
         elif not (runs := read_runs(read_since(since))[-limit:]):
             reporter.stderr.print(f"The log has no runs{' in that time' if since else ''}.")
         elif format == "text":
             write_runs(runs, console)
         else:
-            typer.echo("\n".join(line(run_fields(each)) for each in runs))
+            typer.echo("\n".join(masked_line(run_fields(logged_run)) for logged_run in runs))
 
 
 def _threshold(metavar: str, help: str, max: float | None = None) -> Any:
@@ -90,16 +90,16 @@ def stats(
     reporter = Reporter()
     with reporter.failures(None):
         runs = counted(read_runs(read_since(since)))
-        whole, groups = total(runs), by_model_and_prompt(runs)
-        crossed = list(alerts(whole, limits))
+        overall, groups = total(runs), by_model_and_prompt(runs)
+        crossed = list(alerts(overall, limits))
         if format == "json":
             listed = [
-                {"model": model, "prompt_version": prompt} | asdict(each)
-                for (model, prompt), each in groups.items()
+                {"model": model, "prompt_version": prompt} | asdict(totals)
+                for (model, prompt), totals in groups.items()
             ]
-            typer.echo(json_line(asdict(whole) | {"groups": listed, "alerts": crossed}))
+            typer.echo(json_line(asdict(overall) | {"groups": listed, "alerts": crossed}))
         elif runs and not quiet:
-            write_totals(whole, groups, open_console())
+            write_totals(overall, groups, open_console())
         elif not quiet:
             reporter.stderr.print(
                 f"The log has no runs to count{' in that time' if since else ''}."

@@ -104,8 +104,9 @@ def cache(
     with reporter.failures(None):
         entries = sorted(prune(folder), key=lambda entry: (entry.sources, entry.kind))
         try:
-            for entry in entries if clear else ():
-                entry.remove()
+            if clear:
+                for entry in entries:
+                    entry.remove()
         except OSError as error:
             raise NlsqlError(f"Cannot remove {error.filename}: {error.strerror}.") from None
         for entry in entries:

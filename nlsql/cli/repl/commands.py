@@ -26,14 +26,12 @@ from nlsql.output.text import write_rows
 from nlsql.store.examples import forget, migrate, read_memory
 from nlsql.store.saved.file import saved_path
 
-_Run = Callable[[State, str], None]
-
 
 @dataclass(frozen=True)
 class Command:
     names: tuple[str, ...]
     argument: str
-    run: _Run
+    run: Callable[[State, str], None]
 
     @property
     def help(self) -> str:
@@ -42,10 +40,10 @@ class Command:
 
 
 def is_command(line: str) -> bool:
-    """Habits from chat programs and from sqlite3 should not cost a model call."""
+    """Also true of /help and .tables: habits from other programs should not cost a model call."""
     first = line.lower().partition(" ")[0]
-    is_habitual = first[:1] in ("/", ".") and any(first[1:] in each.names for each in COMMANDS)
-    return line.startswith("\\") or is_habitual or line.lower() in ("quit", "exit", "help")
+    is_known = first[:1] in ("/", ".") and any(first[1:] in command.names for command in COMMANDS)
+    return line.startswith("\\") or is_known or line.lower() in ("quit", "exit", "help")
 
 
 def run_command(line: str, state: State) -> None:
@@ -57,7 +55,7 @@ def run_command(line: str, state: State) -> None:
         and argument.count(argument[0]) == 2
     ):
         argument = argument[1:-1]
-    command = next((each for each in COMMANDS if name.lower() in each.names), None)
+    command = next((command for command in COMMANDS if name.lower() in command.names), None)
     if command is None:
         raise UsageError(rf"There is no command \{name}. \? lists them.")
     if not argument and command.argument[:1].isalpha():
@@ -68,8 +66,11 @@ def run_command(line: str, state: State) -> None:
 def _help(state: State, _: str) -> None:
     """List these commands."""
     rows = [
-        (", ".join(f"\\{name}" for name in each.names[:2]) + f" {each.argument}", each.help)
-        for each in COMMANDS
+        (
+            ", ".join(f"\\{name}" for name in command.names[:2]) + f" {command.argument}",
+            command.help,
+        )
+        for command in COMMANDS
     ]
     _table(state, ("Command", "Does"), rows)
 
@@ -93,7 +94,8 @@ def _describe(state: State, name: str) -> None:
         nearest = ", ".join(nearest_tables(_all_tables(state), name)) or "none"
         raise UsageError(f"There is no table {name}. Nearest: {nearest}.")
     rows = [
-        (each.name, each.type, _keys(each, table), each.comment or "") for each in table.columns
+        (column.name, column.type, _keys(column, table), column.comment or "")
+        for column in table.columns
     ]
     _table(state, ("Column", "Type", "Key", "Comment"), rows)
 
@@ -101,7 +103,7 @@ def _describe(state: State, name: str) -> None:
 def _connect(state: State, database: str) -> None:
     """Switch to another database, and start a new conversation."""
     state.session.switch([database])
-    state.start_afresh()
+    state.reset()
     state.reporter.stderr.print(plain(f"Connected to {', '.join(state.session.databases)}."))
 
 
@@ -188,7 +190,7 @@ def _forget(state: State, example: str) -> None:
 
 def _new(state: State, _: str) -> None:
     """Start a new conversation."""
-    state.start_afresh()
+    state.reset()
     state.reporter.stderr.print("This is a new conversation.")
 
 
@@ -207,7 +209,7 @@ def _keys(column: Column, table: Table) -> str:
     targets = [
         f"→ {key.target_table}" for key in table.foreign_keys if column.sql_name in key.columns
     ]
-    return ", ".join(["primary"] * (column.sql_name in table.primary_key) + targets)
+    return ", ".join(["primary", *targets] if column.sql_name in table.primary_key else targets)
 
 
 def _table(state: State, columns: tuple[str, ...], rows: Sequence[Row]) -> None:

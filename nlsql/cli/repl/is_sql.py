@@ -15,13 +15,13 @@ _START = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _SQL_PUNCTUATION = re.compile(r"\*|\w\(|[=<>]|\(select\b|\|\||::", re.IGNORECASE)
-_SHOUTED = re.compile(r"\b(?:SELECT|DELETE)\b.*\bFROM\b|^select (?:\*|\w+\()", re.DOTALL)
+_UNMISTAKABLE = re.compile(r"\b(?:SELECT|DELETE)\b.*\bFROM\b|^select (?:\*|\w+\()", re.DOTALL)
 
 
 def is_sql(line: str, schemas: Sequence[Schema]) -> bool:
     if not _START.match(line) or line.endswith(("?", "？")):
         return False
-    if line.endswith(";") or _SHOUTED.search(line):
+    if line.endswith(";") or _UNMISTAKABLE.search(line):
         return True
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
     try:
@@ -39,7 +39,7 @@ def is_sql(line: str, schemas: Sequence[Schema]) -> bool:
     aliases = {node.alias.casefold() for node in statement.find_all(exp.Alias, exp.CTE)}
     named = {table.name.casefold() for table in statement.find_all(exp.Table)}
     columns = {column.name.casefold() for column in statement.find_all(exp.Column)}
-    renames = any(isinstance(each.this, exp.Column) for each in statement.find_all(exp.Alias))
+    renames = any(isinstance(alias.this, exp.Column) for alias in statement.find_all(exp.Alias))
     has_bare_alias = renames and not re.search(r"\bas\b", line, re.IGNORECASE)
     return (
         named <= known_tables | aliases

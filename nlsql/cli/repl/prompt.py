@@ -41,7 +41,9 @@ def open_prompt(state: State) -> PromptSession[str]:
 
 def _toolbar(state: State) -> str:
     session = state.session
-    parts = [", ".join(session.databases), session.model_name, "private" * session.settings.private]
+    parts = [", ".join(session.databases), session.model_name]
+    if session.settings.private:
+        parts.append("private")
     parts += [f"{state.tokens:,} tokens", money(state.cost), r"\? for help"]
     return plain(" · ".join(filter(None, parts))).plain
 
@@ -81,7 +83,7 @@ class _Completer(Completer):
         # After an alias, as in o.tot, it is the part past the dot.
         for start in dict.fromkeys((word, word.rpartition(".")[2])):
             matches = [
-                each for each in choices if each.strip('"`').lower().startswith(start.lower())
+                choice for choice in choices if choice.strip('"`').lower().startswith(start.lower())
             ]
             for match in matches[:_MAX_COMPLETIONS]:
                 yield Completion(match, -len(start))
@@ -91,7 +93,7 @@ class _Completer(Completer):
     def _choices(self, typed: str) -> Iterable[str]:
         command, space, _ = typed.partition(" ")
         if command.startswith("\\") and not space:
-            return [f"\\{name}" for each in COMMANDS for name in each.names[:2]]
+            return [f"\\{name}" for command in COMMANDS for name in command.names[:2]]
         if command in (r"\c", r"\connect"):
             return [*self._state.session.settings.databases, "demo"]
         if command in (r"\f", r"\format"):

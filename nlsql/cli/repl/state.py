@@ -44,7 +44,7 @@ class State:
             raise UsageError("The last line gave no result.")
         return self.last
 
-    def start_afresh(self) -> None:
+    def reset(self) -> None:
         self.history, self.last, self.last_sql = History(), None, None
         self.last_question, self.is_awaiting_reply = None, False
 
@@ -58,8 +58,10 @@ class State:
         if finished.usage.cost is not None:
             self.cost = (self.cost or 0) + finished.usage.cost
         if finished.question:
-            asked = [self.last_question] * self.is_awaiting_reply
-            self.last_question = " ".join(filter(None, [*asked, finished.question]))
+            if self.is_awaiting_reply and self.last_question:
+                self.last_question += f" {finished.question}"
+            else:
+                self.last_question = finished.question
         self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT and not answer.error
         self.last = None
         if answer.basis and (query := answer.basis[-1].query):
@@ -72,7 +74,7 @@ class State:
             self.reporter.deliver(finished, self.session)
 
     def page(self, draw: Callable[[Console], None]) -> None:
-        """Through the pager, if it is taller than the terminal."""
+        """Print what `draw` draws, through the pager if it is taller than the terminal."""
         console = open_console()
         with console.capture() as drawn:
             draw(console)

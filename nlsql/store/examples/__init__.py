@@ -1,4 +1,4 @@
-"""Routes that the user has approved, one file each, for similar questions to follow."""
+"""Examples that the user has approved: a question and its queries, for similar questions."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ _ID_CHARACTERS = 8
 def approve(
     question: str, source: Source, queries: Sequence[str], dialect: str, day: date
 ) -> tuple[str, Approved]:
-    """Returns its id too. `day` is the one that it was asked on, from which its dates will move."""
+    """Store an example, and return it with its id. Its dates will move, counting from `day`."""
     from nlsql.language.time_words import timing_of
     from nlsql.store.saved.dates import with_moving_dates
 
@@ -55,7 +55,7 @@ def migrate(settings: Settings) -> None:
 
 
 def recall(today: date, sources: Sequence[Source]) -> list[Example]:
-    """The examples for these databases. One that only shares a name gives only its shape."""
+    """Load the examples for these databases. One that only shares a name gives only its shape."""
     examples = []
     for approved in read_memory().values():
         queries = tuple(fill_dates(sql, today) for sql in approved.sql)

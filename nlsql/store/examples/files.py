@@ -20,7 +20,7 @@ class Approved(BaseModel, extra="forbid", frozen=True):
     sources: list[str] = []
     """Its identities. Empty if they are not known, as for a pipe and in version 1."""
     configured_name: str | None = None
-    """Of an entry that will give `sources`, once a configuration that has it is in use."""
+    """The configured database that will give `sources`, once a configuration has that name."""
     sql: list[str]
     approved_on: date
 
@@ -34,7 +34,7 @@ def example_path(example_id: str) -> Path:
 
 
 def read_memory() -> dict[str, Approved]:
-    """By id, oldest first."""
+    """Read every example, keyed by id, oldest first."""
     paths = sorted(memory_folder().glob("*.toml"))
     found = {path.stem: _read(path, stamp(path)) for path in paths}
     return dict(sorted(found.items(), key=lambda pair: pair[1].approved_on))

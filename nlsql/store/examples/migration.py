@@ -1,4 +1,4 @@
-"""Placing examples of format 1, which have only their database's name, by evidence."""
+"""Finding, from the log, the sources of format 1 examples, which have only a database's name."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,21 +21,21 @@ from nlsql.store.run_log.records import to_event
 
 @dataclass(frozen=True)
 class _Place:
-    """With neither, it is unknown."""
+    """Where an example belongs. With neither field, that is unknown."""
 
     sources: tuple[str, ...] = ()
     configured_name: str | None = None
 
 
 @dataclass
-class _Run:
+class _PastRun:
     started: Started
     time: float
     finished: Finished | None = None
 
 
 def place_all(memory: Mapping[str, Approved], settings: Settings) -> None:
-    """If the log cannot be read or a file written, the example is left for another time."""
+    """Rewrite old examples in format 2. If reading or writing fails, they wait for next time."""
     with suppress(UsageError, OSError):
         runs = _logged_runs() if any(old.version == 1 for old in memory.values()) else []
         for example_id, old in memory.items():
@@ -50,11 +50,11 @@ def place_all(memory: Mapping[str, Approved], settings: Settings) -> None:
 
 
 def _place(
-    example: Approved, approved_at: float, runs: Sequence[_Run], settings: Settings
+    example: Approved, approved_at: float, runs: Sequence[_PastRun], settings: Settings
 ) -> _Place:
     name = example.database
 
-    def places(among: Sequence[_Run]) -> set[_Place]:
+    def places(among: Sequence[_PastRun]) -> set[_Place]:
         choices = {_choices(name, run.started, settings) for run in among}
         return {_place_of(chosen, settings) for chosen in choices}
 
@@ -75,7 +75,7 @@ def _place(
     return found.pop() if len(found) == 1 else _Place()
 
 
-def _wrote(run: _Run, example: Approved) -> bool:
+def _wrote(run: _PastRun, example: Approved) -> bool:
     """Whether the run came to the example's SQL without having been shown it."""
     if not run.finished or Reference("example", example.question) in run.finished.answer.knowledge:
         return False
@@ -111,14 +111,16 @@ def _place_of(choices: Sequence[str], settings: Settings) -> _Place:
         return _Place()
 
 
-def _logged_runs() -> list[_Run]:
-    runs: dict[str, _Run] = {}
+def _logged_runs() -> list[_PastRun]:
+    runs: dict[str, _PastRun] = {}
     for record in read_records():
         # One damaged record must not hide the rest.
         with suppress(ValueError):
             event = to_event(record) if record["event"] in ("started", "finished") else None
             if isinstance(event, Started) and event.db:
-                runs[event.run] = _Run(event, datetime.fromisoformat(record["time"]).timestamp())
+                runs[event.run] = _PastRun(
+                    event, datetime.fromisoformat(record["time"]).timestamp()
+                )
             elif isinstance(event, Finished) and event.run in runs:
                 runs[event.run].finished = event
     return list(runs.values())

@@ -1,4 +1,4 @@
-"""Logging a run's events as they pass."""
+"""The log's segment files: appending a run's events as they pass, and reading them back."""
 
 import json
 import os
@@ -23,17 +23,18 @@ def log_folder() -> Path:
 
 
 class Appender:
-    """For one run, all of which goes into one segment. Raises OSError."""
+    """Appends the records of one run, all to one segment. Raises OSError."""
 
     def __init__(self, max_bytes: int) -> None:
         state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         log_folder().mkdir(mode=0o700, exist_ok=True)
         sizes = _segment_sizes()
         number = max(sizes, default=1)
-        number += sizes.get(number, 0) >= max_bytes // _SEGMENTS
+        if sizes.get(number, 0) >= max_bytes // _SEGMENTS:
+            number += 1
         # The oldest go, until the newest has room to fill up.
-        older = sorted(each for each in sizes if each < number)
-        while sum(map(sizes.__getitem__, older)) > max_bytes - max_bytes // _SEGMENTS:
+        older = sorted(segment for segment in sizes if segment < number)
+        while sum(sizes[segment] for segment in older) > max_bytes - max_bytes // _SEGMENTS:
             _segment(older.pop(0)).unlink(missing_ok=True)
         self._file = os.open(_segment(number), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
@@ -49,7 +50,7 @@ class Appender:
 
 
 def read_records() -> Iterator[Record]:
-    """Oldest first. What is left of a line that was cut short is skipped."""
+    """Yield every record, oldest first. What is left of a line that was cut short is skipped."""
     try:
         for number in sorted(_segment_sizes()):
             with suppress(FileNotFoundError), _segment(number).open("rb") as file:
@@ -85,7 +86,7 @@ def _segment_sizes() -> dict[int, int]:
 
 
 def logged(events: Iterable[Event], max_bytes: int) -> Iterator[Event]:
-    """The same events. A log that cannot be written costs a warning, and never the answer."""
+    """Log the events and pass them on. An unwritable log costs a warning, never the answer."""
     problem: Caveat | None = None
     with ExitStack() as resources:
         for event in events:

@@ -99,7 +99,7 @@ def to_record(run: str, event: Event) -> Record:
 
 
 def _redacted(name: str, value: object) -> object:
-    """What the user or the model wrote may hold a value too. Rows have been masked already."""
+    """Mask values in what the user or the model wrote. Rows have been masked already."""
     if name in _WRITTEN_BY_NLSQL:
         return value
     if isinstance(value, dict):
@@ -129,15 +129,15 @@ def _record(run: str, event: Event) -> Record:
                 "error": answer.error,
                 "rows": _rows(answer.rows, _ANSWER_ROWS),
                 "basis": list(map(_query, answer.basis)),
-                "warnings": [vars(each) for each in answer.warnings],
-                "knowledge": [vars(each) for each in answer.knowledge],
+                "warnings": [vars(warning) for warning in answer.warnings],
+                "knowledge": [vars(reference) for reference in answer.knowledge],
                 "usage": vars(event.usage),
             }
     return opening | {name: _clipped(value) for name, value in vars(event).items()}
 
 
 def to_event(record: Record) -> Event | None:
-    """None for a kind that this nlsql does not know. Raises ValidationError for a damaged one."""
+    """Read a record: None if its kind is unknown, and a ValidationError if it is damaged."""
     if kind := _PLAIN.get(record["event"]):
         return TypeAdapter(kind).validate_python(record)
     if record["event"] == "observation":
@@ -146,7 +146,7 @@ def to_event(record: Record) -> Event | None:
         return Observation(observation.text, result, observation.failed, observation.is_repeat)
     if record["event"] == "finished":
         finished = _LoggedFinished.model_validate(record)
-        basis = tuple(Result(each.id, Rows(), query=each.restore()) for each in finished.basis)
+        basis = tuple(Result(query.id, Rows(), query=query.restore()) for query in finished.basis)
         rows = finished.rows.restore()
         answer = Answer(
             finished.status,
@@ -163,7 +163,7 @@ def to_event(record: Record) -> Event | None:
 
 def _clipped(value: object) -> object:
     if isinstance(value, dict):
-        return {name: _clipped(each) for name, each in value.items()}
+        return {name: _clipped(item) for name, item in value.items()}
     is_long = isinstance(value, str | list) and len(str(value)) > _TEXT_CHARACTERS
     return f"{str(value)[:_TEXT_CHARACTERS]}… [cut]" if is_long else value
 

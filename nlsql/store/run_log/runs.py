@@ -29,7 +29,7 @@ class LoggedRun:
 
 
 def read_runs(since: datetime | None = None) -> list[LoggedRun]:
-    """Oldest first."""
+    """Read the runs that began at `since` or later, oldest first."""
     runs: dict[str, LoggedRun] = {}
     for record in read_records():
         try:
@@ -47,7 +47,9 @@ def read_runs(since: datetime | None = None) -> list[LoggedRun]:
 def find_run(wanted: str) -> list[Record]:
     """The records of the run whose id begins with `wanted`, or of the last."""
     ids = [run.started.run for run in read_runs()]
-    found = ids[-1:] if wanted == "last" else [each for each in ids if each.startswith(wanted)]
+    found = (
+        ids[-1:] if wanted == "last" else [run_id for run_id in ids if run_id.startswith(wanted)]
+    )
     if len(found) != 1:
         problem = "Several runs begin with" if found else "The log has no run"
         raise UsageError(f"{problem} {wanted}. nlsql log lists them.")

@@ -28,7 +28,7 @@ class Totals:
     input_tokens: int
     output_tokens: int
     cost: float | None
-    """Of the runs that have a price."""
+    """The sum over the runs that have a price."""
     runs_without_price: int
     median_seconds: float | None
     p95_seconds: float | None
@@ -46,7 +46,7 @@ class Thresholds:
 
 
 def counted(runs: Sequence[LoggedRun]) -> list[LoggedRun]:
-    """A replay, or a run that was cancelled or is not over, says nothing of how well it works."""
+    """Drop replays, and cancelled or running runs, which say nothing of how well it works."""
     left_out = (Status.CANCELLED, "running")
     return [run for run in runs if not run.started.is_replay and run.status not in left_out]
 
@@ -100,7 +100,10 @@ def alerts(totals: Totals, limits: Thresholds) -> Iterator[str]:
     }
     for name, (wording, value) in measures.items():
         limit = getattr(limits, name)
-        if None not in (limit, value) and (value < limit if "min" in name else value > limit):
+        if limit is None or value is None:
+            continue
+        is_crossed = value < limit if name.startswith("min_") else value > limit
+        if is_crossed:
             yield f"{wording.format(value)} (--{name.replace('_', '-')} {limit:g})."
     if limits.max_cost is not None and totals.runs_without_price:
         yield f"{totals.runs_without_price:,} runs have no price, so --max-cost cannot be checked."

@@ -23,7 +23,7 @@ _DAYS_IN_A_LEAP_YEAR = 366
 def capture(
     finished: Finished, earlier: History, db: list[str], dialects: Mapping[str, str], today: date
 ) -> SavedQuestion:
-    """`earlier` is the conversation before it, and `dialects` has each database's."""
+    """Make a saved question of a run. `earlier` is the conversation before it."""
     answer = finished.answer
     try:
         if answer.status is not Status.ANSWERED:
@@ -36,7 +36,7 @@ def capture(
         for result in needed:
             _refuse_copied_values(result, [*earlier.results, *finished.results], asked, dialects)
         picked = _picked_by_position(
-            [*shown, *(cell for each in needed for cell in each.operands)], dialects
+            [*shown, *(cell for result in needed for cell in result.operands)], dialects
         )
         steps = [_step(result, picked, len(db) > 1) for result in needed]
         if asked:
@@ -49,7 +49,7 @@ def capture(
 
 
 def _cells_to_show(cited: Sequence[Cell]) -> Sequence[Cell]:
-    """None of a list, whose rows may come in another order next time: all of it is printed."""
+    """The cells to print on a rerun. A list is printed whole, since its order may change."""
     results = {cell.result.id for cell in cited}
     return () if len(results) == 1 and cited[0].result.rows.count != 1 else cited
 
@@ -58,7 +58,7 @@ def _with_operands(results: Iterable[Result]) -> list[Result]:
     found: dict[str, Result] = {}
     for result in results:
         used = _with_operands(cell.result for cell in result.operands)
-        found |= {each.id: each for each in (*used, result)}
+        found |= {needed.id: needed for needed in (*used, result)}
     return sorted(found.values(), key=lambda result: int(result.id[1:]))
 
 
@@ -84,7 +84,7 @@ def _picked_by_position(cells: Iterable[Cell], dialects: Mapping[str, str]) -> s
 def _refuse_copied_values(
     result: Result, others: Sequence[Result], asked: Sequence[str], dialects: Mapping[str, str]
 ) -> None:
-    """A value that the model copied from one result into the next would be frozen there."""
+    """Refuse a value that was copied from one result into the next, where it would be frozen."""
     if result.is_retyped:
         raise UsageError(
             f"{result.id} holds a figure that was typed in, instead of naming its cell"
@@ -106,10 +106,14 @@ def _refuse_copied_values(
 
 
 def _refuse_day_counts(results: Iterable[Result], asked: Sequence[str]) -> None:
-    """In `count(*) / 15.0`, the 15 may be the days of this month so far."""
+    """Refuse a constant that may count days, as 15 may in `count(*) / 15.0`."""
+    if not _timing(asked).units:
+        return
     stated = {HUNDRED, *numbers_in(" ".join(asked))}
-    constants = {value for result in results for each in result.origins for value in each.assumed}
-    for value in sorted(constants - stated) if _timing(asked).units else ():
+    constants = {
+        value for result in results for origin in result.origins for value in origin.assumed
+    }
+    for value in sorted(constants - stated):
         if value <= _DAYS_IN_A_LEAP_YEAR and not value % 1:
             raise UsageError(f"{value} may be the length of the period, which will change")
 
@@ -125,10 +129,10 @@ def _findings(result: Result, dialects: Mapping[str, str]) -> Iterator[str]:
 
 
 def _timing(asked: Sequence[str]) -> Timing:
-    """A follow-up that names no period has that of the last question that did."""
+    """The period of the last question that names one, which a follow-up inherits."""
     timings = [timing_of(question) for question in asked]
     return next(
-        (each for each in reversed(timings) if each.units or each.names_a_date), timings[-1]
+        (timing for timing in reversed(timings) if timing.units or timing.names_a_date), timings[-1]
     )
 
 

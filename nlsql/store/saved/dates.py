@@ -88,8 +88,12 @@ def _refuse_unmovable(statement: exp.Expr, timing: Timing) -> None:
 
 def _moving(written: str, operator: str, timing: Timing, today: date) -> MovingDate | str:
     is_upper = operator.startswith("<")
-    near = [each for each in readings(written, "day", "start of", today) if abs(each.offset) <= 1]
-    now = next((each for each in near if is_upper and each.offset >= 0), None)
+    near = [
+        reading
+        for reading in readings(written, "day", "start of", today)
+        if abs(reading.offset) <= 1
+    ]
+    now = next((reading for reading in near if is_upper and reading.offset >= 0), None)
     if timing.names_the_latest_of or not (timing.units or timing.names_a_date):
         raise UsageError(
             f"the question does not say whether {written} is fixed or moves with the calendar. "
@@ -106,7 +110,7 @@ def _moving(written: str, operator: str, timing: Timing, today: date) -> MovingD
     own_edge, other_edge = (
         ("end of", "start of") if operator in ("<=", ">") else ("start of", "end of")
     )
-    forms = ["same day of"] * timing.is_rolling + ["name of", own_edge]
+    forms = ["same day of", "name of", own_edge] if timing.is_rolling else ["name of", own_edge]
     for form in forms:
         if found := _only_reading(written, form, timing, today):
             return found
@@ -126,14 +130,14 @@ def _named(written: str, timing: Timing, today: date) -> str:
 
 
 def _only_reading(written: str, form: str, timing: Timing, today: date) -> MovingDate | None:
-    found = [each for unit in timing.units for each in readings(written, unit, form, today)]
+    found = [reading for unit in timing.units for reading in readings(written, unit, form, today)]
     if len(timing.units) > 1:
         # Any date is some number of days away, which says nothing beside a larger unit.
-        found = [each for each in found if each.unit != "day" or abs(each.offset) <= 2]
+        found = [reading for reading in found if reading.unit != "day" or abs(reading.offset) <= 2]
     if timing.is_rolling and form == "start of":
         # "The past year" starts on 1 January only if it is asked on 31 December.
-        found = [each for each in found if each.offset or each.unit == "day"]
+        found = [reading for reading in found if reading.offset or reading.unit == "day"]
     if len(found) > 1:
-        units = " or in ".join(f"{each.unit}s" for each in found)
+        units = " or in ".join(f"{reading.unit}s" for reading in found)
         raise UsageError(f"{written} could be counted in {units}. {_ASK_PLAINLY}")
     return found[0] if found else None

@@ -44,7 +44,7 @@ def saved_path(name: str, config: Path | None) -> Path:
 
 def read_saved(path: Path) -> SavedQuestion:
     if not path.exists():
-        others = ", ".join(sorted(each.stem for each in path.parent.glob("*.toml"))) or "none"
+        others = ", ".join(sorted(other.stem for other in path.parent.glob("*.toml"))) or "none"
         raise UsageError(f"There is no saved question {path}. Saved there: {others}.")
     try:
         return SavedQuestion.model_validate(read_toml(path))
