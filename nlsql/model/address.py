@@ -8,6 +8,7 @@ from nlsql.config import ModelSettings, Settings
 from nlsql.errors import UsageError
 from nlsql.model.traits import (
     DEFAULT_MODEL,
+    KNOWN_CONTEXT_TOKENS,
     LIST_PRICES,
     LOCAL_CONTEXT_TOKENS,
     SMALL_CONTEXT_TOKENS,
@@ -17,9 +18,12 @@ from nlsql.model.traits import (
 
 OPENAI_URL = "https://api.openai.com/v1"
 _RESPONSES_HOSTS = (
-    *(".api.openai.com", ".openai.azure.com"),
-    *(".services.ai.azure.com", ".cognitiveservices.azure.com"),
+    ".api.openai.com",
+    ".openai.azure.com",
+    ".services.ai.azure.com",
+    ".cognitiveservices.azure.com",
 )
+_COST_REPORTING_HOSTS = (".openrouter.ai",)
 _OLLAMA_PORT = 11434
 _NO_MODEL = """No model is configured. Choose one:
   OpenAI            set OPENAI_API_KEY
@@ -55,7 +59,7 @@ def main_model_name(settings: Settings) -> str:
 
 
 def choose_model(settings: Settings, name: str | None = None) -> Address | LocalModel:
-    """The profile or the model called `name`, and by default the main one."""
+    """Resolve a profile's or a model's name. With none, resolve the main model."""
     if not (name or names_a_model(settings)):
         if settings.base_url:
             raise UsageError("Name the model that the endpoint serves, with --model.")
@@ -67,18 +71,22 @@ def choose_model(settings: Settings, name: str | None = None) -> Address | Local
     if kind == "local":
         window = traits.context_tokens or LOCAL_CONTEXT_TOKENS
         return LocalModel(replace(traits, context_tokens=window, is_local=True), weights or None)
-    if settings.max_cost and not traits.price:
+    url = profile.base_url or settings.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+    url = checked_url(url.rstrip("/"))
+    parts = urlsplit(url)
+    host = f".{parts.hostname}"
+    if settings.max_cost and not (traits.price or host.endswith(_COST_REPORTING_HOSTS)):
         raise UsageError(
             f"--max-cost needs the price of {traits.name}. Set input_price and output_price "
             f'under [models."{name}"] in the configuration.'
         )
-    url = profile.base_url or settings.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-    url = checked_url(url.rstrip("/"))
-    parts = urlsplit(url)
-    if not traits.is_api_fixed and (not name or f".{parts.hostname}".endswith(_RESPONSES_HOSTS)):
+    # Azure serves only Chat under a deployment's own path.
+    has_responses = host.endswith(_RESPONSES_HOSTS) and "/deployments/" not in parts.path
+    if not traits.is_api_fixed and (not name or has_responses):
         traits = replace(traits, api="responses")
-    if parts.port == _OLLAMA_PORT:
-        traits = replace(traits, context_tokens=traits.context_tokens or SMALL_CONTEXT_TOKENS)
+    is_ollama = parts.port == _OLLAMA_PORT
+    known = SMALL_CONTEXT_TOKENS if is_ollama else KNOWN_CONTEXT_TOKENS.get(traits.name)
+    traits = replace(traits, context_tokens=traits.context_tokens or known)
     return _with_key(Address(traits, url), profile, settings)
 
 

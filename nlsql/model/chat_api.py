@@ -1,109 +1,111 @@
-"""Putting a Chat Completions reply together. The SDK's own helper fails on Gemini's streams."""
+"""Assembling a Chat Completions reply. The SDK's own helper fails on Gemini's streams."""
 
 import json
 from collections.abc import Iterable
 
-from pydantic import BaseModel, Field, NonNegativeInt
+from openai.types import CompletionUsage
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
+from nlsql.model.faults import CutShortError, ReportedError
 from nlsql.model.messages import Json
-from nlsql.model.transport import Arriving, Completion, CutShortError, Piece, ReportedError
+from nlsql.model.traits import reported_cost
+from nlsql.model.transport import Completion, Piece, ReplyStream
 
-PROSE_FIELDS = ("reasoning_content", "reasoning", "content")
+_PROSE_FIELDS = ("reasoning_content", "reasoning", "content")
 # Providers repeat these in each chunk, where they send other text in pieces.
-_WHOLE_FIELDS = {"role", "id", "type", "name", "channel", "thought_signature"}
+_WHOLE_FIELDS = {
+    "role",
+    "id",
+    "type",
+    "name",
+    "channel",
+    "format",
+    "signature",
+    "thought_signature",
+}
 
 
-class _Function(BaseModel, extra="allow"):
-    name: str | None = None
-
-
-class _ToolCall(BaseModel, extra="allow"):
-    index: int | None = None
-    id: str | None = None
-    function: _Function | None = None
-
-
-class _Message(BaseModel, extra="allow"):
-    tool_calls: list[_ToolCall] | None = None
-
-
-class _Token(BaseModel):
-    logprob: float | None = None
-
-
-class _Tokens(BaseModel):
-    content: list[_Token] | None = None
-
-
-class _Choice(BaseModel):
-    logprobs: _Tokens | None = None
-    delta: _Message | None = None
-    message: _Message | None = None
-    finish_reason: str | None = None
-    error: object = None
-
-
-class _Details(BaseModel):
-    cached_tokens: NonNegativeInt | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
-    prompt_tokens_details: _Details | None = None
-    cost: float | Json | None = Field(default=None, union_mode="left_to_right")
-
-
-class _Chunk(BaseModel):
-    choices: list[_Choice] | None = None
-    usage: _Usage | None = None
-    system_fingerprint: str | None = None
-    error: object = None
-
-
-def assemble(payloads: Iterable[object]) -> Arriving:
-    """From a stream's chunks, or from the one object of an endpoint that does not stream."""
+def assemble(chunks: Iterable[ChatCompletionChunk | ChatCompletion]) -> ReplyStream:
+    """Yield each chunk's text, and return the message that the chunks add up to."""
     message: Json = {}
     calls: list[Json] = []
-    chances: list[float] = []
-    usage, finish, fingerprint = _Usage(), None, None
-    for chunk in map(_Chunk.model_validate, payloads):
-        choice = chunk.choices[0] if chunk.choices else _Choice()
-        if chunk.error or choice.error or choice.finish_reason == "error":
-            raise ReportedError(chunk.error or choice.error or "The reply failed.")
+    logprobs: list[float] = []
+    usage, finish, fingerprint = CompletionUsage.construct(), None, None
+    for chunk in chunks:
         usage, fingerprint = chunk.usage or usage, chunk.system_fingerprint or fingerprint
-        chances += (each.logprob or 0 for each in (choice.logprobs or _Tokens()).content or ())
-        is_whole = choice.message and not choice.delta
-        finish = choice.finish_reason or ("stop" if is_whole else finish)
-        part = (choice.delta or choice.message or _Message()).model_dump(exclude_unset=True)
+        if not chunk.choices:
+            continue
+        if tokens := chunk.choices[0].logprobs:
+            logprobs += (token.logprob or 0 for token in tokens.content or ())
+        # As plain data, since providers add fields of their own at every level.
+        choice: Json = chunk.choices[0].to_dict(warnings=False)
+        if choice.get("error") or choice.get("finish_reason") == "error":
+            raise ReportedError(choice.get("error") or "The reply failed.")
+        is_whole = choice.get("message") is not None and choice.get("delta") is None
+        finish = choice.get("finish_reason") or ("stop" if is_whole else finish)
+        part = choice.get("delta") or (choice["message"] if is_whole else {})
         if is_whole:
             message, calls = {}, []
         for call in part.pop("tool_calls", None) or ():
             if is_whole or (earlier := _continued(calls, call)) is None:
                 calls.append(earlier := {})
             _merge(earlier, call)
-            yield Piece(str((call.get("function") or {}).get("arguments") or ""), False)
+            yield Piece(str((call.get("function") or {}).get("arguments") or ""), is_prose=False)
         _merge(message, part)
-        if prose := next((part[name] for name in PROSE_FIELDS if part.get(name)), None):
-            yield Piece(str(prose), isinstance(prose, str))
+        if prose := next((part[name] for name in _PROSE_FIELDS if part.get(name)), None):
+            yield Piece(str(prose), is_prose=isinstance(prose, str))
     if finish is None:
         raise CutShortError
-    for call in calls:
-        call.pop("index", None)
+    cache = usage.prompt_tokens_details
     return Completion(
-        message | ({"tool_calls": calls} if calls else {}),
+        _finished(message, calls),
         finish,
         usage.prompt_tokens,
         usage.completion_tokens,
-        (usage.prompt_tokens_details or _Details()).cached_tokens or 0,
-        usage.cost if isinstance(usage.cost, float) and 0 <= usage.cost < 1e6 else None,
-        fingerprint,
-        sum(chances) if chances else None,
+        cached_tokens=(cache and cache.cached_tokens) or 0,
+        cache_write_tokens=(cache and cache.cache_write_tokens) or 0,
+        cost=reported_cost(usage.model_extra or {}),
+        fingerprint=fingerprint,
+        log_probability=sum(logprobs) if logprobs else None,
+    )
+
+
+def _finished(message: Json, calls: list[Json]) -> Json:
+    """Put a streamed message in the form in which it has to be sent back."""
+    for call in calls:
+        call.pop("index", None)
+    if calls:
+        message["tool_calls"] = calls
+    if isinstance(details := message.get("reasoning_details"), list):
+        message["reasoning_details"] = _joined_reasoning(details)
+    return message
+
+
+def _joined_reasoning(fragments: list[Json]) -> list[Json]:
+    """Join OpenRouter's fragments into blocks, since a signature covers a block's whole text."""
+    blocks: list[Json] = []
+    for fragment in fragments:
+        if blocks and _continues_block(blocks[-1], fragment):
+            _merge(blocks[-1], fragment)
+        else:
+            blocks.append(fragment)
+    return blocks
+
+
+def _continues_block(block: Json, fragment: Json) -> bool:
+    # An encrypted block comes whole, and several may share an index.
+    if fragment.get("type") not in ("reasoning.text", "reasoning.summary"):
+        return False
+    if block.get("signature") and fragment.get("signature") != block["signature"]:
+        return False
+    return all(
+        block.get(name) is None or fragment.get(name) in (None, block[name])
+        for name in ("type", "index", "id")
     )
 
 
 def _continued(calls: list[Json], part: Json) -> Json | None:
-    """The call that a part belongs to. Its index may be missing, or 0 for every call."""
+    """Find the call that a part belongs to. Its index may be missing, or 0 for every call."""
     index, call_id = part.get("index"), part.get("id")
     candidates = [call for call in calls if index is None or call.get("index") == index]
     same = [call for call in candidates if call_id and call.get("id") == call_id]

@@ -1,180 +1,158 @@
-"""An OpenAI-compatible endpoint: one attempt over HTTP, which ends on time whatever is sent."""
+"""Sending one attempt to an OpenAI-compatible endpoint, through the `openai` SDK."""
 
-import os
-import socket
-import ssl
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
-from threading import Timer, local
-from urllib.parse import urlsplit
+import re
+from collections.abc import Mapping
+from typing import Any
 
 import httpx2
-from pydantic_core import from_json
+import openai
+from openai.types.chat import ChatCompletion
+from openai.types.responses import Response
+from pydantic_core import from_json, to_json
 
+from nlsql.errors import UsageError
 from nlsql.model import chat_api, responses_api
 from nlsql.model.address import Address, is_for_openai
-from nlsql.model.transport import (
-    Arriving,
-    Attempt,
-    CutShortError,
-    FaultError,
-    ReportedError,
-    classify,
-    shortened,
-)
+from nlsql.model.faults import CutShortError, ReportedError, classify, shortened
+from nlsql.model.http_client import HttpClient
+from nlsql.model.transport import Attempt, Completion, FaultError, ReplyStream
 
-_CONNECT_SECONDS = 5
-_MAX_REPLY_BYTES = 32 * 2**20
-_OPENAI_VARIABLES = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
-_APIS = {
-    "chat": ("/chat/completions", chat_api.assemble),
-    "responses": ("/responses", responses_api.assemble),
-}
+_LISTING_SECONDS = 5
+# As OpenRouter, vLLM and Groq name it.
+_WINDOW_FIELDS = ("context_length", "max_model_len", "context_window")
+_MASKED_KEY = re.compile(r"[\w-]*(?:\*{3,}|\w\.{3}\w)[\w-]*")
+_CONNECTION_ERRORS = (openai.APIConnectionError, httpx2.HTTPError)
+# The SDK does not validate replies, so a field of the wrong type fails where it is first used.
+_SHAPE_ERRORS = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RuntimeError)
 
 
-class _InFlight(local):
-    """Of the attempt that this thread is making."""
+class _ThirdPartyClient(openai.OpenAI):
+    """Sends none of the headers that the SDK takes from the OPENAI_ variables."""
 
-    deadline: float
-    resources: ExitStack
-    last_text: str
-    is_stream: bool
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        headers = {"Accept": "application/json", "Content-Type": "application/json"}
+        if "api-version" in self.default_query:
+            # Azure's dated API reads the key from a header of its own.
+            headers["api-key"] = self.api_key
+        return {**headers, "User-Agent": "nlsql"}
 
 
 class Endpoint:
     def __init__(self, address: Address) -> None:
-        self._address = address
-        self._host = urlsplit(address.base_url).netloc.rpartition("@")[2]
-        self._flight = _InFlight()
-        is_plain = address.base_url.startswith("http:") and urlsplit(address.base_url).port
-        self._client = httpx2.Client(
-            base_url=address.base_url,
-            headers=_headers(address),
-            follow_redirects=True,
-            # Loading the certificates takes a while, and a server on a port of its own has none.
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
-            event_hooks={"request": [self._stay_on_host], "response": [self._watch]},
+        try:
+            url = httpx2.URL(address.base_url)
+        except httpx2.InvalidURL:
+            raise UsageError("The model's base URL is not a valid URL.") from None
+        self._address, self._host = address, url.netloc.decode()
+        self._http = HttpClient(url)
+        client_type = openai.OpenAI if is_for_openai(address.base_url) else _ThirdPartyClient
+        self._client = client_type(
+            # The SDK needs a key, and given none it would send OPENAI_API_KEY.
+            api_key=address.key or "none",
+            # The SDK would add each path after the query.
+            base_url=url.copy_with(query=None),
+            default_query=dict(url.params),
+            http_client=self._http,
+            max_retries=0,
         )
 
-    def send(self, attempt: Attempt) -> Arriving:
-        path, assemble = _APIS[attempt.api]
-        timeout = httpx2.Timeout(attempt.seconds, connect=min(attempt.seconds, _CONNECT_SECONDS))
-        request = self._client.build_request("POST", path, json=attempt.body, timeout=timeout)
-        flight, headers = self._flight, httpx2.Headers()
-        flight.deadline, flight.last_text = time.monotonic() + attempt.seconds, ""
+    def send(self, attempt: Attempt) -> ReplyStream:
+        response = None
+        resource = (
+            self._client.chat.completions if attempt.api == "chat" else self._client.responses
+        )
+        # The rest is sent as it stands, with providers' own fields and the profile's parameters.
+        named = {"model", "messages", "input", "stream"}
+        arguments = {name: value for name, value in attempt.body.items() if name in named}
+        rest = {name: value for name, value in attempt.body.items() if name not in named}
         try:
-            with ExitStack() as flight.resources:
-                response = self._client.send(request, stream=True)
-                if response.is_error:
-                    headers = response.headers
-                    raise ReportedError(self._complaint(response), response.status_code)
-                return (yield from assemble(self._payloads(response)))
+            with (
+                self._http.within(attempt.seconds) as timeout,
+                resource.with_streaming_response.create(
+                    **arguments, extra_body=rest, timeout=timeout
+                ) as response,
+            ):
+                completion = yield from _read(response, attempt)
+                _check_usable(completion)
+                return completion
+        except openai.APIStatusError as error:
+            report = ReportedError(error.body or error.response.reason_phrase, error.status_code)
+            raise self._reported(report, error.response.headers) from None
+        except (*_CONNECTION_ERRORS, *_SHAPE_ERRORS, CutShortError) as error:
+            raise self._broken(error, response.http_response if response else None) from None
+        except openai.APIError as error:
+            raise self._reported(ReportedError(error.body), {}) from None
         except ReportedError as error:
-            raise self._reported(error, headers) from None
-        except (httpx2.HTTPError, CutShortError, ValueError) as error:
-            raise self._broken(error) from None
+            raise self._reported(error, {}) from None
+
+    def context_window(self, model: str) -> int | None:
+        try:
+            with self._http.within(_LISTING_SECONDS) as timeout:
+                listing = self._client.models.list(timeout=timeout).data
+            listed = next((entry for entry in listing if entry.id == model), None)
+        except (openai.APIError, FaultError, *_CONNECTION_ERRORS, *_SHAPE_ERRORS):
+            return None
+        windows = (getattr(listed, name, None) for name in _WINDOW_FIELDS)
+        return next((window for window in windows if type(window) is int and window > 0), None)
 
     def close(self) -> None:
         self._client.close()
 
-    def _stay_on_host(self, request: httpx2.Request) -> None:
-        """A redirect would take the organisation's headers, and the data, somewhere else."""
-        own, url = self._client.base_url, request.url
-        if (url.host, url.port) != (own.host, own.port) or url.scheme not in (own.scheme, "https"):
-            elsewhere = f"{url.scheme}://{url.netloc.decode()}"
-            message = f"{self._host} redirects to {elsewhere}. If you trust it, use --base-url."
-            raise FaultError("lasting", message)
-
-    def _watch(self, response: httpx2.Response) -> None:
-        """The client's timeout restarts with each byte, and some providers trickle blanks."""
-        self._flight.resources.enter_context(closing(response))
-        if stream := response.extensions.get("network_stream"):
-            seconds = self._flight.deadline - time.monotonic()
-            watchdog = Timer(seconds, _hang_up, [stream.get_extra_info("socket")])
-            watchdog.daemon = True
-            watchdog.start()
-            self._flight.resources.callback(watchdog.cancel)
-
-    def _payloads(self, response: httpx2.Response) -> Iterator[object]:
-        self._flight.is_stream = "text/event-stream" in response.headers.get("content-type", "")
-        if self._flight.is_stream:
-            for event in httpx2.EventSource(response, _MAX_REPLY_BYTES):
-                self._check_size(response)
-                if event.data.startswith("[DONE]"):
-                    return
-                if event.data.strip():
-                    yield self._parse(event.data)
-            return
-        yield self._parse(self._text(response))
-
-    def _complaint(self, response: httpx2.Response) -> object:
-        text = self._text(response)
-        try:
-            return self._parse(text)
-        except ValueError:
-            return text or response.reason_phrase
-
-    def _text(self, response: httpx2.Response) -> str:
-        body = bytearray()
-        for chunk in response.iter_bytes():
-            self._check_size(response)
-            body += chunk
-        return body.decode("utf-8-sig", errors="replace")
-
-    def _parse(self, text: str) -> object:
-        self._flight.last_text = text
-        # Unlike the json module, it refuses what could not be sent back or logged: half a
-        # character, NaN, and nesting without end.
-        return from_json(text, allow_inf_nan=False)
-
-    def _check_size(self, response: httpx2.Response) -> None:
-        if response.num_bytes_downloaded > _MAX_REPLY_BYTES:
-            limit = _MAX_REPLY_BYTES // 2**20
-            raise FaultError("lasting", f"{self._host} sent a reply of more than {limit} MB.")
-
-    def _reported(self, error: ReportedError, headers: httpx2.Headers) -> FaultError:
-        address = self._address
-        if error.status == 401 or "invalid_api_key" in error.codes:
-            problem = "rejected the API key in" if address.key else "needs an API key. Set"
-            return FaultError("lasting", f"{self._host} {problem} {address.key_from}.")
+    def _reported(self, error: ReportedError, headers: Mapping[str, str]) -> FaultError:
         error.detail = self._without_key(error.detail)
-        return classify(error, self._host, headers)
+        if error.status != 401 and "invalid_api_key" not in error.codes:
+            return classify(error, self._host, headers)
+        problem = "rejected the API key in" if self._address.key else "needs an API key. Set"
+        # Providers quote the ends of a key that they reject.
+        reason = _MASKED_KEY.sub("***", shortened(error.detail))
+        message = f"{self._host} {problem} {self._address.key_from}. It says: {reason}"
+        return FaultError("permanent", message)
 
-    def _broken(self, error: Exception) -> FaultError:
-        if time.monotonic() >= self._flight.deadline:
-            message = f"The model at {self._host} did not reply in time (--model-timeout)."
+    def _broken(self, error: Exception, response: httpx2.Response | None) -> FaultError:
+        """Describe an attempt that gave neither a reply nor a report of an error."""
+        host = self._host
+        if self._http.seconds_left <= 0:
+            message = f"The model at {host} did not reply in time (--model-timeout)."
             return FaultError("timeout", message)
-        start = shortened(self._without_key(self._flight.last_text))
-        if isinstance(error, CutShortError) and self._flight.is_stream:
-            return FaultError("passing", f"The reply from {self._host} ended early.")
-        if isinstance(error, ValueError | CutShortError):
-            return FaultError(
-                "passing", f"{self._host} sent no chat reply, but: {start or 'nothing'}"
-            )
-        cause = shortened(self._without_key(str(error.__cause__ or error)))
-        return FaultError("passing", f"Cannot reach the model at {self._host}: {cause}.")
+        if isinstance(error, _CONNECTION_ERRORS):
+            cause = shortened(self._without_key(str(error.__cause__ or error)))
+            return FaultError("transient", f"Cannot reach the model at {host}: {cause}.")
+        if response is None:
+            cause = shortened(self._without_key(str(error)))
+            return FaultError("permanent", f"Cannot write the request to {host}: {cause}.")
+        try:
+            start = shortened(self._without_key(response.text)) or "nothing"
+        except httpx2.ResponseNotRead:
+            if isinstance(error, CutShortError):
+                return FaultError("transient", f"The reply from {host} ended early.")
+            start = "a malformed event"
+        return FaultError("transient", f"{host} sent no chat reply, but: {start}")
 
     def _without_key(self, text: str) -> str:
         text = text.encode(errors="replace").decode()
         return text.replace(self._address.key, "***") if self._address.key else text
 
 
-def _hang_up(connection: socket.socket) -> None:
-    with suppress(OSError):
-        connection.shutdown(socket.SHUT_RDWR)
+def _read(response: openai.APIResponse[Any], attempt: Attempt) -> ReplyStream:
+    is_stream = "text/event-stream" in response.headers.get("content-type", "")
+    if is_stream and attempt.body.get("stream"):
+        assemble = chat_api.assemble if attempt.api == "chat" else responses_api.assemble
+        return (yield from assemble(response.parse()))
+    # Taken for a stream, a whole reply, an error or a sign-in page would have no events at all.
+    body: Any = response.json()
+    if body.get("error"):
+        raise ReportedError(body)
+    if attempt.api == "chat":
+        return (yield from chat_api.assemble([ChatCompletion.construct(**body)]))
+    return responses_api.read_response(Response.construct(**body), body.get("status"))
 
 
-def _headers(address: Address) -> dict[str, str]:
-    # Some servers that want no key still want the header.
-    own = {"Authorization": f"Bearer {address.key or 'none'}", "User-Agent": "nlsql"}
-    if not (is_for_openai(address.base_url) and any(map(os.environ.get, _OPENAI_VARIABLES))):
-        return own
-    # OpenAI's client knows what its variables mean. It takes longer to import than all the rest
-    # of a question, and would send them to any endpoint, so it is asked for nothing else.
-    import openai
-
-    with openai.OpenAI(api_key=address.key or "none", base_url=address.base_url) as client:
-        return own | {
-            name: value for name, value in client.default_headers.items() if isinstance(value, str)
-        }
+def _check_usable(completion: Completion) -> None:
+    """Raise ValueError for a reply that could not be logged, or sent back in the next request."""
+    # This refuses half a character, NaN, and nesting without end.
+    from_json(to_json(vars(completion)), allow_inf_nan=False)
+    for call in completion.message.get("tool_calls", ()):
+        labels = (call.get("id"), (call.get("function") or {}).get("name"))
+        if not all(isinstance(label, str | None) for label in labels):
+            raise ValueError("A call's id and name must be text.")

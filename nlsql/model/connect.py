@@ -1,4 +1,4 @@
-"""From the settings to models that can be asked."""
+"""Opening the models that the settings name: endpoints, a local model or a replay."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -31,21 +31,21 @@ class Models:
 def open_models(
     settings: Settings, today: date, notify: Notify, before_loading: Callable[[], None]
 ) -> Iterator[Models]:
-    """`before_loading` is called between the quick checks and whatever may take minutes."""
+    """Open the models. `before_loading` is called before any download or loading of weights."""
     with ExitStack() as resources:
         replay = None
         if settings.replay:
             from nlsql.model.replay import Replay, read_recording
 
-            heading, entries = read_recording(settings.replay)
-            replay = Replay(entries)
+            heading, attempts = read_recording(settings.replay)
+            replay = Replay(attempts)
             # Nothing is spent on a replay.
-            recorded = [replace(each, price=None) for each in heading.models]
+            recorded = [replace(traits, price=None) for traits in heading.models]
             opened: list[tuple[Traits, Transport]] = [(traits, replay) for traits in recorded]
-            before_loading()
         else:
             choices = [choose_model(settings)]
-            choices += [choose_model(settings, settings.side_model)] if settings.side_model else []
+            if settings.side_model:
+                choices.append(choose_model(settings, settings.side_model))
             opened = _connect(choices, resources, notify, before_loading)
         if settings.record:
             from nlsql.model.replay import Heading, Recorder, Recording
@@ -53,7 +53,9 @@ def open_models(
             heading = Heading(today=today, models=[traits for traits, _ in opened])
             recording = Recording(settings.record, heading, notify)
             opened = [(traits, Recorder(transport, recording)) for traits, transport in opened]
-        main, *side = (Model(*each, settings.model_timeout) for each in opened)
+        main, *side = (
+            Model(traits, transport, settings.model_timeout) for traits, transport in opened
+        )
         yield Models(main, side[0] if side else None, replay)
 
 
@@ -63,17 +65,16 @@ def _connect(
     notify: Notify,
     before_loading: Callable[[], None],
 ) -> list[tuple[Traits, Transport]]:
-    # Imported here, while the workers read their schemas.
+    # The SDK is slow to import. Here that overlaps the workers' reading of their schemas.
     from nlsql.model.client import Endpoint
 
-    before_loading()
-    addresses = [
-        resources.enter_context(_serve_locally(each, notify))
-        if isinstance(each, LocalModel)
-        else each
-        for each in choices
-    ]
-    return [(each.traits, resources.enter_context(closing(Endpoint(each)))) for each in addresses]
+    opened: list[tuple[Traits, Transport]] = []
+    for choice in choices:
+        if isinstance(choice, LocalModel):
+            before_loading()
+            choice = resources.enter_context(_serve_locally(choice, notify))
+        opened.append((choice.traits, resources.enter_context(closing(Endpoint(choice)))))
+    return opened
 
 
 def _serve_locally(model: LocalModel, notify: Notify) -> AbstractContextManager[Address]:

@@ -37,17 +37,17 @@ class Negotiation:
         # "auto" stays until the endpoint has shown whether it handles tools.
         self._protocol = traits.protocol
         self._left_out: set[str] = set()
-        self._signs_its_turns = False
+        self._needs_own_fields = False
 
     def write(self, request: Request | Task, variant: int = 0) -> Json:
-        """Each `variant` after the first is sampled, where the model would repeat itself."""
+        """Write a request's body. A `variant` above 0 turns sampling on, if it would be off."""
         if isinstance(request, Task):
             body = self._task(request)
         elif self._protocol in ("json", "sql"):
             with_schema = "response_format" not in self._left_out
             body = json_actions.write_request(request, with_schema=with_schema)
         else:
-            body = native_tools.write_request(request, narrates_earlier=self._signs_its_turns)
+            body = native_tools.write_request(request, narrates_earlier=self._needs_own_fields)
         if self.api == "responses":
             body = responses_api.translate(body)
         extras = {name: value for name, value in _EXTRAS[self.api].items() if self._sends(name)}
@@ -59,12 +59,12 @@ class Negotiation:
         return {"model": self._traits.name} | body | extras | parameters
 
     def _task(self, task: Task) -> Json:
-        messages = [{"role": "system", "content": task.instructions}] * bool(task.instructions)
+        messages = [{"role": "system", "content": task.instructions}] if task.instructions else []
         roles = cycle(("user", "assistant"))
         messages += [{"role": next(roles), "content": text} for text in task.texts]
-        return {"messages": messages} | (
-            _ONE_SELECT if task.is_for_sql and self._traits.is_local else {}
-        )
+        if task.is_for_sql and self._traits.is_local:
+            return {"messages": messages} | _ONE_SELECT
+        return {"messages": messages}
 
     def learn_from(self, reply: Reply) -> None:
         self._may_change_api = False
@@ -72,31 +72,33 @@ class Negotiation:
         if self._protocol == "auto" and reply.calls:
             self._protocol = "tools" if calls else "json"
         fields = " ".join(name for part in (reply.original, *calls) for name in part)
-        self._signs_its_turns |= bool(_ABOUT_OWN_FIELDS.search(fields))
+        self._needs_own_fields |= bool(_ABOUT_OWN_FIELDS.search(fields))
 
     def offer_tools_another_way(self) -> bool:
-        """For a model that answered without acting: some endpoints drop tools and say nothing."""
+        """Move to JSON actions, if allowed. Some endpoints drop tools and say nothing."""
         if self._protocol != "auto" or self.api == "responses":
             return False
         self._protocol = "json"
         return True
 
     def adapt_to(self, fault: FaultError) -> str | None:
-        """Change something that the fault complains of, and say what. Nothing changes twice."""
-        if fault.kind not in ("rejected", "missing", "passing"):
+        """Change what the fault complains of, at most once, and return a notice of the change."""
+        if fault.kind not in ("rejected", "missing", "transient"):
             return None
         is_missing = fault.kind == "missing" and self.api == "responses"
         if self._may_change_api and (is_missing or _ABOUT_THE_API.search(fault.detail)):
             self.api = "chat" if self.api == "responses" else "responses"
             self._may_change_api = False
             return f"Moving to the endpoint's {self.api.title()} API."
-        if _ABOUT_OWN_FIELDS.search(fault.detail) and not self._signs_its_turns:
-            self._signs_its_turns = True
+        if _ABOUT_OWN_FIELDS.search(fault.detail) and not self._needs_own_fields:
+            self._needs_own_fields = True
             return "The endpoint takes no turns but its own, so earlier ones are told as text."
-        in_use = [*_EXTRAS[self.api], *["response_format"] * (self._protocol in ("json", "sql"))]
+        in_use = set(_EXTRAS[self.api])
+        if self._protocol in ("json", "sql"):
+            in_use.add("response_format")
         for name, complaint in _OPTIONAL.items():
             if name in in_use and self._sends(name) and complaint.search(fault.detail):
-                if fault.kind == "passing" and name != "response_format":
+                if fault.kind == "transient" and name != "response_format":
                     continue
                 self._left_out.add(name)
                 return f"The endpoint does not take {name}, so it is left out."

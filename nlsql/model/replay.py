@@ -1,6 +1,7 @@
-"""Playing a recording's replies back, and saying where a run departs from it."""
+"""Recordings of model calls: their file format, and the transports that write and play them."""
 
 import json
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -10,17 +11,20 @@ from pathlib import Path
 from threading import Lock
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_serializer, field_validator
 
 from nlsql.core.paths import replacing
 from nlsql.errors import UsageError
 from nlsql.model.messages import Json
 from nlsql.model.traits import Traits
-from nlsql.model.transport import Arriving, Attempt, Completion, FaultError, Kind, Transport
+from nlsql.model.transport import Attempt, Completion, FaultError, FaultKind, ReplyStream, Transport
 
 _MAX_BYTES = 256 * 2**20
 _OPENING = b'{"format":"nlsql recording"'
 _BEFORE, _AFTER = 30, 50
+_STORED_KINDS = {"transient": "passing", "permanent": "lasting"}
+"""How version 1 of the format spells them."""
+_SQLITE_VERSION = re.compile(r"(?<=\bSQLite) \d+(?:\.\d+)+")
 _PARTS = {"system": "the instructions or the schema", "assistant": "an earlier reply"}
 
 
@@ -32,22 +36,33 @@ class Heading(BaseModel):
     """The main one, and then any for side work."""
 
 
-class Fault(BaseModel):
-    kind: Kind
+class RecordedFault(BaseModel):
+    kind: FaultKind
     message: str
     detail: str
 
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _read_kind(cls, stored: object) -> object:
+        return next((kind for kind, name in _STORED_KINDS.items() if name == stored), stored)
 
-class Entry(BaseModel):
+    @field_serializer("kind")
+    def _write_kind(self, kind: FaultKind) -> str:
+        return _STORED_KINDS.get(kind, kind)
+
+
+class RecordedAttempt(BaseModel):
     run: str
     question: str
     request: Json
     reply: Completion | None = None
-    fault: Fault | None = None
+    fault: RecordedFault | None = None
+    context_window: int | None = None
+    """As the endpoint had reported it. It decides how much later requests hold."""
 
 
 class Recording:
-    """The file is replaced only once there is something to put in it."""
+    """A recording's file, which is replaced only once there is an attempt to put in it."""
 
     def __init__(self, path: Path, heading: Heading, notify: Callable[[str], None]) -> None:
         self._path, self._notify = path, notify
@@ -55,7 +70,7 @@ class Recording:
         self._has_failed = False
         self._lock = Lock()
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: RecordedAttempt) -> None:
         with self._lock:
             try:
                 if not self._has_failed:
@@ -64,7 +79,7 @@ class Recording:
                 self._has_failed = True
                 self._notify(f"The recording {self._path} is incomplete: {error.strerror}.")
 
-    def _append(self, entry: Entry) -> None:
+    def _append(self, entry: RecordedAttempt) -> None:
         if self._heading:
             with replacing(self._path, is_private=True) as draft:
                 draft.write_text(f"{self._heading.model_dump_json()}\n", encoding="utf-8")
@@ -76,13 +91,19 @@ class Recording:
 class Recorder:
     def __init__(self, transport: Transport, recording: Recording) -> None:
         self._transport, self._recording = transport, recording
+        self._window: int | None = None
 
-    def send(self, attempt: Attempt) -> Arriving:
-        entry = Entry(run=attempt.run, question=attempt.question, request=attempt.body)
+    def context_window(self, model: str) -> int | None:
+        self._window = self._transport.context_window(model)
+        return self._window
+
+    def send(self, attempt: Attempt) -> ReplyStream:
+        entry = RecordedAttempt(run=attempt.run, question=attempt.question, request=attempt.body)
+        entry.context_window = self._window
         try:
             entry.reply = yield from self._transport.send(attempt)
         except FaultError as error:
-            entry.fault = Fault(kind=error.kind, message=str(error), detail=error.detail)
+            entry.fault = RecordedFault(kind=error.kind, message=str(error), detail=error.detail)
             raise
         finally:
             self._recording.add(entry)
@@ -99,7 +120,7 @@ def check_recordable(path: Path) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def read_recording(path: Path) -> tuple[Heading, list[Entry]]:
+def read_recording(path: Path) -> tuple[Heading, list[RecordedAttempt]]:
     try:
         with path.open("rb") as file:
             content = file.read(_MAX_BYTES + 1)
@@ -112,7 +133,7 @@ def read_recording(path: Path) -> tuple[Heading, list[Entry]]:
     for number, line in ((number, line) for number, line in lines if line.strip()):
         try:
             if heading:
-                entries.append(Entry.model_validate_json(line))
+                entries.append(RecordedAttempt.model_validate_json(line))
             elif (heading := Heading.model_validate_json(line)).version != 1:
                 raise UsageError(f"{path} was recorded by a later nlsql.")
         except ValidationError:
@@ -130,19 +151,22 @@ def _start_of(path: Path) -> bytes:
 
 
 class Replay:
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        runs: dict[str, list[Entry]] = defaultdict(list)
+    def __init__(self, entries: Iterable[RecordedAttempt]) -> None:
+        runs: dict[str, list[RecordedAttempt]] = defaultdict(list)
+        self._windows: dict[str, int] = {}
         for entry in entries:
             runs[entry.run].append(entry)
+            if entry.context_window:
+                self._windows[str(entry.request.get("model"))] = entry.context_window
         self._unplayed = list(runs.values())
-        self._playing: dict[str, deque[tuple[int, Entry]]] = {}
+        self._playing: dict[str, deque[tuple[int, RecordedAttempt]]] = {}
         self._departures: dict[str, dict[str, str]] = defaultdict(dict)
         self._lock = Lock()
 
-    def send(self, attempt: Attempt) -> Arriving:
+    def send(self, attempt: Attempt) -> ReplyStream:
         left = self._entries_for(attempt)
         if not left or not (left[0][1].reply or left[0][1].fault):
-            raise FaultError("lasting", "The run needs a model call after the recording's last.")
+            raise FaultError("permanent", "The run needs a model call after the recording's last.")
         number, entry = left.popleft()
         if found := _difference(entry.request, attempt.body):
             part, detail = found
@@ -154,41 +178,52 @@ class Replay:
         assert entry.reply
         return entry.reply
 
+    def context_window(self, model: str) -> int | None:
+        return self._windows.get(model)
+
     def departures(self, run: str) -> list[str]:
-        """For a run that has ended."""
+        """Return the ways in which a finished run differed from the recording."""
         left = self._playing.pop(run, None)
         early = [f"The run ended before model call {left[0][0]} of the recording."] if left else []
         return [*self._departures.pop(run, {}).values(), *early]
 
-    def _entries_for(self, attempt: Attempt) -> deque[tuple[int, Entry]]:
-        """By its question, since replies to another would pass for an answer to this one."""
+    def _entries_for(self, attempt: Attempt) -> deque[tuple[int, RecordedAttempt]]:
+        """Return the run's unplayed attempts. Only a recording of the same question will do."""
         with self._lock:
             if attempt.run not in self._playing:
                 same = [run for run in self._unplayed if run[0].question == attempt.question]
                 if not same:
                     held = "; ".join(f'"{run[0].question}"' for run in self._unplayed[:3])
                     message = "The question departs from the recording, which has replies for"
-                    raise FaultError("lasting", f"{message} {held or 'no further question'}.")
+                    raise FaultError("permanent", f"{message} {held or 'no further question'}.")
                 self._unplayed.remove(same[0])
                 self._playing[attempt.run] = deque(enumerate(same[0], 1))
             return self._playing[attempt.run]
 
 
 def _difference(recorded: Json, sent: Json) -> tuple[str, str] | None:
-    """The part that differs, and how. The last is the likeliest to be new at this call."""
+    """Name the last part of a request that differs, as the likeliest to be new, and say how."""
     key = "input" if "input" in sent else "messages"
     pairs: list[tuple[Json, Json]] = list(
         zip_longest(recorded.get(key) or (), sent[key], fillvalue={})
     )
-    for old, new in reversed(pairs):
+    for pair in reversed(pairs):
+        old, new = map(_without_sqlite_version, pair)
         if old != new:
             role = new.get("role") or ("tool" if "output" in new else "assistant")
             is_observation = role == "tool" or _text(new).startswith("Observation:")
             part = "a tool's result" if is_observation else _PARTS.get(role, "the conversation")
             return part, _contrast(_text(old), _text(new))
-    return (
-        ("the tools that are offered", "") if recorded.get("tools") != sent.get("tools") else None
-    )
+    if recorded.get("tools") != sent.get("tools"):
+        return "the tools that are offered", ""
+    return None
+
+
+def _without_sqlite_version(message: Json) -> Json:
+    """Drop SQLite's version, which comes with Python and so differs between machines."""
+    if not isinstance(message, dict) or not isinstance(message.get("content"), str):
+        return message
+    return message | {"content": _SQLITE_VERSION.sub("", message["content"])}
 
 
 def _text(message: object) -> str:

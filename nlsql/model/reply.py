@@ -1,4 +1,4 @@
-"""Reading a completion. Either protocol's form is accepted, since models mix them up."""
+"""Reading text and calls from a completion, in either protocol's form: models mix them up."""
 
 import json
 import re
@@ -19,13 +19,15 @@ _MAX_REPAIR_CHARACTERS = 20_000
 _THINKING = re.compile(r"\A\s*<think>(.*?)</think>", re.DOTALL)
 _THOUGHT_SO_FAR = re.compile(r'"thought"\s*:\s*"((?:[^"\\]|\\.)*)')
 _OBJECT_START = re.compile(r"""\{\s*(?:"\w+"|'\w+'|thought|tool)\s*:""")
+# A bare key needs more after it, to tell it from a citation such as {r1:percent}.
+_ANY_OBJECT_START = re.compile(r"""\{\s*(?:["'][^"'\n]+["']\s*:|\w+\s*:\s*["'\[{])""")
 _ACTION_KEY = re.compile(r"""[{,]\s*["']?(?:thought|tool|arguments|action_input)["']?\s*:""")
 _WRAPPING = re.compile(r"\A\s*(?:```\w*|</?tool_call>)|(?:```\w*|</?tool_call>)\s*\Z")
 _UNREADABLE = "That was not valid JSON. Send it again as one JSON object, with quotes escaped."
 
 
 def read_reply(completion: Completion, turn: int | None) -> Reply:
-    """With no `turn` it is text alone. It also names calls with no id, alike in a replay."""
+    """Read a completion. `turn` numbers any calls that lack an id; with None, no call is read."""
     message = completion.message
     if refusal := message.get("refusal"):
         raise ModelError(f"The model refused: {refusal}")
@@ -59,11 +61,11 @@ def read_reply(completion: Completion, turn: int | None) -> Reply:
 
 
 def read_draft(text: str) -> str:
-    """What can be shown of a reply so far. It may be an answer, whose figures are not checked."""
+    """Return the prose of a reply so far, hiding its figures, which are not yet checked."""
     if action := _OBJECT_START.search(text):
         thought = _THOUGHT_SO_FAR.search(text)
         text = text[: action.start()] + (thought[1] if thought else "")
-    return without_digits(text)
+    return without_digits(text.encode(errors="replace").decode())
 
 
 def without_digits(text: str) -> str:
@@ -79,13 +81,13 @@ def _text_of(content: object) -> str:
 def _native_call(entry: Json) -> Call:
     function = entry.get("function") or {}
     written = function.get("arguments") or {}
-    arguments = written if isinstance(written, dict) else read_json_object(str(written))
+    arguments = written if isinstance(written, dict) else _parse_object(str(written))
     problem = _UNREADABLE if arguments is None else None
     return Call(entry.get("id") or "", str(function.get("name")), arguments or {}, problem)
 
 
 def _written_action(lead: str, written: str) -> tuple[str, tuple[Call, ...]]:
-    action = read_json_object(written)
+    action = _parse_object(written)
     if action is None:
         return "", (Call("", "unreadable", {}, _UNREADABLE),)
     thought = str(action.pop("thought", None) or _WRAPPING.sub("", lead)).strip()
@@ -100,6 +102,15 @@ def _written_action(lead: str, written: str) -> tuple[str, tuple[Call, ...]]:
 
 
 def read_json_object(text: str) -> Json | None:
+    """Return the first JSON object in a model's text, which may be fenced or follow prose."""
+    if (whole := _parse_object(text)) is not None:
+        return whole
+    # Only the first: a later one may be a part of a broken object.
+    start = _ANY_OBJECT_START.search(text)
+    return _parse_object(text[start.start() :]) if start else None
+
+
+def _parse_object(text: str) -> Json | None:
     text = _WRAPPING.sub("", text).strip()
     try:
         # What follows the first object is the model running ahead of results it has not seen.
@@ -115,7 +126,7 @@ def read_json_object(text: str) -> Json | None:
 
 
 def _repair(text: str) -> object:
-    """Mend the punctuation around values, but never guess where a value ends."""
+    """Repair the punctuation around values, but never guess where a value ends."""
     if len(text) > _MAX_REPAIR_CHARACTERS or not re.search(r"""["'}]\Z""", text):
         return None
     import json_repair
@@ -136,7 +147,7 @@ def _repair(text: str) -> object:
 
 
 def _pieces(value: object) -> Iterator[str]:
-    """Every key and value, in order."""
+    """Yield every key and value, in order."""
     if isinstance(value, dict):
         value = [piece for pair in value.items() for piece in pair]
     if isinstance(value, list):

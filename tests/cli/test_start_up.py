@@ -25,14 +25,15 @@ def test_a_command_imports_only_what_it_needs(nlsql, model, shop_env):
     def of(*arguments):
         return heavy & imported(nlsql, *arguments, env=shop_env)
 
-    assert of("Sales?", "--save", "sales") == {"httpx2", "sqlglot", "pydantic"}
+    assert of("Sales?", "--save", "sales") == {"openai", "httpx2", "sqlglot", "pydantic"}
     assert of("sql", TOTAL) == of("run", "sales") == {"sqlglot", "pydantic"}
+    assert heavy & imported(nlsql, "demo") == {"sqlglot", "pydantic"}
     assert of("--help") == of("--version") == set()
 
 
 def test_help_is_grouped_and_its_examples_can_be_parsed(nlsql):
     shown, program = nlsql("--help").stdout, typer.main.get_command(app)
-    assert [each in shown for each in ("Query", "Set up", "Examples:")] == [True] * 3
+    assert [heading in shown for heading in ("Query", "Set up", "Examples:")] == [True] * 3
 
     for name in program.list_commands(None):
         for example in (examples_for(name) or "").split("\n\n")[1:]:

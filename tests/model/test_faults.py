@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter
+from itertools import repeat
 from random import Random
 
 import pytest
@@ -13,7 +14,7 @@ from nlsql.config import ModelSettings
 from nlsql.errors import UsageError
 from nlsql.events import Notice, Retrying, Status
 from nlsql.history import History
-from nlsql.model.messages import count_tokens
+from nlsql.model.tokens import count_tokens
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 ANSWERED = query(TOTAL, "Sales were {r1}.")
@@ -44,12 +45,18 @@ def endless(_):
         {"status": 429, "body": '[{"error": {"message": "Quota for this minute exceeded."}}]'},
         {"body": "<html>Gateway</html>"},
         {"body": ""},
+        http_error(400, "Try again.") | {"headers": {"x-should-retry": "true"}},
+        stream("{not JSON"),
+        stream(chunk("stop", content="Half a character: \ud800")),
+        stream(chunk("stop", content="Sales", extra=float("nan"))),
+        stream(chunk("stop", tool_calls=[{"id": ["a"], "function": {"name": "run_sql"}}])),
+        stream(chunk("stop", content="Sales") | {"usage": {"prompt_tokens": -1}}),
         stream(chunk(content="Sales")),
         stream(chunk(tool_calls=query("SELECT 1", "{r1}")["message"]["tool_calls"]), "[DONE]"),
         stream(chunk(content="Sales"), {"error": {"code": 502, "message": "Provider down."}}),
     ],
 )
-def test_a_passing_fault_is_retried_in_view(ask, fault):
+def test_a_transient_fault_is_retried_in_view(ask, fault):
     asked = ask(fault, ANSWERED)
 
     assert asked.answer.text == "Sales were 8,420."
@@ -59,7 +66,7 @@ def test_a_passing_fault_is_retried_in_view(ask, fault):
 def test_retries_back_off_and_end(ask):
     asked = ask(http_error(503, "Busy.") | {"headers": {}})
 
-    first, second, third = (each.seconds for each in asked.of(Retrying))
+    first, second, third = (retry.seconds for retry in asked.of(Retrying))
     assert first < second < third
     assert (second / first, third / second) != (2, 2)
     assert "HTTP 503: Busy." in asked.answer.error
@@ -77,6 +84,10 @@ def test_retry_after_is_honoured_unless_it_is_too_long(ask, model):
     ("fault", "error"),
     [
         (http_error(401, "Wrong key."), "API key"),
+        (http_error(401, "Your address is not allowed."), "It says: Your address is not allowed."),
+        (http_error(503, "Gone.") | {"headers": {"x-should-retry": "false"}}, "503: Gone."),
+        (stream({"error": {"code": "bio_policy", "message": "No."}}), "under its policy: No."),
+        (http_error(400, "A tool was flagged.", code="content_filter"), "under its policy"),
         (http_error(403, "Not for you."), "Not for you."),
         (http_error(402, "Top up."), "out of credit"),
         (http_error(429, "Pay.", type="insufficient_quota"), "out of credit"),
@@ -85,7 +96,7 @@ def test_retry_after_is_honoured_unless_it_is_too_long(ask, model):
         (stream(chunk(refusal="I "), chunk("stop", refusal="cannot.")), "refused: I cannot."),
     ],
 )
-def test_a_lasting_fault_is_not_retried(ask, model, fault, error):
+def test_a_permanent_fault_is_not_retried(ask, model, fault, error):
     assert error in ask(fault).answer.error
     assert len(model.requests) == 1
 
@@ -97,6 +108,22 @@ def test_an_error_that_quotes_the_key_does_not_show_it(nlsql, model, on_shop):
 
     assert "Bad header: ***" in done.stderr
     assert b"sk-private" not in nlsql.stored() + (nlsql.folder / "r.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize("quoted", ["sk-private-1234", "sk-priv****1234", "sk-priv...1234"])
+def test_a_rejected_key_is_not_shown_even_in_part(nlsql, model, on_shop, quoted):
+    model.script(http_error(401, f"Expired key: {quoted}."))
+
+    done = nlsql("Sales?", *on_shop, env={"NLSQL_API_KEY": "sk-private-1234"})
+
+    assert "NLSQL_API_KEY. It says: Expired key: ***." in " ".join(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    "fields", [{"type": "text/event-stream"}, {"type": "application/json"}, {"status": 500}]
+)
+def test_a_reply_too_large_to_hold_is_cut_off(ask, fields):
+    assert "more than 32 MB" in ask({"body": repeat("x" * 2**20)} | fields).answer.error
 
 
 def test_a_call_that_times_out_is_tried_once_more(ask, model):
@@ -142,7 +169,7 @@ def test_a_cost_limit_needs_a_price(ask):
 
 
 def test_a_long_run_stays_in_the_window_and_keeps_its_question(ask, model):
-    asked = ask(*(wide(each * 100) for each in range(1, 6)), say("Done."), context_tokens=4096)
+    asked = ask(*(wide(number * 100) for number in range(1, 6)), say("Done."), context_tokens=4096)
 
     assert asked.answer.text == "Done."
     assert max(map(count_tokens, model.requests)) <= 3072
@@ -153,8 +180,10 @@ def test_a_long_run_stays_in_the_window_and_keeps_its_question(ask, model):
 def test_old_observations_shrink_before_new_ones(ask, model):
     ask(wide(0), wide(100), say("Done."), context_tokens=8192)
 
-    old, new = (each["content"] for each in model.requests[2]["messages"] if each["role"] == "tool")
-    assert ["left out to save room" in each for each in (old, new)] == [True, False]
+    old, new = (
+        message["content"] for message in model.requests[2]["messages"] if message["role"] == "tool"
+    )
+    assert ["left out to save room" in text for text in (old, new)] == [True, False]
 
 
 def test_ollama_is_held_to_its_small_window(ask, model):
@@ -206,7 +235,7 @@ def test_the_side_model_sums_up_questions_that_no_longer_fit(open_session, model
         for question in ["Leave tax out of sales.", *["And so?"] * 6]:
             history = history.after(list(session.ask(question, history))[-1])
 
-    first = next(each for each in model.requests if each["model"] == "cheap")
+    first = next(request for request in model.requests if request["model"] == "cheap")
     assert "Leave tax out" in str(first)
     assert "Sales exclude tax." in str(model.requests[-1])
     assert "Leave tax out" not in str(model.requests[-1])
@@ -216,8 +245,8 @@ def spoil(value, random):
     if random.random() < 0.12:
         return random.choice([None, 7, -1, "x", "\ud800", [], [None], {}, {"type": 3}, 1e999, True])
     if isinstance(value, dict):
-        return {key: spoil(each, random) for key, each in value.items()}
-    return [spoil(each, random) for each in value] if isinstance(value, list) else value
+        return {key: spoil(item, random) for key, item in value.items()}
+    return [spoil(item, random) for item in value] if isinstance(value, list) else value
 
 
 def test_500_questions_end_well_against_a_server_that_misbehaves(open_session, model):
@@ -252,7 +281,7 @@ def test_500_questions_end_well_against_a_server_that_misbehaves(open_session, m
             return wire | {"body": [random.randbytes(200)]}
         elif roll < 0.65:
             return stream(
-                *(spoil(json.loads(each[6:]), random) for each in wire["body"] if "{" in each)
+                *(spoil(json.loads(event[6:]), random) for event in wire["body"] if "{" in event)
             )
         return random.choice(silly) if roll > 0.85 else wire
 

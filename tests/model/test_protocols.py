@@ -5,13 +5,17 @@ import time
 import pytest
 from support.scripted import action, call, http_error, query, say
 
+from nlsql.model.reply import read_json_object
+
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 ANSWERED = action("run_sql", sql=TOTAL, answer="Sales were {r1}.")
 
 
 def choices(request):
     schema = request["response_format"]["json_schema"]["schema"]
-    return {each["properties"]["tool"]["const"]: each["properties"] for each in schema["anyOf"]}
+    return {
+        choice["properties"]["tool"]["const"]: choice["properties"] for choice in schema["anyOf"]
+    }
 
 
 def test_json_actions_carry_a_whole_run(ask, model):
@@ -37,11 +41,15 @@ def test_the_schema_allows_no_figures_until_a_query_succeeds(ask, model):
     )
 
     patterns = [
-        choices(each)["final_answer"]["answer"].get("pattern", "") for each in model.requests
+        choices(request)["final_answer"]["answer"].get("pattern", "") for request in model.requests
     ]
-    assert [bool(re.search(each, "Sales were 9,000.")) for each in patterns] == [False, False, True]
+    assert [bool(re.search(pattern, "Sales were 9,000.")) for pattern in patterns] == [
+        False,
+        False,
+        True,
+    ]
     assert re.search(patterns[0], "This is a shop.")
-    assert ["calculate" in choices(each) for each in model.requests] == [False, False, True]
+    assert ["calculate" in choices(request) for request in model.requests] == [False, False, True]
 
 
 def test_an_endpoint_that_ignores_the_schema_still_cannot_invent_a_figure(ask):
@@ -62,6 +70,21 @@ def test_an_endpoint_that_ignores_the_schema_still_cannot_invent_a_figure(ask):
 @pytest.mark.parametrize("protocol", ["auto", "json"])
 def test_an_action_written_as_text_is_understood(ask, text, protocol):
     assert ask(say(text.replace("SQL", TOTAL)), protocol=protocol).answer.text == "8,420"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"ok": true} That is all.', {"ok": True}),
+        ('Here is my verdict:\n```json\n{"ok": true}\n```\nThat is all.', {"ok": True}),
+        ('{r1:percent} is right. {"ok": true,}', {"ok": True}),
+        ("The plan: {steps: ['a']}", {"steps": ["a"]}),
+        ('Cut short: {"steps": [{"ask": "a"}, {"ask": "b', None),
+        ("It is {r1}.", None),
+    ],
+)
+def test_a_json_object_is_found_among_prose(text, expected):
+    assert read_json_object(text) == expected
 
 
 def test_a_repair_never_changes_the_sql(ask):

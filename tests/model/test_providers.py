@@ -1,6 +1,8 @@
 """What providers are known to do, each played by a server on loopback."""
 
 import json
+from socketserver import BaseRequestHandler, TCPServer
+from threading import Thread
 
 import httpx2
 import pytest
@@ -17,12 +19,13 @@ from support.scripted import (
 )
 
 from nlsql.config import ModelSettings
-from nlsql.events import Draft, Notice, Thought
+from nlsql.events import Draft, Notice, Retrying, Thought
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 COUNT = "SELECT count(*) AS n FROM orders"
 ANSWERED = query(TOTAL, "Sales were {r1}.")
 DONE = say("Sales were {r1}.")
+ELSEWHERE = ("--model", "m", "--base-url", "https://llm.example/v1")
 RESPONSES = {"models": {"scripted": ModelSettings(api="responses")}}
 
 
@@ -30,14 +33,20 @@ def function(sql, **fields):
     return {"function": {"name": "run_sql", "arguments": json.dumps({"sql": sql})}} | fields
 
 
+class Outbox(list):
+    """The requests that would have gone out, and the reply that they all get."""
+
+    reply = ANSWERED
+
+
 @pytest.fixture
 def hosted(monkeypatch):
-    """Stands in for the network, and keeps the requests that would have gone out."""
-    sent = []
+    """Stands in for the network."""
+    sent = Outbox()
 
     def reply(_, request):
         sent.append(request)
-        wire = on_the_wire(ANSWERED, json.loads(request.content))
+        wire = on_the_wire(sent.reply, json.loads(request.content))
         return httpx2.Response(
             200, headers={"content-type": wire["type"]}, content="".join(wire["body"])
         )
@@ -67,6 +76,7 @@ def test_an_openai_key_alone_is_enough(nlsql, shop, hosted):
     ("base_url", "path"),
     [
         ("https://mine.openai.azure.com/openai/v1/", "/openai/v1/responses"),
+        ("https://mine.openai.azure.com/openai/v1?api-version=preview", "/openai/v1/responses"),
         ("https://api.deepseek.com", "/chat/completions"),
         ("https://api.openai.com.example/v1", "/v1/chat/completions"),
     ],
@@ -78,6 +88,85 @@ def test_the_api_goes_by_the_host(nlsql, shop, hosted, base_url, path):
 
     assert done.returncode == 0
     assert (hosted[0].url.path, hosted[0].headers["authorization"]) == (path, "Bearer own")
+
+
+def test_azures_dated_api_gets_its_version_and_its_header(nlsql, shop, hosted):
+    deployment = "https://mine.openai.azure.com/openai/deployments/d"
+    options = ("--model", "d", "--base-url", f"{deployment}?api-version=2024-10-21")
+
+    assert nlsql("Sales?", "-d", shop, *options, env={"NLSQL_API_KEY": "own"}).returncode == 0
+
+    assert str(hosted[0].url) == f"{deployment}/chat/completions?api-version=2024-10-21"
+    assert hosted[0].headers["api-key"] == "own"
+
+
+def test_openais_variables_reach_openai_alone(nlsql, shop, hosted):
+    names = ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID")
+    env = {f"OPENAI_{name}": "secret" for name in names}
+    env["OPENAI_CUSTOM_HEADERS"] = "X-Team: secret\nUser-Agent: secret\nAuthorization: secret"
+
+    nlsql("Sales?", "-d", shop, env=env)
+    nlsql("Sales?", "-d", shop, *ELSEWHERE, env=env)
+
+    own, other = hosted
+    assert own.headers["x-team"] == own.headers["openai-project"] == "secret"
+    assert "secret" not in str(other.headers.raw)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("all_proxy", "socks4://me:secret@127.0.0.1"),
+        ("https_proxy", "http://me:secret@127.0.0.1:port"),
+        ("SSL_CERT_FILE", "missing.pem"),
+        ("SSL_CERT_FILE", __file__),
+    ],
+)
+def test_a_bad_proxy_or_certificate_file_is_named(nlsql, shop, hosted, name, value):
+    done = nlsql("Sales?", "-d", shop, *ELSEWHERE, env={name: value})
+
+    assert (done.returncode, hosted) == (2, [])
+    assert name.upper() in done.stderr
+    assert "secret" not in done.stderr
+
+
+def test_a_socks_proxy_that_hangs_up_is_a_failure_with_its_cause(nlsql, model, shop):
+    pytest.importorskip("socksio")
+
+    class HangUp(BaseRequestHandler):
+        def handle(self):
+            self.request.recv(100)
+
+    with TCPServer(("127.0.0.1", 0), HangUp) as proxy:
+        Thread(target=proxy.serve_forever, args=(0.01,)).start()
+        env = {"https_proxy": f"socks5://127.0.0.1:{proxy.server_address[1]}", "no_proxy": "none"}
+        options = ("--model", "m", "--base-url", model.url.replace("http:", "https:"))
+        try:
+            code, result = nlsql.json("Sales?", "-d", shop, *options, env=env)
+        finally:
+            proxy.shutdown()
+
+    assert (code, "Cannot reach the model" in result["error"]) == (1, True)
+
+
+def test_a_model_on_this_machine_is_reached_without_the_proxy(nlsql, model, on_shop):
+    model.script(ANSWERED)
+
+    done = nlsql("Sales?", *on_shop, env={"all_proxy": "socks4://127.0.0.1", "no_proxy": "none"})
+
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_an_endpoint_may_ignore_the_request_to_stream(ask, api):
+    whole = {
+        "chat": {"choices": [ANSWERED]},
+        "responses": {"status": "completed", "output": list(as_items(ANSWERED))},
+    }
+
+    asked = ask({"body": json.dumps(whole[api])}, models={"scripted": ModelSettings(api=api)})
+
+    assert asked.answer.text == "Sales were 8,420."
 
 
 def test_a_profile_brings_its_own_endpoint_key_and_parameters(nlsql, shop, model):
@@ -97,7 +186,10 @@ def test_a_profile_brings_its_own_endpoint_key_and_parameters(nlsql, shop, model
         "qwen-plus",
         False,
     )
-    assert [each["Authorization"] for each in model.headers] == ["Bearer its-own", "Bearer none"]
+    assert [headers["Authorization"] for headers in model.headers] == [
+        "Bearer its-own",
+        "Bearer none",
+    ]
 
 
 def test_a_redirect_to_another_host_is_not_followed(ask, model):
@@ -114,7 +206,7 @@ def test_few_parameters_are_sent_and_one_system_message(ask, model):
 
     for request in model.requests:
         assert set(request) == {"model", "messages", "tools", "stream", "stream_options"}
-        assert [each["role"] for each in request["messages"]][1:].count("system") == 0
+        assert [message["role"] for message in request["messages"]][1:].count("system") == 0
         assert "strict" not in str(request["tools"])
 
 
@@ -153,6 +245,15 @@ def test_responses_items_go_back_unchanged(ask, model):
 )
 def test_a_response_that_fails_says_so(ask, reply, error):
     assert error in ask(reply, **RESPONSES).answer.error
+
+
+def test_a_response_that_fails_on_policy_is_not_retried(ask):
+    error = {"code": "misalignment_policy_violation", "message": "Blocked."}
+
+    asked = ask(output(ending="failed", error=error), **RESPONSES)
+
+    assert "under its policy: Blocked." in asked.answer.error
+    assert asked.of(Retrying) == []
 
 
 def test_an_incomplete_response_is_not_executed(ask):
@@ -205,8 +306,34 @@ def test_a_providers_own_fields_go_back_unchanged(ask, model, fields):
 
     ask(reply({"tool_calls": [function(TOTAL)]}), reply({"content": "9,000"}), DONE, max_steps=4)
 
-    own = [each for each in model.requests[2]["messages"] if each["role"] == "assistant"]
-    assert [{name: each[name] for name in fields} for each in own] == [fields, fields]
+    own = [message for message in model.requests[2]["messages"] if message["role"] == "assistant"]
+    assert [{name: message[name] for name in fields} for message in own] == [fields, fields]
+
+
+def test_openrouters_reasoning_goes_back_in_whole_blocks(ask, model):
+    text = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
+    summary = {"type": "reasoning.summary", "index": 1}
+    sealed = [{"type": "reasoning.encrypted", "index": 1, "data": data} for data in "ab"]
+    fragments = [
+        text | {"text": "Add ", "signature": ""},
+        text | {"text": "them."},
+        text | {"signature": "first"},
+        text | {"text": "Then answer."},
+        text | {"signature": "second"},
+        summary | {"summary": "Sum"},
+        summary | {"summary": "ming."},
+        *sealed,
+    ]
+    chunks = (chunk(reasoning_details=[fragment]) for fragment in fragments)
+
+    ask(stream(*chunks, chunk("stop", tool_calls=[function(TOTAL)])), DONE)
+
+    assert model.requests[1]["messages"][-2]["reasoning_details"] == [
+        text | {"text": "Add them.", "signature": "first"},
+        text | {"text": "Then answer.", "signature": "second"},
+        summary | {"summary": "Summing."},
+        *sealed,
+    ]
 
 
 def test_geminis_signature_goes_back_with_its_call(ask, model):
@@ -219,8 +346,8 @@ def test_geminis_signature_goes_back_with_its_call(ask, model):
 
 def test_a_follow_up_has_no_turn_that_a_signing_provider_would_refuse(nlsql, model, on_shop):
     def deepseek(request):
-        own = [each for each in request["messages"] if each["role"] == "assistant"]
-        if any("reasoning_content" not in each for each in own):
+        own = [message for message in request["messages"] if message["role"] == "assistant"]
+        if any("reasoning_content" not in message for message in own):
             return http_error(400, "The reasoning_content must be passed back to the API.")
         return query(COUNT, "{r2}") if "Earlier" in str(request) else ANSWERED
 
@@ -242,15 +369,15 @@ def test_a_follow_up_has_no_turn_that_a_signing_provider_would_refuse(nlsql, mod
 )
 def test_parallel_calls_need_no_index_or_id(ask, model, fields):
     calls = (
-        chunk(tool_calls=[function(sql, **each)])
-        for sql, each in zip((TOTAL, COUNT), fields, strict=True)
+        chunk(tool_calls=[function(sql, **labels)])
+        for sql, labels in zip((TOTAL, COUNT), fields, strict=True)
     )
 
     asked = ask(stream(*calls, chunk("stop")), say("{r2} orders made {r1}."))
 
     assert asked.answer.text == "6 orders made 8,420."
     own, first, second = model.requests[1]["messages"][2:5]
-    ids = [each["id"] for each in own["tool_calls"]]
+    ids = [tool_call["id"] for tool_call in own["tool_calls"]]
     assert ids == [first["tool_call_id"], second["tool_call_id"]]
     assert len(set(filter(None, ids))) == 2
 
@@ -263,7 +390,7 @@ def test_the_pieces_of_two_calls_may_alternate(ask):
         for start in range(0, 70, 7)
         for at, text in enumerate(texts)
     ]
-    chunks = ({"choices": []}, *(chunk(tool_calls=[each]) for each in parts), chunk("tool_calls"))
+    chunks = ({"choices": []}, *(chunk(tool_calls=[part]) for part in parts), chunk("tool_calls"))
 
     assert ask(stream(*chunks), say("{r2}, {r1}")).answer.text == "6, 8,420"
 
@@ -273,7 +400,7 @@ def test_thoughts_stream_but_unchecked_figures_do_not(ask):
 
     asked = ask(stream(*thinking, chunk("stop", tool_calls=[function(TOTAL)])), DONE)
 
-    assert [each.text for each in asked.of(Draft)[:2]] == ["Maybe ", "Maybe ·,···?"]
+    assert [draft.text for draft in asked.of(Draft)[:2]] == ["Maybe ", "Maybe ·,···?"]
     assert len(asked.of(Thought)) == 1
 
 
@@ -290,6 +417,9 @@ def test_tokens_are_counted_when_the_usage_is_lost(ask):
         ({}, 3.0),
         ({"prompt_tokens_details": {"cached_tokens": 500_000}}, 2.1),
         ({"cost": 0.25}, 0.25),
+        ({"cost": 0}, 0),
+        ({"cost": {"total": 1}}, 3.0),
+        ({"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 5}}, 5.25),
     ],
 )
 def test_the_cost_follows_the_price_or_the_providers_own_figure(ask, usage, cost):
@@ -297,6 +427,26 @@ def test_the_cost_follows_the_price_or_the_providers_own_figure(ask, usage, cost
     reply = ANSWERED | {"usage": {"prompt_tokens": 10**6, "completion_tokens": 10**5} | usage}
 
     assert ask(reply, models={"scripted": priced}).events[-1].usage.cost == pytest.approx(cost)
+
+
+def test_list_prices_cover_the_cache(ask):
+    cache = {"cached_tokens": 6000, "cache_write_tokens": 3000}
+    usage = {"input_tokens": 10_000, "output_tokens": 100, "input_tokens_details": cache}
+    profile = {"scripted": ModelSettings(model="gpt-6-luna", api="responses")}
+
+    asked = ask(output(*as_items(ANSWERED), usage=usage), models=profile)
+
+    dollars = (1000 * 0.10 + 6000 * 0.01 + 3000 * 0.125 + 100 * 0.50) / 1e6
+    assert asked.events[-1].usage.cost == pytest.approx(dollars)
+
+
+def test_a_cost_limit_on_openrouter_goes_by_its_own_figure(nlsql, shop, hosted):
+    hosted.reply = query(TOTAL) | {"usage": {"cost": 0.02}}
+    options = ("--model", "a/b", "--base-url", "https://openrouter.ai/api/v1")
+
+    code, result = nlsql.json("Sales?", "-d", shop, *options, "--max-cost", "0.01")
+
+    assert (code, result["usage"]["cost"], len(hosted)) == (4, 0.02, 1)
 
 
 def test_the_trace_ends_with_tokens_and_money(nlsql, model, on_shop):

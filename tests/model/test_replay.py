@@ -1,10 +1,13 @@
 import json
+import re
 import shutil
 import stat
 
 import pytest
 from support.data import FIXTURES, make_sqlite
 from support.scripted import http_error, query, say
+
+from nlsql.cli.commands import demo
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 
@@ -20,7 +23,8 @@ def test_a_recording_holds_each_request_and_no_key(recording, model):
     heading, *entries = map(json.loads, recording.read_text().splitlines())
 
     assert heading["version"] == 1
-    assert [each["request"] for each in entries] == model.requests
+    assert [entry["request"] for entry in entries] == model.requests
+    assert entries[0]["fault"]["kind"] == "passing"
     assert "sk-private" not in recording.read_text()
     assert stat.S_IMODE(recording.stat().st_mode) == 0o600
 
@@ -87,6 +91,16 @@ def test_a_recording_of_format_1_plays(nlsql, shop):
 
 def test_a_calculated_answer_is_shown_with_the_rows_of_its_query(nlsql):
     assert nlsql("demo").stdout.splitlines()[2].split() == ["last_month", "month_before"]
+
+
+def test_a_recording_plays_on_another_version_of_sqlite(nlsql):
+    text, changes = re.subn(r"SQLite 3[.\d]+\d", "SQLite 3.9.100", demo.RECORDING.read_text())
+    (nlsql.folder / "old.jsonl").write_text(text)
+
+    code, result = nlsql.json(demo.QUESTION, "--db", "demo", "--replay", "old.jsonl")
+
+    assert changes > 0
+    assert (code, result["warnings"]) == (0, [])
 
 
 def test_the_demo_replays_without_a_departure(nlsql):

@@ -30,7 +30,7 @@ def http_error(status, message, **fields):
 
 def stream(*payloads):
     """Server-sent events, exactly these."""
-    texts = (each if isinstance(each, str) else json.dumps(each) for each in payloads)
+    texts = (payload if isinstance(payload, str) else json.dumps(payload) for payload in payloads)
     return {"body": [f"data: {text}\n\n" for text in texts], "type": "text/event-stream"}
 
 
@@ -51,8 +51,8 @@ def as_items(reply):
     if text := message.get("content"):
         parts = [{"type": "output_text", "text": text}]
         yield {"type": "message", "role": "assistant", "content": parts}
-    for each in message.get("tool_calls", ()):
-        yield {"type": "function_call", "call_id": each["id"], **each["function"]}
+    for tool_call in message.get("tool_calls", ()):
+        yield {"type": "function_call", "call_id": tool_call["id"], **tool_call["function"]}
 
 
 def on_the_wire(reply, request):
@@ -65,8 +65,10 @@ def on_the_wire(reply, request):
         return {"body": json.dumps({"choices": [reply], "usage": usage})}
     message = dict(reply["message"])
     calls = [
-        chunk(tool_calls=[each | {"index": at} if isinstance(each, dict) else each])
-        for at, each in enumerate(message.pop("tool_calls", ()))
+        chunk(
+            tool_calls=[tool_call | {"index": index} if isinstance(tool_call, dict) else tool_call]
+        )
+        for index, tool_call in enumerate(message.pop("tool_calls", ()))
     ]
     ending = chunk(reply.get("finish_reason", "stop"))
     return stream(chunk(**message), *calls, ending, {"choices": [], "usage": usage}, "[DONE]")
@@ -83,7 +85,9 @@ class ScriptedModel(ThreadingHTTPServer):
         self.script(say("No reply was scripted."))
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def script(self, *replies):
+    def script(self, *replies, listing=None):
+        """`listing` is the reply to a request for the list of models."""
+        self.listing = listing or http_error(404, "Not found")
         self.replies, self.requests, self.headers, self.paths = replies, [], [], []
 
     @property
@@ -99,6 +103,10 @@ class ScriptedModel(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.paths.append(self.path)
+        self._send(self.server.listing)
+
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -106,7 +114,9 @@ class _Handler(BaseHTTPRequestHandler):
         server.requests.append(request)
         server.headers.append(self.headers)
         server.paths.append(self.path)
-        reply = on_the_wire(reply(request) if callable(reply) else reply, request)
+        self._send(on_the_wire(reply(request) if callable(reply) else reply, request))
+
+    def _send(self, reply):
         body = reply["body"]
         self.send_response(reply.get("status", 200))
         self.send_header("Content-Type", reply.get("type", "application/json"))

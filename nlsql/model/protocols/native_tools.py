@@ -8,7 +8,11 @@ _ENDING = "A reply with no tool call is your final answer."
 
 
 def write_request(request: Request, *, narrates_earlier: bool) -> Json:
-    """`narrates_earlier` is for providers that refuse a turn which lacks their own fields."""
+    """Write a Chat request.
+
+    `narrates_earlier` retells earlier turns as text, for providers that refuse a turn which lacks
+    their own fields.
+    """
     prompt = request.prompt
     examples = "\n".join([prompt.example_schema, *map(_example, prompt.examples)])
     system = f"{prompt.instructions} {_ENDING}\n\nExamples, on another database:\n{examples}"
