@@ -1,5 +1,7 @@
 """Opening the models that the settings name: endpoints, a local model or a replay."""
 
+import gc
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -66,6 +68,7 @@ def _connect(
     before_loading: Callable[[], None],
 ) -> list[tuple[Traits, Transport]]:
     # The SDK is slow to import. Here that overlaps the workers' reading of their schemas.
+    _import_sdk()
     from nlsql.model.client import Endpoint
 
     opened: list[tuple[Traits, Transport]] = []
@@ -75,6 +78,19 @@ def _connect(
             choice = resources.enter_context(_serve_locally(choice, notify))
         opened.append((choice.traits, resources.enter_context(closing(Endpoint(choice)))))
     return opened
+
+
+def _import_sdk() -> None:
+    """Import `openai` without the garbage collector walking its classes, which are never freed."""
+    if "openai" in sys.modules or not gc.isenabled():
+        return
+    gc.disable()
+    try:
+        import openai  # noqa: F401
+
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _serve_locally(model: LocalModel, notify: Notify) -> AbstractContextManager[Address]:
