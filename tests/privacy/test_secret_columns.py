@@ -14,7 +14,8 @@ from nlsql.core.paths import state_folder
 from nlsql.errors import UsageError
 from nlsql.history import History
 
-MARKER = "QXJZ"
+# Not that of the masking tests, which share the log and put theirs into it on purpose.
+MARKER = "ZKVQ"
 ACCOUNTS = f"""
 CREATE TABLE accounts (id INTEGER, login VARCHAR(20), password_hash VARCHAR(20));
 INSERT INTO accounts VALUES (1, 'ada', '{MARKER}'), (2, 'bob', '{MARKER}2');
@@ -193,8 +194,8 @@ def test_no_value_reaches_the_model_in_a_private_conversation(nlsql, model, shop
     options = ("--continue", "--protocol", protocol)
 
     answers = [
-        nlsql.json(*each, *options, env=env)[1]["answer"]
-        for each in (["Size?", "--private"], ["Again?"])
+        nlsql.json(*arguments, *options, env=env)[1]["answer"]
+        for arguments in (["Size?", "--private"], ["Again?"])
     ]
 
     assert answers == [f"{MARKER} has 73,519.", "73,519"]
