@@ -1,4 +1,4 @@
-"""The constants with which a query chooses rows. An answer may repeat these as conditions."""
+"""A query's constants: those with which it chooses rows, and the query without any."""
 
 import re
 from decimal import Decimal, InvalidOperation
@@ -16,6 +16,7 @@ _CHOOSING = (exp.Predicate, exp.Where, exp.Having, exp.Limit, exp.Offset, exp.Fe
 
 
 def find_filters(statement: exp.Expr) -> Filters:
+    """Collect the constants that choose rows. An answer may repeat these as conditions."""
     literals = [
         literal
         for literal in statement.find_all(exp.Literal)
@@ -44,14 +45,14 @@ def literal_numbers(literal: exp.Literal) -> list[Decimal]:
 
 
 def names_a_secret(sql: str, schema: Schema) -> bool:
-    """Then its constants may be the secret's values."""
+    """Whether the SQL names a secret column, so that its constants may be secret values."""
     folded = sql.casefold()
     columns = (column for table in schema.tables for column in table.columns)
     return any(column.is_secret and column.name.casefold() in folded for column in columns)
 
 
 def without_values(sql: str, schema: Schema, asked: str) -> str:
-    """The query's shape, with nothing left that is in neither the schema nor the question."""
+    """Return the query without the names and values that the schema and the question lack."""
     known = {
         name.casefold()
         for table in schema.tables

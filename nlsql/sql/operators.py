@@ -75,7 +75,7 @@ class OperatorParser(PostgresParser):
 
 
 def join_operators(sql: str, tokens: Sequence[Token]) -> list[Token]:
-    """The tokens, with one for each operator that sqlglot would split or misread."""
+    """Return the tokens, with one for each operator that sqlglot would split or misread."""
     joined: list[Token] = []
     for run in _runs(sql, tokens):
         text = _source(sql, run)
@@ -91,7 +91,7 @@ def join_operators(sql: str, tokens: Sequence[Token]) -> list[Token]:
 
 
 def check_no_comment_inside(sql: str, tokens: Sequence[Token]) -> None:
-    """To PostgreSQL and DuckDB, `#--` is # and a comment. To sqlglot it is #- and a minus."""
+    """Refuse the likes of `#--`: # and a comment to the engine, but #- and minus to sqlglot."""
     for run in _runs(sql, tokens):
         with_next = sql[run[0].start : run[-1].end + 2]
         if _SYMBOLS.fullmatch(_source(sql, run)) and ("--" in with_next or "/*" in with_next):
@@ -99,7 +99,7 @@ def check_no_comment_inside(sql: str, tokens: Sequence[Token]) -> None:
 
 
 def usage_pattern(symbol: str) -> str:
-    """A regular expression that is found in any SQL that may use the operator."""
+    """Return a regular expression that is found in any SQL that may use the operator."""
     pattern = re.escape(symbol)
     if symbol in _KEYWORDS:
         pattern += rf"|(?i:(?<![a-z_])(?:{_KEYWORDS[symbol]})(?![a-z_]))"
@@ -107,7 +107,7 @@ def usage_pattern(symbol: str) -> str:
 
 
 def _runs(sql: str, tokens: Sequence[Token]) -> Iterator[list[Token]]:
-    """Symbols with nothing between them come together. Any other token comes alone."""
+    """Group the symbols that have nothing between them. Any other token is a group of one."""
     run: list[Token] = []
     for token in tokens:
         is_adjacent = bool(run) and run[-1].end + 1 == token.start

@@ -88,13 +88,16 @@ def shop_url(backend):
 @on_each("sqlite", "duckdb", "postgresql", "mysql", "mariadb")
 def test_each_mistake_is_found_and_no_honest_query_is_flagged(engine, shop_url, open_session):
     expected = {sql: {kind} for kind, sql in WRONG if engine in ONLY_ON.get(kind, [engine])}
-    expected |= {sql: set() for sql in HONEST + HONEST_IN_SQLITE * (engine == "sqlite")}
+    honest = HONEST + HONEST_IN_SQLITE if engine == "sqlite" else HONEST
+    expected |= {sql: set() for sql in honest}
 
     with open_session(db=[shop_url]) as session:
         answers = {sql: session.sql(sql).answer for sql in expected}
 
-    assert [each.error for each in answers.values() if each.error] == []
-    assert {sql: {each.kind for each in answers[sql].warnings} for sql in expected} == expected
+    assert [answer.error for answer in answers.values() if answer.error] == []
+    assert {
+        sql: {warning.kind for warning in answers[sql].warnings} for sql in expected
+    } == expected
 
 
 @pytest.mark.parametrize("engine", [on("sqlite")])
@@ -163,4 +166,4 @@ class TestOnSqlite:
     def test_a_query_with_no_single_repair_goes_back_to_the_model(self, ask, shop_url, sql):
         asked = ask(query(sql), say("I do not know."), db=[shop_url])
 
-        assert [each.failed for each in asked.observations] == [True]
+        assert [observation.failed for observation in asked.observations] == [True]

@@ -16,7 +16,7 @@ _NAME_END = re.compile(r"[\w$`\"\x80-\U0010ffff]")
 
 
 @dataclass(frozen=True)
-class Call:
+class _FunctionCall:
     name: str
     is_attribute: bool = False
     """Written as `x.name`, which is a column unless the table has none of that name."""
@@ -27,7 +27,7 @@ class Call:
 def check_calls(
     sql: str, tokens: Sequence[Token], statement: exp.Expr, rules: Rules, access: Access
 ) -> bool:
-    """Refuse what the names alone condemn. True if only the engine can tell the rest."""
+    """Refuse calls of denied functions. Return True if the engine must resolve some of them."""
     is_ambiguous = any(re.search(pattern, sql) for pattern in access.denied_operators)
     for call in _find_calls(sql, tokens, statement, rules, access):
         name = fold(call.name)
@@ -47,7 +47,7 @@ def check_function(name: str, access: Access) -> None:
         )
 
 
-def _check_known(call: Call, access: Access) -> None:
+def _check_known(call: _FunctionCall, access: Access) -> None:
     known = access.known_functions
     # Not folded: with an accent, the name of a built-in function is free for another.
     if known is not None and call.name.lower() not in known:
@@ -59,22 +59,22 @@ def _check_known(call: Call, access: Access) -> None:
 
 def _find_calls(
     sql: str, tokens: Sequence[Token], statement: exp.Expr, rules: Rules, access: Access
-) -> Iterator[Call]:
-    """From the tokens, which keep a name as written. The tree renames those that sqlglot knows."""
+) -> Iterator[_FunctionCall]:
+    """Find the calls in the tokens, since the tree renames the functions that sqlglot knows."""
     labels = _labels_with_columns(tokens, statement, access)
     for last, token, following in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
         is_qualified = last is not None and last.token_type is TokenType.DOT
         if following is None or following.token_type is not TokenType.L_PAREN:
             # PostgreSQL runs f(x) for `(x).f`, and for `x.f` if x has no such column.
             if is_qualified and rules.calls_by_attribute:
-                yield Call(token.text, is_attribute=True)
+                yield _FunctionCall(token.text, is_attribute=True)
         elif token.start not in labels and _is_name(sql, token, access):
             is_bare = sql[token.start : following.start].lower() == token.text.lower()
             is_plain = is_bare and not is_qualified and not sql.endswith(".", 0, token.start)
             is_quoted = token.token_type is TokenType.IDENTIFIER
             # Two words, such as ORDER BY, can be one token.
             name = token.text if is_quoted else token.text.rpartition(" ")[2]
-            yield Call(name, is_plain=is_plain)
+            yield _FunctionCall(name, is_plain=is_plain)
 
 
 def _is_name(sql: str, token: Token, access: Access) -> bool:
@@ -82,7 +82,7 @@ def _is_name(sql: str, token: Token, access: Access) -> bool:
 
 
 def _labels_with_columns(tokens: Sequence[Token], statement: exp.Expr, access: Access) -> set[int]:
-    """Where `name (a, b)` starts a CTE or an alias, and only looks like a call."""
+    """Find where `name (a, b)` starts a CTE or an alias, and only looks like a call."""
     aliases = [
         alias for alias in statement.find_all(exp.TableAlias) if alias.this and alias.columns
     ]

@@ -55,7 +55,7 @@ class Survey:
 
 
 def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:
-    """Every name in the text, strings included. Too many is safe; a parser's gaps would not be.
+    """Collect every name in the text, strings included. Too many is safe, and too few is not.
 
     Plain calls of the names in `built_in` are left out. That takes text written by the engine,
     which puts no blank or comment after a schema.
@@ -78,7 +78,7 @@ def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:
 
 
 def decide(survey: Survey, source: Source) -> tuple[tuple[Table, ...], Access]:
-    """The tables that the model is shown, and what the guard enforces."""
+    """Return the tables that the model is shown, and what the guard enforces."""
     hidden = _hidden_tables(survey, source)
     is_restricted = bool(source.include or source.exclude)
     functions = dict.fromkeys(map(fold, survey.denied_functions), "can do more than read")
@@ -96,7 +96,9 @@ def decide(survey: Survey, source: Source) -> tuple[tuple[Table, ...], Access]:
     visible = tuple(
         replace(
             table,
-            foreign_keys=tuple(k for k in table.foreign_keys if k.target_table not in hidden_names),
+            foreign_keys=tuple(
+                key for key in table.foreign_keys if key.target_table not in hidden_names
+            ),
         )
         for table in survey.tables
         if table.path not in hidden
@@ -171,7 +173,7 @@ def _spread_denials(
 
 
 def matches(path: Path, patterns: Iterable[str]) -> bool:
-    """A pattern may be for the table's name alone, or for it after its schema and catalog."""
+    """Whether a pattern matches the end of the path: its last name, or that with those before."""
     return any(
         fnmatchcase(".".join(path[-1 - pattern.count(".") :]).casefold(), pattern.casefold())
         for pattern in patterns

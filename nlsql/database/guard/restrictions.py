@@ -10,7 +10,7 @@ from nlsql.database.sources.source import Restriction, Source
 
 
 def with_inherited(source: Source, survey: Survey) -> Source:
-    """Whatever any of them would hide is hidden."""
+    """Return the source, also hiding whatever any inherited restriction hides."""
     if not source.inherited:
         return source
     return _with_inherited_secrets(_with_inherited_tables(source, survey), survey)
@@ -34,7 +34,7 @@ def _with_inherited_tables(source: Source, survey: Survey) -> Source:
 
 
 def _with_inherited_secrets(source: Source, survey: Survey) -> Source:
-    """A name that matches nothing is no mistake here: this account may not see that table."""
+    """Add the inherited secrets. One may match nothing, if this account cannot see its table."""
     columns = [(*table.path, column.name) for table in survey.tables for column in table.columns]
     secret = {
         column

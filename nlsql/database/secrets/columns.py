@@ -48,7 +48,7 @@ def find_secrets(survey: Survey, source: Source, dialect: str) -> Secrets:
 
 
 def marked(tables: Sequence[Table], secrets: Secrets, *, is_private: bool) -> tuple[Table, ...]:
-    """With the secret columns flagged, and no masked value in a comment or an enum's type."""
+    """Flag the secret columns, and take masked values out of comments and enum types."""
 
     def mark_column(column: Column, secret_names: Collection[str]) -> Column:
         is_secret = bool(secret_names) and fold(column.name) in secret_names
@@ -73,8 +73,8 @@ def marked(tables: Sequence[Table], secrets: Secrets, *, is_private: bool) -> tu
 
 
 def _check_spelling(tables: Sequence[Table], source: Source) -> None:
-    """A name that matches nothing would protect nothing, and look as if it did."""
-    for name in (each for each in source.secret if not re.search(r"[*?\[]", each)):
+    """Refuse a secret setting that matches no column, since it would protect nothing."""
+    for name in (secret for secret in source.secret if not re.search(r"[*?\[]", secret)):
         paths = ((*table.path, column.name) for table in tables for column in table.columns)
         if not any(matches(path, [name]) for path in paths):
             raise UsageError(f"{source.name} has no column {name}, which its secret setting names.")
@@ -105,7 +105,7 @@ def _gathered(
     all_columns: dict[str, frozenset[str]] = defaultdict(frozenset)
     for path in filter(found.get, found):
         columns[fold(path[-1])] |= found[path]
-        all_columns[fold(path[-1])] |= {fold(each.name) for each in tables[path].columns}
+        all_columns[fold(path[-1])] |= {fold(column.name) for column in tables[path].columns}
     return Secrets(dict(columns), dict(all_columns), frozenset(sealed))
 
 
@@ -129,7 +129,7 @@ def _through_view(
     if not isinstance(query, exp.Query):
         return frozenset(names)
     is_renamed = isinstance(statement.this, exp.Schema)
-    start = min(each.meta.get("start", 0) for each in query.find_all(exp.Identifier, exp.Literal))
+    start = min(node.meta.get("start", 0) for node in query.find_all(exp.Identifier, exp.Literal))
     own = [token for token in tokens if token.start >= start]
     exposure = find_exposure(own, query.unnest(), secrets, is_trusted=True)
     if is_renamed and exposure.names:

@@ -1,4 +1,4 @@
-"""What can be said of a query with hidden values, using no text that came from the data."""
+"""Error messages and column names that quote no data, for queries with hidden values."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -33,7 +33,7 @@ _ABOUT_THE_TEXT = (
 def may_quote_rows(error: QueryError, sql: str) -> bool:
     if isinstance(error, UnknownNameError):
         return error.name.rpartition(".")[2].casefold() not in sql.casefold()
-    # What the message quotes has no say.
+    # A quoted value could hold any of the cues.
     unquoted = re.sub(r"(?s)[\"'].*[\"']", "", str(error))
     return not re.search(_ABOUT_THE_TEXT, unquoted)
 
@@ -48,7 +48,7 @@ def withheld_message(error: QueryError, sql: str) -> str:
 def aliases_for(
     columns: Sequence[str], statement: exp.Expr, stored_names: Collection[str]
 ) -> tuple[str, ...]:
-    """A pivot makes names of values."""
+    """Return neutral names for the columns of a pivot, whose own names are values."""
     if not statement.find(exp.Pivot):
         return ()
     return tuple(

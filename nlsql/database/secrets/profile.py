@@ -40,7 +40,7 @@ def holds_text(column: Column) -> bool:
 
 
 def possible_keys(table: Table, column: Column) -> list[Column]:
-    """The columns that may name its values. In a narrow table, that is any before it."""
+    """List the columns that may name its values. In a narrow table, any before it may."""
     texts = list(filter(holds_text, table.columns))
     if column not in texts:
         return []
@@ -51,7 +51,7 @@ def possible_keys(table: Table, column: Column) -> list[Column]:
 def profile(
     table: Table, column: Column, seen: Values, exempt: Collection[str], *, is_whole: bool
 ) -> Profile:
-    """`seen` has the column and its possible keys, or nothing if no rows could be read."""
+    """Profile a column. `seen` has it and its possible keys, unless no rows could be read."""
     if matches((*table.path, column.name), exempt):
         return Profile(Policy(is_exempt=True))
     values = [value for value in dict.fromkeys(seen.get(column, ())) if value is not None]
@@ -78,7 +78,7 @@ def profile(
 
 
 def key_table(table: Table, column: Column) -> str | None:
-    """The table that names its values, as `fields` does for the `value` beside a `field_id`."""
+    """Find the table that names its values, as `fields` does for `value` beside `field_id`."""
     reference = _key_reference(table, column)
     keys = (key for key in table.foreign_keys if reference and key.columns == (reference.sql_name,))
     return next((key.target_table for key in keys), None)
@@ -98,7 +98,7 @@ def _key_reference(table: Table, column: Column) -> Column | None:
 
 
 def names_a_secret_setting(key: str) -> Kind | None:
-    """`mail.password` does, in any column. A product called Salt does not."""
+    """Return the kind of secret that a key names: `mail.password` names one, and Salt none."""
     kind = None if " " in key else kind_of_key(key)
     is_compound = bool(re.search(r"\w[._:/-]\w|[a-z][A-Z]", key))
     is_credential = kind in (Kind.TOKEN, Kind.SECRET, Kind.PRIVATE_KEY)
@@ -125,7 +125,7 @@ def _kind_by_key(key: Column, column: Column, seen: Values) -> Kind | None:
 
 
 def _are_settings(keys: Sequence[object]) -> bool:
-    """Rather than the names of people or products."""
+    """Whether most keys look like names of settings, and not of people or products."""
     names = [key for key in keys if isinstance(key, str)]
     settings = [name for name in names if re.fullmatch(r"[a-z_][\w.:/-]*|\w+[_.][\w.]+", name)]
     return 2 * len(settings) >= len(names)
