@@ -29,7 +29,7 @@ def unknown_value(block, catalog):
         if test.expression.is_string and block.place(test.this):
             text = test.expression.name
             return test.expression.replace(
-                exp.Literal.string(text.swapcase() + "s" * (len(text) % 2))
+                exp.Literal.string(text.swapcase() + ("s" if len(text) % 2 else ""))
             )
     return None
 
@@ -61,7 +61,7 @@ def fan_out(block, catalog):
             for key in table.foreign_keys:
                 if key.target_table == place.table.sql_name and len(key.columns) == 1:
                     many = f"(SELECT {key.columns[0]} AS planted FROM {table.sql_name})"
-                    on = f"planted = {place.source.alias}.{key.target_columns[0]}"
+                    on = f"planted = {place.source.qualifier}.{key.target_columns[0]}"
                     return block.select.join(f"{many} AS many", on=on, copy=False)
     return None
 
@@ -90,8 +90,8 @@ def tie_at_limit(block, catalog):
     if select.parent or not select.args.get("order"):
         return None
     keys = [
-        (block.projection_for(each.this) or each.this).unalias()
-        for each in select.args["order"].expressions
+        (block.projection_for(ordered.this) or ordered.this).unalias()
+        for ordered in select.args["order"].expressions
     ]
     rows, _ = catalog.database.probe(select.select(*keys).limit(100).sql("sqlite"), 5)
     values = rows.values if rows else ()
@@ -108,14 +108,14 @@ def of_each_column(catalog):
     """The kind, the honest query and the mistaken one."""
     for table in catalog.index.tables:
         name = table.sql_name
-        for key in (each for each in table.foreign_keys if len(each.columns) == 1):
+        for key in (key for key in table.foreign_keys if len(key.columns) == 1):
             start = (
                 f"SELECT * FROM {key.target_table} WHERE {key.target_columns[0]} NOT IN (SELECT "
             )
             column = key.columns[0]
             honest = f"{start}{column} FROM {name} WHERE {column} IS NOT NULL)"
             yield "null_in_not_in", honest, f"{start}{column} FROM {name})"
-        for column in (each.sql_name for each in table.columns):
+        for column in (column.sql_name for column in table.columns):
             sql = f"SELECT date(max({column})) FROM {name} WHERE {column} LIKE '____-__-__ %'"
             if day := catalog.database.query(sql).values[0][0]:
                 start = f"SELECT count(*) FROM {name} WHERE {column}"
@@ -126,7 +126,7 @@ def planted_in(gold, catalog):
     plants = (unknown_value, quoted_unknown_name, join_without_key, fan_out)
     for plant in (*plants, integer_division, ungrouped_column, tie_at_limit):
         statement = sqlglot.parse_one(gold, "sqlite")
-        if any(plant(block, catalog) for block in blocks_of(statement, catalog.find)):
+        if any(plant(block, catalog) for block in blocks_of(statement, catalog.find, "sqlite")):
             yield plant.__name__, gold, statement.sql("sqlite")
 
 
@@ -143,12 +143,14 @@ def main(data):
             catalog = session.workspace().catalog(None)
             answers = {sql: session.sql(sql).answer for sql in queries}
             for sql, answer in answers.items():
-                kinds = {each.kind for each in answer.warnings}
+                kinds = {warning.kind for warning in answer.warnings}
                 flagged.update(kinds)
                 untouched[bool(kinds)] += 1
-                for each in answer.warnings if "-v" in sys.argv else ():
-                    sys.stdout.write(f"{each.kind}: {each.message}\n    {' '.join(sql.split())}\n")
-            mistakes = [each for sql in queries for each in planted_in(sql, catalog)]
+                for warning in answer.warnings if "-v" in sys.argv else ():
+                    sys.stdout.write(
+                        f"{warning.kind}: {warning.message}\n    {' '.join(sql.split())}\n"
+                    )
+            mistakes = [mistake for sql in queries for mistake in planted_in(sql, catalog)]
             for kind, honest, sql in [*mistakes, *of_each_column(catalog)]:
                 right, wrong = (
                     answers.get(honest) or session.sql(honest).answer,
@@ -158,7 +160,9 @@ def main(data):
                     wrong.error or same_rows(right.rows.values, wrong.rows.values, is_ordered=False)
                 ):
                     planted[kind] += 1
-                    caught[kind] += (is_caught := kind in {each.kind for each in wrong.warnings})
+                    caught[kind] += (
+                        is_caught := kind in {warning.kind for warning in wrong.warnings}
+                    )
                     if "-v" in sys.argv and not is_caught:
                         sys.stdout.write(f"missed {kind}: {sql}\n")
     for kind in planted:

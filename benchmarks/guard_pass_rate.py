@@ -16,6 +16,7 @@ import sqlglot
 from sqlglot.tokenizer_core import TokenType
 from support.servers import BACKENDS, started
 
+from nlsql.core.schema import Schema
 from nlsql.database import guard
 from nlsql.database.engines import open_engine
 from nlsql.database.guard.policy import decide
@@ -24,7 +25,7 @@ from nlsql.database.sources.source import Source
 from nlsql.database.worker.messages import Limits
 from nlsql.errors import RefusedError
 from nlsql.sql.origins import trace_columns
-from nlsql.sql.parse import parse
+from nlsql.sql.scope import resolve
 
 ENGINES = ("sqlite", "postgresql", "mysql")
 
@@ -60,8 +61,8 @@ def main(folder: Path) -> None:
                 sys.stdout.write(f"{case.get('id')}: {error}\n")
                 continue
             # Whatever passes is traced next, which must not fail either.
-            _, statement = parse(case["sql"], dialect)
-            trace_columns(statement, getattr(statement, "named_selects", []))
+            resolution = resolve(case["sql"], Schema(dialect, dialect, ()))
+            trace_columns(resolution, getattr(resolution.query.statement, "named_selects", []))
             passed[dialect] += 1
     for dialect in tried:
         sys.stdout.write(f"{dialect}: {passed[dialect]} of {tried[dialect]}\n")

@@ -1,1 +1,1 @@
-"""What a query's text and a look at the data say about its result."""
+"""Finding mistakes in a query that runs, and repairing one that does not."""

@@ -10,30 +10,27 @@ from nlsql.catalog.catalog import Catalog
 from nlsql.checks.probes import SAMPLED_ROWS, Probes
 from nlsql.core.results import Rows
 from nlsql.core.schema import Column
-from nlsql.sql.origins import definition_of
-from nlsql.sql.scope import Block, Place, Relation, blocks_of
+from nlsql.sql.scope import Block, Place, Relation, resolve
 
-_Query = TypeVar("_Query", bound=exp.Query)
+_AnyQuery = TypeVar("_AnyQuery", bound=exp.Query)
 
 
 class Inspection:
-    def __init__(
-        self, statement: exp.Expr, rows: Rows | None, catalog: Catalog, sql: str = ""
-    ) -> None:
-        """`sql` is the text that the statement was parsed from, if it was."""
-        self._sql, self.statement, self.catalog = sql, statement, catalog
+    def __init__(self, sql: str, rows: Rows | None, catalog: Catalog) -> None:
+        schema = catalog.database.schema
+        self.catalog, self.dialect = catalog, schema.dialect
+        self.resolution = resolve(sql, schema, catalog.find)
+        self.statement, self.facts = self.resolution.query.statement, self.resolution.query.facts
         self.rows = rows
         """None if they have not been read yet."""
-        self.dialect = catalog.database.schema.dialect
-        self.blocks = blocks_of(statement, catalog.find)
         self.probes = Probes(catalog, rows.seconds if rows else None)
         self.is_inconclusive = False
         """Whether something could not be learned, so that finding nothing proves nothing."""
 
     def probe(self, query: exp.Expr, smaller: exp.Expr | None = None) -> Rows | None:
-        """From all the data if that is cheap, and else from samples if there is a `smaller` query.
+        """Run the query on all the data if that is cheap, or else run `smaller` on samples.
 
-        What the samples show is there, and what they lack may be there too.
+        A sample can show a mistake but cannot rule one out, so the check is left inconclusive.
         """
         try:
             rows = self.probes.run(self.text(query)) if self.probes.can_repeat(query) else None
@@ -46,7 +43,7 @@ class Inspection:
         return rows
 
     def finds(self, query: exp.Select, smaller: exp.Select | None = None) -> bool:
-        """Whether it is seen to give any row."""
+        """Whether a probe of the query returns any row."""
         rows = self.probe(query.limit(1), (smaller or query).limit(1))
         return bool(rows and rows.values)
 
@@ -85,23 +82,8 @@ class Inspection:
         is_required = any(test is part for part in conditions_of(self.statement))
         return self._found_rows() if is_required else None
 
-    def stored_place(self, node: exp.Expr | None, block: Block) -> Place | None:
-        """Also through the subqueries and CTEs that pass a stored column on as it is."""
-        if (place := block.place(node)) or not isinstance(node, exp.Column):
-            return place
-        sources = block.sources_for(node)
-        query = definition_of(sources[0].node) if len(sources) == 1 else exp.Null()
-        inner = next((other for other in self.blocks if other.select is query.this), None)
-        if not inner or inner is block or query.alias_column_names:
-            return None
-        named = inner.projection_for(exp.column(node.name))
-        is_passed = inner.select.is_star or node.name.casefold() in map(
-            str.casefold, inner.select.named_selects
-        )
-        own = named.unalias() if named else exp.column(node.name) if is_passed else None
-        return self.stored_place(own, inner)
-
     def _found_rows(self) -> bool | None:
+        """Whether any row passed the query's WHERE, or None if its result does not show that."""
         select, rows = self.statement, self.rows
         if not (rows and isinstance(select, exp.Select)):
             return None
@@ -113,27 +95,20 @@ class Inspection:
         if select.args.get("group") or not any(part.find(exp.AggFunc) for part in select.selects):
             return True
         signs = set(map(_shows_a_match, select.selects, rows.values[0]))
-        return True if True in signs else False if False in signs else None
+        return None if signs == {None} else True in signs
 
     def text(self, node: exp.Expr) -> str:
         return node.sql(self.dialect, comments=False)
 
-    def string_in(self, node: exp.Expr, block: Block) -> str | None:
-        """SQLite reads a name in double quotes as a string, if there is no such column."""
-        if node.is_string or (isinstance(node, exp.Column) and self.is_read_as_text(node, block)):
-            return node.name
-        return None
 
-    def is_read_as_text(self, column: exp.Column, block: Block) -> bool:
-        opening = self._sql[column.this.meta.get("start", len(self._sql)) :][:1]
-        is_quoted = (
-            column.this.args.get("quoted") and opening not in ("[", "`") and not column.table
-        )
-        return self.dialect == "sqlite" and bool(is_quoted) and block.is_unknown(column)
+def string_in(node: exp.Expr, block: Block) -> str | None:
+    """Return the text of a string, or of a quoted name that the engine reads as one."""
+    is_text = node.is_string or (isinstance(node, exp.Column) and block.is_read_as_text(node))
+    return node.name if is_text else None
 
 
 def _shows_a_match(projection: exp.Expr, value: object) -> bool | None:
-    """Of no rows, a count is 0 and a sum is NULL."""
+    """Whether an aggregate saw any row. Over none, a count is 0 and a sum is NULL."""
     node = projection.unalias()
     while isinstance(node, exp.Round | exp.Cast | exp.Paren):
         node = node.this
@@ -143,20 +118,20 @@ def _shows_a_match(projection: exp.Expr, value: object) -> bool | None:
 
 
 def conditions_of(select: exp.Expr) -> list[exp.Expr]:
-    """Those in its WHERE that every row must pass."""
+    """List the conditions in its WHERE that every row must pass."""
     if not (where := select.args.get("where")):
         return []
     return list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this.unnest()]
 
 
 def sample_of(place: Place) -> str:
-    """SQL for a table with the first values of the column."""
+    """Return SQL for a table with the first values of the column."""
     name, table = place.column.sql_name, place.table.sql_name
     return f"(SELECT {name} FROM {table} LIMIT {SAMPLED_ROWS}) AS sample"
 
 
-def alone(query: _Query) -> _Query:
-    """A copy that runs by itself, with the CTEs that it may use."""
+def alone(query: _AnyQuery) -> _AnyQuery:
+    """Return a copy that runs by itself, with the CTEs that it may use."""
     copy, ctes, is_recursive = query.copy(), list(query.ctes), False
     inner: exp.Expr = query
     while outer := inner.parent:
@@ -175,9 +150,9 @@ def alone(query: _Query) -> _Query:
 
 
 def joined_rows(block: Block, groups: Sequence[exp.Expr] = ()) -> exp.Select:
-    """A query of the rows that a block works on, before it groups or sorts them."""
+    """Return a query of the rows that a block works on, before it groups or sorts them."""
     select = alone(block.select)
     for clause in ("distinct", "group", "having", "qualify", "order", "limit", "offset"):
         select.set(clause, None)
     select.set("expressions", [exp.Literal.number(1)])
-    return select.group_by(*(each.copy() for each in groups)) if groups else select
+    return select.group_by(*(key.copy() for key in groups)) if groups else select

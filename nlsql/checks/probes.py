@@ -8,7 +8,7 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.core.results import Rows
 from nlsql.core.schema import Statistics, Table
-from nlsql.sql.scope import Block, Place, Relation, blocks_of
+from nlsql.sql.scope import Block, Place, Relation, blocks_of, table_names
 
 SAMPLED_ROWS = 20_000
 """Of one column. A table of up to this many rows is small enough for any probe."""
@@ -20,7 +20,7 @@ _MAX_WAITING_SECONDS = 2
 
 
 class Probes:
-    """Those of one query. Together they get a tenth of its time, or the engine's least."""
+    """The probes of one query. They share a tenth of its time, or the engine's minimum."""
 
     def __init__(self, catalog: Catalog, query_seconds: float | None) -> None:
         """`query_seconds` is None if the query has not run."""
@@ -37,7 +37,7 @@ class Probes:
         return self._statistics[table.sql_name]
 
     def run(self, sql: str, *, is_screened: bool = False) -> Rows | None:
-        """None if it fails or is too slow. Half of the time is kept for a smaller one."""
+        """Return None if it fails or takes over half of the time left, which the next one needs."""
         seconds = self._seconds_left / 2
         if seconds < 0.005 or time.monotonic() > self._deadline:
             return None
@@ -61,11 +61,11 @@ class Probes:
         return self._was_quick() if rows is None else rows <= _SCANNED_ROWS
 
     def on_samples(self, query: exp.Expr) -> exp.Expr:
-        """A copy that reads only the first rows of large tables, and those they refer to."""
+        """Return a copy that reads only the first rows of large tables, and what they refer to."""
         dialect, copy = self._database.schema.dialect, query.copy()
         text = copy.sql(dialect).casefold()
         has_star = any(select.is_star for select in copy.find_all(exp.Select))
-        for block in blocks_of(copy, self._catalog.find):
+        for block in blocks_of(copy, self._catalog.find, dialect):
             looked_up = _looked_up(block)
             for source in block.sources:
                 if not source.table or source in looked_up or self._is_small(source.table):
@@ -80,8 +80,7 @@ class Probes:
                     .from_(source.node.copy())
                     .limit(_JOINED_ROWS)
                 )
-                alias = (source.node.args.get("alias") or source.node).this
-                source.node.replace(first.subquery(alias.copy()))
+                source.node.replace(first.subquery(source.qualifier))
         return copy
 
     def _was_quick(self) -> bool:
@@ -92,14 +91,13 @@ class Probes:
         return rows is not None and rows <= SAMPLED_ROWS
 
     def _tables_in(self, query: exp.Expr) -> Iterable[Table]:
-        blocks = blocks_of(query, self._catalog.find)
-        return (source.table for block in blocks for source in block.sources if source.table)
+        return filter(None, map(self._catalog.find, table_names(query)))
 
 
 def _looked_up(block: Block) -> set[Relation]:
-    """Those joined by their primary key. Samples of both sides would seldom have rows in common."""
+    """Find the sources joined by their primary key. Samples of both sides would seldom match."""
     found: set[Relation] = set()
-    if any(join.side for join in block.own(exp.Join)):
+    if block.has_outer_join:
         return found
     for pair in block.equalities():
         for near, far in (pair, pair[::-1]):

@@ -9,7 +9,7 @@ from nlsql.core.results import Query, Result, Rows
 from nlsql.database.database import Database
 from nlsql.sql.literals import find_filters
 from nlsql.sql.origins import reads_data, trace_columns
-from nlsql.sql.parse import parse
+from nlsql.sql.scope import resolve
 
 
 def execute_query(
@@ -22,6 +22,7 @@ def execute_query(
 
 def traced_result(result_id: str, database: Database, sql: str, rows: Rows) -> Result:
     """Return the rows as a result that an answer can cite."""
-    _, statement = parse(sql, database.schema.dialect)
-    query = Query(database.name, sql, find_filters(statement), reads_data(statement))
-    return Result(result_id, rows, trace_columns(statement, rows.columns), query)
+    resolution = resolve(sql, database.schema)
+    filters = find_filters(resolution.query.statement)
+    query = Query(database.name, sql, filters, reads_data(resolution))
+    return Result(result_id, rows, trace_columns(resolution, rows.columns), query)

@@ -9,7 +9,7 @@ from nlsql.catalog.catalog import Catalog
 from nlsql.catalog.joins import Paths
 from nlsql.errors import RefusedError
 from nlsql.sql.parse import parse
-from nlsql.sql.scope import Block, Relation, blocks_of
+from nlsql.sql.scope import Block, blocks_of
 
 _MAX_CHANGES = 8
 _FILLER = {"as", "inner", "outer", "cross", "join", ",", ";", "<>", "!="}
@@ -22,7 +22,7 @@ class Repair:
 
 
 def repair(sql: str, catalog: Catalog) -> Repair | None:
-    """None unless it leaves every column with exactly one meaning."""
+    """Repair the unknown and ambiguous columns, or return None if any has no single repair."""
     dialect = catalog.database.schema.dialect
     _, statement = parse(sql, dialect)
     if not _survives_rewriting(sql, statement, dialect):
@@ -37,9 +37,10 @@ def repair(sql: str, catalog: Catalog) -> Repair | None:
 
 
 def is_faulty(column: exp.Column, block: Block) -> bool:
+    """Whether the column is unknown or ambiguous."""
     sources = block.sources_for(column)
     is_shared = any(join.args.get("using") or join.method for join in block.own(exp.Join))
-    is_ambiguous = len(sources) > 1 and all(each.table for each in sources) and not is_shared
+    is_ambiguous = len(sources) > 1 and all(source.table for source in sources) and not is_shared
     is_an_alias = (
         block.projection_for(column)
         and column.find_ancestor(exp.Order, exp.Select) is not block.select
@@ -48,11 +49,11 @@ def is_faulty(column: exp.Column, block: Block) -> bool:
 
 
 def _survives_rewriting(sql: str, statement: exp.Expr, dialect: str) -> bool:
-    """sqlglot writes some queries back with another meaning."""
+    """Whether sqlglot writes the query back in the same words, and so with the same meaning."""
 
     def words(text: str) -> Counter[str]:
         texts = (token.text.lower() for token in parse(text, dialect)[0])
-        return Counter(each for each in texts if each not in _FILLER)
+        return Counter(word for word in texts if word not in _FILLER)
 
     try:
         return words(sql) == words(statement.sql(dialect))
@@ -61,7 +62,7 @@ def _survives_rewriting(sql: str, statement: exp.Expr, dialect: str) -> bool:
 
 
 def _first_fault(statement: exp.Expr, catalog: Catalog) -> tuple[exp.Column, Block] | None:
-    for block in blocks_of(statement, catalog.find):
+    for block in blocks_of(statement, catalog.find, catalog.database.schema.dialect):
         for column in block.own(exp.Column):
             if is_faulty(column, block):
                 return column, block
@@ -69,44 +70,42 @@ def _first_fault(statement: exp.Expr, catalog: Catalog) -> tuple[exp.Column, Blo
 
 
 def _move(column: exp.Column, block: Block) -> str | None:
-    """To the one source that has it, or to any of several that a join makes equal."""
-    holders = [each for each in block.sources if each.may_have(column.name)]
+    """Move a column to the one source that has it, or to either of two that a join equates."""
+    holders = [source for source in block.sources if source.may_have(column.name)]
     name = column.name.casefold()
     equal = [
         {left.source, right.source}
         for left, right in block.equalities()
         if left.column.name.casefold() == right.column.name.casefold() == name
     ]
-    is_inner = not any(join.side for join in block.own(exp.Join))
-    if not (len(holders) == 1 or (is_inner and set(holders) in equal)) or not holders[0].table:
+    is_equated = set(holders) in equal and not block.has_outer_join
+    if not (len(holders) == 1 or is_equated) or not holders[0].table:
         return None
-    others = (
-        [each for each in column.parent.iter_expressions() if each is not column]
-        if column.parent
-        else []
-    )
+    others = [node for node in (column.parent or column).iter_expressions() if node is not column]
     if column.find_ancestor(exp.Join) and any(
-        (place := block.place(each)) and place.source is holders[0] for each in others
+        (place := block.place(other)) and place.source is holders[0] for other in others
     ):
         # A join of a table with itself is not what was meant.
         return None
-    column.set("table", _qualifier(holders[0]))
+    column.set("table", holders[0].qualifier)
     return f"{column.name} is a column of {holders[0].node.name}"
 
 
 def _join(column: exp.Column, block: Block, catalog: Catalog) -> str | None:
-    """The one table that has it, along the only path of keys."""
+    """Join the one table that has the column, along the only path of keys."""
     tables, name = catalog.index.tables, column.name.casefold()
-    holders = [each for each in tables if any(one.name.casefold() == name for one in each.columns)]
     holders = [
-        each for each in holders if each.name.casefold() == column.table.casefold()
+        table for table in tables if any(own.name.casefold() == name for own in table.columns)
+    ]
+    holders = [
+        table for table in holders if table.name.casefold() == column.table.casefold()
     ] or holders
-    present = {each.table.sql_name: each for each in block.sources if each.table}
+    present = {source.table.sql_name: source for source in block.sources if source.table}
     if len(present) < len(block.sources) or column.find_ancestor(exp.Join):
         return None
     keys = Paths(tables)
-    paths = [path for each in holders for path in keys.shortest(present, each.sql_name)]
-    if any(each.sql_name in present for each in holders):
+    paths = [path for table in holders for path in keys.shortest(present, table.sql_name)]
+    if any(table.sql_name in present for table in holders):
         return None
     # More rows would change a count or a sum, and a star would give more columns.
     is_counting = any(block.own(exp.AggFunc))
@@ -117,16 +116,12 @@ def _join(column: exp.Column, block: Block, catalog: Catalog) -> str | None:
     ):
         return None
     dialect = catalog.database.schema.dialect
-    for each in block.own(exp.Column):
-        if not each.table and (place := block.place(each)):
-            each.set("table", _qualifier(place.source))
+    for other in block.own(exp.Column):
+        if not other.table and (place := block.place(other)):
+            other.set("table", place.source.qualifier)
     for hop in paths[0]:
-        start = _qualifier(present[hop.start]).sql(dialect) if hop.start in present else hop.start
+        start = present[hop.start].qualifier.sql(dialect) if hop.start in present else hop.start
         block.select.append("joins", hop.join(start, None, dialect))
     holder = paths[0][-1].end
     column.set("table", exp.to_table(holder.sql_name, dialect=dialect).this)
     return f"{column.name} is a column of {holder.name}, which is joined along its key"
-
-
-def _qualifier(source: Relation) -> exp.Identifier:
-    return exp.Identifier(**(source.node.args.get("alias") or source.node).this.args)

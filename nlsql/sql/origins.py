@@ -1,6 +1,6 @@
 """Following each column of a query back to the data, or to a constant in the query's text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -8,6 +8,7 @@ from sqlglot import exp
 from nlsql.core.origin import DATA, NEUTRAL, Operation, Origin, Scale, arithmetic, constant, either
 from nlsql.language.numbers import numbers_in
 from nlsql.sql.literals import literal_numbers
+from nlsql.sql.scope import Block, Relation, Resolution
 
 _OPERATIONS: dict[type[exp.Expr], Operation] = {
     exp.Add: "+",
@@ -28,68 +29,73 @@ _COUNTS = (exp.Count, exp.CountIf, exp.RowNumber, exp.Rank, exp.DenseRank, exp.N
 _SHARES = (exp.PercentRank, exp.CumeDist)
 
 
-def trace_columns(statement: exp.Expr, names: Sequence[str]) -> tuple[Origin, ...]:
-    """The origin of each of the result's columns, which the engine has named `names`."""
-    tracer = _Tracer()
-    return tuple(
-        tracer.output(statement, name, (index, len(names))) for index, name in enumerate(names)
-    )
+def trace_columns(resolution: Resolution, names: Sequence[str]) -> tuple[Origin, ...]:
+    """Return the origin of each of the result's columns, which the engine has named `names`."""
+    tracer, query = _OriginTracer(resolution), resolution.query.tree
+    try:
+        return tuple(tracer.output(query, name, at, len(names)) for at, name in enumerate(names))
+    except RecursionError:
+        # What cannot be traced is no evidence.
+        return tuple(constant() for _ in names)
 
 
-def reads_data(statement: exp.Expr) -> bool:
-    return _Tracer().reads_data(statement)
+def reads_data(resolution: Resolution) -> bool:
+    return _OriginTracer(resolution).reads_data(resolution.query.tree)
 
 
-class _Tracer:
-    def __init__(self) -> None:
+class _OriginTracer:
+    """Walks the qualified copy of a query."""
+
+    def __init__(self, resolution: Resolution) -> None:
+        self._resolution = resolution
         # Also ends the descent into a recursive CTE, which meets its own unfinished entry.
-        self._known: dict[tuple[int, str, object], Origin] = {}
+        self._known: dict[tuple[int, str, int], Origin] = {}
 
-    def reads_data(self, node: exp.Expr, seen: set[int] | None = None) -> bool:
-        seen = set() if seen is None else seen
-        if id(node) in seen:
-            return False
-        seen.add(id(node))
-        for part in node.walk(prune=lambda part: isinstance(part, exp.With)):
-            if isinstance(part, exp.Table):
-                cte = cte_named(part)
-                if self.reads_data(cte.this, seen) if cte else _is_stored(part):
+    def reads_data(self, node: exp.Expr) -> bool:
+        pending, seen = [node], {id(node)}
+        while pending:
+            for part in pending.pop().walk(prune=lambda part: isinstance(part, exp.With)):
+                cte = self._resolution.query.ctes.get(id(part))
+                if cte and id(cte) not in seen:
+                    seen.add(id(cte))
+                    pending.append(cte.this)
+                elif not cte and isinstance(part, exp.Table) and _is_stored(part):
                     return True
         return False
 
-    def output(self, query: exp.Expr, name: str, place: tuple[int, int] | None = None) -> Origin:
-        """A query's column: by its place (index, out of how many) if that is known, or by name."""
-        key = (id(query), name.casefold(), place)
+    def output(self, query: exp.Expr, name: str, index: int, width: int) -> Origin:
+        """Trace the column at `index` out of `width`. Its name tells it apart within a star."""
+        key = (id(query), name.casefold(), index)
         if key not in self._known:
             self._known[key] = constant()
-            self._known[key] = self._output(query, name, place)
+            self._known[key] = self._output(query.unnest(), name, index, width)
         return self._known[key]
 
-    def _output(self, query: exp.Expr, name: str, place: tuple[int, int] | None) -> Origin:
-        if isinstance(query, exp.Subquery):
-            return self.output(query.this, name, place)
+    def _output(self, query: exp.Expr, name: str, index: int, width: int) -> Origin:
         if isinstance(query, exp.SetOperation):
-            place = place or _place_of(name, query.named_selects)
-            arms = [query.left, query.right] if isinstance(query, exp.Union) else [query.left]
-            return either(self.output(arm, name, place) for arm in arms)
-        if isinstance(query, exp.Select):
-            projection = _projection(query, name, place)
-            if projection is None or projection.is_star:
-                return self._from_sources(query, name, "") or constant()
-            return self._value(projection)
+            arms = query.flatten() if isinstance(query, exp.Union) else [query.left]
+            return either(self.output(arm, name, index, width) for arm in arms)
         if isinstance(query, exp.Values):
             rows = [row.expressions or [row] for row in query.expressions]
-            cells = [row[place[0] : place[0] + 1] if place else row for row in rows]
-            return either(self._value(cell) for row in cells for cell in row)
-        return DATA if self.reads_data(query) else constant()
+            return either(self._value(cell) for row in rows for cell in row[index : index + 1])
+        if not isinstance(query, exp.Select):
+            return DATA if self.reads_data(query) else constant()
+        projection = _projection(query, name, index, width)
+        if projection is not None and not projection.is_star:
+            return self._value(projection)
+        block = self._resolution.block_of(query)
+        return self._column(exp.column(name), block) if block else constant()
 
     def _value(self, node: exp.Expr) -> Origin:
         if isinstance(node, exp.Literal):
             return constant(*literal_numbers(node))
         if isinstance(node, exp.Column):
-            return self._column(node)
+            block = self._resolution.block_of(node.parent_select)
+            return self._column(node, block) if block else constant()
+        if isinstance(node, exp.TableColumn):
+            return DATA if self.reads_data(node.parent_select or node) else constant()
         if isinstance(node, exp.Query):
-            return self.output(node, "", (0, 1))
+            return self.output(node, "", 0, 1)
         if isinstance(node, _WRAPPERS) and node.this:
             return self._value(node.this)
         if operation := _OPERATIONS.get(type(node)):
@@ -119,7 +125,7 @@ class _Tracer:
                 scale: Scale = "count" if is_count else "unknown"
                 return Origin(True, constants, whole.assumed | constants, scale)
         # Beside data, a function's constants are formats, offsets and units.
-        return either([each for each in arguments if each.from_data] or arguments)
+        return either([argument for argument in arguments if argument.from_data] or arguments)
 
     def _branches(self, node: exp.Expr) -> Origin:
         tests = [node.this, *(branch.this for branch in node.args.get("ifs") or ())]
@@ -128,50 +134,29 @@ class _Tracer:
             chosen_by_data=any(self._value(test).from_data for test in tests if test),
         )
 
-    def _column(self, column: exp.Column) -> Origin:
-        if not column.table and column.name.replace(",", "").replace(".", "").isdigit():
-            # SQLite reads an unknown name in double quotes as a string.
-            return replace(DATA, typed=frozenset(numbers_in(column.name)))
-        select = column.parent_select
-        while select:
-            if origin := self._from_sources(select, column.name, column.table):
-                return either([origin, *self._earlier_alias(select, column)])
-            if aliased := self._earlier_alias(select, column):
-                return aliased[0]
-            select = select.parent_select
-        return constant()
+    def _column(self, column: exp.Column, block: Block) -> Origin:
+        if sources := block.sources_for(column):
+            return either(self._in_source(source, column.name) for source in sources)
+        if block.is_read_as_text(column):
+            return constant(*numbers_in(column.name))
+        select = self._resolution.query.copy_of(block.select)
+        names = select.named_selects if isinstance(select, exp.Select) else []
+        if column.name in names and not block.is_unknown(column):
+            return self.output(select, column.name, names.index(column.name), len(names))
+        # The engine found it, so it is a column that the schema does not list, or a whole row.
+        while block.outer and not block.sources:
+            block = block.outer
+        return either(self._in_source(source, column.name) for source in block.sources)
 
-    def _earlier_alias(self, select: exp.Select, column: exp.Column) -> list[Origin]:
-        """Some engines let a projection use the alias of one before it."""
-        for projection in select.selects:
-            if any(part is column for part in projection.find_all(exp.Column)):
-                break
-            if not column.table and projection.alias.casefold() == column.name.casefold():
-                return [self.output(select, column.name)]
-        return []
-
-    def _from_sources(self, select: exp.Select, name: str, qualifier: str) -> Origin | None:
-        certain, possible = [], []
-        for source in sources_of(select):
-            if qualifier and source.alias_or_name.casefold() != qualifier.casefold():
-                continue
-            definition = definition_of(source)
-            query = definition.this if isinstance(definition, exp.CTE | exp.Lateral) else definition
-            if not isinstance(query, exp.Query | exp.Values):
-                possible.append(self._stored_or_generated(source))
-                continue
-            outputs = query.named_selects if isinstance(query, exp.Query) else []
-            renamed = source.alias_column_names or definition.alias_column_names
-            if place := _place_of(name, renamed):
-                certain.append(self.output(query, name, place))
-            elif _place_of(name, outputs):
-                certain.append(self.output(query, name))
-            elif "*" in outputs or len(list(filter(None, outputs))) < _width(query):
-                possible.append(self.output(query, name))
-        return either(certain or possible) if certain or possible else None
+    def _in_source(self, source: Relation, name: str) -> Origin:
+        if source.query is None:
+            return self._stored_or_generated(source.qualified)
+        width = len(source.names)
+        positions = source.positions(name) or range(max(width, 1))
+        return either(self.output(source.query, name, index, width) for index in positions)
 
     def _stored_or_generated(self, source: exp.Expr) -> Origin:
-        if self.reads_data(source) or source.find(exp.Column):
+        if self.reads_data(source) or source.find(exp.Column, exp.TableColumn):
             return DATA
         return either(self._value(literal) for literal in source.find_all(exp.Literal))
 
@@ -191,60 +176,21 @@ def _outcomes(choice: exp.Expr) -> list[exp.Expr]:
     return [value for value in values if value]
 
 
-def sources_of(select: exp.Select) -> Iterator[exp.Expr]:
-    clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
-    pending = [clause.this for clause in clauses if clause] + (select.args.get("laterals") or [])
-    while pending:
-        source = pending.pop()
-        pending += [join.this for join in source.args.get("joins") or ()]
-        if isinstance(source, exp.Subquery) and isinstance(source.this, exp.Table):
-            pending.append(source.this)
-        else:
-            yield source
-
-
-def _width(query: exp.Expr) -> int:
-    return len(query.selects) if isinstance(query, exp.Query) else 1
-
-
 def _is_stored(table: exp.Table) -> bool:
-    """False for a function such as generate_series, whose rows come from its arguments."""
+    """Whether it has rows of its own, unlike generate_series, which makes them from arguments."""
     if isinstance(table.this, exp.Func):
         return table.this.name.lower().startswith("pragma_")
     return table.name.lower() != "dual"
 
 
-def definition_of(source: exp.Expr) -> exp.Expr:
-    """The CTE that it names, or else itself."""
-    return (cte_named(source) if isinstance(source, exp.Table) else None) or source
-
-
-def cte_named(table: exp.Table) -> exp.CTE | None:
-    node = None if table.db else table.parent
-    while node:
-        for cte in node.ctes if isinstance(node, exp.Query) else ():
-            is_own_name = cte is table.find_ancestor(exp.CTE) and not cte.find(exp.Union)
-            if cte.alias.casefold() == table.name.casefold() and not is_own_name:
-                return cte
-        node = node.parent
-    return None
-
-
-def _place_of(name: str, names: Sequence[str]) -> tuple[int, int] | None:
-    folded = [each.casefold() for each in names]
-    return (folded.index(name.casefold()), len(names)) if name.casefold() in folded else None
-
-
-def _projection(select: exp.Select, name: str, place: tuple[int, int] | None) -> exp.Expr | None:
+def _projection(select: exp.Select, name: str, index: int, width: int) -> exp.Expr | None:
+    """Find a column's projection. Past a star of unknown width, count from the other end."""
     projections = select.selects
-    if place:
-        # A star's width is unknown, so places count from either end as far as a star.
-        index, width = place
-        stars = [at for at, projection in enumerate(projections) if projection.is_star]
-        from_end = len(projections) - (width - index)
-        if index < min(stars, default=len(projections)):
-            return projections[index]
-        if stars and from_end > stars[-1]:
-            return projections[from_end]
+    stars = [at for at, projection in enumerate(projections) if projection.is_star]
+    from_end = len(projections) - (width - index)
+    if index < min(stars) if stars else width == len(projections):
+        return projections[index]
+    if stars and stars[-1] < from_end < len(projections):
+        return projections[from_end]
     wanted = name.casefold()
-    return next((each for each in projections if each.output_name.casefold() == wanted), None)
+    return next((part for part in projections if part.output_name.casefold() == wanted), None)

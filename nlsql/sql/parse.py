@@ -11,16 +11,15 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from nlsql.errors import RefusedError
+from nlsql.sql.dialects import DialectFacts, facts_of
 from nlsql.sql.operators import OperatorParser, check_no_comment_inside, join_operators
 
 MAX_SQL_CHARACTERS = 100_000
-_NESTING_COMMENTS = {"postgres", "duckdb", "tsql"}
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 # After --, MySQL takes any of these for the blank that starts a comment.
 _CONTROL = re.compile(r"[\x01-\x08\x0b\x0e-\x1f\x7f]")
 # A line comment ends at a lone carriage return in some engines, and not in others.
 _FILLER = r"[ \t\r\n\f]+|(?:{})[^\r\n]*(?:\r?\n|\r?\Z)"
-_LINE_COMMENTS = {"mysql": r"#|--(?=[ \t\r\n]|\Z)", "bigquery": "#|--", "snowflake": "//|--"}
 _ACTIVE_COMMENT = re.compile(r"/\*(?:M?!|\+.*(?:SET_VAR|MAX_EXECUTION_TIME))", re.I | re.DOTALL)
 # `1.from`, `1e0from` and MySQL's `\Nfrom` end a value and begin a keyword with no blank between.
 _GLUED = re.compile(
@@ -32,19 +31,19 @@ _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
 def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
-    """The tokens and the tree of the one statement in `sql`."""
+    """Return the tokens and the tree of the one statement in `sql`."""
     if len(sql) > MAX_SQL_CHARACTERS:
         raise RefusedError(f"The SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
     if _NOT_TEXT.search(sql):
         raise RefusedError("The SQL holds a NUL, or bytes that are not text.")
     # It would write its own doubts over the live view.
     logging.getLogger("sqlglot").disabled = True
-    dialect = Dialect.get_or_raise(dialect_name)
+    dialect, facts = Dialect.get_or_raise(dialect_name), facts_of(dialect_name)
     try:
         tokens = dialect.tokenize(sql)
-        if dialect_name in ("postgres", "duckdb"):
+        if facts.comment_ends_operator:
             check_no_comment_inside(sql, tokens)
-        if dialect_name == "postgres":
+        if facts.has_custom_operators:
             tokens = join_operators(sql, tokens)
             parsed = OperatorParser(dialect=dialect).parse(tokens, sql)
         else:
@@ -66,7 +65,7 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
     if len(statements) != 1:
         raise RefusedError(f"Exactly one statement can run, and this holds {len(statements)}.")
     if not isinstance(statements[0], exp.Command):
-        _check_between_tokens(sql, tokens, dialect_name)
+        _check_between_tokens(sql, tokens, facts)
         _check_quoting(sql, tokens)
     return tokens, statements[0]
 
@@ -77,16 +76,16 @@ def without_terminator(sql: str, dialect: str) -> str:
     return sql[own[0].start : own[-1].end + 1]
 
 
-def _check_between_tokens(sql: str, tokens: Sequence[Token], dialect: str) -> None:
-    """What sqlglot skipped must be blanks and inert comments to the engine as well."""
-    filler = re.compile(_FILLER.format(_LINE_COMMENTS.get(dialect, "--")))
+def _check_between_tokens(sql: str, tokens: Sequence[Token], facts: DialectFacts) -> None:
+    """Refuse text that sqlglot skipped, unless the engine takes it for blanks or comments too."""
+    filler = re.compile(_FILLER.format(facts.line_comment))
     at = 0
-    spans = [(each.start, each.end + 1) for each in tokens if each.token_type != TokenType.HINT]
+    spans = [(token.start, token.end + 1) for token in tokens if token.token_type != TokenType.HINT]
     for start, end in [*spans, (len(sql), len(sql))]:
         while at < start:
             if sql.startswith("/*", at):
-                opened, at = at, _comment_end(sql, at, nests=dialect in _NESTING_COMMENTS)
-                if dialect == "mysql" and _ACTIVE_COMMENT.match(sql[opened:at]):
+                opened, at = at, _comment_end(sql, at, nests=facts.nests_comments)
+                if facts.runs_comments and _ACTIVE_COMMENT.match(sql[opened:at]):
                     raise RefusedError("MySQL runs what is inside this kind of comment.")
             elif skipped := filler.match(sql, at):
                 at = skipped.end()

@@ -1,46 +1,69 @@
-"""The tables and columns that a query names."""
+"""Resolving the names in a query, for the checks, the repairs, origins and lineage alike."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 from sqlglot import exp
+from sqlglot.optimizer.scope import Scope
 
 from nlsql.core.lookup import find_table
 from nlsql.core.schema import Column, Schema, Table
 from nlsql.errors import RefusedError
-from nlsql.sql.origins import cte_named, definition_of, sources_of
 from nlsql.sql.parse import parse
+from nlsql.sql.qualified import QualifiedQuery
+from nlsql.sql.qualified import table_names as table_names
 
 FindTable = Callable[[str], Table | None]
-# sqlglot reads `(TABLE secret)` as a table named TABLE with an alias.
-STATEMENT_WORDS = {"table", "show", "desc", "describe", "summarize"}
+ROW_IDS = ("rowid", "oid", "_rowid_", "ctid")
 _Node = TypeVar("_Node", bound=exp.Expr)
 
 
 @dataclass(frozen=True, eq=False)
 class Relation:
+    """One source of a SELECT: a table, a CTE, a subquery or a table function."""
+
     node: exp.Expr
+    """As written."""
+    qualified: exp.Expr
     table: Table | None
-    """None for a subquery, a CTE or a function."""
+    """The stored table, if it is one and keeps its own columns."""
+    query: exp.Expr | None
+    """The qualified body of a CTE, a subquery or VALUES."""
+    names: Sequence[str]
+    """Of its columns as far as they are known, folded and in order."""
 
     @property
-    def alias(self) -> str:
-        return self.node.alias_or_name
+    def label(self) -> str:
+        return self.node.name or self.node.alias
+
+    @property
+    def qualifier(self) -> exp.Identifier:
+        """A new node for the name that its columns are written after."""
+        return exp.Identifier(**(self.node.args.get("alias") or self.node).this.args)
 
     def column(self, name: str) -> Column | None:
-        columns = self.table.columns if self.table else ()
-        return next((each for each in columns if each.name.casefold() == name.casefold()), None)
+        if self.table and name.casefold() in self.names:
+            return self.table.columns[self.names.index(name.casefold())]
+        return None
+
+    def positions(self, name: str) -> list[int]:
+        """Find the columns of this name, or else those that only the engine can name."""
+        named = [index for index, own in enumerate(self.names) if own == name.casefold()]
+        if named or self.table:
+            return named
+        return [
+            index
+            for index, own in enumerate(self.names)
+            # Engines rename a repeated name. sqlglot calls an expression without one _col_0.
+            if own in ("", "*") or own.startswith("_col_") or own in self.names[:index]
+        ]
 
     def may_have(self, name: str) -> bool:
         if self.table:
-            return bool(self.column(name)) or name.casefold() in ("rowid", "oid", "_rowid_", "ctid")
-        definition = definition_of(self.node)
-        if not isinstance(query := definition.this, exp.Query):
-            return True
-        names = self.node.alias_column_names or definition.alias_column_names or query.named_selects
-        is_open = "*" in names or len(list(filter(None, names))) < len(query.selects)
-        return is_open or name.casefold() in map(str.casefold, names)
+            return name.casefold() in (*self.names, *ROW_IDS)
+        return not isinstance(self.query, exp.Query) or bool(self.positions(name))
 
 
 @dataclass(frozen=True)
@@ -57,56 +80,84 @@ class Place:
 
 @dataclass(eq=False)
 class Block:
+    """One SELECT. Its methods take nodes of the statement or of the qualified copy."""
+
     select: exp.Select
+    """As written."""
     sources: list[Relation]
     outer: "Block | None"
+    """The next one whose sources it can name."""
+    _query: QualifiedQuery
 
     def own(self, *kinds: type[_Node]) -> Iterator[_Node]:
-        """Its nodes, without those of the queries inside it."""
+        """Yield its nodes of these kinds, without those of the queries inside it."""
         return (node for node in self.select.find_all(*kinds) if node.parent_select is self.select)
 
     def sources_for(self, column: exp.Column) -> list[Relation]:
-        """Those that it can be from: one, unless the name is ambiguous or unknown."""
-        qualifier = column.table.casefold()
-        named = [each for each in self.sources if qualifier in ("", each.alias.casefold())]
-        found = [each for each in named if column.is_star or each.may_have(column.name)]
-        if found or (qualifier and named) or not self.outer:
-            return found
-        return self.outer.sources_for(column)
+        """Return the source that sqlglot chose, or all that can have a name that it left open."""
+        resolved = self._query.copy_of(column)
+        name, qualifier = resolved.name.casefold(), resolved.text("table").casefold()
+        named = [
+            source for source in self.sources if qualifier in ("", source.qualified.alias_or_name)
+        ]
+        found = [source for source in named if column.is_star or name in source.names]
+        found = found or [source for source in named if source.may_have(name)]
+        return found if found or not self.outer else self.outer.sources_for(column)
+
+    def only_source(self, node: exp.Expr | None) -> Relation | None:
+        """Return the one source of a whole column. A field of a struct has none."""
+        if not isinstance(node, exp.Column) or isinstance(
+            self._query.copy_of(node).parent, exp.Dot
+        ):
+            return None
+        sources = self.sources_for(node)
+        return sources[0] if len(sources) == 1 else None
 
     def place(self, node: exp.Expr | None) -> Place | None:
+        """Return the stored column that the node names, if it is of a table in FROM."""
         node = node.unnest() if isinstance(node, exp.Paren) else node
-        if not isinstance(node, exp.Column) or len(found := self.sources_for(node)) != 1:
-            return None
-        (source,) = found
-        column = source.column(node.name)
-        return Place(source, source.table, column) if source.table and column else None
+        source = self.only_source(node)
+        if node and source and source.table and (column := source.column(node.name)):
+            return Place(source, source.table, column)
+        return None
 
     def projection_for(self, node: exp.Expr) -> exp.Expr | None:
-        """The projection that an alias or an ordinal stands for."""
+        """Return the projection, as written, that an alias or an ordinal stands for."""
         projections = self.select.selects
         if node.is_int and 0 < int(node.name) <= len(projections):
             return projections[int(node.name) - 1]
-        is_bare = isinstance(node, exp.Column) and not node.table
-        named = (each for each in projections if each.alias.casefold() == node.name.casefold())
-        return next(named, None) if is_bare else None
+        if not isinstance(node, exp.Column) or node.table:
+            return None
+        name = node.name.casefold()
+        return next((part for part in projections if part.alias.casefold() == name), None)
 
     def is_unknown(self, column: exp.Column) -> bool:
         if self.sources_for(column):
             return False
-        aliased = self.projection_for(column)
-        return aliased is None or any(each is column for each in aliased.find_all(exp.Column))
+        aliased, written = self.projection_for(column), self._query.as_written(column)
+        return aliased is None or any(node is written for node in aliased.find_all(exp.Column))
+
+    def is_read_as_text(self, column: exp.Column) -> bool:
+        """Whether the engine takes this quoted name for a string, as no column has it."""
+        is_quoted = bool(column.this.args.get("quoted")) and not column.table
+        return (
+            self._query.facts.reads_unknown_name_as_text and is_quoted and self.is_unknown(column)
+        )
 
     @property
     def groups(self) -> list[exp.Expr]:
-        listed = self.select.args["group"].expressions if self.select.args.get("group") else []
+        """The keys of GROUP BY, with aliases and ordinals written out."""
+        keys = self.select.args["group"].expressions if self.select.args.get("group") else []
         return [
-            (each if self.place(each) else self.projection_for(each) or each).unalias()
-            for each in listed
+            (key if self.place(key) else self.projection_for(key) or key).unalias() for key in keys
         ]
 
+    @property
+    def has_outer_join(self) -> bool:
+        return any(join.side for join in self.own(exp.Join))
+
     def equalities(self) -> Iterator[tuple[Place, Place]]:
-        """The pairs of columns by which its sources are joined."""
+        """Yield the pairs of columns by which its sources are joined."""
         for node in self.own(exp.EQ):
             left, right = self.place(node.this), self.place(node.expression)
             is_condition = node.find_ancestor(exp.Join, exp.Where, exp.Select) is not self.select
@@ -114,80 +165,108 @@ class Block:
                 yield left, right
 
 
-def blocks_of(statement: exp.Expr, find: FindTable) -> list[Block]:
-    """Outer ones first."""
-    blocks: dict[int, Block] = {}
-    for select in statement.find_all(exp.Select):
-        nodes = sorted(sources_of(select), key=_start)
-        sources = [Relation(node, _stored(node, find)) for node in nodes]
-        # A CTE or a derived table does not see the sources beside it.
+class Resolution:
+    """The blocks of a statement, built on sqlglot's scopes."""
+
+    def __init__(self, query: QualifiedQuery, describe: FindTable | None = None) -> None:
+        """`describe` gives a fuller record of a table from its `sql_name`, as a catalog does."""
+        self.query, self._describe = query, describe
+        self._blocks: dict[int, Block] = {}
+        for select in query.tree.find_all(exp.Select):
+            written = query.as_written(select)
+            if (scope := query.scopes.get(id(select))) and isinstance(written, exp.Select):
+                block = Block(written, self._relations(scope), self._outer(select), query)
+                self._blocks[id(select)] = block
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """Those of the statement as written, outer ones first."""
+        return list(filter(None, map(self.block_of, self.query.statement.find_all(exp.Select))))
+
+    @property
+    def has_every_block(self) -> bool:
+        return all(map(self.block_of, self.query.statement.find_all(exp.Select)))
+
+    def block_of(self, select: exp.Expr | None) -> Block | None:
+        return self._blocks.get(id(self.query.copy_of(select))) if select else None
+
+    def stored_place(self, node: exp.Expr | None, block: Block) -> Place | None:
+        """Like `Block.place`, but also through subqueries and CTEs that pass the column on."""
+        seen: set[Block] = set()
+        while not (place := block.place(node)):
+            seen.add(block)
+            source = block.only_source(node)
+            if not (node and source and isinstance(source.query, exp.Select)):
+                return None
+            inner, positions = self.block_of(source.query), source.positions(node.name)
+            projections = [source.query.selects[index : index + 1] for index in positions]
+            if not inner or inner in seen or len(projections) != 1 or not projections[0]:
+                return None
+            passed = projections[0][0].unalias()
+            node, block = exp.column(node.name) if passed.is_star else passed, inner
+        return place
+
+    def _outer(self, select: exp.Select) -> Block | None:
         holder = select.find_ancestor(exp.CTE, exp.From, exp.Select)
-        outer = blocks.get(id(holder)) if isinstance(holder, exp.Select) else None
-        blocks[id(select)] = Block(select, sources, outer)
-    return list(blocks.values())
+        if holder is None or isinstance(holder, exp.Select):
+            return self.block_of(holder)
+        # A CTE or the first source sees past the query that holds it, but not into it.
+        owner = holder.parent_select
+        return self._outer(owner) if owner else None
+
+    def _relations(self, scope: Scope) -> list[Relation]:
+        nodes: list[exp.Expr] = [*scope.tables, *scope.derived_tables, *scope.udtfs]
+        if len(nodes) > len(scope.tables):
+            order = [id(node) for node in scope.walk()]
+            nodes.sort(key=lambda node: order.index(id(node)))
+        return [self._relation(node) for node in nodes]
+
+    def _relation(self, node: exp.Expr) -> Relation:
+        written, renamed = self.query.as_written(node), node.alias_column_names
+        if node.args.get("pivots"):
+            return Relation(written, node, None, None, ())
+        if not renamed and (table := self.query.table_of(node)):
+            table = (self._describe and self._describe(table.sql_name)) or table
+            names = [column.name.casefold() for column in table.columns]
+            return Relation(written, node, table, None, names)
+        definition = self.query.ctes.get(id(node), node)
+        body = node if isinstance(node, exp.Values) else definition.this
+        query = body.unnest() if isinstance(body, exp.Query | exp.Values) else None
+        names = [part.output_name for part in query.selects] if isinstance(query, exp.Query) else []
+        for aliases in (definition.alias_column_names, renamed):
+            names = [*aliases, *names[len(aliases) :]]
+        return Relation(written, node, None, query, [name.casefold() for name in names])
 
 
-def _stored(node: exp.Expr, find: FindTable) -> Table | None:
-    if not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier):
-        return None
-    is_its_own = not (cte_named(node) or node.alias_column_names or node.args.get("pivots"))
-    return find(".".join(part.name for part in node.parts)) if is_its_own else None
+def blocks_of(statement: exp.Expr, find: FindTable, dialect: str = "") -> list[Block]:
+    """Resolve a tree that may have been edited, and return its blocks, outer ones first."""
+    return Resolution(QualifiedQuery(statement, dialect, lambda path: find(".".join(path)))).blocks
 
 
-def _start(node: exp.Expr) -> int:
-    return min((each.meta.get("start", 0) for each in node.find_all(exp.Identifier)), default=0)
+def resolve(sql: str, schema: Schema, describe: FindTable | None = None) -> Resolution:
+    """Parse and resolve a query. Its trees are shared with other callers: copy them to edit."""
+    return Resolution(_qualified(sql, schema), describe)
 
 
-def table_names(statement: exp.Expr) -> list[str]:
-    named = (".".join(path) for path, is_cte in table_references(statement) if not is_cte)
-    return list(dict.fromkeys(named))
+@lru_cache(maxsize=32)
+def _qualified(sql: str, schema: Schema) -> QualifiedQuery:
+    _, statement = parse(sql, schema.dialect)
+    return QualifiedQuery(
+        statement, schema.dialect, lambda path: find_table(schema.tables, ".".join(path))
+    )
 
 
 def tables_if_it_fits(sql: str, schema: Schema) -> list[Table] | None:
-    """The tables that a query reads, or None if it names anything that the schema lacks."""
+    """Return the tables that a query reads, or None if it names anything that the schema lacks."""
     try:
-        _, statement = parse(sql, schema.dialect)
+        resolution = resolve(sql, schema)
     except RefusedError:
         return None
-    found = [find_table(schema.tables, name) for name in table_names(statement)]
-    tables = list(filter(None, found))
-    known = {column.name.casefold() for table in tables for column in table.columns}
-    named = [each.this for each in statement.find_all(exp.Column) if not each.is_star]
-    for name in statement.find_all(exp.Identifier):
-        if isinstance(name.parent, exp.Alias | exp.TableAlias):
-            # Not the label in `sum(total) AS total`, which would vouch for its own column.
-            inside = {each.name for each in name.parent.find_all(exp.Column)}
-            known |= {name.name.casefold()} if name.name not in inside else set()
-    fits = len(tables) == len(found) and all(each.name.casefold() in known for each in named)
-    return tables if fits and isinstance(statement, exp.Query) else None
-
-
-def table_references(statement: exp.Expr) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """Each table's name, and whether a CTE of that name is in scope there."""
-    for node in statement.walk():
-        if isinstance(node, exp.In) and isinstance(field := node.args.get("field"), exp.Column):
-            # SQLite's `x IN table`.
-            yield tuple(part.name for part in field.parts), _is_cte(field)
-        elif isinstance(node, exp.Summarize) and node.this.is_string:
-            yield tuple(node.this.name.split(".")), False
-        elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
-            yield tuple(part.name for part in node.parts), _is_cte(node)
-            if node.alias and node.name.lower() in STATEMENT_WORDS:
-                yield (node.alias,), False
-
-
-def _is_cte(reference: exp.Table | exp.Column) -> bool:
-    if len(reference.parts) > 1:
-        return False
-    own = reference.find_ancestor(exp.CTE)
-    node = reference.parent
-    while node:
-        clause = node.args.get("with_") or exp.With()
-        for cte in clause.expressions:
-            # Unless it is recursive, a CTE sees only those before it.
-            if own and cte is own and not clause.recursive:
-                break
-            if cte.alias.casefold() == reference.name.casefold():
-                return True
-        node = node.parent
-    return False
+    statement = resolution.query.statement
+    tables = [find_table(schema.tables, name) for name in table_names(statement)]
+    has_unknown_column = any(
+        block.is_unknown(column) for block in resolution.blocks for column in block.own(exp.Column)
+    )
+    if has_unknown_column or not (all(tables) and isinstance(statement, exp.Query)):
+        return None
+    return list(filter(None, tables))

@@ -18,7 +18,6 @@ from nlsql.checks.mistakes import (
     unknown_value,
 )
 from nlsql.core.results import UNCHECKED, Caveat, Rows
-from nlsql.sql.parse import parse
 
 # Those with the quickest probes come first, since they share a time limit.
 CHECKS = {
@@ -31,13 +30,15 @@ CHECKS = {
 
 
 def find_mistakes(sql: str, rows: Rows | None, catalog: Catalog) -> tuple[Caveat, ...]:
-    """`rows` are the query's own, if they have been read."""
-    _, statement = parse(sql, catalog.database.schema.dialect)
-    inspection = Inspection(statement, rows, catalog, sql)
+    """Run every check on a query. `rows` are its own, if they have been read."""
+    inspection = Inspection(sql, rows, catalog)
+    if not inspection.resolution.has_every_block:
+        return (Caveat(UNCHECKED, "nlsql could not follow this query, so it was not checked."),)
+    blocks = inspection.resolution.blocks
     caveats = []
     for kind, module in CHECKS.items():
         inspection.is_inconclusive = False
-        found = [text for block in inspection.blocks for text in module.check(block, inspection)]
+        found = [text for block in blocks for text in module.check(block, inspection)]
         caveats += [Caveat(kind, text) for text in found]
         if inspection.is_inconclusive and not found:
             caveats.append(Caveat(UNCHECKED, f"{_why_not(catalog)} {module.__doc__}"))

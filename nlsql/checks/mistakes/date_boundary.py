@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from sqlglot import exp
 
-from nlsql.checks.inspection import Inspection, sample_of
+from nlsql.checks.inspection import Inspection, sample_of, string_in
 from nlsql.sql.scope import Block, Place
 
 _DAY = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?")
@@ -20,21 +20,19 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         if isinstance(test, exp.GTE):
             subject, end = end, subject
         written = end.this if isinstance(end, exp.Cast | exp.Date) and end.this else end
-        place, day = (
-            inspection.stored_place(subject, block),
-            _DAY.fullmatch(inspection.string_in(written, block) or ""),
-        )
-        if not (place and day) or (
-            place.column.type.lower() == "date" and inspection.dialect != "sqlite"
-        ):
+        day = _DAY.fullmatch(string_in(written, block) or "")
+        place = inspection.resolution.stored_place(subject, block)
+        if not (place and day):
+            continue
+        if place.column.type.lower() == "date" and inspection.facts.enforces_types:
             continue
         try:
             next_day = str(date.fromisoformat(day[1]) + timedelta(days=1))
         except (ValueError, OverflowError):
             continue
-        bounds = [exp.Literal.string(each) for each in (day[0], next_day)]
+        bounds = [exp.Literal.string(text) for text in (day[0], next_day)]
         after, before = (
-            exp.cast(each, end.to) if isinstance(end, exp.Cast) else each for each in bounds
+            exp.cast(bound, end.to) if isinstance(end, exp.Cast) else bound for bound in bounds
         )
         is_dropped = inspection.holds(place, (">", after), ("<", before))
         if is_dropped or (is_dropped is None and _has_times(place, inspection)):
@@ -45,6 +43,6 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 
 
 def _has_times(place: Place, inspection: Inspection) -> bool:
-    """On other days, where that day is too hard to find."""
+    """Whether a sample of the column has times of day, for when one day is too slow to find."""
     rows = inspection.probes.run(f"SELECT * FROM {sample_of(place)} LIMIT {_LOOKED_AT}")
     return rows is not None and any(_TIME_OF_DAY.search(str(cell)) for (cell,) in rows.values)

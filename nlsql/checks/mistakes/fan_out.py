@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from nlsql.checks.inspection import Inspection, conditions_of, joined_rows
-from nlsql.sql.origins import definition_of, sources_of
-from nlsql.sql.scope import Block, Relation
+from nlsql.sql.scope import Block, Relation, blocks_of
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
@@ -14,15 +13,15 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         if isinstance(aggregate.this, exp.Distinct) or isinstance(aggregate.parent, exp.Window):
             continue
         amounts = [
-            each for each in aggregate.find_all(exp.Column) if not _is_a_test(each, aggregate)
+            column for column in aggregate.find_all(exp.Column) if not _is_a_test(column, aggregate)
         ]
-        sources = {source for each in amounts for source in block.sources_for(each)}
+        sources = {source for column in amounts for source in block.sources_for(column)}
         is_joined = sources and sources < set(block.sources)
         if not is_joined or _all_look_ups(block, sources, inspection):
             continue
         repeats = _repeats(block, sources, aggregate.this)
         if inspection.finds(repeats, _without_own_filters(repeats, block, sources)):
-            names = " and ".join(sorted(each.node.name or each.alias for each in sources))
+            names = " and ".join(sorted(source.label for source in sources))
             yield (
                 f"{inspection.text(aggregate)} counts some rows of {names} more than once, "
                 "because the join repeats them. Aggregate before joining."
@@ -54,7 +53,7 @@ def _is_optional_join(test: exp.EQ) -> bool:
 
 def _is_grouped_by_join(source: Relation, reached: set[Relation], block: Block) -> bool:
     """Whether it is a subquery with one row for each value of the columns that join it."""
-    query = None if source.table else definition_of(source.node).this
+    query = source.query
     if not isinstance(query, exp.Select) or not (group := query.args.get("group")):
         return False
     joined = {
@@ -64,12 +63,16 @@ def _is_grouped_by_join(source: Relation, reached: set[Relation], block: Block) 
         if isinstance(own, exp.Column) and block.sources_for(own) == [source]
         if (place := block.place(other)) and place.source in reached
     }
-    keys = [part.unalias() for part in query.selects if part.alias_or_name.casefold() in joined]
+    keys = [
+        part.unalias()
+        for name, part in zip(source.names, query.selects, strict=False)
+        if name in joined
+    ]
     return bool(group.expressions) and all(part in keys for part in group.expressions)
 
 
 def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Relation]) -> exp.Select:
-    """A sample seldom has the rows that a filter picks, and only rows that match can repeat."""
+    """Drop the filters on the summed sources, since a sample seldom has the rows they pick."""
     kept = [
         test.copy()
         for test in conditions_of(block.select)
@@ -86,18 +89,20 @@ def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Relatio
 
 
 def _repeats(block: Block, sources: set[Relation], amount: exp.Expr) -> exp.Select:
-    """The groups in which one row of the sources adds its amount more than once."""
+    """Return a query of the groups in which a row of the sources adds its amount twice."""
     select = joined_rows(block, block.groups)
-    for source in sources:
-        alias = source.node.args.get("alias") or source.node
+    copies = blocks_of(select, lambda _: None)[0].sources
+    for source, copy in zip(block.sources, copies, strict=False):
+        if source not in sources:
+            continue
+        alias = source.qualifier if source.label else exp.to_identifier(copy.qualified.alias)
         if source.table and source.table.primary_key:
             keys = [exp.var(name) for name in source.table.primary_key]
         else:
             keys = [exp.var("nlsql_row")]
-            own = next(each for each in sources_of(select) if each.alias_or_name == source.alias)
-            numbered = exp.select("*", "row_number() OVER () AS nlsql_row").from_(own.copy())
-            own.replace(numbered.subquery(alias.this.copy()))
-        select = select.group_by(*(exp.Column(this=key, table=alias.this.copy()) for key in keys))
+            numbered = exp.select("*", "row_number() OVER () AS nlsql_row").from_(copy.node.copy())
+            copy.node.replace(numbered.subquery(alias))
+        select.group_by(*(exp.Column(this=key, table=alias.copy()) for key in keys), copy=False)
     return select.having(
         exp.Count(this=exp.Nullif(this=amount.copy(), expression=exp.Literal.number(0))) > 1
     )

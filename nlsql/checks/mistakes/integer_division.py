@@ -9,7 +9,6 @@ from nlsql.checks.inspection import Inspection
 from nlsql.core.compare import same_rows
 from nlsql.sql.scope import Block
 
-_TRUNCATING = ("sqlite", "postgres", "trino", "tsql", "redshift")
 _WHOLE_TYPE = re.compile(r"(?:tiny|small|medium|big)?int(?:eger|\d)?\b", re.IGNORECASE)
 _FRACTIONAL_TYPE = re.compile(r"real|floa|doub", re.IGNORECASE)
 _PASSING_ON = (
@@ -26,8 +25,8 @@ _PASSING_ON = (
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    for division in block.own(exp.Div) if inspection.dialect in _TRUNCATING else ():
-        is_whole = _is_whole(division, block, inspection.dialect)
+    for division in block.own(exp.Div) if inspection.facts.truncates_division else ():
+        is_whole = _is_whole(division, block, inspection)
         if is_whole is False or _is_meant(division, block):
             continue
         changes = _changes_the_result(division, inspection)
@@ -38,28 +37,37 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
             )
 
 
-def _is_whole(node: exp.Expr, block: Block, dialect: str) -> bool | None:
-    """None where only the data can tell, as it is with any column in SQLite."""
+def _is_whole(node: exp.Expr, block: Block, inspection: Inspection) -> bool | None:
+    """Whether the value is an integer, or None if only the data can tell."""
     parts: list[exp.Expr | None] = []
     if isinstance(node, exp.Count | exp.Length) or node.is_number:
         return node.is_int or not node.is_number
-    if isinstance(node, exp.Cast | exp.Column):
+    if isinstance(node, exp.Cast):
+        return _is_whole_type(inspection.text(node.to), inspection)
+    if isinstance(node, exp.Column):
         place = block.place(node)
-        name = node.to.sql(dialect) if isinstance(node, exp.Cast) else place and place.column.type
-        is_open = not name or (dialect == "sqlite" and not _FRACTIONAL_TYPE.search(name))
-        return True if _WHOLE_TYPE.match(name or "") else None if is_open else False
+        return _is_whole_type(place.column.type, inspection) if place else None
     if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Coalesce):
         parts = list(node.iter_expressions())
     elif isinstance(node, _PASSING_ON):
         parts = [node.this]
     elif isinstance(node, exp.Case):
-        parts = [*(each.args["true"] for each in node.args["ifs"]), node.args.get("default")]
-    verdicts = {_is_whole(each, block, dialect) for each in parts if each}
-    return False if False in verdicts or isinstance(node, exp.Avg) else verdicts == {True} or None
+        parts = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+    verdicts = {_is_whole(part, block, inspection) for part in parts if part}
+    if False in verdicts or isinstance(node, exp.Avg):
+        return False
+    return True if verdicts == {True} else None
+
+
+def _is_whole_type(name: str, inspection: Inspection) -> bool | None:
+    if _WHOLE_TYPE.match(name):
+        return True
+    is_certain = name and (inspection.facts.enforces_types or _FRACTIONAL_TYPE.search(name))
+    return False if is_certain else None
 
 
 def _is_meant(division: exp.Expr, block: Block) -> bool:
-    """As when ages are put in tens, or the result is made whole anyway."""
+    """Whether the fraction is dropped on purpose, as when ages are put in tens."""
     parent = division.parent.parent if isinstance(division.parent, exp.Paren) else division.parent
     if isinstance(parent, exp.Floor) or (
         isinstance(parent, exp.Cast) and parent.to.is_type(*exp.DataType.INTEGER_TYPES)
@@ -67,13 +75,13 @@ def _is_meant(division: exp.Expr, block: Block) -> bool:
         return True
     divisor = division.args["expression"]
     is_undone = isinstance(parent, exp.Mul) and divisor in (parent.this, parent.expression)
-    is_a_group = any(division in list(each.walk()) for each in block.groups)
+    is_a_group = any(division in list(key.walk()) for key in block.groups)
     return divisor.is_int and (is_undone or is_a_group)
 
 
 def _changes_the_result(division: exp.Expr, inspection: Inspection) -> bool | None:
     position = next(
-        at for at, each in enumerate(inspection.statement.find_all(exp.Div)) if each is division
+        at for at, node in enumerate(inspection.statement.find_all(exp.Div)) if node is division
     )
     exact = inspection.statement.copy()
     twin = list(exact.find_all(exp.Div))[position]

@@ -7,33 +7,31 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.inspection import Inspection, conditions_of
 from nlsql.core.schema import Table
-from nlsql.sql.origins import definition_of
 from nlsql.sql.scope import Block, Place, Relation
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    for left, right in contradictions(block, inspection.catalog):
+    for left, right in _contradictions(block, inspection.catalog):
         remedy = " or ".join(_declared(left.table, right.table))
-        yield f"The join on {left} = {right} contradicts the declared keys." + (
-            f" They join on {remedy}." * bool(remedy)
-        )
-    groups = islands(block)
+        hint = f" They join on {remedy}." if remedy else ""
+        yield f"The join on {left} = {right} contradicts the declared keys.{hint}"
+    groups = _islands(block)
     loose = [group for group in groups if len(groups) > 1 and _is_loose(group, block, inspection)]
     if len(loose) > 1:
-        names = " and ".join(group[0].node.name or group[0].alias for group in loose)
+        names = " and ".join(group[0].label for group in loose)
         yield f"Nothing joins {names}, so each row of one is paired with every row of the other."
 
 
-def contradictions(block: Block, catalog: Catalog) -> Iterator[tuple[Place, Place]]:
+def _contradictions(block: Block, catalog: Catalog) -> Iterator[tuple[Place, Place]]:
     pairs = list(block.equalities())
-    agreed = [{a.source, b.source} for a, b in pairs if are_related(a, b, catalog)]
+    agreed = [{a.source, b.source} for a, b in pairs if _are_related(a, b, catalog)]
     for left, right in pairs:
         if {left.source, right.source} in agreed or left.table.path == right.table.path:
             continue
         is_alike = left.column.name.casefold() == right.column.name.casefold()
         are_keys = all(map(_is_a_key, (left, right)))
         has_keys = any(
-            not key.is_inferred for each in (left, right) for key in each.table.foreign_keys
+            not key.is_inferred for place in (left, right) for key in place.table.foreign_keys
         )
         is_related = any(_declared(left.table, right.table))
         if (is_related and (are_keys or not is_alike)) or (
@@ -45,12 +43,12 @@ def contradictions(block: Block, catalog: Catalog) -> Iterator[tuple[Place, Plac
             yield left, right
 
 
-def are_related(one: Place, other: Place, catalog: Catalog) -> bool:
+def _are_related(one: Place, other: Place, catalog: Catalog) -> bool:
     return bool(_roots(one, catalog) & _roots(other, catalog))
 
 
-def islands(block: Block) -> list[list[Relation]]:
-    """The sources, in groups that no condition links."""
+def _islands(block: Block) -> list[list[Relation]]:
+    """Put the sources into groups that no condition links to one another."""
     groups = [[source] for source in block.sources]
     links = [
         {source for column in test.find_all(exp.Column) for source in block.sources_for(column)}
@@ -60,25 +58,26 @@ def islands(block: Block) -> list[list[Relation]]:
     ]
     for join in block.own(exp.Join):
         if join.args.get("using") or join.method:
-            own = next((at for at, each in enumerate(block.sources) if each.node is join.this), 0)
+            own = next(
+                (at for at, source in enumerate(block.sources) if source.node is join.this), 0
+            )
             links.append(set(block.sources[: own + 1]))
     for link in links:
         merged = [source for group in groups if link.intersection(group) for source in group]
-        groups = [group for group in groups if not link.intersection(group)] + [merged] * bool(
-            merged
-        )
+        if merged:
+            groups = [*(group for group in groups if not link.intersection(group)), merged]
     return groups
 
 
 def _is_loose(group: list[Relation], block: Block, inspection: Inspection) -> bool:
-    """One row, or a list that was made for the purpose, is meant to go with every other."""
+    """Whether the group needs a join. A single row or a purpose-made list does not."""
     first = group[0]
     if len(group) > 1 or any(
-        _have_a_key(first, each) for each in block.sources if each is not first
+        _have_a_key(first, other) for other in block.sources if other is not first
     ):
         return True
     if not first.table:
-        query = definition_of(first.node).this
+        query = first.query
         return (
             isinstance(query, exp.Select)
             and bool(query.args.get("group"))
@@ -87,7 +86,7 @@ def _is_loose(group: list[Relation], block: Block, inspection: Inspection) -> bo
     own = [
         test.copy()
         for test in conditions_of(block.select)
-        if all(block.sources_for(each) == group for each in test.find_all(exp.Column))
+        if all(block.sources_for(column) == group for column in test.find_all(exp.Column))
     ]
     two = exp.select("1").from_(first.node.copy()).where(*own).limit(2)
     rows = inspection.probes.run(inspection.text(two))
@@ -125,7 +124,7 @@ def _is_a_key(place: Place) -> bool:
 
 
 def _roots(place: Place, catalog: Catalog) -> set[tuple[str, str]]:
-    """The column, and every one that it refers to, however indirectly."""
+    """Return the column, and every one that it refers to, however indirectly."""
     found = [(place.table.sql_name, place.column.sql_name)]
     for name, column in found:
         table = catalog.find(name)

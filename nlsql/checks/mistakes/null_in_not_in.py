@@ -14,7 +14,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         if not isinstance(parent, exp.Not if isinstance(test, exp.In) else exp.NEQ):
             continue
         listed = test.args.get("query") if isinstance(test, exp.In) else test.this
-        has_null = any(isinstance(each, exp.Null) for each in test.expressions)
+        has_null = any(isinstance(item, exp.Null) for item in test.expressions)
         if listed and isinstance(query := listed.unnest(), exp.Query):
             if inspection.was_passed(parent) or _cannot_be_null(query, inspection):
                 continue
@@ -33,7 +33,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 
 
 def _cannot_be_null(query: exp.Query, inspection: Inspection) -> bool:
-    block = next((block for block in inspection.blocks if block.select is query), None)
+    block = inspection.resolution.block_of(query)
     place = block.place(query.selects[0].unalias()) if block else None
     if not (block and place):
         return False
@@ -44,4 +44,4 @@ def _cannot_be_null(query: exp.Query, inspection: Inspection) -> bool:
         if is_negated and is_about_null and block.place(inner.this) == place:
             return True
     is_required = place.column.name in inspection.probes.statistics(place.table).not_null
-    return is_required and not any(join.side for join in block.own(exp.Join))
+    return is_required and not block.has_outer_join

@@ -23,9 +23,11 @@ _USED_AS_A_COLUMN = (
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    names = [each.name for source in block.sources if source.table for each in source.table.columns]
+    names = [
+        column.name for source in block.sources if source.table for column in source.table.columns
+    ]
     for column in block.own(exp.Column):
-        if not inspection.is_read_as_text(column, block):
+        if not block.is_read_as_text(column):
             continue
         near = process.extractOne(
             column.name, names, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=_SIMILAR
@@ -38,10 +40,10 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 def _is_meant_as_a_name(
     column: exp.Column, block: Block, inspection: Inspection, *, is_near: bool
 ) -> bool:
-    """Many people write strings in double quotes, and SQLite lets them."""
+    """Tell a misspelt column from a string that was put in double quotes on purpose."""
     parent, own = column.parent, id(column)
     if isinstance(parent, exp.Predicate):
-        others = [each for each in parent.iter_expressions() if id(each) != own]
+        others = [node for node in parent.iter_expressions() if id(node) != own]
         if place := next(filter(None, map(block.place, others)), None):
             return is_near and not inspection.holds(place, ("=", exp.Literal.string(column.name)))
         return column.arg_key == "this" or is_near

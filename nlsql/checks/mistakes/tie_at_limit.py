@@ -23,7 +23,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
     keys = [_without_aliases(ordered.this, block) for ordered in order.expressions]
     if _never_tie(keys, block, inspection):
         return
-    probe = alone(select).select(*(each.copy() for each in keys)).limit(_MAX_TIED).offset(kept - 1)
+    probe = alone(select).select(*(key.copy() for key in keys)).limit(_MAX_TIED).offset(kept - 1)
     edge = inspection.probe(probe)
     last, *rest = edge.values if edge and edge.values else [()]
     # Rows that read the same make no difference, whichever is kept.
@@ -33,7 +33,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 
 
 def _without_aliases(key: exp.Expr, block: Block) -> exp.Expr:
-    """A key can name an output by its alias or its place, and another output cannot."""
+    """Write out the aliases and ordinals in a sort key, so that it can be selected."""
     if projection := block.projection_for(key):
         return projection.unalias()
 
@@ -46,7 +46,7 @@ def _without_aliases(key: exp.Expr, block: Block) -> exp.Expr:
 
 
 def _never_tie(keys: list[exp.Expr], block: Block, inspection: Inspection) -> bool:
-    """Or only where the rows read the same."""
+    """Whether the keys are unique, or tie only between rows that look the same."""
     shown = [projection.unalias() for projection in block.select.selects]
     if all(part in keys for part in block.groups or shown):
         return True

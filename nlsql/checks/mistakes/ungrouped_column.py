@@ -7,20 +7,17 @@ from sqlglot import exp
 from nlsql.checks.inspection import Inspection, alone
 from nlsql.sql.scope import Block, Place, Relation
 
-_LENIENT = ("sqlite", "mysql")
-
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    aggregates = [each for each in block.own(exp.AggFunc) if _is_aggregate(each)]
-    if inspection.dialect not in _LENIENT or not aggregates:
+    aggregates = [node for node in block.own(exp.AggFunc) if _is_aggregate(node)]
+    if not (aggregates and inspection.facts.allows_ungrouped_columns):
         return
-    extremes = {each for each in aggregates if isinstance(each, exp.Min | exp.Max)}
-    if inspection.dialect == "sqlite" and len(extremes) == 1 == len(set(aggregates)):
-        # SQLite takes the other columns from the row that has the extreme.
+    extremes = {node for node in aggregates if isinstance(node, exp.Min | exp.Max)}
+    if inspection.facts.takes_row_of_extreme and len(extremes) == 1 == len(set(aggregates)):
         return
     groups = block.groups
     grouped = set(filter(None, map(block.place, groups)))
-    if not any(join.side for join in block.own(exp.Join)) and not any(block.own(exp.Or)):
+    if not block.has_outer_join and not any(block.own(exp.Or)):
         grouped.update(*(pair for pair in block.equalities() if grouped.intersection(pair)))
     bare = [
         column
@@ -30,7 +27,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         if (sources := block.sources_for(column)) and block.place(column) not in grouped
         if not any(_is_keyed(source, grouped, inspection) for source in sources)
     ]
-    counts = [exp.Count(this=exp.Distinct(expressions=[each.copy()])) for each in bare]
+    counts = [exp.Count(this=exp.Distinct(expressions=[column.copy()])) for column in bare]
     probe = alone(block.select).select(*counts)
     rows = inspection.probe(probe, smaller=probe) if bare else None
     for at, column in enumerate(bare, -len(bare)):

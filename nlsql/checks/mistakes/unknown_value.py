@@ -8,7 +8,7 @@ from rapidfuzz import fuzz, process, utils
 from sqlglot import exp
 
 from nlsql.catalog.values import is_date, literal
-from nlsql.checks.inspection import Inspection, sample_of
+from nlsql.checks.inspection import Inspection, sample_of, string_in
 from nlsql.database.worker.samples import is_free_text, is_prose
 from nlsql.language.words import without_accents
 from nlsql.sql.scope import Block, Place
@@ -21,12 +21,12 @@ _MAX_QUOTED_CHARACTERS = 60
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    for place, node, value, is_certain in missing_values(block, inspection):
+    for place, node, value, is_certain in _missing_values(block, inspection):
         if place.column.is_secret:
             if is_certain:
                 yield f"No row has that value in {place}."
             continue
-        nearest = nearest_values(place, value, inspection)
+        nearest = _nearest_values(place, value, inspection)
         listed = ", ".join(literal(text[:_MAX_QUOTED_CHARACTERS]) for text in nearest)
         hint = f" Nearest: {listed}." if nearest else ""
         if is_certain:
@@ -36,25 +36,24 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 
 
 def _is_suspect(node: exp.Expr, value: str, nearest: list[str], inspection: Inspection) -> bool:
-    """Any rare value is missing from a sample. This one found nothing, or is nearly another."""
+    """Whether a value that a sample lacks also matched no row, or looks like a misspelling."""
     if node.parent and inspection.was_passed(node.parent) is False:
         return True
     return any(fuzz.ratio(value, text, processor=_plain) >= _MISSPELT for text in nearest)
 
 
-def missing_values(
+def _missing_values(
     block: Block, inspection: Inspection
 ) -> Iterator[tuple[Place, exp.Expr, str, bool]]:
-    """Those that were not found, and whether all of the column was searched."""
+    """Yield the filter values that were not found, and whether the whole column was searched."""
     for test in block.own(exp.EQ, exp.NEQ, exp.In):
         if isinstance(test, exp.EQ) and inspection.was_passed(test):
             continue
         sides = [test.this, *test.expressions[:_MAX_VALUES], test.args.get("expression")]
-        place = inspection.stored_place(sides[0], block) or inspection.stored_place(
-            sides[-1], block
-        )
+        stored_place = inspection.resolution.stored_place
+        place = stored_place(sides[0], block) or stored_place(sides[-1], block)
         for node in filter(None, sides) if place else ():
-            value = inspection.string_in(node, block)
+            value = string_in(node, block)
             # A day on which nothing happened, or a blank, is a fair thing to ask about.
             if not (place and value) or is_date(value) or not re.search(r"\w", value):
                 continue
@@ -63,8 +62,8 @@ def missing_values(
                 yield place, node, value, is_held is not None
 
 
-def nearest_values(place: Place, value: str, inspection: Inspection) -> list[str]:
-    """None that is masked or is free text: those are other people's."""
+def _nearest_values(place: Place, value: str, inspection: Inspection) -> list[str]:
+    """List the column's most similar values, apart from masked ones and free text."""
     name, probes = place.column.sql_name, inspection.probes
     rows = probes.run(
         f"SELECT DISTINCT {name} FROM {sample_of(place)} LIMIT {_DISTINCT_VALUES}", is_screened=True

@@ -8,9 +8,9 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from nlsql.database.guard.calls import check_calls, check_function
 from nlsql.database.guard.rules import BEFORE_TABLES, Access, Rules, fold
+from nlsql.database.guard.tables import table_references
 from nlsql.errors import RefusedError
 from nlsql.sql.parse import parse
-from nlsql.sql.scope import table_references
 
 _READS = (exp.Query, exp.Values, exp.Pivot, exp.Summarize)
 _EFFECTS = (
@@ -41,7 +41,7 @@ def check(sql: str, rules: Rules, access: Access) -> tuple[list[Token], exp.Expr
 
 
 def _possible_table_names(tokens: Sequence[Token]) -> Iterator[str]:
-    """A second look that needs no parser, for the places where sqlglot sees no table."""
+    """Yield each token that could name a table, for the places where sqlglot sees none."""
     aliases = {name.text for last, name in pairwise(tokens) if last.token_type is TokenType.ALIAS}
     for last, token in pairwise(tokens):
         # SQLite and DuckDB take a string for a name where only a name can stand.
@@ -60,7 +60,7 @@ def _check_table_functions(tokens: Sequence[Token], statement: exp.Expr, rules: 
         return
     for at, token in enumerate(tokens):
         if token.token_type is TokenType.TABLE and tokens[at + 1 : at + 2]:
-            opening, *call = (each.text.lower() for each in tokens[at + 1 : at + 4])
+            opening, *call = (part.text.lower() for part in tokens[at + 1 : at + 4])
             is_harmless = call[1:] == ["("] and call[0] in _HARMLESS_TABLE_FUNCTIONS
             if opening == "(" and not is_harmless:
                 raise RefusedError("Table functions can pass any statement to another system.")

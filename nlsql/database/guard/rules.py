@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from nlsql.database.guard.tables import STATEMENT_WORDS
 from nlsql.errors import RefusedError
-from nlsql.sql.scope import STATEMENT_WORDS
 
 Path = tuple[str, ...]
 """A table's name, after as many of its catalog and schema as are known."""
 
-
+HIDDEN = "is not among the tables that the configuration allows"
 BEFORE_TABLES = STATEMENT_WORDS | {"from", "join", "in", "pivot", "unpivot", "."}
 
 # Passwords, samples of other tables' values, and other sessions' SQL. The lists apply to every
@@ -35,11 +35,11 @@ _POSTGRES_NAME_BYTES = 63
 
 
 def fold(name: str) -> str:
-    """A name as the most lenient engine compares it: without case, accents or a long tail."""
+    """Return a name as the most lenient engine compares it: no case, accents or long tail."""
     letters = unicodedata.normalize(
         "NFKD", name.encode()[:_POSTGRES_NAME_BYTES].decode(errors="ignore")
     )
-    return "".join(each for each in letters if not unicodedata.combining(each)).casefold()
+    return "".join(letter for letter in letters if not unicodedata.combining(letter)).casefold()
 
 
 def holds_secrets(path: Path) -> bool:
@@ -95,7 +95,7 @@ class Access:
         full_paths += [
             (path[0], home[1], path[1]) for home in self.search_path if len(home) == len(path) == 2
         ]
-        known = next((each for each in full_paths if each in self.tables), None)
+        known = next((full for full in full_paths if full in self.tables), None)
         # Even where a CTE has its name: telling which of the two is meant takes the engine.
         if known and (reason := self.tables[known]):
             raise RefusedError(f"{name} {reason}.")
@@ -114,6 +114,3 @@ class Access:
     def _qualify(path: Path, home: Path) -> Path:
         depth = len(home) + 1
         return (*home[: max(0, depth - len(path))], *path)[-depth:]
-
-
-HIDDEN = "is not among the tables that the configuration allows"

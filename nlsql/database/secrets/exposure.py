@@ -7,15 +7,15 @@ value can be spelt out through the rows that it selects or the order that it giv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from nlsql.database.guard.rules import fold
-from nlsql.sql.scope import table_references
+from nlsql.database.guard.tables import table_references
+from nlsql.sql.qualified import NAMELESS
 
-# These pick columns, or make them, without naming them.
-_NAMELESS = (exp.Pivot, exp.Summarize, exp.Columns, exp.PositionalColumn)
 _ENGINES_SUFFIX = re.compile(r"(?:[_:]\d+)+$")
 
 
@@ -56,20 +56,20 @@ EVERYTHING = Exposure(is_total=True, is_touched=True)
 def find_exposure(
     tokens: Sequence[Token], statement: exp.Expr, secrets: Secrets, *, is_trusted: bool = False
 ) -> Exposure:
-    """A view `is_trusted`: what it computes from a secret hides that column alone."""
+    """Find the columns to hide. A view `is_trusted`: computing from a secret hides only one."""
     if not (secrets.columns or secrets.sealed):
         return Exposure()
-    tables = [each for each in statement.find_all(exp.Table) if fold(each.name) in secrets.columns]
+    tables = [node for node in statement.find_all(exp.Table) if fold(node.name) in secrets.columns]
     if _reads_another_way(tokens, statement, tables, secrets):
         return EVERYTHING
     if not tables:
         return Exposure()
-    query = _Query(statement, tables, secrets)
-    if statement.find(*_NAMELESS) or any(map(_is_renamed, tables)) or query.misses(tokens):
+    query = _SecretReads(statement, tables, secrets)
+    if statement.find(*NAMELESS) or any(map(_is_renamed, tables)) or query.misses(tokens):
         return EVERYTHING
     uses = list(query.secret_uses())
     places: set[int] = set()
-    for use in (each for each in uses if not query.is_harmless(each)):
+    for use in filterfalse(query.is_harmless, uses):
         projection = query.projection_of(use)
         is_plain = projection is not None and _column_of(use) is projection.unalias()
         is_star = projection is not None and projection.is_star and _column_of(use) is projection
@@ -81,11 +81,13 @@ def find_exposure(
             places.add(place)
         elif not (is_trusted and use.parent_select is statement):
             return EVERYTHING
-    has_star = any(each.is_star for each in query.projections)
+    has_star = any(part.is_star for part in query.projections)
     return Exposure(False, bool(uses), frozenset(places), query.names if has_star else frozenset())
 
 
-class _Query:
+class _SecretReads:
+    """Where a query names secret columns, judged by names alone so as to err toward hiding."""
+
     def __init__(self, statement: exp.Expr, tables: Sequence[exp.Table], secrets: Secrets) -> None:
         self._statement, self._tables = statement, tables
         self.projections = statement.selects if isinstance(statement, exp.Select) else []
@@ -94,7 +96,7 @@ class _Query:
             for name in {fold(table.name), fold(table.alias_or_name)}:
                 own = secrets.all_columns[fold(table.name)]
                 self._rows[name] = self._rows.get(name, frozenset()) | own
-        self.names = frozenset().union(*(secrets.columns[fold(each.name)] for each in tables))
+        self.names = frozenset().union(*(secrets.columns[fold(table.name)] for table in tables))
         for projection in self.projections:
             # Some engines let the rest of the query use an alias.
             if projection.alias and fold(projection.unalias().name) in self.names:
@@ -102,7 +104,7 @@ class _Query:
 
     def misses(self, tokens: Sequence[Token]) -> bool:
         """Whether the text names a secret in a place where the parser sees no name."""
-        seen = {each.meta.get("start") for each in self._statement.find_all(exp.Identifier)}
+        seen = {name.meta.get("start") for name in self._statement.find_all(exp.Identifier)}
         return any(
             fold(token.text) in self.names and token.start not in seen
             for last, token in zip([tokens[0], *tokens], tokens, strict=False)
@@ -143,15 +145,15 @@ class _Query:
         return isinstance(parent, exp.Group | exp.Ordered) and not column.find_ancestor(exp.Func)
 
     def _stars_only_pass_names_on(self) -> bool:
-        """From inner queries to outer ones, which must then name each column that they use."""
+        """Whether stars only pass columns to outer queries, which name all that they use."""
         aliases = list(self._statement.find_all(exp.TableAlias))
-        rows = {fold(each.name) for each in aliases}
+        rows = {fold(alias.name) for alias in aliases}
         known = set[str]().union(*self._rows.values())
         for label in self._statement.find_all(exp.Alias):
             # An outer label must not vouch for a function or a copy that has its name.
             if label.parent is not self._statement and not isinstance(label.this, exp.Column):
                 known |= {fold(label.alias)} - {
-                    fold(each.name) for each in label.find_all(exp.Column)
+                    fold(column.name) for column in label.find_all(exp.Column)
                 }
         stars = self._statement.find_all(exp.Star)
         return (
@@ -160,7 +162,7 @@ class _Query:
                 for star in stars
                 if not isinstance(star.parent, exp.Count)
             )
-            and not any(each.columns for each in aliases)
+            and not any(alias.columns for alias in aliases)
             and all(
                 column.is_star or (fold(column.name) in known - rows and not column.db)
                 for column in self._statement.find_all(exp.Column)
@@ -168,13 +170,13 @@ class _Query:
         )
 
     def projection_of(self, node: exp.Expr | None) -> exp.Expr | None:
-        while node and not any(node is each for each in self.projections):
+        while node and not any(node is part for part in self.projections):
             node = node.parent
         return node
 
     def place_of(self, projection: exp.Expr) -> int | None:
-        index = next(at for at, each in enumerate(self.projections) if each is projection)
-        stars = [at for at, each in enumerate(self.projections) if each.is_star]
+        index = next(at for at, part in enumerate(self.projections) if part is projection)
+        stars = [at for at, part in enumerate(self.projections) if part.is_star]
         if not stars or index < stars[0]:
             return index
         return index - len(self.projections) if index > stars[-1] else None
@@ -185,7 +187,7 @@ class _Query:
         if qualifier := _qualifier(star):
             return qualifier in self._rows
         select = star.parent_select
-        return select is None or any(each.parent_select is select for each in self._tables)
+        return select is None or any(table.parent_select is select for table in self._tables)
 
     def _is_only_a_label(self, name: exp.Identifier) -> bool:
         parent = name.parent
@@ -200,12 +202,12 @@ class _Query:
 def _reads_another_way(
     tokens: Sequence[Token], statement: exp.Expr, tables: Sequence[exp.Table], secrets: Secrets
 ) -> bool:
-    """Through a function, or by one of the forms in which a table stands for its rows."""
+    """Whether it reads a secret through a function, or a table that stands for its rows."""
     if any(fold(token.text) in secrets.sealed for token in tokens):
         return True
     # Trino's "users$files" has the least and the greatest value of each column.
     named = [fold(path[-1]).partition("$")[0] for path, _ in table_references(statement)]
-    named += [fold(each.name) for each in statement.find_all(exp.Anonymous)]
+    named += [fold(call.name) for call in statement.find_all(exp.Anonymous)]
     return sum(name in secrets.columns for name in named) > len(tables)
 
 
@@ -218,7 +220,7 @@ def _is_plain_and_inner(star: exp.Star) -> bool:
 
 
 def _is_renamed(table: exp.Table) -> bool:
-    """As in `users AS u (a, b)`, and in `(users JOIN orders) AS j`."""
+    """Whether its columns get other names, as in `users u (a, b)` or `(users JOIN orders) j`."""
     node: exp.Expr | None = table.parent
     while node and not isinstance(node, exp.Select):
         if isinstance(node, exp.Subquery) and node.alias:

@@ -24,37 +24,38 @@ from nlsql.errors import RefusedError
 from nlsql.privacy.gate import Policy
 from nlsql.privacy.kinds import Kind
 from nlsql.privacy.names import kind_of_key, names_keys, names_values
-from nlsql.sql.lineage import KEY, VALUE, Change, Flow, possible_flows, trace
+from nlsql.sql.lineage import Flow, possible_flows, trace
 from nlsql.sql.parse import parse
+from nlsql.sql.routes import KEY, VALUE, Change
 
 Outputs = Sequence[Sequence[Flow]]
 
 
-class Reader(Protocol):
+class TableReader(Protocol):
     def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
-        """Also whether they are all that there are."""
+        """Return a table's first rows, and whether they are all of its rows."""
 
     def definition(self, view: Table) -> str: ...
 
 
 class Screen:
-    """For one state of one database. It looks at a column once, when a query first shows it."""
+    """Chooses masking for one state of a database. It profiles a column on its first use."""
 
-    def __init__(self, schema: Schema, exempt: Collection[str], reader: Reader | None) -> None:
+    def __init__(self, schema: Schema, exempt: Collection[str], reader: TableReader | None) -> None:
         """With no `reader`, it goes by names alone."""
         self._schema, self._exempt, self._reader = schema, exempt, reader
         self._profiles: dict[tuple[str, str], Profile] = {}
         self._views: dict[str, exp.Query | None] = {}
 
     def policies(self, statement: exp.Expr) -> Callable[[int], tuple[Policy, ...]]:
-        """Given the width of the result, which is known only once the query has begun."""
+        """Return a function from the result's width, known only later, to its columns' policies."""
         dialect = self._schema.dialect
         outputs = trace(statement, dialect, self._find, self._view_query)
         flows = possible_flows(statement, self._find) if outputs is None else list(chain(*outputs))
         self._learn(flows)
         policies = [self._policy(own, outputs or ()) for own in outputs or ()]
         if policies and any(self._views.values()):
-            of_views = trace(statement, dialect, self._find, lambda _: None) or ()
+            of_views = trace(statement, dialect, self._find) or ()
             for place, own in enumerate(of_views[: len(policies)]):
                 policies[place] = self._with_view_names(policies[place], own)
 
@@ -114,7 +115,7 @@ class Screen:
         return self._views[view.sql_name]
 
     def _with_view_names(self, policy: Policy, flows: Sequence[Flow]) -> Policy:
-        """A view's own name for a column counts too, for masking and in `not_secret`."""
+        """Apply a view's own name for a column too, both for masking and in `not_secret`."""
         named = [
             profile(flow.table, flow.column, {}, self._exempt, is_whole=False).policy
             for flow in flows
@@ -196,7 +197,7 @@ class Screen:
 def _by_its_key(
     flow: Flow, found: Profile, outputs: Outputs
 ) -> tuple[Kind | None, int | None, bool]:
-    """For the value of a key-value pair: its kind, or its key's place, or that it lacks a key."""
+    """For a key-value pair's value, return its kind, its key's place, and if it lacks a key."""
     is_member = flow.keys[-1:] == (VALUE,)
     name = "key" if is_member else found.key.name.casefold() if found.key else None
     elsewhere = [text for column, own in flow.joined.items() if names_keys(column) for text in own]
@@ -231,7 +232,7 @@ def _one_of(kinds: Collection[Kind | None]) -> Kind | None:
 
 
 def _kind_at(keys: Sequence[str]) -> Kind | None:
-    """All that is under `credentials` is secret, but `address.city` is a city."""
+    """Return the kind at a path. All under `credentials` is secret; `address.city` is a city."""
     names = [key for key in keys if not key.isdigit() and key != VALUE]
     secrets = (kind for kind in map(kind_of_key, names) if kind and kind.is_secret)
     return next(secrets, None) or (kind_of_key(names[-1]) if names else None)

@@ -1,0 +1,64 @@
+"""The facts about each SQL dialect that nlsql needs and sqlglot does not record."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DialectFacts:
+    """The defaults hold for a dialect that is not listed."""
+
+    line_comment: str = "--"
+    """A pattern for what starts one."""
+    nests_comments: bool = False
+    runs_comments: bool = False
+    """Whether the engine obeys the text of some comments, such as /*! … */."""
+    comment_ends_operator: bool = False
+    """Whether `#--` is the operator # and a comment."""
+    has_custom_operators: bool = False
+    chains_calls: bool = False
+    """Whether `name.upper()` is `upper(name)`."""
+    date_prefix: str = ""
+    """What must stand before '2024-01-31' for it to be compared with a date."""
+    truncates_division: bool = False
+    """Whether 1 / 2 is 0."""
+    enforces_types: bool = True
+    """Whether a column holds only values of its declared type."""
+    allows_ungrouped_columns: bool = False
+    takes_row_of_extreme: bool = False
+    """Whether ungrouped columns beside a lone min() or max() come from the row that has it."""
+    reads_unknown_name_as_text: bool = False
+    """Whether a name in double quotes is a string if no column has it."""
+    has_implicit_recursion: bool = False
+    """Whether every WITH acts as WITH RECURSIVE, where a CTE can name itself or a later one."""
+
+
+_FACTS = {
+    "bigquery": DialectFacts(line_comment="#|--"),
+    "duckdb": DialectFacts(nests_comments=True, comment_ends_operator=True, chains_calls=True),
+    "mysql": DialectFacts(
+        line_comment=r"#|--(?=[ \t\r\n]|\Z)", runs_comments=True, allows_ungrouped_columns=True
+    ),
+    "postgres": DialectFacts(
+        nests_comments=True,
+        comment_ends_operator=True,
+        has_custom_operators=True,
+        truncates_division=True,
+    ),
+    "redshift": DialectFacts(truncates_division=True),
+    "snowflake": DialectFacts(line_comment="//|--"),
+    "sqlite": DialectFacts(
+        truncates_division=True,
+        enforces_types=False,
+        allows_ungrouped_columns=True,
+        takes_row_of_extreme=True,
+        reads_unknown_name_as_text=True,
+        has_implicit_recursion=True,
+    ),
+    "trino": DialectFacts(date_prefix="DATE ", truncates_division=True),
+    "tsql": DialectFacts(nests_comments=True, truncates_division=True),
+}
+
+
+def facts_of(dialect: str) -> DialectFacts:
+    """Look a dialect up by sqlglot's name for it."""
+    return _FACTS.get(dialect, DialectFacts())
