@@ -153,9 +153,7 @@ def test_a_field_of_a_struct_does_not_stand_in_the_way_of_a_repair(observe):
 
 
 @pytest.mark.parametrize("engine", [on("sqlite")])
-def test_a_quoted_name_that_is_read_as_text_backs_no_figure(ask, office):
-    sql = """SELECT 'about ' || "42 desks" AS n FROM desks LIMIT 1"""
+def test_a_quoted_name_that_is_read_as_text_is_not_from_the_data(observe):
+    (observation,) = observe('SELECT "about 42", "floor" FROM desks').observations
 
-    asked = ask(query(sql), say("There are 42."), say("I do not know."), db=[office])
-
-    assert asked.rejections == ["ungrounded"]
+    assert [origin.from_data for origin in observation.result.origins] == [False, True]
