@@ -39,7 +39,7 @@ def measure(megabytes, model):
     for _ in range(3):
         shutil.rmtree("home", ignore_errors=True)
         Path("own.duckdb").unlink(missing_ok=True)
-        own = [seconds(sys.executable, "-c", LOAD, each) for each in ("own.duckdb", ":memory:")]
+        own = [seconds(sys.executable, "-c", LOAD, target) for target in ("own.duckdb", ":memory:")]
         rounds.append([*own, seconds(*ask), seconds(*ask)])
     to_file, to_memory, first, second = map(statistics.median, zip(*rounds, strict=True))
     sys.stdout.write(

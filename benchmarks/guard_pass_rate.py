@@ -21,8 +21,7 @@ from nlsql.database import guard
 from nlsql.database.engines import open_engine
 from nlsql.database.guard.policy import decide
 from nlsql.database.guard.rules import Access, Rules
-from nlsql.database.sources.source import Source
-from nlsql.database.worker.messages import Limits
+from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import RefusedError
 from nlsql.sql.origins import trace_columns
 from nlsql.sql.scope import resolve

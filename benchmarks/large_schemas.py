@@ -63,8 +63,8 @@ def main(folder, model):
         sys.stdout.write(f"{count:,} tables: first question {cold:.2f} s, {size:,} characters\n")
     rounds = [[seconds(path, model) for path in paths.values()] for _ in range(11)]
     warm = list(map(statistics.median, zip(*rounds, strict=True)))
-    for count, each in zip(paths, warm, strict=True):
-        sys.stdout.write(f"{count:,} tables: warm {each:.2f} s, {each / warm[0]:.2f} times\n")
+    for count, median in zip(paths, warm, strict=True):
+        sys.stdout.write(f"{count:,} tables: warm {median:.2f} s, {median / warm[0]:.2f} times\n")
 
 
 if __name__ == "__main__":

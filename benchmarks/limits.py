@@ -100,7 +100,7 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or BACKENDS:
         with started(BACKENDS[name]) as backend:
             limit, ctrl_c = (
-                max(each(backend) for _ in range(5)) for each in (after_limit, after_ctrl_c)
+                max(delays(backend) for _ in range(5)) for delays in (after_limit, after_ctrl_c)
             )
             sys.stdout.write(
                 f"{name}: ends {limit:.2f} s after its limit and {ctrl_c:.2f} s after Ctrl-C; "

@@ -40,7 +40,7 @@ def main(cases, folder):
             with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as connection:
                 ddl = [sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master") if sql]
             sql = reply_to(session, ";\n".join(ddl) + f";\n\n{case.asked}")
-            gold, own = (session.sql(each or "?").answer for each in (case.sql, sql))
+            gold, own = (session.sql(text or "?").answer for text in (case.sql, sql))
             is_sorted = bool(parse(case.sql, "sqlite")[1].args.get("order"))
             is_right = same_rows(gold.rows.values, own.rows.values, is_ordered=is_sorted)
             verdicts["failed" if own.error else "right" if is_right else "wrong"] += 1

@@ -34,14 +34,15 @@ def spider(data):
 
 def bird(data):
     def target(column):
-        for each in column["references"][:1]:
-            return each.split(".")[:2] if isinstance(each, str) else list(each.values())[:2]
+        for target in column["references"][:1]:
+            return target.split(".")[:2] if isinstance(target, str) else list(target.values())[:2]
         return None
 
     for schema in json.loads((data / "schemas/bird-dev.json").read_bytes()):
         for table in schema["tables"]:
             columns = [
-                (each["name"], target(each), each["description"]) for each in table["columns"]
+                (column["name"], target(column), column["description"])
+                for column in table["columns"]
             ]
             yield f"bird_{schema['database']}", table["name"], columns
 
@@ -49,7 +50,9 @@ def bird(data):
 def defog(data):
     for path in sorted((data / "schemas/defog").glob("*.json")):
         for table, columns in json.loads(path.read_bytes())["table_metadata"].items():
-            own = [(each["column_name"], None, each["column_description"]) for each in columns]
+            own = [
+                (column["column_name"], None, column["column_description"]) for column in columns
+            ]
             yield f"defog_{path.stem}", table, own
 
 
@@ -83,13 +86,13 @@ def measure(label, tables, cases, prefix, *, shows_database=True):
             catalog, depths = session.workspace().catalog(None), []
             for case in cases:
                 statement = sqlglot.parse_one(case["sql"], read="sqlite")
-                named = {each.name for each in statement.find_all(exp.Table)}
-                gold = {name_of(prefix + case["database"], each).lower() for each in named}
+                named = {node.name for node in statement.find_all(exp.Table)}
+                gold = {name_of(prefix + case["database"], name).lower() for name in named}
                 found = [table.name.lower() for table in catalog.search(case["question"])[:20]]
-                places = (found.index(each) if each in found else 20 for each in gold & set(unique))
+                places = (found.index(name) if name in found else 20 for name in gold & set(unique))
                 depths.append(max(places, default=0))
     shares = (
-        f"{sum(each < top for each in depths) / len(depths):.1%} in {top}" for top in (10, 20)
+        f"{sum(depth < top for depth in depths) / len(depths):.1%} in {top}" for top in (10, 20)
     )
     sys.stdout.write(
         f"{label}, {len(depths)} questions, {len(unique)} tables: {', '.join(shares)}\n"

@@ -44,7 +44,7 @@ def reply(request):
     if "run_sql" in str(request["tools"]):
         return query(SQL, "It is {r1}.")
     steps = [call("SQLite_schema"), call("SQLite_query", sql=SQL), say("It is 249,500.")]
-    return steps[sum(each["role"] == "tool" for each in request["messages"])]
+    return steps[sum(message["role"] == "tool" for message in request["messages"])]
 
 
 def run(command):
@@ -66,7 +66,7 @@ def compare(llm, model):
     for name in ("llm", "a question"):
         model.script(reply)
         run(commands[name])
-        sent = sum(len(json.dumps(each)) for each in model.requests)
+        sent = sum(len(json.dumps(request)) for request in model.requests)
         sys.stdout.write(f"{name}: {len(model.requests)} model calls, {sent:,} characters\n")
     rounds = [list(map(run, commands.values())) for _ in range(ROUNDS)]
     times = list(map(statistics.median, zip(*rounds, strict=True)))

@@ -19,7 +19,8 @@ from pydantic import (
     model_validator,
 )
 
-from nlsql.core.paths import config_folder, read_toml, user_path
+from nlsql.core.files import read_toml
+from nlsql.core.paths import config_folder, user_path
 from nlsql.errors import UsageError
 
 ProtocolName = Literal["auto", "tools", "json", "sql"]

@@ -12,12 +12,13 @@ from nlsql.config import Settings
 from nlsql.core.budget import Budget
 from nlsql.core.cache import prune
 from nlsql.core.paths import cache_folder
-from nlsql.core.results import Query, Result, Results, Rows
+from nlsql.core.references import Results
+from nlsql.core.results import Query, Result, Rows
 from nlsql.database.database import KEPT_ROWS, Approve, Database
 from nlsql.database.export import Export
 from nlsql.database.sources.choice import find_sources, portable_choices
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
-from nlsql.database.worker.messages import Limits
+from nlsql.database.sources.source import Limits
 from nlsql.errors import ActionError, DatabaseError, ModelError, NlsqlError, UsageError
 from nlsql.events import (
     Answer,

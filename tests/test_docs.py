@@ -60,10 +60,12 @@ def test_every_command_and_option_is_documented():
     assert "eval" in program.list_commands(None)
     for name in program.list_commands(None):
         command = program.get_command(None, name)
-        flags = [flag for each in command.params for flag in each.opts if flag.startswith("--")]
+        flags = [
+            flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")
+        ]
         assert [word for word in (f"nlsql {name}", *flags) if word not in manual] == []
     repl_page = (DOCS / "repl.md").read_text("utf-8")
-    assert [each for each in COMMANDS if f"`\\{each.names[0]}" not in repl_page] == []
+    assert [command for command in COMMANDS if f"`\\{command.names[0]}" not in repl_page] == []
 
 
 def test_the_python_example_runs(demo_env, monkeypatch, capsys):
@@ -81,7 +83,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
         for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             target = (page.parent / name if name else page).read_text("utf-8")
             headings = [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
-                for each in re.findall(r"^#+ (.*)", target, re.M)
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+                for heading in re.findall(r"^#+ (.*)", target, re.M)
             ]
             assert not anchor or anchor in headings, (page.name, name, anchor)

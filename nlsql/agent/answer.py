@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from nlsql.agent.state import RunContext, StopRules, Transcript
-from nlsql.core.results import Result, Results
+from nlsql.core.references import Results
+from nlsql.core.results import Result
 from nlsql.errors import BudgetError, DeclinedError, LimitError, ModelError, NlsqlError
 from nlsql.events import Answer, Caveat, Rejected, Reporting, Status, caveats_of, resting_on
 from nlsql.grounding import Grounded, ground

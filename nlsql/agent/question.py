@@ -11,7 +11,7 @@ from nlsql.agent.answer import rows_alone
 from nlsql.agent.follow_up import summarise, without_seen_values
 from nlsql.agent.loop import solve
 from nlsql.agent.state import RunContext, Solver
-from nlsql.core.results import Results
+from nlsql.core.references import Results
 from nlsql.events import Caveat, Event, Finished, Started, Status
 from nlsql.history import History
 from nlsql.model.connect import Models

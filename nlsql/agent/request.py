@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from nlsql.agent.briefing import MAX_SCHEMA_CHARACTERS, brief, first_prompt
+from nlsql.agent.context import MAX_SCHEMA_CHARACTERS, brief, first_prompt
 from nlsql.agent.follow_up import earlier_turns
 from nlsql.agent.state import RunContext, Transcript
 from nlsql.errors import ModelError
@@ -48,9 +48,10 @@ def think(run: RunContext, transcript: Transcript, offered: Sequence[Tool]) -> R
 
 
 def _fitting_request(run: RunContext, transcript: Transcript, offered: Sequence[Tool]) -> Request:
-    room = min(run.model.room, transcript.room_after_overflow or run.model.room)
     for request in _requests_by_size(run, transcript, offered):
-        if (size := run.model.count(request)) <= room:
+        size = run.model.count(request)
+        room = run.model.room_for(size)
+        if size <= min(room, transcript.room_after_overflow or room):
             return request
     if size > run.model.room:
         raise ModelError(

@@ -8,7 +8,8 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.core.results import Rows
 from nlsql.core.schema import Statistics, Table
-from nlsql.sql.scope import Block, Place, Relation, blocks_of, table_names
+from nlsql.sql.qualified import table_names
+from nlsql.sql.scope import Block, Place, Relation, blocks_of
 
 SAMPLED_ROWS = 20_000
 """Of one column. A table of up to this many rows is small enough for any probe."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from nlsql.core.paths import replacing
+from nlsql.core.files import replacing
 from nlsql.database.sources.locations import anchored, file_of, name_of
 from nlsql.database.sources.passwords import hide_passwords, split_credentials
 from nlsql.errors import UsageError

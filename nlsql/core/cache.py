@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from nlsql.core.paths import cache_folder, remove_abandoned_folders, replacing, stamp
+from nlsql.core.files import replacing, stamp
+from nlsql.core.paths import cache_folder, remove_abandoned_folders
 
 _DIGEST_BYTES = 32
 _RECORD_VERSION = 1

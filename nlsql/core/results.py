@@ -1,15 +1,14 @@
-"""What a run has found, and the names by which the model refers to it."""
+"""The rows that a query or a calculation gave, and the part of them that the model is shown."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 
 from nlsql.core.origin import Origin
-from nlsql.errors import ActionError
 from nlsql.language.numbers import as_decimal, numbers_in
 from nlsql.privacy.gate import Policy, kind_in, mask, policies_for, redact
 from nlsql.privacy.kinds import HIDDEN
@@ -21,7 +20,6 @@ UNCHECKED = "unchecked"
 """The kind of caveat for a check that could not be made. It is no sign of a mistake."""
 
 Row = tuple[object, ...]
-_REFERENCE = re.compile(r"(r\d+)(?:\[(-?\d{1,9})\])?(?:\.(.+))?", re.DOTALL)
 _LABEL_COLUMN = re.compile(
     r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone)$)|[a-z](?:Id|ID|Year|Code)$|(?:年份?|号)$"
 )
@@ -216,68 +214,6 @@ class Cell:
         return self.origin.vouches_for(numbers_in(cell_text(self.value)[:PREVIEW_CHARACTERS]))
 
 
-class Results:
-    """A run's results, in order: r1, r2 and so on, counting on from its conversation's."""
-
-    def __init__(self, earlier: Iterable[Result] = ()) -> None:
-        self._by_id = {result.id: result for result in earlier}
-        self._earlier = set(self._by_id)
-        self._shown: set[str] = set()
-        self._next = max((int(name[1:]) for name in self._by_id), default=0) + 1
-
-    def __iter__(self) -> Iterator[Result]:
-        return iter(self._by_id.values())
-
-    @property
-    def next_id(self) -> str:
-        return f"r{self._next}"
-
-    def count_from(self, result_id: str) -> None:
-        self._next = int(result_id[1:])
-
-    def add(self, result: Result) -> Result:
-        self._by_id[result.id] = result
-        self._next += 1
-        return result
-
-    def branch(self, earlier: Iterable["Result"]) -> "Results":
-        """Return the results of a child run, which has only `earlier` and reuses no id."""
-        child = Results(earlier)
-        child._next = self._next
-        return child
-
-    def mark_shown(self, result: Result) -> None:
-        self._shown.add(result.id)
-
-    def shown(self) -> list[Result]:
-        """The results whose values the model may repeat.
-
-        An earlier question's count only beside a new query: alone, last month's figure could
-        pass for this month's.
-        """
-        known = self._shown | (self._earlier if self.queries() else set())
-        return [result for result in self if result.id in known]
-
-    def new(self) -> list[Result]:
-        return [result for result in self if result.id not in self._earlier]
-
-    def queries(self) -> list[Result]:
-        """The query results of this run, without those of earlier questions."""
-        return [result for result in self.new() if result.query]
-
-    def cell(self, reference: str) -> Cell:
-        """The cell named `r1`, `r1.total` or `r1[2].total`."""
-        match = _REFERENCE.fullmatch(reference.strip())
-        if not match:
-            raise ActionError(f"{reference} is not a cell. Write r1, r1.total or r1[2].total.")
-        result_id, row, column = match.groups()
-        if result_id not in self._by_id:
-            known = ", ".join(self._by_id) or "none yet"
-            raise ActionError(f"There is no result {result_id}. Results: {known}.")
-        result = self._by_id[result_id]
-        return Cell(result, _find_row(result, row), _find_column(result, column))
-
-
 def cell_text(value: object) -> str:
     if value is None:
         return "NULL"
@@ -326,36 +262,3 @@ def _clip(text: str) -> str:
     if len(text) <= PREVIEW_CELL_CHARACTERS:
         return text
     return f"{text[:PREVIEW_CELL_CHARACTERS]}… [cut]"
-
-
-def _find_row(result: Result, number: str | None) -> int:
-    count = len(result.rows.values)
-    if count == 0 and result.rows.truncated:
-        raise ActionError(f"The rows of {result.id} were not kept. Run its query again.")
-    if count == 0:
-        raise ActionError(f"{result.id} has no rows, so it has no cell to name.")
-    if number is None and (count > 1 or result.rows.truncated):
-        example = f"{result.id}[1].{result.rows.redacted_columns[0]}"
-        raise ActionError(f"{result.id} has {count_rows(result.rows)}. Name one, as in {example}.")
-    if not 1 <= int(number or 1) <= count:
-        raise ActionError(f"{result.id} has no row {number}. Its rows count from 1 to {count}.")
-    return int(number or 1) - 1
-
-
-def _find_column(result: Result, name: str | None) -> int:
-    columns = result.rows.redacted_columns
-    # A lone expression with no alias, such as count(*), is what any name must mean.
-    if len(columns) == 1 and (name is None or columns[0].endswith(")")):
-        return 0
-    wanted = (name or "").strip()
-    matches = [index for index, column in enumerate(columns) if column == wanted] or [
-        index
-        for index, column in enumerate(columns)
-        if column.casefold() == wanted.strip("\"'`").casefold()
-    ]
-    if len(matches) > 1:
-        raise ActionError(f"{result.id} has several columns named {wanted}. Give each an alias.")
-    if not matches:
-        problem = f"has no column {wanted}" if name else "has several columns, so name one"
-        raise ActionError(f"{result.id} {problem}. Its columns: {', '.join(columns)}.")
-    return matches[0]

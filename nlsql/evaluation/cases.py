@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from nlsql.config import Names, Settings, Text
-from nlsql.core.paths import read_text
+from nlsql.core.files import read_text
 from nlsql.errors import UsageError
 
 _MAX_MB = 50

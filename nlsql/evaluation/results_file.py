@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from nlsql.core.paths import replacing
+from nlsql.core.files import replacing
 from nlsql.errors import UsageError
 from nlsql.evaluation.scores import Trial
 from nlsql.evaluation.summary import Summary

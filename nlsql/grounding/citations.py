@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from nlsql.core.results import Cell, Results, cell_text, is_label_name
+from nlsql.core.references import Results
+from nlsql.core.results import Cell, cell_text, is_label_name
 from nlsql.errors import ActionError
 from nlsql.language.figures import CHECKED, CURRENCY_SIGNS, PERCENT, scale_after
 from nlsql.language.numbers import as_decimal, decimals_of, format_number, numbers_in

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from nlsql.core.results import Results
+from nlsql.core.references import Results
 from nlsql.core.schema import Schema
 from nlsql.history import History
 

@@ -9,7 +9,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
 from nlsql.config import Names, Text
-from nlsql.core.paths import guess_encoding, read_toml, user_path
+from nlsql.core.files import guess_encoding, read_toml
+from nlsql.core.paths import user_path
 from nlsql.errors import UsageError
 from nlsql.knowledge.knowledge import Definition, Domain, Example, Knowledge, Passage, TableNote
 

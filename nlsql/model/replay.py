@@ -13,7 +13,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_serializer, field_validator
 
-from nlsql.core.paths import replacing
+from nlsql.core.files import replacing
 from nlsql.errors import UsageError
 from nlsql.model.messages import Json
 from nlsql.model.traits import Traits

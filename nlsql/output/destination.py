@@ -10,7 +10,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TextIO
 
-from nlsql.core.paths import replacing, user_path
+from nlsql.core.files import replacing
+from nlsql.core.paths import user_path
 from nlsql.database.export import Export
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Finished

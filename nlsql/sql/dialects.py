@@ -17,8 +17,6 @@ class DialectFacts:
     has_custom_operators: bool = False
     chains_calls: bool = False
     """Whether `name.upper()` is `upper(name)`."""
-    date_prefix: str = ""
-    """What must stand before '2024-01-31' for it to be compared with a date."""
     truncates_division: bool = False
     """Whether 1 / 2 is 0."""
     enforces_types: bool = True
@@ -54,7 +52,7 @@ _FACTS = {
         reads_unknown_name_as_text=True,
         has_implicit_recursion=True,
     ),
-    "trino": DialectFacts(date_prefix="DATE ", truncates_division=True),
+    "trino": DialectFacts(truncates_division=True),
     "tsql": DialectFacts(nests_comments=True, truncates_division=True),
 }
 

@@ -15,6 +15,7 @@ from nlsql.sql.dialects import DialectFacts, facts_of
 from nlsql.sql.operators import OperatorParser, check_no_comment_inside, join_operators
 
 MAX_SQL_CHARACTERS = 100_000
+_FENCED = re.compile(r"```(?:[a-z]*[ \t]*\r?\n|sql\s)?(.*?)```", re.DOTALL | re.IGNORECASE)
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 # After --, MySQL takes any of these for the blank that starts a comment.
 _CONTROL = re.compile(r"[\x01-\x08\x0b\x0e-\x1f\x7f]")
@@ -128,3 +129,9 @@ def _check_quoting(sql: str, tokens: Sequence[Token]) -> None:
         is_escaped = sql[token.start : token.start + 2].upper() == "E'"
         if is_escaped and following.token_type is TokenType.STRING:
             raise RefusedError("Join the parts of an E'…' string with ||.")
+
+
+def without_fence(sql: str) -> str:
+    """Return the SQL without the Markdown code fence that models put around it."""
+    fenced = _FENCED.fullmatch(sql.strip())
+    return (fenced[1] if fenced else sql).strip()

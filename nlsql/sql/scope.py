@@ -12,8 +12,7 @@ from nlsql.core.lookup import find_table
 from nlsql.core.schema import Column, Schema, Table
 from nlsql.errors import RefusedError
 from nlsql.sql.parse import parse
-from nlsql.sql.qualified import QualifiedQuery
-from nlsql.sql.qualified import table_names as table_names
+from nlsql.sql.qualified import QualifiedQuery, table_names
 
 FindTable = Callable[[str], Table | None]
 ROW_IDS = ("rowid", "oid", "_rowid_", "ctid")

@@ -9,8 +9,9 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from nlsql.config import Settings
+from nlsql.core.files import replacing
 from nlsql.core.origin import Origin
-from nlsql.core.paths import replacing, state_folder
+from nlsql.core.paths import state_folder
 from nlsql.core.results import PREVIEW_ROWS, Cell, Filters, Query, Result
 from nlsql.database.sources.choice import location_of, name_of_choice
 from nlsql.database.sources.identity import identity_of

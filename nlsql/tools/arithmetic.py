@@ -12,7 +12,8 @@ from decimal import Decimal
 from simpleeval import InvalidExpression, SimpleEval
 
 from nlsql.core.origin import HUNDRED, NEUTRAL, Operation, Origin, arithmetic, constant, either
-from nlsql.core.results import Cell, Result, Results, Rows, cell_text
+from nlsql.core.references import Results
+from nlsql.core.results import Cell, Result, Rows, cell_text
 from nlsql.errors import ActionError
 from nlsql.language.numbers import as_decimal, decimals_of, rounded
 

@@ -5,9 +5,8 @@ from nlsql.core.lookup import find_table, nearest_columns, nearest_tables
 from nlsql.core.results import Result
 from nlsql.core.schema import Schema
 from nlsql.errors import QueryError, UnknownNameError
-from nlsql.sql.parse import parse
-from nlsql.sql.scope import table_names
-from nlsql.tools.fence import without_fence
+from nlsql.sql.parse import parse, without_fence
+from nlsql.sql.qualified import table_names
 from nlsql.tools.tool import tool
 from nlsql.tools.workspace import Workspace
 

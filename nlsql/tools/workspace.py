@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.repair import repair
 from nlsql.core.budget import Budget
-from nlsql.core.results import Result, Results
+from nlsql.core.references import Results
+from nlsql.core.results import Result
 from nlsql.database.database import Database
 from nlsql.errors import ActionError, ArgumentError, QueryError
 from nlsql.events import Action, Notice, Observation, Reporting, outcome_of
 from nlsql.knowledge.knowledge import Example, Knowledge
-from nlsql.tools.fence import without_fence
+from nlsql.sql.parse import without_fence
 from nlsql.tools.observation import describe_result, failed
 from nlsql.tools.tool import Tool
 

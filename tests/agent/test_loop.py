@@ -220,7 +220,7 @@ def test_every_one_of_several_calls_gets_its_output(ask, model):
     answer = ask(both, say("{r2} orders made {r1}.")).answer
 
     messages = model.requests[1]["messages"]
-    assert [each["tool_call_id"] for each in messages if each["role"] == "tool"] == [
+    assert [message["tool_call_id"] for message in messages if message["role"] == "tool"] == [
         "call_1",
         "call_2",
     ]

@@ -24,13 +24,13 @@ def test_a_plan_is_answered_in_steps_and_composed_with_citations(ask, model):
 
     assert (asked.answer.text, asked.rejections) == ("6 orders made 8,420.", ["ungrounded"])
     assert (len(asked.of(Started)), asked.events[-1].usage.model_calls) == (1, 5)
-    assert [each.id for each in asked.answer.basis] == ["r1", "r2"]
+    assert [result.id for result in asked.answer.basis] == ["r1", "r2"]
     assert model.requests[2]["messages"][-1]["content"] == "How many orders?"
 
 
 def test_a_why_question_gets_hypotheses_first_and_a_query_for_each(ask):
     hypotheses = [
-        {"claim": each, "question": f"{each}?"} for each in ("More orders", "Dearer ones")
+        {"claim": claim, "question": f"{claim}?"} for claim in ("More orders", "Dearer ones")
     ]
 
     asked = ask(
@@ -41,8 +41,8 @@ def test_a_why_question_gets_hypotheses_first_and_a_query_for_each(ask):
         plan=True,
     )
 
-    assert [each.text for each in asked.of(Thought)] == [
-        f"Hypothesis: {each['claim']}" for each in hypotheses
+    assert [thought.text for thought in asked.of(Thought)] == [
+        f"Hypothesis: {hypothesis['claim']}" for hypothesis in hypotheses
     ]
     assert (asked.answer.text, asked.warnings) == ("There were 6 orders.", ["plan"])
 
@@ -94,7 +94,7 @@ def test_votes_take_the_rows_that_most_agree_on_and_own_up(ask, model):
 
     assert asked.answer.text == "8,420"
     assert asked.answer.warnings[0].message == "Only 2 of 3 tries gave these rows."
-    assert len({str(each["messages"]) for each in model.requests}) == 1
+    assert len({str(request["messages"]) for request in model.requests}) == 1
 
 
 def test_each_vote_can_cite_its_own_first_result_as_r1(ask):

@@ -254,7 +254,7 @@ def test_a_constant_that_scales_data_is_shown_as_an_assumption(ask, steps):
     answer = ask(*steps).answer
 
     assert (answer.status, answer.text) == ("answered", "60,624")
-    assert [(each.kind, "7.2" in each.message) for each in answer.warnings] == [
+    assert [(warning.kind, "7.2" in warning.message) for warning in answer.warnings] == [
         ("assumption", True)
     ]
 

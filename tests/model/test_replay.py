@@ -7,7 +7,7 @@ import pytest
 from support.data import FIXTURES, make_sqlite
 from support.scripted import http_error, query, say
 
-from nlsql.cli.commands import demo
+from nlsql.cli.commands import setup
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 
@@ -94,10 +94,10 @@ def test_a_calculated_answer_is_shown_with_the_rows_of_its_query(nlsql):
 
 
 def test_a_recording_plays_on_another_version_of_sqlite(nlsql):
-    text, changes = re.subn(r"SQLite 3[.\d]+\d", "SQLite 3.9.100", demo.RECORDING.read_text())
+    text, changes = re.subn(r"SQLite 3[.\d]+\d", "SQLite 3.9.100", setup.RECORDING.read_text())
     (nlsql.folder / "old.jsonl").write_text(text)
 
-    code, result = nlsql.json(demo.QUESTION, "--db", "demo", "--replay", "old.jsonl")
+    code, result = nlsql.json(setup.QUESTION, "--db", "demo", "--replay", "old.jsonl")
 
     assert changes > 0
     assert (code, result["warnings"]) == (0, [])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nlsql.agent.answer import answer_after_error, rows_of
-from nlsql.agent.briefing import Briefing, brief
+from nlsql.agent.context import Briefing, brief
 from nlsql.agent.sql_only.cues import Cues, read_question
 from nlsql.agent.sql_only.doubts import doubts_about
 from nlsql.agent.state import RunContext, Transcript
@@ -28,8 +28,7 @@ from nlsql.language.periods import usual_periods
 from nlsql.model.messages import Task
 from nlsql.privacy.gate import redact_error
 from nlsql.prompts import note, read_table
-from nlsql.sql.parse import parse
-from nlsql.tools.fence import without_fence
+from nlsql.sql.parse import parse, without_fence
 
 _MAX_DRAFTS = 3
 _MAX_SCHEMA_CHARACTERS = 5000

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nlsql.agent.briefing import MAX_SCHEMA_CHARACTERS, brief
+from nlsql.agent.context import MAX_SCHEMA_CHARACTERS, brief
 from nlsql.agent.state import RunContext, Solver
 from nlsql.events import Answer, Reporting
 from nlsql.history import Exchange, History

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import duckdb
 
-from nlsql.core.paths import stamp
+from nlsql.core.files import stamp
 from nlsql.core.schema import Table
 from nlsql.database.engines.engine import Cursor, Engine, catalog_queries, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables

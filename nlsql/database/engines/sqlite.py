@@ -15,7 +15,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from nlsql.core.paths import stamp
+from nlsql.core.files import stamp
 from nlsql.core.schema import Table
 from nlsql.database.engines.engine import Cursor, Engine, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-from nlsql.core.paths import guess_encoding
+from nlsql.core.files import guess_encoding
 from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile
 from nlsql.errors import UsageError
 

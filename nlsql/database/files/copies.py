@@ -13,7 +13,7 @@ from threading import Event, Thread
 import duckdb
 
 from nlsql.core.cache import COPIES, CacheKey, digest
-from nlsql.core.paths import stamp
+from nlsql.core.files import stamp
 from nlsql.database.files.sql_text import literal
 from nlsql.database.files.writer import LoadedTable, TableWriter
 from nlsql.database.sources.identity import identities_of

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from nlsql.core.cache import CacheKey
-from nlsql.core.paths import stamp
+from nlsql.core.files import stamp
 from nlsql.database.sources.address import address_of
 from nlsql.database.sources.identity import identities_of
 from nlsql.database.sources.locations import file_of

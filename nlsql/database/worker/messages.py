@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from nlsql.core.results import Rows
 from nlsql.core.schema import Table
-from nlsql.database.sources.source import Limits as Limits
-from nlsql.database.sources.source import Source
+from nlsql.database.sources.source import Limits, Source
 from nlsql.privacy.kinds import Kind
 
 

@@ -20,13 +20,7 @@ from nlsql.database.secrets.exposure import EVERYTHING, Exposure, Secrets, find_
 from nlsql.database.secrets.profile import Values
 from nlsql.database.secrets.screen import Screen
 from nlsql.database.sources.source import Limits, Source
-from nlsql.database.worker.messages import (
-    Head,
-    RunQuery,
-    Sample,
-    SampleTables,
-    Tail,
-)
+from nlsql.database.worker.messages import Head, RunQuery, Sample, SampleTables, Tail
 from nlsql.database.worker.outbox import batches
 from nlsql.database.worker.samples import first_rows, sample
 from nlsql.errors import QueryError, RefusedError

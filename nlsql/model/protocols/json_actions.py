@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from importlib.resources import files
 from itertools import groupby
 
 from nlsql.model.messages import CallOutput, Json, Reply, Request, ToolSpec, Turn
 from nlsql.model.reply import FINAL_ANSWER
+from nlsql.prompts import read_text
 
 _MAX_THOUGHT_CHARACTERS = 200
 
@@ -27,8 +27,7 @@ def write_request(request: Request, *, with_schema: bool) -> Json:
 
 def _system_message(request: Request) -> str:
     prompt = request.prompt
-    template = files(__package__).joinpath("json_actions.txt").read_text(encoding="utf-8")
-    protocol = template.strip().format(
+    protocol = read_text("json_actions.txt").format(
         tools="\n".join(map(_describe, request.tools)),
         schema=prompt.example_schema,
         examples="\n".join(

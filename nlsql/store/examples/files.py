@@ -8,7 +8,8 @@ from typing import Literal
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
-from nlsql.core.paths import read_toml, replacing, stamp, state_folder
+from nlsql.core.files import read_toml, replacing, stamp
+from nlsql.core.paths import state_folder
 from nlsql.errors import UsageError
 
 

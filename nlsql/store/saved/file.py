@@ -8,7 +8,8 @@ import tomli_w
 from pydantic import BaseModel, Field, ValidationError
 
 from nlsql.config import config_path
-from nlsql.core.paths import read_toml, replacing, user_path
+from nlsql.core.files import read_toml, replacing
+from nlsql.core.paths import user_path
 from nlsql.errors import UsageError
 
 

@@ -36,7 +36,7 @@ class Briefing:
 
 
 @dataclass(frozen=True)
-class _Section:
+class _Excerpt:
     text: str = ""
     quotations: Sequence[Quotation] = ()
 
@@ -100,7 +100,7 @@ def brief(question: str, history: History, workspace: Workspace, characters: int
     )
 
 
-def _definitions(text: str, workspace: Workspace, characters: int) -> _Section:
+def _definitions(text: str, workspace: Workspace, characters: int) -> _Excerpt:
     found = workspace.knowledge.definitions_for(text)
     lines = []
     for definition in found:
@@ -110,31 +110,31 @@ def _definitions(text: str, workspace: Workspace, characters: int) -> _Section:
         )
         lines.append(f"- {term}: {definition.text[:characters]}")
     if not (kept := within(lines, characters)):
-        return _Section()
+        return _Excerpt()
     quotations = [(Reference("definition", shown.term), shown.text) for shown in found[: len(kept)]]
-    return _Section("\n".join([note("definitions"), *kept]), quotations)
+    return _Excerpt("\n".join([note("definitions"), *kept]), quotations)
 
 
-def _passages(question: str, workspace: Workspace, characters: int) -> _Section:
+def _passages(question: str, workspace: Workspace, characters: int) -> _Excerpt:
     found = workspace.knowledge.passages_for(question, _PASSAGES)
     lines = (f"[{passage.document}] {passage.text}" for passage in found)
     if not (kept := within(lines, characters)):
-        return _Section()
+        return _Excerpt()
     quotations = [
         (Reference("document", shown.document), shown.text) for shown in found[: len(kept)]
     ]
-    return _Section(f"{note('documents')}\n" + as_data("\n\n".join(kept)), quotations)
+    return _Excerpt(f"{note('documents')}\n" + as_data("\n\n".join(kept)), quotations)
 
 
 def _examples(
     examples: Sequence[_UsableExample], question: str, workspace: Workspace, characters: int
-) -> _Section:
+) -> _Excerpt:
     by_text = {_example_text(usable, question, workspace): usable.example for usable in examples}
     short_enough = (text for text in by_text if len(text) <= 2 * characters)
     if not (kept := within(short_enough, characters)):
-        return _Section()
+        return _Excerpt()
     quotations = [(Reference("example", by_text[text].question), "") for text in kept]
-    return _Section("\n".join([note("approved_examples"), *kept]), quotations)
+    return _Excerpt("\n".join([note("approved_examples"), *kept]), quotations)
 
 
 def _example_text(usable: _UsableExample, question: str, workspace: Workspace) -> str:
