@@ -6,7 +6,6 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import typer
-from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 from nlsql.cli.options import read_stdin
 from nlsql.cli.reporter import USAGE_EXIT, Reporter, failed, last_of
@@ -66,6 +65,8 @@ def _outcomes(
                 reporter.stderr.print(plain(f"Question {number} of {len(questions)}", "dim"))
             yield answer(question)
         return
+    from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
     columns = (SpinnerColumn(), MofNCompleteColumn(), "questions", TimeElapsedColumn())
     progress = Progress(*columns, console=reporter.stderr, transient=True, redirect_stdout=False)
     task = progress.add_task("", total=len(questions))
