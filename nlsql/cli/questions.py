@@ -15,7 +15,6 @@ from nlsql.events import Finished, Status
 from nlsql.history import History
 from nlsql.output.console import open_console, plain
 from nlsql.session import Session, checked_question
-from nlsql.store.saved.file import check_replaceable
 
 _Outcome = tuple[Finished, int | None]
 """A run, and an exit code that overrides its status's."""
@@ -89,6 +88,8 @@ def ask_once(
 ) -> int:
     question = checked_question(question)
     if save_to:
+        from nlsql.store.saved.file import check_replaceable
+
         check_replaceable(save_to, question)
     with reporter.open_session(settings) as session:
         finished = reporter.follow(session.ask(question, history))
