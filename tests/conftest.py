@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack
 from functools import cache
 
@@ -99,3 +100,9 @@ def shop_env(model, shop):
 def on_shop(model, shop):
     """The options that choose the shop and the scripted model."""
     return ("--db", shop, "--model", "scripted", "--base-url", model.url)
+
+
+def pytest_configure():
+    # nohup and background jobs ignore these, and every program that a test starts would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
