@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from typing import Self
 
@@ -131,7 +132,8 @@ def query_error(message: str, unknown: Mapping[str, str]) -> QueryError:
     return QueryError(message)
 
 
-def catalog_queries(engine: str) -> dict[str, str]:
+@cache
+def catalog_queries(engine: str) -> Mapping[str, str]:
     """Load the statements of `<engine>.sql`, keyed by the `-- name:` line above each."""
     text = files(__package__).joinpath(f"{engine}.sql").read_text(encoding="utf-8")
     _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
