@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from datetime import date
+from functools import partial
 from pathlib import Path
 from threading import RLock, Thread
 from typing import TYPE_CHECKING, Self
@@ -12,8 +13,9 @@ from nlsql.config import Settings
 from nlsql.core.budget import Budget
 from nlsql.core.cache import prune
 from nlsql.core.paths import cache_folder
+from nlsql.core.queries import Query
 from nlsql.core.references import Results
-from nlsql.core.results import Query, Result, Rows
+from nlsql.core.results import Result, Rows
 from nlsql.database.database import KEPT_ROWS, Approve, Database
 from nlsql.database.export import Export
 from nlsql.database.sources.choice import find_sources, portable_choices
@@ -32,6 +34,7 @@ from nlsql.events import (
     caveats_in,
     failure,
     new_run_id,
+    outcome_of,
 )
 from nlsql.history import History
 from nlsql.language.numbers import find_locale, locale_for_question
@@ -90,6 +93,10 @@ class Session:
         return self.settings.today or date.today()
 
     @property
+    def timezone(self) -> str:
+        return time.tzname[0]
+
+    @property
     def model_name(self) -> str:
         from nlsql.model.address import main_model_name
 
@@ -131,6 +138,8 @@ class Session:
             TOOLS,
             catalogs,
             self._locale_for(question),
+            self.today,
+            self.timezone,
             budget=Budget(settings.run_seconds, settings.max_tokens, settings.max_cost),
             is_private=settings.private,
             knowledge=knowledge,
@@ -220,7 +229,9 @@ class Session:
 
         started = time.monotonic()
         catalogs = {name: Catalog(database) for name, database in self.databases.items()}
-        workspace = Workspace(TOOLS, catalogs, self._locale_for(saved.question or ""))
+        workspace = Workspace(
+            TOOLS, catalogs, self._locale_for(saved.question or ""), self.today, self.timezone
+        )
         answer = rerun(saved, workspace, self.today)
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)
@@ -233,7 +244,8 @@ class Session:
         # A database that could not be opened would be tried again.
         databases = {} if finished.answer.error else self.databases
         dialects = {name: database.schema.dialect for name, database in databases.items()}
-        saved = capture(finished, earlier, portable_choices(self.settings), dialects, self.today)
+        db, consult = portable_choices(self.settings), partial(self._consult, finished)
+        saved = capture(finished, earlier, db, dialects, self.today, consult)
         write_saved(path, saved.model_copy(update=self.settings.for_files()))
 
     def approve_example(self, question: str, answer: Answer) -> tuple[str, "Approved"]:
@@ -298,6 +310,21 @@ class Session:
                 }
                 self._loaded = catalogs, knowledge
             return self._loaded
+
+    def _consult(self, finished: Finished, text: str) -> str:
+        """Ask the main model one thing more about a run, within what is left of its budget."""
+        from nlsql.model.messages import Task
+        from nlsql.model.model import Caller
+
+        settings, used = self.settings, finished.usage
+        tokens = settings.max_tokens and max(
+            1, settings.max_tokens - used.input_tokens - used.output_tokens
+        )
+        cost = settings.max_cost and max(1e-9, settings.max_cost - (used.cost or 0))
+        caller = Caller(
+            finished.run, finished.question or "", Budget(settings.run_seconds, tokens, cost)
+        )
+        return outcome_of(self.open_models().main.carry_out(Task([text]), caller)).text
 
     def _check(self, query: Query, rows: Rows | None) -> tuple[Caveat, ...]:
         from nlsql.checks.mistakes import find_mistakes

@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nlsql.agent.answer import final_answer, rows_alone
+from nlsql.agent.answer import rows_alone
 from nlsql.agent.state import RunContext, StopRules, Transcript
+from nlsql.agent.title import titled_answer
 from nlsql.checks.mistakes import CHECKS
 from nlsql.core.results import PREVIEW_ROWS, Result
 from nlsql.errors import ActionError, AmbiguityError, ArgumentError
@@ -39,10 +40,10 @@ def act(
         message = message_for(observation)
         if result := observation.result:
             has_new_mistake = _report_mistakes(result, rules)
-            if draft := _draft_answer(call, calls):
-                grounded = ground(draft, run.facts, sent_with=result)
+            if title := _title(call, calls):
+                grounded = ground(title, run.facts, sent_with=result)
                 if not (grounded.problems or has_new_mistake):
-                    return final_answer(grounded, run, transcript, rules)
+                    return titled_answer(title, result, run)
                 fired = [note("check_fired")] if has_new_mistake else []
                 problems = " ".join([*grounded.problems, *fired])
                 message += "\n" + note("answer_unused", problems=problems)
@@ -101,7 +102,7 @@ def _report_mistakes(result: Result, rules: StopRules) -> bool:
     return is_new
 
 
-def _draft_answer(call: Call, calls: Sequence[Call]) -> str:
-    """Return the answer that was sent with a step's last call, if there is one."""
-    draft = call.arguments.get("answer")
+def _title(call: Call, calls: Sequence[Call]) -> str:
+    """Return the title that was sent with a step's last call, if there is one."""
+    draft = call.arguments.get("title")
     return draft.strip() if isinstance(draft, str) and call is calls[-1] else ""

@@ -5,7 +5,8 @@ from dataclasses import replace
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.mistakes import find_mistakes
 from nlsql.core.budget import Budget
-from nlsql.core.results import Query, Result, Rows
+from nlsql.core.queries import Query
+from nlsql.core.results import Result, Rows
 from nlsql.database.database import Database
 from nlsql.sql.literals import find_filters
 from nlsql.sql.origins import reads_data, trace_columns

@@ -3,12 +3,13 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 
 from nlsql.core.origin import Origin
+from nlsql.core.queries import Query
 from nlsql.language.numbers import as_decimal, numbers_in
 from nlsql.privacy.gate import Policy, kind_in, mask, policies_for, redact
 from nlsql.privacy.kinds import HIDDEN
@@ -54,6 +55,8 @@ class Rows:
     """How long the database worked on them, if that is known."""
     policies: tuple[Policy, ...] = field(default=(), repr=False, compare=False)
     """For masking the other columns. With none, only their names and values can tell."""
+    on_disk: Iterable[Sequence[Row]] | None = field(default=None, repr=False, compare=False)
+    """The batches of a truncated query that were kept for an export."""
 
     @cached_property
     def redacted_columns(self) -> tuple[str, ...]:
@@ -92,24 +95,6 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Filters:
-    """The constants with which a query chooses its rows."""
-
-    numbers: frozenset[Decimal] = frozenset()
-    texts: frozenset[str] = frozenset()
-    equalities: frozenset[tuple[str, Decimal]] = frozenset()
-    """Each column that must equal a number, with that number."""
-
-
-@dataclass(frozen=True)
-class Query:
-    database: str
-    sql: str
-    filters: Filters = field(default_factory=Filters)
-    reads_data: bool = True
-
-
-@dataclass(frozen=True)
 class Result:
     id: str
     rows: Rows
@@ -129,7 +114,7 @@ class Result:
     def action(self) -> tuple[str, Mapping[str, object]]:
         """The tool and the arguments that would give this result again."""
         if self.query:
-            return "run_sql", {"sql": self.query.sql, "database": self.query.database}
+            return "run_sql", {"sql": self.query.written, "database": self.query.database}
         return "calculate" if self.display is None else "format_number", self.arguments
 
     def queries(self) -> list["Result"]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import Self
 
-from nlsql.core.results import Query, Row, Rows
+from nlsql.core.queries import Query
+from nlsql.core.results import Row, Rows
 from nlsql.database.database import KEPT_ROWS, Database
 from nlsql.errors import ActionError, DatabaseError
 from nlsql.events import Caveat, Finished, Status, caveats_in, failure

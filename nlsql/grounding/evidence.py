@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 
-from nlsql.core.results import PREVIEW_CELL_CHARACTERS, Cell, Filters, Result, cell_text
+from nlsql.core.queries import Filters
+from nlsql.core.results import PREVIEW_CELL_CHARACTERS, Cell, Result, cell_text
 from nlsql.core.schema import Schema, Table
 from nlsql.grounding.facts import Facts
 from nlsql.language.figures import CHECKED, CURRENCY_SIGNS, Figure, find_figures

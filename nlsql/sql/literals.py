@@ -7,7 +7,7 @@ from itertools import zip_longest
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from nlsql.core.results import Filters
+from nlsql.core.queries import Filters
 from nlsql.core.schema import Schema
 from nlsql.language.numbers import numbers_in
 from nlsql.sql.parse import parse

@@ -12,7 +12,8 @@ from nlsql.config import Settings
 from nlsql.core.files import replacing
 from nlsql.core.origin import Origin
 from nlsql.core.paths import state_folder
-from nlsql.core.results import PREVIEW_ROWS, Cell, Filters, Query, Result
+from nlsql.core.queries import Filters, Query
+from nlsql.core.results import PREVIEW_ROWS, Cell, Result
 from nlsql.database.sources.choice import location_of, name_of_choice
 from nlsql.database.sources.identity import identity_of
 from nlsql.database.sources.passwords import split_credentials

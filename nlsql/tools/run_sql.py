@@ -16,10 +16,10 @@ def run_sql(
     workspace: Workspace,
     sql: str,
     database: str | None = None,
-    answer: Annotated[str | None, "The final answer, citing this query's cells"] = None,
+    title: Annotated[str | None, "A heading for the rows, with no claim or figure"] = None,
 ) -> Result:
-    """Run one SELECT. If it is all you need, also give answer, which ends the run."""
-    # The loop reads `answer`, once it has seen that the query bears it out.
+    """Run one SELECT. If its rows are the whole answer, give a title, which ends the run."""
+    # The loop reads `title`, once it has seen that the query gave rows.
     catalog = workspace.catalog(database)
     chosen, sql = catalog.database, without_fence(sql)
     try:

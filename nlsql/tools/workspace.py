@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.repair import repair
@@ -26,6 +27,9 @@ class Workspace:
     all_tools: Sequence[Tool]
     catalogs: Mapping[str, Catalog]
     locale: str
+    today: date
+    timezone: str
+    """The name of the zone in which `today` is, and in which every connection works."""
     results: Results = field(default_factory=Results)
     budget: Budget = field(default_factory=Budget)
     is_private: bool = False
@@ -94,6 +98,6 @@ def action_of(name: str, arguments: Arguments) -> Action:
     shown = {
         key: without_fence(value) if key == "sql" and isinstance(value, str) else value
         for key, value in arguments.items()
-        if key not in ("answer", "question") and value is not None
+        if key not in ("title", "question") and value is not None
     }
     return Action(name, shown)

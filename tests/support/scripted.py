@@ -2,6 +2,7 @@
 
 import json
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -17,7 +18,13 @@ def call(tool, raw=None, /, *, thought=None, finish="tool_calls", **arguments):
 
 
 def query(sql, answer=None):
-    return call("run_sql", sql=sql, answer=answer)
+    """Run a query. With `answer`, the model then says that, in place of its next reply."""
+    return call("run_sql", sql=sql) | ({"then": say(answer)} if answer else {})
+
+
+def titled(sql, title="Total"):
+    """Answer in one call."""
+    return call("run_sql", sql=sql, title=title)
 
 
 def action(tool, **arguments):
@@ -89,6 +96,24 @@ class ScriptedModel(ThreadingHTTPServer):
         """`listing` is the reply to a request for the list of models."""
         self.listing = listing or http_error(404, "Not found")
         self.replies, self.requests, self.headers, self.paths = replies, [], [], []
+        self._given, self._answers = 0, {}
+
+    def reply_to(self, request):
+        *earlier, last = request.get("messages") or request["input"]
+        if last.get("role") == "user" and earlier and earlier[-1].get("role") == "tool":
+            last = earlier[-1]
+        if answer := self._answers.pop(last.get("tool_call_id") or last.get("call_id"), None):
+            return answer
+        reply = self.replies[min(self._given, len(self.replies) - 1)]
+        self._given += 1
+        reply = reply(request) if callable(reply) else reply
+        if "then" in reply:
+            (tool_call,), name = reply["message"]["tool_calls"], f"call_{uuid.uuid4().hex[:8]}"
+            self._answers[name] = reply["then"]
+            return reply | {
+                "message": reply["message"] | {"tool_calls": [tool_call | {"id": name}]}
+            }
+        return reply
 
     @property
     def last_told(self):
@@ -110,11 +135,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = server.replies[min(len(server.requests), len(server.replies) - 1)]
         server.requests.append(request)
         server.headers.append(self.headers)
         server.paths.append(self.path)
-        self._send(on_the_wire(reply(request) if callable(reply) else reply, request))
+        self._send(on_the_wire(server.reply_to(request), request))
 
     def _send(self, reply):
         body = reply["body"]

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from nlsql.core.results import Query, Result, Rows
+from nlsql.core.queries import Query
+from nlsql.core.results import Result, Rows
 from nlsql.events import (
     Action,
     Answer,

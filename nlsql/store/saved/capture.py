@@ -1,6 +1,6 @@
 """Turning a finished run into a saved question, or saying why a rerun would not be true."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 
 from sqlglot import exp
@@ -21,7 +21,12 @@ _DAYS_IN_A_LEAP_YEAR = 366
 
 
 def capture(
-    finished: Finished, earlier: History, db: list[str], dialects: Mapping[str, str], today: date
+    finished: Finished,
+    earlier: History,
+    db: list[str],
+    dialects: Mapping[str, str],
+    today: date,
+    consult: Callable[[str], str],
 ) -> SavedQuestion:
     """Make a saved question of a run. `earlier` is the conversation before it."""
     answer = finished.answer
