@@ -9,7 +9,7 @@ from typing import Literal, TypeVar, cast
 
 from nlsql.core.budget import Usage as Usage
 from nlsql.core.results import Caveat as Caveat
-from nlsql.core.results import Cell, Result, Rows, cell_text, rows_behind
+from nlsql.core.results import Cell, Result, Rows, cell_text
 from nlsql.errors import (
     ActionError,
     AmbiguityError,
@@ -49,7 +49,7 @@ class Answer:
     error: str | None = None
     rows: Rows = field(default_factory=Rows)
     basis: tuple[Result, ...] = ()
-    """The queries that the rows come from."""
+    """The queries that it rests on. The rows are those of the last."""
     warnings: tuple[Caveat, ...] = ()
     cited: tuple[Cell, ...] = ()
     unfilled: str | None = None
@@ -192,9 +192,8 @@ def resting_on(cells: Sequence[Cell], text: str) -> Answer:
     used = list({cell.result.id: cell.result for cell in cells}.values())
     queries = {query.id: query for result in used for query in result.queries()}
     basis = tuple(sorted(queries.values(), key=lambda result: int(result.id[1:])))
-    return Answer(
-        Status.ANSWERED, text, None, rows_behind(cells), basis, caveats_of(used), tuple(cells)
-    )
+    rows = basis[-1].rows if basis else Rows()
+    return Answer(Status.ANSWERED, text, None, rows, basis, caveats_of(used), tuple(cells))
 
 
 def failure(error: NlsqlError) -> Answer:
@@ -211,7 +210,10 @@ def failure(error: NlsqlError) -> Answer:
 
 def caveats_of(results: Sequence[Result]) -> tuple[Caveat, ...]:
     constants = {
-        value for result in results for origin in result.origins for value in origin.assumed
+        value
+        for result in results
+        for origin in result.origins
+        for value in origin.assumed - origin.conversions
     }
     assumptions = (
         Caveat("assumption", f"This assumes {cell_text(value)}, which is not from the data.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nlsql.agent.answer import rows_alone
-from nlsql.agent.state import RunContext, StopRules, Transcript
+from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.agent.title import titled_answer
 from nlsql.checks.mistakes import CHECKS
 from nlsql.core.results import PREVIEW_ROWS, Result
@@ -31,7 +31,7 @@ def act(
         if isinstance(observation.error, AmbiguityError):
             return failure(observation.error)
         if observation.question:
-            grounded = ground(observation.question, run.facts, is_question=True)
+            grounded = ground(observation.question, facts_of(run, transcript), is_question=True)
             if not grounded.problems:
                 return replace(rows_alone(results, Status.NEEDS_INPUT), text=grounded.text)
             observation = Observation(" ".join(grounded.problems), failed=True)
@@ -40,15 +40,14 @@ def act(
         message = message_for(observation)
         if result := observation.result:
             has_new_mistake = _report_mistakes(result, rules)
-            if title := _title(call, calls):
-                grounded = ground(title, run.facts, sent_with=result)
-                if not (grounded.problems or has_new_mistake):
-                    return titled_answer(title, result, run)
-                fired = [note("check_fired")] if has_new_mistake else []
-                problems = " ".join([*grounded.problems, *fired])
-                message += "\n" + note("answer_unused", problems=problems)
-                yield Rejected("premature", problems)
             results.mark_shown(result)
+            if title := _title(call, calls):
+                fired = [note("check_fired")] if has_new_mistake else None
+                ending = fired or titled_answer(title, result, facts_of(run, transcript))
+                if isinstance(ending, Answer):
+                    return ending
+                message += "\n" + note("title_unused", problems=" ".join(ending))
+                yield Rejected("premature", " ".join(ending))
         transcript.turns.append(CallOutput(call, message))
     skipped = calls[_MAX_CALLS_A_STEP:]
     transcript.turns += [CallOutput(call, note("too_many_calls")) for call in skipped]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nlsql.agent.state import RunContext, StopRules, Transcript
+from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.core.references import Results
 from nlsql.core.results import Result
 from nlsql.errors import BudgetError, DeclinedError, LimitError, ModelError, NlsqlError
@@ -11,7 +11,7 @@ from nlsql.grounding import Grounded, ground
 from nlsql.model.messages import Reply
 
 _EARLIER = "No new query was run: these figures are from an earlier question."
-_WITHHELD = "The model's wording is withheld, because the data does not support a figure in it."
+_WITHHELD = "The model's wording is withheld, because the data does not bear it out."
 
 
 def conclude(
@@ -21,7 +21,7 @@ def conclude(
     if not reply.text:
         yield _reject_empty(reply, transcript, rules)
         return None
-    grounded = ground(reply.text, run.facts)
+    grounded = ground(reply.text, facts_of(run, transcript))
     may_have_missed_tools = run.model.negotiation.offer_tools_another_way()
     if grounded.problems and not rules.has_rejected_answer:
         rules.has_rejected_answer = True
@@ -45,9 +45,12 @@ def final_answer(
     if grounded.problems:
         answer = rows_alone(results, Status.UNVERIFIED)
         return replace(answer, warnings=(Caveat("unverified", _WITHHELD), *answer.warnings))
+    for result in grounded.computed:
+        results.add(result)
     if grounded.cells:
         answer = replace(resting_on(grounded.cells, grounded.text), unfilled=grounded.unfilled)
-        return answer if results.new() else answer.with_warnings(Caveat("earlier", _EARLIER))
+        is_new = len(results.new()) > len(grounded.computed)
+        return answer if is_new else answer.with_warnings(Caveat("earlier", _EARLIER))
     answer = rows_alone(results) if results.queries() else _without_data(transcript, rules)
     return replace(answer, text=grounded.text, unfilled=grounded.unfilled)
 

@@ -3,7 +3,7 @@
 from nlsql.agent.actions import act
 from nlsql.agent.answer import answer_after_error, conclude, final_answer, rows_alone, stopped
 from nlsql.agent.request import think
-from nlsql.agent.state import RunContext, StopRules, Transcript
+from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.errors import BudgetError, DatabaseError, ModelError
 from nlsql.events import Answer, Notice, Reporting
 from nlsql.grounding import ground
@@ -44,4 +44,5 @@ def wrap_up(
         reply = Reply("")
     if reply.calls or not reply.text:
         return stopped(rows_alone(run.workspace.results), reason)
-    return stopped(final_answer(ground(reply.text, run.facts), run, transcript, rules), reason)
+    grounded = ground(reply.text, facts_of(run, transcript))
+    return stopped(final_answer(grounded, run, transcript, rules), reason)

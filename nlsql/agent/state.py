@@ -47,19 +47,6 @@ class RunContext:
     def caller(self) -> Caller:
         return Caller(self.id, self.question, self.workspace.budget, self.variant)
 
-    @property
-    def facts(self) -> Facts:
-        workspace = self.workspace
-        return Facts(
-            workspace.results,
-            self.question,
-            self.today,
-            workspace.locale,
-            [database.schema for database in workspace.databases.values()],
-            self.history,
-            [text for texts in self.knowledge.values() for text in texts],
-        )
-
     def note_shown(self, quotations: Iterable[Quotation]) -> None:
         for reference, text in quotations:
             self.knowledge.setdefault(reference, set()).add(text)
@@ -84,6 +71,21 @@ class Transcript:
     def tell(self, name: str, **details: str) -> None:
         """Add a note for the model."""
         self.turns.append(UserMessage(note(name, **details)))
+
+
+def facts_of(run: RunContext, transcript: Transcript) -> Facts:
+    """Collect all that the run's answer may rest on."""
+    workspace = run.workspace
+    return Facts(
+        workspace.results,
+        run.question,
+        run.today,
+        workspace.locale,
+        {name: database.schema for name, database in workspace.databases.items()},
+        run.history,
+        [text for texts in run.knowledge.values() for text in texts],
+        "\n".join(prompt.context for prompt in transcript.prompts.values()),
+    )
 
 
 @dataclass

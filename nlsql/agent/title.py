@@ -1,19 +1,29 @@
-"""Ending a run with the title that the model gave its query."""
+"""Ending a run with the title that the model gave its query, before it saw any row."""
 
 from dataclasses import replace
 
 from nlsql.agent.answer import rows_of
-from nlsql.agent.state import RunContext
 from nlsql.core.results import Result
 from nlsql.events import Answer, resting_on
-from nlsql.grounding.citations import fill_citations
+from nlsql.grounding import ground
+from nlsql.grounding.facts import Facts
+from nlsql.grounding.titles import objections_to
 
 
-def titled_answer(title: str, result: Result, run: RunContext) -> Answer:
-    """Set a single value beside the title, or else the rows below it."""
-    if result.rows.count == 1 and len(result.rows.columns) == 1:
-        filled = fill_citations(f"{{{result.id}}}", run.workspace.results, run.workspace.locale)
-        if filled.cells:
-            unfilled = f"{title}: {{{result.id}}}" if filled.has_hidden else None
-            return replace(resting_on(filled.cells, f"{title}: {filled.text}"), unfilled=unfilled)
-    return replace(rows_of(result), text=title)
+def titled_answer(title: str, result: Result, facts: Facts) -> Answer | list[str]:
+    """Set a single value beside the title, or else the rows below it. Or say why not."""
+    if all(value is None for row in result.rows.values for value in row):
+        return [f"{result.id} has no {'values' if result.rows.values else 'rows'}."]
+    if result.rows.losses:
+        return [f"{result.id} is incomplete."]
+    title = " ".join(title.split()).rstrip(":：.。")
+    if objections := objections_to(title, result, facts):
+        return objections
+    if result.rows.count != 1 or len(result.rows.columns) != 1 or result.typed_columns():
+        return replace(rows_of(result), text=title)
+    grounded = ground(f"{title}: {{{result.id}}}", facts)
+    if grounded.problems:
+        return list(grounded.problems)
+    if not grounded.cells:
+        return replace(rows_of(result), text=title)
+    return replace(resting_on(grounded.cells, grounded.text), unfilled=grounded.unfilled)

@@ -15,6 +15,10 @@ Operation = Literal["+", "-", "*", "/", "other"]
 # These count and flag things (`THEN 1 ELSE 0`, `coalesce(x, 0)`); they assume nothing.
 NEUTRAL = frozenset({Decimal(0), Decimal(1)})
 HUNDRED = Decimal(100)
+# Of the calendar, the clock, the metric system and memory. They are facts, and not assumptions.
+_UNIT_FACTORS = frozenset(
+    map(Decimal, "7 12 24 52 60 100 365 365.25 1000 1024 1440 3600 86400 1e4 1e6 1e8 1e9".split())
+) | {Decimal(2**20), Decimal(2**30)}
 _FOLD = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
@@ -26,6 +30,8 @@ class Origin:
     assumed: frozenset[Decimal] = frozenset()
     """Constants that scale or shift the data."""
     scale: Scale = "unknown"
+    conversions: frozenset[Decimal] = frozenset()
+    """Those of the assumed constants that only change a unit, as 12 does from months to years."""
 
     def vouches_for(self, numbers: Iterable[Decimal]) -> bool:
         return self.from_data and not any(number.copy_abs() in self.typed for number in numbers)
@@ -49,6 +55,7 @@ def either(origins: Iterable[Origin], *, chosen_by_data: bool = False) -> Origin
         typed=typed - NEUTRAL if from_data else typed,
         assumed=frozenset(value for option in options for value in option.assumed),
         scale=scales.pop() if len(scales) == 1 else "unknown",
+        conversions=frozenset(value for option in options for value in option.conversions),
     )
 
 
@@ -59,6 +66,7 @@ def arithmetic(operation: Operation, left: Origin, right: Origin) -> Origin:
         return constant(Decimal(0))
     scale = _scale(operation, left, right)
     constants = (left.typed | right.typed) - NEUTRAL
+    factors = _UNIT_FACTORS if operation in ("*", "/") else frozenset()
     if scale == "percent":
         constants -= {HUNDRED}
     return Origin(
@@ -67,6 +75,7 @@ def arithmetic(operation: Operation, left: Origin, right: Origin) -> Origin:
         typed=constants - right.typed if operation == "/" else constants,
         assumed=left.assumed | right.assumed | constants,
         scale=scale,
+        conversions=left.conversions | right.conversions | (constants & factors),
     )
 
 

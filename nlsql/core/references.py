@@ -60,6 +60,19 @@ class Results:
 
     def cell(self, reference: str) -> Cell:
         """The cell named `r1`, `r1.total` or `r1[2].total`."""
+        result, row, column = self._read(reference)
+        return Cell(result, _find_row(result, row), _find_column(result, column))
+
+    def column(self, reference: str) -> list[Cell]:
+        """Every cell of the column named `r1.total`."""
+        result, _, name = self._read(reference)
+        _find_row(result, "1")
+        if result.rows.truncated:
+            raise ActionError(f"Not all rows of {result.id} were kept. Aggregate them in SQL.")
+        column = _find_column(result, name)
+        return [Cell(result, row, column) for row in range(len(result.rows.values))]
+
+    def _read(self, reference: str) -> tuple[Result, str | None, str | None]:
         match = _REFERENCE.fullmatch(reference.strip())
         if not match:
             raise ActionError(f"{reference} is not a cell. Write r1, r1.total or r1[2].total.")
@@ -67,8 +80,7 @@ class Results:
         if result_id not in self._by_id:
             known = ", ".join(self._by_id) or "none yet"
             raise ActionError(f"There is no result {result_id}. Results: {known}.")
-        result = self._by_id[result_id]
-        return Cell(result, _find_row(result, row), _find_column(result, column))
+        return self._by_id[result_id], row, column
 
 
 def _find_row(result: Result, number: str | None) -> int:

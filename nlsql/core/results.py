@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -10,19 +9,26 @@ from functools import cached_property
 
 from nlsql.core.origin import Origin
 from nlsql.core.queries import Query
+from nlsql.core.summary import Summary, summarise
 from nlsql.language.numbers import as_decimal, numbers_in
+from nlsql.language.tokens import count_tokens
 from nlsql.privacy.gate import Policy, kind_in, mask, policies_for, redact
 from nlsql.privacy.kinds import HIDDEN
 
-PREVIEW_ROWS = 20
+PREVIEW_ROWS = 100
 PREVIEW_CELL_CHARACTERS = 200
-PREVIEW_CHARACTERS = 4000
+_PREVIEW_TOKENS = 1800
+_CUT_ROWS = 20
+_SUMMARISED_COLUMNS = 5
+_TRACED_CHARACTERS = 4000
 UNCHECKED = "unchecked"
 """The kind of caveat for a check that could not be made. It is no sign of a mistake."""
 
 Row = tuple[object, ...]
 _LABEL_COLUMN = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone)$)|[a-z](?:Id|ID|Year|Code)$|(?:年份?|号)$"
+    r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone|postal|plz|cp|sku|ean|isbn|nr|jahr|año)$|"
+    r"(?:post(?:al)?|zip|bar|pin)code$|postleitzahl$|nummer$)|[a-z](?:Id|ID|Year|Code)$|"
+    r"(?:年份?|号|邮编|编码)$"
 )
 _DATA_TAG = re.compile(r"<(?=\s*/?\s*data\b|\|)", re.IGNORECASE)
 _NUMERAL = re.compile(r"-?\d{1,60}(?:\.\d{1,60})?")
@@ -72,12 +78,12 @@ class Rows:
 
     def redacted(self, limit: int) -> "Rows":
         """Return the first rows with hidden values masked, for the model and the log."""
-        values = tuple(
-            tuple(self._masked(row, column) for column in range(len(row)))
-            for row in self.values[:limit]
-        )
+        values = tuple(map(self.redacted_row, range(min(limit, len(self.values)))))
         is_cut = self.truncated or len(values) < len(self.values)
         return Rows(self.redacted_columns, values, is_cut, self.losses, self.count)
+
+    def redacted_row(self, row: int) -> Row:
+        return tuple(self._masked(self.values[row], column) for column in range(len(self.columns)))
 
     @property
     def count(self) -> int | None:
@@ -128,17 +134,47 @@ class Result:
 
     @cached_property
     def _preview(self) -> Rows:
+        """All of the rows if they fit, or else a few, since part of a list tells little."""
+        may_fit = not self.rows.truncated and len(self.rows.values) <= PREVIEW_ROWS
         shown: list[Row] = []
-        characters = 0
-        display = None if self.rows.hidden else self.display
-        for row in self.rows.redacted(PREVIEW_ROWS).values:
-            cells = tuple(_clip(display or cell_text(value)) for value in row)
-            characters += sum(map(len, cells))
-            if shown and characters > PREVIEW_CHARACTERS:
+        tokens = 0
+        for row in range(min(len(self.rows.values), PREVIEW_ROWS if may_fit else _CUT_ROWS)):
+            cells = self.shown_row(row)
+            tokens += count_tokens(" | ".join(cells))
+            if shown and tokens > _PREVIEW_TOKENS:
+                del shown[_CUT_ROWS:]
                 break
             shown.append(cells)
         is_cut = self.rows.truncated or len(shown) < len(self.rows.values)
         return Rows(self.rows.redacted_columns, tuple(shown), truncated=is_cut)
+
+    def shown_row(self, row: int) -> tuple[str, ...]:
+        display = None if self.rows.hidden else self.display
+        return tuple(_clip(display or cell_text(value)) for value in self.rows.redacted_row(row))
+
+    @cached_property
+    def summaries(self) -> dict[int, Summary]:
+        """What the model is told of each visible column, if the preview is cut and all is kept."""
+        preview, rows = self.preview(), self.rows
+        if rows.truncated or not preview.truncated:
+            return {}
+        found = {}
+        for index, column in enumerate(zip(*rows.values, strict=True)):
+            summary = summarise(column)
+            seen = (*range(len(preview.values)), *summary.extremes, *summary.categories)
+            is_amount = summary.total is not None and not is_label_name(rows.columns[index])
+            if (is_amount or summary.categories) and not any(
+                rows.is_hidden(row, index) for row in seen
+            ):
+                found[index] = summary
+        return found
+
+    @property
+    def shown_rows(self) -> list[int]:
+        """The rows that the model sees: those of the preview, and then the extremes."""
+        extremes = [row for summary in self.summaries.values() for row in summary.extremes]
+        ends = sorted(set(extremes[: 2 * _SUMMARISED_COLUMNS]))
+        return list(dict.fromkeys([*range(len(self.preview().values)), *ends]))
 
     def typed_columns(self) -> list[str]:
         """The columns that show a number which the model wrote, and the data did not give."""
@@ -152,7 +188,7 @@ class Result:
         return (cell for cell in self.previewed_cells() if not cell.is_hidden)
 
     def previewed_cells(self) -> Iterator["Cell"]:
-        for row in range(len(self.preview().values)):
+        for row in self.shown_rows:
             for column in range(len(self.rows.columns)):
                 yield Cell(self, row, column)
 
@@ -162,6 +198,13 @@ class Cell:
     result: Result
     row: int
     column: int
+
+    def __eq__(self, other: object) -> bool:
+        is_in_the_same = isinstance(other, Cell) and other.result is self.result
+        return is_in_the_same and hash(other) == hash(self)
+
+    def __hash__(self) -> int:
+        return self.row << 20 | self.column
 
     @property
     def value(self) -> object:
@@ -188,6 +231,12 @@ class Cell:
         return f"{self.result.id}{row}.{self.name}"
 
     @property
+    def expression(self) -> str:
+        """Its reference, or the arithmetic that gave it."""
+        arguments = self.result.arguments
+        return str(arguments.get("expression") or arguments.get("value") or self.reference)
+
+    @property
     def origin(self) -> Origin:
         return self.result.origins[self.column]
 
@@ -196,7 +245,7 @@ class Cell:
         """Whether it is data, and not a constant that the model wrote into its own query."""
         if (number := as_decimal(self.value)) is not None:
             return self.origin.vouches_for([number])
-        return self.origin.vouches_for(numbers_in(cell_text(self.value)[:PREVIEW_CHARACTERS]))
+        return self.origin.vouches_for(numbers_in(cell_text(self.value)[:_TRACED_CHARACTERS]))
 
 
 def cell_text(value: object) -> str:
@@ -209,22 +258,6 @@ def cell_text(value: object) -> str:
     if isinstance(value, bool | list | dict):
         return json.dumps(value, ensure_ascii=False, default=cell_text)
     return str(value)
-
-
-def are_from_one_query(cells: Sequence[Cell]) -> bool:
-    return len({cell.result.id for cell in cells}) == 1 and bool(cells[0].result.query)
-
-
-def rows_behind(cells: Sequence[Cell]) -> Rows:
-    """Return the rows of the cells' one query, or else one row of their values."""
-    if are_from_one_query(cells):
-        return cells[0].result.rows
-    distinct = list({cell.reference: cell for cell in cells}.values())
-    uses = Counter(cell.name for cell in distinct)
-    names = tuple(cell.name if uses[cell.name] == 1 else cell.reference for cell in distinct)
-    hidden = frozenset(index for index, cell in enumerate(distinct) if cell.is_hidden)
-    screened = (Policy(is_exempt=True),) * len(distinct)
-    return Rows(names, (tuple(cell.value for cell in distinct),), hidden=hidden, policies=screened)
 
 
 def is_label_name(column: str) -> bool:

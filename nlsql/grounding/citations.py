@@ -1,59 +1,82 @@
-"""Filling in the cells that an answer cites."""
+"""Filling in the cells and the expressions that an answer cites."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import cast
 
 from nlsql.core.references import Results
-from nlsql.core.results import Cell, cell_text, is_label_name
+from nlsql.core.results import Cell, Result, cell_text, is_label_name
 from nlsql.errors import ActionError
-from nlsql.language.figures import CHECKED, CURRENCY_SIGNS, PERCENT, scale_after
-from nlsql.language.numbers import as_decimal, decimals_of, format_number, numbers_in
+from nlsql.grounding.facts import Facts
+from nlsql.language.figures import CURRENCY_SIGNS, figure_at
+from nlsql.language.numbers import Style, as_decimal, decimals_of, format_number, numbers_in
 from nlsql.privacy.kinds import find_marker
+from nlsql.tools.arithmetic import evaluate
+from nlsql.tools.format_number import formatted
 
 _MAX_CITED_CHARACTERS = 2000
-_CITATION = re.compile(r"\{+\s*(r\d[^{}]*|[^\W\d][\w.\[\]()*]*)\s*\}+")
+_CITATION = re.compile(r"\{+\s*([^{}]*?\br\d[^{}]*|[^\W\d][\w.\[\]()*]*)\s*\}+")
+_STYLED = re.compile(
+    r"(?P<value>.+):\s*(?P<style>number|percent|currency|compact)"
+    r"(?:[\s,:]+(?:(?P<currency>[A-Za-z]{3})|(?P<decimals>\d)))*\s*",
+    re.DOTALL,
+)
 _WITHOUT_BRACES = re.compile(r"\br\d+(?:\[\d+\]|\.[^\W\d]\w*)")
+_STYLES = "A style after a colon is percent, currency EUR, compact or number, then any decimals."
 
 
-@dataclass(frozen=True)
+@dataclass
 class Filled:
-    text: str
-    unchecked: str
-    """The text with a mark in place of each cell that comes from the data."""
-    cells: tuple[Cell, ...]
-    problems: tuple[str, ...]
-    has_hidden: bool
+    text: str = ""
+    cells: dict[tuple[int, int], Cell] = field(default_factory=dict)
+    """By their start and end in the text."""
+    computed: list[Result] = field(default_factory=list)
+    """The results of its expressions, numbered after the run's."""
+    problems: list[str] = field(default_factory=list)
 
 
-def fill_citations(draft: str, results: Results, locale: str) -> Filled:
-    first, *rest = _CITATION.split(draft)
-    text = unchecked = first
-    cells, problems, has_hidden = [], [], False
-    for reference, after in zip(rest[::2], rest[1::2], strict=True):
+def fill_citations(draft: str, facts: Facts) -> Filled:
+    pieces, results = _CITATION.split(draft), facts.results.branch(facts.results)
+    filled = Filled(pieces[0])
+    for citation, after in zip(pieces[1::2], pieces[2::2], strict=True):
         try:
-            cell = results.cell(reference)
-            _check_setting(cell, text, after)
+            cell = _cell(citation.strip(), results, facts.locale)
+            _check_setting(cell, filled.text, after)
+            shown = _show(cell, facts, filled.text, after)
+            filled.cells[len(filled.text), len(filled.text) + len(shown)] = cell
+            filled.text += shown
         except ActionError as error:
-            problems.append(str(error))
-            unchecked += CHECKED + after
-            continue
-        shown = _without_doubled_signs(_show(cell, locale, text), text, after)
-        text += shown + after
-        has_hidden |= cell.is_hidden
-        # A constant from the model's own query is checked as if the model had typed it here.
-        unchecked += (CHECKED if cell.is_evidence or cell.is_hidden else shown) + after
-        if cell.is_evidence:
-            cells.append(cell)
-    problems += [f"Put braces around {name}." for name in _WITHOUT_BRACES.findall(unchecked)]
+            filled.problems.append(str(error))
+        filled.text += after
+    filled.computed = results.new()
+    bare = _WITHOUT_BRACES.findall(re.sub("`[^`]*`", "", " ".join(pieces[::2])))
+    filled.problems += [f"Put braces around {name}." for name in bare]
     if marker := find_marker(draft):
-        problems.append(f"Cite the cell in place of {marker}, and the user sees its value.")
-    return Filled(text, unchecked, tuple(cells), tuple(problems), has_hidden)
+        filled.problems.append(f"Cite the cell in place of {marker}, and the user sees its value.")
+    return filled
+
+
+def _cell(citation: str, results: Results, locale: str) -> Cell:
+    if styled := _STYLED.fullmatch(citation):
+        style, decimals = cast(Style, styled["style"]), styled["decimals"]
+        places = int(decimals) if decimals else None
+        result = formatted(styled["value"], results, locale, style, places, styled["currency"])
+        return Cell(results.add(result), 0, 0)
+    try:
+        return results.cell(citation)
+    except ActionError:
+        if re.fullmatch(r"[\w.\[\] ]+", citation):
+            raise
+        if ":" in citation:
+            raise ActionError(f"{{{citation}}} cannot be read. {_STYLES}") from None
+    result = evaluate(citation, results).as_result(results.next_id, expression=citation)
+    return Cell(results.add(result), 0, 0)
 
 
 def _check_setting(cell: Cell, before: str, after: str) -> None:
-    """Raise ActionError if the words around a true cell make a false figure of it."""
-    name, display = f"{cell.result.id}.{cell.name}", cell.result.display or ""
+    """Raise ActionError if the signs around a true cell make a false figure of it."""
+    name, display = cell.expression, cell.result.display or ""
     if cell.value is None:
         raise ActionError(f"{name} is NULL. Say in words that there is no value.")
     if cell.is_hidden and not cell.is_evidence and numbers_in(cell_text(cell.value)):
@@ -61,37 +84,38 @@ def _check_setting(cell: Cell, before: str, after: str) -> None:
         raise ActionError(f"{name} may hold a number that you wrote, so it cannot be cited.")
     if cell.number is None:
         return
-    if PERCENT.match(after) and "%" not in display and cell.origin.scale in ("fraction", "count"):
+    suffix = figure_at(after, 0, 0, ())
+    if suffix.is_percent and "%" not in display and cell.origin.scale in ("fraction", "count"):
         raise ActionError(
-            f"{name} is a {cell.origin.scale}, not a percentage. "
-            "Use format_number with style percent, or multiply the ratio by 100."
+            f"{name} is a {cell.origin.scale}, not a percentage. Cite a ratio as {{…:percent}}."
         )
-    scale = scale_after(after)
-    if before[-1:].isdigit() or after[:1].isdigit() or scale not in {1, *cell.origin.assumed}:
+    if (
+        before[-1:].isdigit()
+        or after[:1].isdigit()
+        or suffix.scale not in {1, *cell.origin.assumed}
+    ):
         raise ActionError(f"{name} is filled in whole. Add no digits or magnitude to it.")
 
 
-def _show(cell: Cell, locale: str, before: str) -> str:
-    number = as_decimal(cell.value)
-    if cell.result.display or number is None or _is_label(cell, number):
-        text = cell.result.display or cell_text(cell.value)
-        return text if len(text) <= _MAX_CITED_CHARACTERS else f"{text[:_MAX_CITED_CHARACTERS]}…"
-    is_money = before.endswith(tuple(CURRENCY_SIGNS)) and decimals_of(number) and abs(number) >= 1
-    return format_number(number, locale, decimals=2 if is_money else None)
+def _show(cell: Cell, facts: Facts, before: str, after: str) -> str:
+    number, has_sign = as_decimal(cell.value), before.endswith(tuple(CURRENCY_SIGNS))
+    if number is not None and not cell.result.display and not _is_label(cell, number, facts):
+        is_money = has_sign and decimals_of(number) and abs(number) >= 1
+        return format_number(number, facts.locale, decimals=2 if is_money else None)
+    text = cell.result.display or cell_text(cell.value)
+    if text.endswith("%") and figure_at(after, 0, 0, ()).is_percent:
+        text = text[:-1].rstrip()
+    text = text.removeprefix(before[-1]) if has_sign else text
+    return text if len(text) <= _MAX_CITED_CHARACTERS else f"{text[:_MAX_CITED_CHARACTERS]}…"
 
 
-def _is_label(cell: Cell, number: Decimal) -> bool:
+def _is_label(cell: Cell, number: Decimal, facts: Facts) -> bool:
     """Whether it is a year or an identifier, which takes no thousands separator."""
-    if decimals_of(number) or cell.origin.scale == "count":
+    if decimals_of(number) or cell.origin.scale == "count" or not cell.result.query:
         return False
-    is_year = isinstance(cell.value, int) and 1900 <= number <= 2100
+    meaning = facts.meaning(cell.result, cell.column)
+    is_stored = not set(meaning.functions) - {"min", "max"}
+    is_year = isinstance(cell.value, int) and 1900 <= number <= 2100 and is_stored
     is_an_identifier = cell.is_hidden and cell.column not in cell.result.rows.hidden
-    return is_year or is_an_identifier or is_label_name(cell.name)
-
-
-def _without_doubled_signs(shown: str, before: str, after: str) -> str:
-    if shown.endswith("%") and PERCENT.match(after):
-        shown = shown[:-1].rstrip()
-    if before.endswith(tuple(CURRENCY_SIGNS)):
-        shown = shown.removeprefix(before[-1])
-    return shown
+    names = [cell.name, *(meaning.sources if is_stored else ())]
+    return is_year or is_an_identifier or meaning.is_key or any(map(is_label_name, names))

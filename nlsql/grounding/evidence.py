@@ -1,210 +1,170 @@
-"""Everything that a run has shown the model, arranged for checking an answer against it."""
+"""Reading the rows that the model has seen as quantities, each with its measure and its labels."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property
 
-from nlsql.core.queries import Filters
-from nlsql.core.results import PREVIEW_CELL_CHARACTERS, Cell, Result, cell_text
-from nlsql.core.schema import Schema, Table
+from nlsql.core.results import Cell, Result, cell_text, is_label_name
 from nlsql.grounding.facts import Facts
-from nlsql.language.figures import CHECKED, CURRENCY_SIGNS, Figure, find_figures
-from nlsql.language.numbers import numbers_in
-from nlsql.language.periods import usual_periods
-from nlsql.language.words import terms_of
+from nlsql.grounding.quantities import MEASURE, Context, Quantity, compare, total_of
+from nlsql.language.dates import Span, as_span, period_of, together
+from nlsql.language.figures import number_in
+from nlsql.language.vocabulary import PERCENT, unit_in, vocabulary_of
+from nlsql.language.words import split_name, terms_of
+from nlsql.sql.meaning import TIME, Labels
 
-_MONEY = f"[{CURRENCY_SIGNS}]?"
-_FORMATTED_NUMBER = re.compile(rf"\s*[-+]?{_MONEY}\d{{1,3}}(?:,?\d{{3}})*(?:\.\d+)?\s?%?\s*")
-_ROUGHLY = re.compile(
-    r"(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|close to|some|just under|etwa|rund|"
-    rf"environ|cerca de|unos|aproximadamente)|[~≈约近]|大概)[为是有]?\s*{_MONEY}\Z",
-    re.IGNORECASE,
-)
-_ROUGHLY_AFTER = re.compile(r"\s?[万亿]?\w?左右")
-_MORE_THAN = re.compile(rf"(?:\b(?:over|more than|above|at least)|超过|逾)\s*{_MONEY}\Z", re.I)
-_RISE = re.compile(
-    rf"(?:\b(?:grew|grown|rose|risen|increased|up)(?: by)?|涨|增长|增加|上升)了?\s*{_MONEY}\Z", re.I
-)
-_SCHEMA_NOUN = re.compile(
-    r"\s*(?:\w+ )?(?:tables|views|columns)\b|\s*[张个](?:数据)?[表视列字]", re.I
-)
+_GENERIC = frozenset(terms_of("total sum count number num value n id avg average min max pct"))
+_MAX_OPERANDS = 200
 
 
-@dataclass(frozen=True)
 class Evidence:
-    cells: Sequence[tuple[Decimal, Cell]]
-    """The numbers read from the data that the model has seen, likeliest first."""
-    row_counts: frozenset[int]
-    rows_listed: int
-    """The most rows that any result has, so the highest place in an order."""
-    schema_counts: frozenset[int]
-    names: Sequence[str]
-    """Texts that hold digits, from the data, the schema and the queries' filters."""
-    question: Sequence[Figure]
-    filters: Filters
-    assumed: frozenset[Decimal]
-    dated: str
-    """All the text in which a date may have been given."""
-    written: Sequence[Figure]
-    """The figures in the user's definitions and documents."""
+    def __init__(self, facts: Facts, cited: Iterable[Cell]) -> None:
+        self.facts = facts
+        self.cells: dict[Cell, Quantity] = {}
+        self.labels: dict[Cell, Labels] = {}
+        """Of the cells that are labels."""
+        self.names: dict[str, Context] = defaultdict(lambda: defaultdict(set))
+        """What each visible text stands for."""
+        self.terms: dict[str, dict[str, bool]] = defaultdict(dict)
+        """The measures that each word stands for, and whether it is in their own names."""
+        rows, shown = defaultdict(set), {result.id for result in facts.results.shown()}
+        for cell in _stored_cells(cited):
+            rows[cell.result.id].add(cell.row)
+        self.results = [own for own in facts.results if own.query and own.id in {*shown, *rows}]
+        for result in reversed(self.results):
+            self._add(result, sorted({*result.shown_rows, *rows[result.id]}))
 
-    def is_quoted(self, figure: Figure) -> bool:
-        """Whether the user's knowledge has the figure, with the same word beside it.
+    @cached_property
+    def visible(self) -> list[Quantity]:
+        """Those that the model has seen, with its calculations."""
+        calculated = (Cell(own, 0, 0) for own in self.facts.results.shown() if not own.query)
+        found = [*self.cells.values(), *filter(None, map(self.quantity_of, calculated))]
+        return [one for one in found if not one.cell.is_hidden]
 
-        A target of 9,000 is no evidence of sales of 9,000.
-        """
-        return any(
-            figure.values == quoted.values and _beside(figure) & _beside(quoted)
-            for quoted in self.written
+    def quantity_of(self, cell: Cell) -> Quantity | None:
+        """Return a cell's quantity. That of a calculation has the labels of its operands."""
+        if cell.result.query or cell.number is None:
+            return self.cells.get(cell)
+        operands = dict.fromkeys(cell.result.operands[:_MAX_OPERANDS])
+        if not (parts := list(filter(None, map(self.quantity_of, operands)))):
+            return None
+        made, expression = parts[0], cell.expression
+        if len(parts) == 2 and not re.search(r"\+|sum|avg", expression):
+            made = next(compare(parts[1], parts[0], ["difference"]))
+            made = made if "-" in expression else replace(made, trend=None)
+        elif len(parts) > 1:
+            made = replace(next(total_of(parts)), kind="total")
+        unit = None if re.search("[*/]", expression) else made.unit
+        unit = PERCENT if cell.origin.scale == "percent" else unit
+        return replace(made, value=cell.number, cell=cell, unit=unit)
+
+    def _add(self, result: Result, rows: Sequence[int]) -> None:
+        table = [[Cell(result, row, at) for row in rows] for at in range(len(result.rows.columns))]
+        named = [column for column in table if column and self._is_label(column)]
+        # Whole numbers that repeat, such as bedrooms, are labels if the rows need them to differ.
+        for column in table if named else ():
+            keys = {tuple(cell.value for cell in row) for row in zip(*named, strict=True)}
+            values = {cell.value for cell in column}
+            if len(keys) < len(rows) >= 2 * len(values) and all(type(own) is int for own in values):
+                named += [column] if column not in named else []
+        by_row = [self._labels_of([column[at] for column in named]) for at in range(len(rows))]
+        for column, summary in result.summaries.items():
+            self._labels_of([Cell(result, row, column) for row in summary.categories])
+        names = list(dict.fromkeys(name for labels in by_row for name in labels))
+        unique = [name for name in names if len({own.get(name) for own in by_row}) == len(rows)]
+        axes = {*(unique[:1] or names or [result.id])} if result.rows.count != 1 else set()
+        for column in (column for column in table if column and column not in named):
+            kind = self._describe(column[0], names)
+            kind = replace(kind, axes=kind.axes | axes)
+            for cell, labels in zip(column, by_row, strict=True):
+                if (number := _number(cell)) is not None and cell.is_evidence:
+                    codes = (
+                        unit_in(own)
+                        for own in labels.values()
+                        if isinstance(own, str) and len(own) == 3
+                    )
+                    unit = kind.unit or next((own for own in codes if own and own.currencies), None)
+                    own = kind.labels | (labels or dict.fromkeys(axes, str(cell.row)))
+                    trend = None if kind.trend is None else int(number.compare(0))
+                    self.cells[cell] = replace(
+                        kind, value=number, cell=cell, labels=own, unit=unit, trend=trend
+                    )
+
+    def _is_label(self, column: Sequence[Cell]) -> bool:
+        cell = next((cell for cell in column if cell.value is not None), column[0])
+        meaning = self.facts.meaning(cell.result, cell.column)
+        is_period = "count" not in meaning.functions and period_of(cell.name, cell.value)
+        return (
+            _number(cell) is None or meaning.is_key or is_label_name(cell.name) or bool(is_period)
         )
 
-    def cell_for(self, figure: Figure) -> Cell | None:
-        return next((cell for number, cell in self.cells if _matches(figure, number, cell)), None)
+    def _labels_of(self, cells: Iterable[Cell]) -> Labels:
+        labels: Labels = {}
+        periods = []
+        for cell in (cell for cell in cells if cell.value is not None):
+            text = cell_text(cell.value)[:200]
+            if period := period_of(cell.name, cell.value):
+                self.labels[cell] = {TIME: period}
+                periods.append(period)
+                continue
+            labels |= self.labels.setdefault(cell, {cell.name.casefold(): text.casefold()})
+            if not cell.is_hidden and (cell.is_evidence or not re.search(r"\d", text)):
+                self.names[text][cell.name.casefold()].add(text.casefold())
+        return labels | ({TIME: span} if (span := together(periods)) else {})
 
-    def is_count(self, figure: Figure) -> bool:
-        if figure.is_percent or figure.before.endswith(tuple(CURRENCY_SIGNS)):
-            return False
-        counts = self.schema_counts if _SCHEMA_NOUN.match(figure.after) else frozenset()
-        return bool(figure.values & (self.row_counts | counts))
-
-    def mask_names(self, text: str) -> str:
-        folded = text.casefold()
-        present = (name for name in self.names if name.casefold() in folded)
-        for name in sorted(present, key=len, reverse=True):
-            text = re.sub(rf"(?<!\d){re.escape(name)}(?![.,]?\d)", CHECKED, text, flags=re.I)
-        return text
-
-
-def gather(facts: Facts, cited: Sequence[Cell]) -> Evidence:
-    results = facts.results
-    cited_ids = {cell.result.id for cell in cited}
-    shown = sorted(results.shown(), key=lambda result: result.id in cited_ids)[::-1]
-    cells = [cell for result in shown for cell in result.visible_cells() if cell.is_evidence]
-    texts = [_text(cell) for cell in cells if _number(cell) is None or cell.result.display]
-    schemas = [_counts_and_names(schema) for schema in facts.schemas]
-    periods = usual_periods(facts.today)
-    filters = _merge_filters(list(results), [period.name for period in periods])
-    read = [result for result in results if result.query and result.query.reads_data]
-    counted = read if results.queries() else []
-    asked = "\n".join([*facts.history.questions, facts.question])
-    seen = [cell for cell in cited if not cell.is_hidden]
-    written = ".\n".join(facts.knowledge)
-    bounds = [str(day) for period in periods for day in (period.start, period.end)]
-    return Evidence(
-        cells=[(number, cell) for cell in cells if (number := _number(cell)) is not None],
-        row_counts=frozenset(
-            result.rows.count for result in counted if result.rows.count is not None
-        ),
-        rows_listed=max((len(result.rows.values) for result in read), default=0),
-        schema_counts=frozenset().union(*(counts for counts, _ in schemas)),
-        names=[text for text in {*texts, *filters.texts} if _is_name(text)]
-        + [name for _, names in schemas for name in names]
-        + [cell.result.display for cell in cells if cell.result.display and _has_unit(cell)],
-        question=find_figures(asked, facts.locale),
-        filters=filters,
-        assumed=frozenset(
-            value for result in results for origin in result.origins for value in origin.assumed
-        ),
-        dated="\n".join(
-            [
-                asked,
-                str(facts.today),
-                *bounds,
-                *filters.texts,
-                *map(_text, [*cells, *seen]),
-                written,
-            ]
-        ),
-        written=find_figures(written, facts.locale),
-    )
+    def _describe(self, cell: Cell, row_dimensions: Sequence[str]) -> Quantity:
+        """Return what a column's cells share. `may` and `june` have one measure, and two labels."""
+        meaning = self.facts.meaning(cell.result, cell.column)
+        words = re.sub(r"\b([qh]) (\d)\b", r"\1\2", " ".join(split_name(cell.name))).split()
+        labels = {name: own for name, own in meaning.labels.items() if name not in row_dimensions}
+        dated: dict[str, Span] = {word: span for word in words if (span := as_span(word))}
+        if not any(meaning.cases) and (period := together(dated.values())):
+            labels[TIME] = period
+        texts = [own for own in labels.values() if isinstance(own, str)]
+        terms = set(terms_of(cell.name)) - set(terms_of(" ".join([*dated, *texts])))
+        is_pivoted = labels and len(list(filter(None, meaning.cases))) == 1
+        measure = (
+            f"{meaning.functions}{meaning.sources}"
+            if is_pivoted or not terms - _GENERIC
+            else " ".join(sorted(terms))
+        )
+        for term in {*terms_of(" ".join(meaning.sources)), *terms} - _GENERIC:
+            self.terms[term][measure] = (
+                self.terms[term].get(measure) or term in terms or not terms - _GENERIC
+            )
+        for name, label in labels.items():
+            if isinstance(label, str):
+                self.names[label][name].add(label)
+        is_as_stored = not (cell.origin.assumed or {"div", "count"} & set(meaning.functions))
+        units = map(unit_in, [cell.name, *(meaning.sources if is_as_stored else ())])
+        unit = PERCENT if cell.origin.scale == "percent" else next(filter(None, units), None)
+        kinds = {term.kind for term in vocabulary_of("en").find(" ".join(words))}
+        is_ratio = (
+            "derived" in kinds
+            or unit == PERCENT
+            or bool({"avg", "div", "max", "min"} & {*meaning.functions, *words})
+        )
+        trend = 0 if kinds & {"change", "rise"} else None
+        return Quantity(
+            Decimal(0),
+            cell,
+            labels | {MEASURE: measure},
+            frozenset({*labels, MEASURE}),
+            unit,
+            is_ratio,
+            trend=trend,
+        )
 
 
-def _beside(figure: Figure) -> set[str]:
-    before, after = re.split(r"[.;\n]\s", figure.before)[-1], re.split(r"[.;\n]\s", figure.after)[0]
-    return {*terms_of(before)[-2:], *terms_of(after)[:1]}
-
-
-def _matches(figure: Figure, number: Decimal, cell: Cell) -> bool:
-    """Whether the figure is the cell's number, at the precision to which it is written."""
-    sign = figure.sign or ("+" if _RISE.search(figure.before) else None)
-    if (sign == "-" and number > 0) or (sign == "+" and number < 0):
-        return False
-    scale, size = cell.origin.scale, abs(number)
-    sizes = [size / figure.scale]
-    if figure.scale in cell.origin.assumed:
-        sizes.append(size)
-    if figure.is_percent:
-        sizes = [size] if scale in ("percent", "unknown") else []
-        if scale in ("fraction", "unknown") and not _is_whole(number):
-            sizes.append(size * 100)
-    is_rough = _ROUGHLY.search(figure.before) or _ROUGHLY_AFTER.match(figure.after)
-    is_floor = _MORE_THAN.search(figure.before)
-    for reading in figure.readings:
-        # Trailing zeros are exact digits, unless the wording says that they are not.
-        step = _last_place(reading.normalize() if is_rough and reading else reading)
-        if any(abs(size - reading) <= step / 2 for size in sizes):
-            return True
-        if is_floor and any(
-            0 <= size - reading < _last_place(reading.normalize()) for size in sizes
-        ):
-            return True
-    return False
-
-
-def _last_place(number: Decimal) -> Decimal:
-    return Decimal(1).scaleb(int(number.as_tuple().exponent))
-
-
-def _is_whole(number: Decimal) -> bool:
-    """Whether it is a count and no ratio: 12 is not 1,200%, though 1 may well be 100%."""
-    return abs(number) > 1 and number == number.to_integral_value()
+def _stored_cells(cells: Iterable[Cell]) -> Iterator[Cell]:
+    for cell in cells:
+        yield from (
+            [cell] if cell.result.query else _stored_cells(cell.result.operands[:_MAX_OPERANDS])
+        )
 
 
 def _number(cell: Cell) -> Decimal | None:
-    if isinstance(cell.value, str) and _FORMATTED_NUMBER.fullmatch(cell.value[:100]):
-        return numbers_in(cell.value)[0] * (-1 if "-" in cell.value else 1)
-    return cell.number
-
-
-def _text(cell: Cell) -> str:
-    return cell_text(cell.value)[:PREVIEW_CELL_CHARACTERS]
-
-
-def _has_unit(cell: Cell) -> bool:
-    """Whether a formatting ends in a locale's own word for a magnitude, as in 1,2 mln."""
-    return (cell.result.display or "").rstrip(".")[-1:].isalpha()
-
-
-def _is_name(text: str) -> bool:
-    return bool(re.search(r"\d", text)) and not _FORMATTED_NUMBER.fullmatch(text.strip("%"))
-
-
-@lru_cache(maxsize=8)
-def _counts_and_names(schema: Schema) -> tuple[frozenset[int], list[str]]:
-    """Return the schema's counts of tables and columns, and its names with digits in them."""
-    return _count_schema(schema.tables), list(filter(_is_name, set(_schema_texts(schema.tables))))
-
-
-def _schema_texts(tables: Sequence[Table]) -> Iterable[str]:
-    for table in tables:
-        yield from (table.name, table.comment or "")
-        for column in table.columns:
-            yield from (column.name, column.comment or "")
-
-
-def _count_schema(tables: Sequence[Table]) -> frozenset[int]:
-    stored = sum(table.kind == "table" for table in tables)
-    widths = (len(table.columns) for table in tables)
-    return frozenset({len(tables), stored, len(tables) - stored, *widths})
-
-
-def _merge_filters(queries: Sequence[Result], periods: Sequence[str]) -> Filters:
-    used = [result.query.filters for result in queries if result.query]
-    offered = numbers_in(" ".join(periods))
-    return Filters(
-        frozenset(offered).union(*(filters.numbers for filters in used)),
-        frozenset(text for filters in used for text in filters.texts),
-        frozenset(pair for filters in used for pair in filters.equalities),
-    )
+    return number_in(cell.value) if isinstance(cell.value, str) else cell.number

@@ -1,12 +1,14 @@
 """All that an answer may rest on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
 from nlsql.core.references import Results
+from nlsql.core.results import Result
 from nlsql.core.schema import Schema
 from nlsql.history import History
+from nlsql.sql.meaning import Meaning, meanings_of
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,18 @@ class Facts:
     question: str
     today: date
     locale: str
-    schemas: Sequence[Schema] = ()
+    schemas: Mapping[str, Schema] = field(default_factory=dict)
     history: History = field(default_factory=History)
     knowledge: Sequence[str] = ()
     """The definitions and passages that the model was shown."""
+    briefing: str = ""
+    """What it was told of the calendar and the tables."""
+
+    def meaning(self, result: Result, column: int) -> Meaning:
+        if not (result.query and (schema := self.schemas.get(result.query.database))):
+            return Meaning()
+        return meanings_of(result.query.sql, schema, result.rows.columns)[column]
+
+    @property
+    def asked(self) -> str:
+        return "\n".join([*self.history.questions, self.question])

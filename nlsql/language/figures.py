@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from babel.numbers import get_decimal_symbol
+from nlsql.language.words import terms_of
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -41,18 +41,20 @@ _CHINESE_NUMBER = re.compile(
 CHECKED = "\ufffc"
 """Stands in a text for something that has been checked already."""
 CURRENCY_SIGNS = "$€£¥￥₹₩"
-PERCENT = re.compile(
-    r"\s?(?:[%％]|per ?cent(?!ile)|pp\b|prozent|por ?cien?to|por cento|pour ?cent|个百分点)", re.I
+_PERCENT = re.compile(
+    r"\s?(?:[%％]|per ?cent(?!ile)|pp\b|prozent|por ?cien?to|por cento|pour ?cent|个百分点|ポイント|"
+    r"puntos porcentuales|points? de pourcentage)",
+    re.I,
 )
-_CONTEXT_CHARACTERS = 60
 _SCALES = {
     r"\s?万亿|\s?trillions?\b|t(?:n)?(?![a-z])": 10**12,
-    r"\s?(?:billions?|bn|mrd|milliarden?|milliards?)\b|b(?![a-z])": 10**9,
+    r"\s?mrd\.|\s?(?:billions?|bn|mrd|milliarden?|milliards?)\b|b(?![a-z])": 10**9,
     r"\s?[亿億]": 10**8,
     r"\s?千万": 10**7,
-    r"\s?百万|\s?(?:million(?:s|en)?|millones|millón|milhões|mio|mn)\b|m(?![a-z])": 10**6,
+    r"\s?百万|\s?mio\.|\s?(?:million(?:s|en)?|millones|millón|milhões|mio|mn)\b|m(?![a-z])| (?-i:M)\b": 10
+    ** 6,
     r"\s?[万萬]": 10**4,
-    r"\s?千(?![克米瓦])|\s?(?:thousands?|tausend|tsd|mil)\b|k(?![a-z])": 10**3,
+    r"\s?千(?![克米瓦])|\s?tsd\.|\s?(?:thousands?|tausend|tsd|mil)\b|k(?![a-z])| k\b": 10**3,
 }
 _DIGITS = r"\d+(?:[.,'’\u00a0\u202f]\d+|{})*(?:[eE][-+]?\d{{1,3}}\b)?|(?<![\w.])\.\d+"
 _GROUP = r"['’ \u00a0\u202f]"
@@ -60,10 +62,18 @@ _WITH_POINT = re.compile(
     rf"(?:\d{{1,3}}(?:,\d\d)*(?:(?:,|{_GROUP})\d{{3}})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?"
 )
 _WITH_COMMA = re.compile(rf"(?:\d{{1,3}}(?:(?:\.|{_GROUP})\d{{3}})+|\d+)(?:,\d+)?")
-_WRITES_POINTS = re.compile(
-    r"\b(?:the|is|are|were|has|have|had|with|and|by|of|yes|sales|total:)\b|[\u3040-\u9fff]", re.I
+_SCALE = re.compile("|".join(f"({words})" for words in _SCALES), re.IGNORECASE)
+_FORMATTED = re.compile(
+    rf"\s*[-+]?[{CURRENCY_SIGNS}]?(?P<digits>\d{{1,3}}(?:,?\d{{3}}){{0,20}}(?:\.\d{{1,60}})?)\s?%?\s*"
 )
-_REST_OF_RANGE = re.compile(r"\A[-–~][\d.,]*\d")
+NO_FIGURE = re.compile(
+    r"```.*?```|`(?![-$\d.,% ]+`)[^`\n]+`|\b[A-Za-z]\w*\(\d+(?:, ?\d+)?\)|"
+    r"\b(?![A-Z]{3}\d|[xQHTqh]\d|FY)(?:[A-Za-z_]+|[A-Z]{2,}-)\d+(?:\.\d)?\w*|"
+    r"^[ \t>*#(-]*\d\d?(?:[.)]\**[ \t]+(?=\S)|[、．）])|(?<=[\s(（])\d[)）]",
+    re.DOTALL | re.MULTILINE | re.ASCII,
+)
+"""Digits that are no figure: in code, in a type, in a name such as B2B, or numbering a list."""
+_REST_OF_RANGE = re.compile(r"[-–~][\d.,]*\d")
 _SIGN = re.compile(rf"(?<![\w%{CHECKED}-])([-−+])[{CURRENCY_SIGNS}]?\Z")
 
 
@@ -95,15 +105,16 @@ def _add_up(parts: Iterable[int], first_multiplier: int, first_group: int) -> De
 
 @dataclass(frozen=True)
 class Figure:
+    start: int
+    end: int
+    """After any magnitude or percent sign."""
     text: str
     readings: tuple[Decimal, ...]
     """What the digits may mean, at their written precision: 1.234 has two meanings."""
-    before: str
-    after: str
-    """What follows the digits, with any magnitude or percent sign."""
     scale: int = 1
     is_percent: bool = False
     is_spelled: bool = False
+    sign: int = 0
 
     @property
     def values(self) -> set[Decimal]:
@@ -112,48 +123,72 @@ class Figure:
         return scaled | {value / 100 for value in scaled if self.is_percent}
 
     @property
-    def as_written(self) -> str:
-        """With the magnitude or percent sign, which may be the very thing that is wrong."""
-        has_unit = self.is_percent or self.scale != 1
-        unit = re.match(r"\s?(?:[%％万亿千]|[A-Za-z]+)", self.after) if has_unit else None
-        return self.text + (unit[0] if unit else "")
-
-    @property
-    def sign(self) -> str | None:
-        sign = _SIGN.search(self.before)
-        return sign[1].replace("−", "-") if sign else None
-
-    @property
     def whole(self) -> int | None:
-        """The figure, if it is a whole number with nothing attached, as days and years are."""
-        is_bare = self.scale == 1 and not self.is_percent
-        if not is_bare or self.before.endswith(tuple(CURRENCY_SIGNS)):
-            return None
-        return int(self.readings[0]) if self.text.isdigit() or self.is_spelled else None
+        """The figure, if it is a whole number with nothing attached, as counts and ranks are."""
+        is_bare = self.scale == 1 and not self.is_percent and not self.sign
+        return (
+            int(self.readings[0])
+            if is_bare
+            and not self.readings[0] % 1
+            and (self.is_spelled or not re.search(r"[.,]\d\d?$", self.text))
+            else None
+        )
 
 
-def find_figures(text: str, locale: str) -> list[Figure]:
-    # The answer's language decides how numbers are written, and it need not be the locale's.
-    may_use_commas = get_decimal_symbol(locale) == "," or not _WRITES_POINTS.search(text)
-    figures = [
-        _figure(text, start, end, readings, scale_after(_past_range(text, end)))
-        for start, end, readings in _find_digits(text, may_use_commas)
-    ]
+def find_figures(text: str, *, may_use_commas: bool = False) -> list[Figure]:
+    """Find the figures. With `may_use_commas`, 1,5 and 1.500 may be as German writes them."""
+    figures: list[Figure] = []
+    for start, end, readings in _find_digits(text, may_use_commas):
+        figure = figure_at(text, start, end, readings)
+        if figures and figures[-1].end == start and figures[-1].scale > max(figure.scale, 1000):
+            # 2万4100 is one number.
+            first = figures.pop()
+            whole = first.readings[0] * first.scale / figure.scale + readings[0]
+            figure = replace(figure, start=first.start, readings=(whole,), sign=first.sign)
+        figures.append(replace(figure, text=text[figure.start : figure.end]))
     return figures + [
-        _figure(text, start, end, (value,), is_spelled=True)
+        replace(figure_at(text, start, end, (value,)), is_spelled=True)
         for start, end, value in find_spelled(text)
         if not text[:start].rstrip().endswith((CHECKED, *"0123456789"))
     ]
 
 
-def scale_after(text: str) -> int:
-    """The magnitude that the start of `text` gives the number before it, as in 1.2 million."""
-    return next((scale for words, scale in _SCALES.items() if re.match(words, text, re.I)), 1)
+def number_in(text: str) -> Decimal | None:
+    """Read a text that is one number, also where SQL has formatted it, as in $1,203.50."""
+    if not (match := _FORMATTED.fullmatch(text)):
+        return None
+    return Decimal(match["digits"].replace(",", "")) * (-1 if "-" in text else 1)
 
 
-def _past_range(text: str, end: int) -> str:
-    """What follows the digits at `end`. In 8.5–9.5K, the K belongs to both numbers."""
-    return _REST_OF_RANGE.sub("", text[end : end + _CONTEXT_CHARACTERS])
+def words_beside(figure: Figure, text: str) -> set[str]:
+    """Return the stems of the words before a figure and after it, within its clause."""
+    before = re.split(r"[.;,\n]\s", text[max(0, figure.start - 30) : figure.start])[-1]
+    after = re.split(r"[.;,\n]\s", text[figure.end : figure.end + 30])[0]
+    measure_word = re.findall(r"^ ?([\u3040-\u9fff])", after)
+    return {*terms_of(before)[-1:], *terms_of(after)[:1], *measure_word}
+
+
+def scale_in(heading: str) -> int:
+    """Return the magnitude that a column's heading gives its figures, as "Sales (万元)" does."""
+    places = (match.end() for match in re.finditer(r"[(（$€£¥]|\bin\b", heading))
+    return max((figure_at(heading, at, at, ()).scale for at in places), default=1)
+
+
+def figure_at(text: str, start: int, end: int, readings: tuple[Decimal, ...]) -> Figure:
+    """Read the sign before a number, and the magnitude or percent sign after it."""
+    # In 8.5–9.5K, the K belongs to both numbers.
+    rest = _REST_OF_RANGE.match(text, end)
+    place, scale = rest.end() if rest else end, 1
+    if suffix := _SCALE.match(text, place):
+        scale = list(_SCALES.values())[(suffix.lastindex or 1) - 1]
+    percent = _PERCENT.match(text, place)
+    if (suffix := suffix or percent) and not rest:
+        end = suffix.end()
+    before = text[max(0, start - 3) : start]
+    sign = _SIGN.search(before)
+    is_percent = bool(percent) or before == "百分之"
+    direction = 0 if not sign else 1 if sign[1] == "+" else -1
+    return Figure(start, end, text[start:end], readings, scale, is_percent, sign=direction)
 
 
 def _find_digits(text: str, may_use_commas: bool) -> Iterator[tuple[int, int, tuple[Decimal, ...]]]:
@@ -169,18 +204,3 @@ def _find_digits(text: str, may_use_commas: bool) -> Iterator[tuple[int, int, tu
             continue
         for part in re.compile(r"\d+").finditer(text, *match.span()):
             yield *part.span(), (Decimal(part[0]),)
-
-
-def _figure(
-    text: str,
-    start: int,
-    end: int,
-    readings: tuple[Decimal, ...],
-    scale: int = 1,
-    *,
-    is_spelled: bool = False,
-) -> Figure:
-    before = text[max(0, start - _CONTEXT_CHARACTERS) : start]
-    after = text[end : end + _CONTEXT_CHARACTERS]
-    is_percent = bool(PERCENT.match(after)) or before.endswith("百分之")
-    return Figure(text[start:end], readings, before, after, scale, is_percent, is_spelled)

@@ -8,6 +8,7 @@ from babel import Locale, UnknownLocaleError, default_locale
 from babel import numbers as babel
 
 from nlsql.errors import ActionError, UsageError
+from nlsql.language.vocabulary import language_of, locale_of
 
 Style = Literal["number", "percent", "currency", "compact"]
 
@@ -16,8 +17,6 @@ Style = Literal["number", "percent", "currency", "compact"]
 EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 _FLOAT_DIGITS = 12
 _MAX_STORED_DECIMALS = 6
-_HAN = re.compile(r"[\u4e00-\u9fff]{2}")
-_KANA = re.compile(r"[\u3040-\u30ff]")
 _PLAIN_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _GROUPING_COMMA = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
@@ -35,9 +34,9 @@ def find_locale(name: str | None) -> str:
 
 
 def locale_for_question(locale: str, question: str) -> str:
-    """Chinese counts in 万 and 亿, even on a machine that is set up in English."""
-    is_chinese = _HAN.search(question) and not _KANA.search(question)
-    return "zh_CN" if is_chinese and locale.startswith("en") else locale
+    """Return a locale of the question's language, since its reader takes 8.420 in one way."""
+    language = language_of(question)
+    return locale_of(language) if language and not locale.startswith(language) else locale
 
 
 def as_decimal(value: object) -> Decimal | None:
@@ -92,13 +91,18 @@ def _natural_decimals(value: Decimal) -> int:
     if decimals_of(value) <= _MAX_STORED_DECIMALS:
         return decimals_of(value)
     decimals = 2 if abs(value) >= 1 else 3 - value.adjusted()
+    # 99.9999312 is not 100, and the difference may be the whole point.
+    while value % 1 and not rounded(value, decimals) % 1:
+        decimals += 1
     return decimals_of(rounded(value, decimals).normalize())
 
 
 def _percent(fraction: Decimal, locale: str, decimals: int | None) -> str:
     if decimals is None:
-        # A small share must not read as 0.0%.
+        # A small share must not read as 0.0%, nor a large one as 100.0%.
         decimals = max(1, -(fraction * 100).adjusted()) if fraction else 1
+        while fraction != 1 and rounded(fraction, decimals + 2) == 1:
+            decimals += 1
     pattern = Locale.parse(locale).percent_formats[None]
     return _apply(pattern, rounded(fraction, decimals + 2), locale, decimals, is_rounded=True)
 

@@ -9,11 +9,11 @@ from threading import Lock
 
 from nlsql.core.budget import Budget
 from nlsql.events import Draft, Notice, Reporting, Retrying
+from nlsql.language.tokens import count_tokens
 from nlsql.model.faults import stated_window
 from nlsql.model.messages import Json, Reply, Request, Task
 from nlsql.model.negotiation import Negotiation
 from nlsql.model.reply import read_draft, read_reply
-from nlsql.model.tokens import count_tokens
 from nlsql.model.traits import ASSUMED_CONTEXT_TOKENS, SMALL_CONTEXT_TOKENS, Traits
 from nlsql.model.transport import Attempt, Completion, FaultError, Transport
 

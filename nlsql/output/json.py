@@ -13,6 +13,7 @@ from nlsql.database.export import Export
 from nlsql.language.words import unique
 from nlsql.output.console import UNPRINTABLE
 
+_ROWS_OF_A_QUERY = 100
 _STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
@@ -31,13 +32,16 @@ def write_json(export: Export, out: TextIO) -> None:
         out.write(json_line(batch)[1:-1])
     finished = export.finished
     answer, usage = finished.answer, finished.usage
+    values = {cell.expression: cell.value for cell in answer.cited}
     closing = {
         "truncated": answer.rows.truncated,
+        "values": [{"expression": name, "value": value} for name, value in values.items()],
         "status": answer.status.value,
         "error": answer.error,
         "queries": [
             {"id": result.id, "database": query.database, "sql": query.sql}
             | {"row_count": result.rows.count or len(result.rows.values)}
+            | {"columns": result.rows.columns, "rows": result.rows.values[:_ROWS_OF_A_QUERY]}
             for result in finished.results
             if (query := result.query)
         ],

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from nlsql.core.results import Rows, are_from_one_query, count_rows
+from nlsql.core.results import Rows, count_rows
 from nlsql.events import Finished, Reference
 from nlsql.output.charts import Chart, find_chart
 from nlsql.output.console import draw, plain, rows_table, write_sql
@@ -20,9 +20,7 @@ def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None
         console.print(plain(answer.text, "bold"), soft_wrap=True)
     if answer.knowledge:
         console.print(plain(knowledge_line(answer.knowledge), "dim"), soft_wrap=True)
-    is_composed = answer.cited and not are_from_one_query(answer.cited)
-    # The text already has the cited values, so a reader gains more from the rows behind them.
-    shows_each_query = bool(answer.text and answer.basis and finished.question and is_composed)
+    shows_each_query = bool(answer.text and finished.question and len(answer.basis) > 1)
     if answer.rows.columns and not shows_each_query:
         if answer.text:
             console.print()

@@ -5,7 +5,7 @@ import decimal
 import operator
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -32,7 +32,10 @@ _UNREADABLE = (
     *(InvalidExpression, SyntaxError, TypeError, ValueError),
     *(AttributeError, RecursionError, MemoryError),
 )
-_HELP = "Use cells, numbers, + - * / ^, percentages such as 15%, abs, round, min, max and sqrt."
+_HELP = (
+    "Use cells, numbers, + - * / ^, percentages such as 15%, abs, round, min, max and sqrt, "
+    "and sum, avg, min, max or count of a whole column."
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,11 @@ def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Va
     column = "|".join([*(rf"{re.escape(name)}(?!\w)" for name in reversed(columns)), r"\w+"])
     cell = rf"""\br\d+(?:\[-?\d+\])?(?:\.(?:"[^"]+"|{column}))?"""
 
+    def name_column(match: re.Match[str]) -> str:
+        function, cells = match["function"].lower(), results.column(match["column"])
+        operands[f"_{len(operands)}"] = _aggregate(function, cells)
+        return f" _{len(operands) - 1} "
+
     def name(match: re.Match[str]) -> str:
         value = _read_cell(results.cell(match["cell"])) if match["cell"] else None
         value = value or _read_number(+Decimal(match["number"]), results)
@@ -97,6 +105,9 @@ def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Va
         operands[f"_{len(operands)}"] = value
         return f" _{len(operands) - 1} "
 
+    whole = rf"""r\d+(?:\.(?:"[^"]+"|{column}))?"""
+    call = rf"\b(?P<function>(?i:sum|avg|min|max|count))\(\s*(?P<column>{whole})\s*\)"
+    expression = re.sub(call, name_column, expression)
     if not _TAKES_SEVERAL.search(expression):
         expression = _GROUPED.sub(lambda match: match[0].replace(",", ""), expression)
     pattern = rf"(?:(?P<cell>{cell})|(?<![\w.])(?P<number>{_NUMBER}))\}}?(?P<percent>\s*[%％])?"
@@ -114,6 +125,24 @@ def _read_cell(cell: Cell) -> Value:
         raise ActionError(f"{cell.result.id}.{cell.name} may be a number that you wrote.")
     origin = replace(cell.origin, typed=frozenset()) if cell.is_evidence else constant(amount)
     return Value(amount, origin, (cell,))
+
+
+def _aggregate(function: str, column: Sequence[Cell]) -> Value:
+    """Reduce a whole column, skipping NULLs as SQL does."""
+    cells = tuple(cell for cell in column if cell.value is not None)
+    if function == "count":
+        from_data = column[0].origin.from_data
+        return Value(Decimal(len(cells)), Origin(from_data, scale="count"), tuple(column))
+    if not cells:
+        raise ActionError(f"{column[0].result.id}.{column[0].name} is NULL in every row.")
+    values = list(map(_read_cell, cells))
+    amounts = [value.amount for value in values]
+    total = sum(amounts, Decimal(0))
+    by_function = {"sum": total, "avg": total / len(cells), "min": min(amounts)}
+    origin = either({value.origin for value in values})
+    if function in ("sum", "avg"):
+        origin = replace(origin, assumed=origin.assumed | origin.typed - NEUTRAL)
+    return Value(by_function.get(function, max(amounts)), origin, cells)
 
 
 def _read_number(amount: Decimal, results: Results) -> Value:

@@ -9,7 +9,7 @@ from nlsql.tools.workspace import Workspace
 @tool
 def calculate(
     workspace: Workspace,
-    expression: Annotated[str, "+ - * / ^, 15%, abs, round, min, max, sqrt"],
+    expression: Annotated[str, "+ - * / ^, 15%, abs, round, min, max, sqrt, sum, avg, count"],
 ) -> Result:
     """Do arithmetic on cells, named without braces: r1.new / r1.old - 1."""
     value = evaluate(expression, workspace.results)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from nlsql.core.references import Results
 from nlsql.core.results import Result
 from nlsql.errors import ActionError
 from nlsql.language import numbers
@@ -20,13 +21,25 @@ def format_number(
     currency: Annotated[str | None, "ISO code"] = None,
 ) -> Result:
     """Format a cell, to cite as a new result. percent takes a fraction."""
-    number = evaluate(str(value), workspace.results)
+    results = workspace.results
+    return results.add(formatted(value, results, workspace.locale, style, decimals, currency))
+
+
+def formatted(
+    value: str | int | float,
+    results: Results,
+    locale: str,
+    style: numbers.Style,
+    decimals: int | None,
+    currency: str | None,
+) -> Result:
+    number = evaluate(str(value), results)
     if style == "percent" and number.origin.scale == "percent":
         raise ActionError(f"{value} is already multiplied by 100. Cite it with % after it.")
     if currency and style == "number":
         style = "currency"
-    display = numbers.format_number(number.amount, workspace.locale, style, decimals, currency)
+    display = numbers.format_number(number.amount, locale, style, decimals, currency)
     result = number.as_result(
-        workspace.results.next_id, value=value, style=style, decimals=decimals, currency=currency
+        results.next_id, value=value, style=style, decimals=decimals, currency=currency
     )
-    return workspace.results.add(replace(result, display=display))
+    return replace(result, display=display)

@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
 
-from nlsql.core.results import UNCHECKED, Result, as_data, count_rows
+from nlsql.core.results import UNCHECKED, Result, as_data, cell_text, count_rows
 from nlsql.errors import ActionError
 from nlsql.events import Observation
 from nlsql.privacy.gate import redact_error
 from nlsql.prompts import note
 
 _MAX_ERROR_CHARACTERS = 1000
+_UNNUMBERED_ROWS = 5
 
 
 def failed(error: ActionError) -> Observation:
@@ -55,14 +57,36 @@ def _describe_rows(result: Result, is_private: bool) -> list[str]:
         return lines if is_private else [*lines, note("hidden_by_secret")]
     if preview.truncated:
         heading += f", of which the first {len(preview.values)} follow"
-    table = (
-        " | ".join(_on_one_line(str(cell)) for cell in row)
-        for row in (preview.columns, *preview.values)
-    )
+    rows: list[Sequence[object]] = [preview.columns, *preview.values]
+    if len(preview.values) > _UNNUMBERED_ROWS or preview.truncated:
+        rows = [(f"[{number or 'row'}]", *row) for number, row in enumerate(rows)]
+    rows += [
+        (f"[{row + 1}]", *result.shown_row(row)) for row in result.shown_rows[len(preview.values) :]
+    ]
+    table = [" | ".join(_on_one_line(str(cell)) for cell in row) for row in rows]
+    if summaries := [_summary(result, column) for column in result.summaries]:
+        table += [note("whole_result"), *summaries]
     lines = [heading, as_data("\n".join(table))]
+    if preview.truncated:
+        lines.append(note("cut_preview"))
     if any(cell.is_hidden for cell in result.previewed_cells()):
         lines.append(note("hidden"))
     return lines
+
+
+def _summary(result: Result, column: int) -> str:
+    summary, name = result.summaries[column], result.rows.redacted_columns[column]
+    if summary.total is None:
+        counts = (
+            f"{_on_one_line(result.shown_row(row)[column])} ({count:,})"
+            for row, count in summary.categories.items()
+        )
+        return f"{name}: {', '.join(counts)}"
+    ends = (
+        f", {end} {result.shown_row(row)[column]} in [{row + 1}]"
+        for end, row in zip(("lowest", "highest"), summary.extremes, strict=False)
+    )
+    return f"{name}: total {cell_text(summary.total)}{''.join(ends)}"
 
 
 def _on_one_line(cell: str) -> str:

@@ -14,7 +14,7 @@ from nlsql.config import ModelSettings
 from nlsql.errors import UsageError
 from nlsql.events import Notice, Retrying, Status
 from nlsql.history import History
-from nlsql.model.tokens import count_tokens
+from nlsql.language.tokens import count_tokens
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 ANSWERED = query(TOTAL, "Sales were {r1}.")

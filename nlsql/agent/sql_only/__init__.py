@@ -8,7 +8,7 @@ from nlsql.agent.answer import answer_after_error, rows_of
 from nlsql.agent.context import Briefing, brief
 from nlsql.agent.sql_only.cues import Cues, read_question
 from nlsql.agent.sql_only.doubts import doubts_about
-from nlsql.agent.state import RunContext, Transcript
+from nlsql.agent.state import RunContext, Transcript, facts_of
 from nlsql.checks.mistakes import CHECKS
 from nlsql.core.compare import same_rows
 from nlsql.core.results import Result, count_rows
@@ -170,11 +170,12 @@ def _worded(result: Result, run: RunContext) -> Answer:
         return replace(answer, text=f"The query gives {count_rows(rows)}.")
     named = ", ".join(f"{name}: {{{result.id}.{name}}}" for name in rows.redacted_columns)
     wording = f"{{{result.id}}}" if len(rows.columns) == 1 else named
-    filled = fill_citations(wording, run.workspace.results, run.workspace.locale)
-    if filled.problems or len(filled.cells) != len(rows.columns):
+    filled = fill_citations(wording, facts_of(run, Transcript()))
+    cells = [cell for cell in filled.cells.values() if cell.is_evidence]
+    if filled.problems or len(cells) != len(rows.columns):
         return answer
-    unfilled = wording if filled.has_hidden else None
-    return replace(resting_on(filled.cells, filled.text), unfilled=unfilled)
+    unfilled = wording if any(cell.is_hidden for cell in cells) else None
+    return replace(resting_on(cells, filled.text), unfilled=unfilled)
 
 
 def _support(candidate: _Candidate, candidates: Sequence[_Candidate]) -> int:

@@ -1,0 +1,130 @@
+"""Figures and dates that an answer may hold though they are no findings: counts and conditions."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from nlsql.grounding.quantities import is_among
+from nlsql.grounding.reading import Reading
+from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage, context_of
+from nlsql.language.dates import Span, find_dates
+from nlsql.language.figures import Figure, find_figures, words_beside
+from nlsql.sql.meaning import TIME
+
+_CONDITIONAL = {*UPWARD, *DOWNWARD, "not", "target", "place", "first", "versus", "since"}
+_ROW_COUNT = re.compile(r"/\* (?:about )?([\d,]+) rows? \*/")
+_MAX_SMALL_COUNT = 24
+
+
+class Given:
+    """What the rows' shape, the question, the filters, the knowledge and the prompt hold."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._facts, self._evidence = reading, reading.facts, reading.evidence
+        filters = [result.query.filters for result in self._facts.results if result.query]
+        self._filtered = {number for own in filters for number in own.numbers}
+        texts = [text for own in filters for text in own.texts]
+        self._texts = [*self._facts.knowledge, *texts, *self._evidence.names]
+        self._has_evidence = any(one.quantities for one in reading.whole.of("figure"))
+
+    def unsupported(self, sentence: Passage) -> Iterator[str]:
+        """Yield the figures and dates that nothing supports. Mark those that are given."""
+        is_tentative, context = sentence.of("maybe", "query"), context_of(sentence.of("label"))
+        for one in (one for one in sentence.of("figure", "label") if not one.cell):
+            if not (figure := one.figure):
+                spans = [own for own in one.labels.get(TIME, ()) if isinstance(own, Span)]
+                is_supported = is_tentative or not spans or any(map(self._is_known, spans))
+            elif any(own.kind == "cell" and own.fits(context) for own in one.quantities) and not (
+                figure.is_spelled or sentence.qualifiers(one) & _CONDITIONAL
+            ):
+                continue
+            elif self._is_count(one, figure, sentence) or self._is_condition(one, figure, sentence):
+                one.kind, is_supported = "given", True
+            else:
+                is_supported = bool(
+                    one.quantities or (is_tentative and one.unit and one.unit.family == "time")
+                )
+            if not is_supported:
+                yield f"No result supports {one.text}."
+
+    def _is_count(self, mention: Mention, figure: Figure, sentence: Passage) -> bool:
+        """Whether it counts or ranks rows, or is an identifier or a day in them."""
+        if figure.whole is None or (mention.unit and mention.unit.family != "time"):
+            return False
+        read = [own for own in self._evidence.results if own.query and own.query.reads_data]
+        summaries = [summary for own in read for summary in own.summaries.values()]
+        counts: set[object] = {own.rows.count for own in read}
+        counts |= {count for summary in summaries for count in summary.categories.values()}
+        counts |= {
+            own.number for own in self._evidence.labels if own.is_evidence and not own.is_hidden
+        }
+        near = words_beside(figure, sentence.text)
+        if not read or near & {"row", "record", "行"}:
+            counts |= {
+                int(own.replace(",", "")) for own in _ROW_COUNT.findall(self._facts.briefing)
+            }
+        for schema in self._facts.schemas.values():
+            if near & {"tabl", "view", "column", "张", "个"}:
+                stored, every = (
+                    sum(own.kind == "table" for own in schema.tables),
+                    len(schema.tables),
+                )
+                counts |= {
+                    every,
+                    stored,
+                    every - stored,
+                    *(len(own.columns) for own in schema.tables),
+                }
+        if re.match(r"(?:st|nd|rd|th)\b|[日号]", sentence.text[figure.end :]):
+            counts |= {1, 2, 3, 4, *(span.first[2] for span in self._known)}
+        sizes = [size for own in read for size in (len(own.rows.values), len(own.rows.columns))]
+        least = (0, 2, 10)[self._has_evidence + figure.is_spelled]
+        is_ranked = figure.is_spelled or sentence.qualifiers(mention) & {"first", "place"}
+        is_an_amount = sentence.beside(mention, 1).of("measure") and not is_ranked
+        is_small = figure.whole <= min(_MAX_SMALL_COUNT, max([least, *sizes]))
+        return figure.whole in counts or (is_small and not is_an_amount)
+
+    def _is_condition(self, mention: Mention, figure: Figure, sentence: Passage) -> bool:
+        """Whether it is repeated as a condition or in a name, and not as the answer."""
+        facts, values, near = self._facts, figure.values, words_beside(figure, sentence.text)
+        is_an_aside = self._has_evidence and not sentence.of("yes")
+        # `> 2` is "3 or more", and a factor of 1.1 is "10%".
+        limits = {own + step for own in self._filtered for step in (-1, 0, 1)}
+        limits.update(*(own.values for own in find_figures(facts.asked, may_use_commas=True)))
+        assumed = {value for own in facts.results for one in own.origins for value in one.assumed}
+        asides = {*self._filtered, *assumed, *(abs(own - 1) for own in assumed)}
+        if (
+            values & limits
+            and sentence.qualifiers(mention) & _CONDITIONAL
+            or is_an_aside
+            and values & asides
+        ):
+            return True
+        may_be_asked = is_an_aside or not (sentence.of("yes") or values & self._filtered)
+        return any(
+            values & other.values and near & words_beside(other, text)
+            for text in (*[facts.asked] * may_be_asked, *self._texts, facts.briefing)
+            if figure.text[:1] in text
+            for other in find_figures(text, may_use_commas=True)
+        )
+
+    @cached_property
+    def _known(self) -> set[Span]:
+        facts, evidence = self._facts, self._evidence
+        told = re.findall(r"\d{4}-\d\d(?:-\d\d)?", facts.briefing)
+        text = "\n".join(map(str, [facts.asked, facts.today, *told, *self._filtered, *self._texts]))
+        dates = find_dates(text, self._reading.vocabulary.find(facts.asked), facts.today)
+        labels = [*evidence.labels.values(), *(one.labels for one in evidence.cells.values())]
+        held = {span for own in labels if isinstance(span := own.get(TIME), Span)}
+        return held.union(*(spans for *_, spans in dates))
+
+    def _is_known(self, span: Span) -> bool:
+        year, month, day = span.first
+        if span.is_a_day and 1 < day < 28:
+            return is_among(span, {Span(end, end) for own in self._known for end in own})
+        years = [end[0] for own in self._known for end in own if 1 < end[0] < 9999]
+        if not year or span.last[1] - month == 11:
+            return not year or min(years) - 1 <= year <= max(years) + 1
+        # The month after the last one shown is a fair thing to speak of.
+        around = Span((year, month - 1, 1), (year, span.last[1] + 1, 31))
+        return is_among(around, {own for own in self._known if own.first[0]})
