@@ -133,6 +133,7 @@ class Settings(FileSettings):
     timeout: float = Field(default=30, gt=0, le=86_400)
     max_rows: int | None = Field(default=None, ge=1)
     max_memory_mb: int = Field(default=1024, ge=256)
+    max_disk_mb: int = Field(default=10_240, ge=0)
     confirm: bool = False
     private: bool = False
     remember: bool = True

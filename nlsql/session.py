@@ -18,6 +18,7 @@ from nlsql.core.references import Results
 from nlsql.core.results import Result, Rows
 from nlsql.database.database import KEPT_ROWS, Approve, Database
 from nlsql.database.export import Export
+from nlsql.database.kept_rows import Keep
 from nlsql.database.sources.choice import find_sources, portable_choices
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.database.sources.source import Limits
@@ -73,6 +74,7 @@ class Session:
         self._loaded: tuple[dict[str, Catalog], Knowledge] | None = None
         self._model_resources = ExitStack()
         self.databases, self._database_resources = self._open_databases(settings)
+        self.keep_rows("quick")
         # In a thread, since it looks at every cached file's source, and one may be on a slow mount.
         self._pruning = Thread(target=prune, args=[cache_folder()], daemon=True)
         self._pruning.start()
@@ -106,6 +108,12 @@ class Session:
         for database in self.databases.values():
             database.connect()
 
+    def keep_rows(self, keep: Keep) -> None:
+        """Choose which long results are kept on disk from now on, for `export`."""
+        self._keep = keep
+        for database in self.databases.values():
+            database.keep = keep
+
     def switch(self, db: list[str]) -> None:
         """Move to other databases, keeping the model. If they cannot be opened, nothing changes."""
         settings = self.settings.model_copy(update={"db": db})
@@ -116,6 +124,7 @@ class Session:
             self._database_resources.close()
             self.settings, self.databases = settings, databases
             self._database_resources, self._loaded = resources.pop_all(), None
+        self.keep_rows(self._keep)
 
     def workspace(
         self, question: str = "", example_filter: ExampleFilter | None = None
@@ -271,6 +280,7 @@ class Session:
             store_last_run(portable_choices(self.settings), self.settings.for_files(), history)
 
     def export(self, finished: Finished, *, is_checked: bool = True) -> Export:
+        """Every row of a run's answer, in batches. Use it in a `with` block."""
         needs_check = is_checked and not finished.answer.rows.columns
         check = self._check if needs_check else None
         return Export(finished, self.databases, self.settings.max_rows, check)
@@ -352,6 +362,8 @@ class Session:
             # Someone who limits the rows does not want to wait for the rest to be counted.
             counting_seconds=0.1 if settings.max_rows else _COUNTING_SECONDS,
             memory_bytes=settings.max_memory_mb * 2**20,
+            disk_bytes=settings.max_disk_mb * 2**20,
+            max_rows=settings.max_rows,
         )
         with ExitStack() as resources:
             databases = {

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from nlsql.config import Settings
 from nlsql.database.export import Export
+from nlsql.database.kept_rows import Keep
 from nlsql.database.sources.locations import file_of
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, UsageError
@@ -77,12 +78,17 @@ class Reporter:
     def send_to(self, format: str | None, output: Path | None, *, raw: bool) -> None:
         self.destination = choose_destination(format, output, raw=raw)
 
-    def open_session(self, settings: Settings, *, runs_queries: bool = True) -> Session:
+    def open_session(
+        self, settings: Settings, *, runs_queries: bool = True, keep: Keep | None = None
+    ) -> Session:
+        """Unless `keep` says otherwise, long results are kept if the format writes every row."""
         if settings.confirm and runs_queries and not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise UsageError("--confirm needs both stdin and stderr to be a terminal.")
         self.destination.check(source_files(settings))
         confirm = self._confirm if settings.confirm else None
-        return Session(settings, self.notify, confirm, self._show_progress)
+        session = Session(settings, self.notify, confirm, self._show_progress)
+        session.keep_rows(keep or ("none" if self.destination.format == "text" else "all"))
+        return session
 
     @contextmanager
     def collecting(self) -> Iterator[None]:

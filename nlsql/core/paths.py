@@ -5,7 +5,8 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
+from typing import IO
 
 import platformdirs
 
@@ -41,6 +42,18 @@ def private_folder() -> TemporaryDirectory[str]:
     except OSError:
         # Some accounts have no home to write to.
         return TemporaryDirectory(prefix="nlsql-")
+
+
+def scratch_folder() -> Path:
+    """The cache's folder if it can be written, since the temporary folder may be in memory."""
+    with suppress(OSError):
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return cache_folder() if os.access(cache_folder(), os.W_OK) else Path(gettempdir())
+
+
+def unnamed_file() -> IO[bytes]:
+    """Open a private file that the system removes however this process ends."""
+    return TemporaryFile(buffering=0, dir=scratch_folder())
 
 
 def remove_abandoned_folders(cache: Path) -> None:

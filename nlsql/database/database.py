@@ -1,6 +1,5 @@
 """The handle on a database. The work itself happens in a process that can be killed."""
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -8,8 +7,9 @@ from threading import RLock
 from typing import cast
 
 from nlsql.core.budget import Budget
-from nlsql.core.results import Row, Rows
+from nlsql.core.results import Rows
 from nlsql.core.schema import Account, Schema, Statistics, Table
+from nlsql.database.kept_rows import Keep, read_rows
 from nlsql.database.sources.source import Limits, Source
 from nlsql.database.worker.client import RowStream, WorkerProcess
 from nlsql.database.worker.messages import (
@@ -48,6 +48,7 @@ class Database:
         on_progress: OnProgress = lambda _: None,
     ) -> None:
         self.name, self.source = source.name, source
+        self.keep: Keep = "none"
         self._approve, self._on_progress = approve, on_progress
         self._surveyed_data = source.data_version()
         self._has_been_asked = False
@@ -105,7 +106,7 @@ class Database:
     def query(self, sql: str, budget: Budget | None = None, *, is_screened: bool = True) -> Rows:
         """Run a query and return its first rows, with the total count if that is quick to get.
 
-        Screening may be turned off only for rows that reach neither the model nor the disk.
+        Screening may be turned off only for rows that reach neither the model nor a lasting file.
         """
         budget = budget or Budget()
         self.connect()
@@ -113,7 +114,7 @@ class Database:
             self.approve(sql)
         try:
             request = RunQuery(sql, None, is_screened, self.may_look_unasked)
-            return self._first_rows(request, budget, self._limits)
+            return self._read(request, budget, self._limits, self.keep)
         except LimitError:
             budget.check()
             raise
@@ -127,7 +128,7 @@ class Database:
         request = RunQuery(sql, seconds, is_screened, may_look=True)
         limits = replace(self._limits, rows=KEPT_ROWS, counting_seconds=0)
         try:
-            rows = self._first_rows(request, Budget(seconds + _ROUND_TRIP_SECONDS), limits)
+            rows = self._read(request, Budget(seconds + _ROUND_TRIP_SECONDS), limits, "none")
         except (LimitError, DatabaseError):
             return None, seconds
         except ActionError:
@@ -145,20 +146,9 @@ class Database:
             except (TimeoutError, EOFError, NlsqlError):
                 return Statistics()
 
-    def _first_rows(self, request: RunQuery, budget: Budget, limits: Limits) -> Rows:
-        kept: list[Row] = []
-        size = 0
+    def _read(self, request: RunQuery, budget: Budget, limits: Limits, keep: Keep) -> Rows:
         with self._open(request, budget) as stream:
-            while len(kept) <= limits.rows and size <= limits.result_bytes:
-                if (batch := stream.next_batch()) is None:
-                    return replace(stream.summary, values=tuple(kept))
-                kept += pickle.loads(batch)
-                size += len(batch)
-            rest = stream.count_rest(limits.counting_seconds)
-        total = None if rest is None else len(kept) + rest
-        values = tuple(kept[: limits.rows])
-        is_cut = total != len(values)
-        return replace(stream.summary, values=values, truncated=is_cut, total=total)
+            return read_rows(stream, limits, keep)
 
     def export(self, sql: str) -> AbstractContextManager[RowStream]:
         """Stream every row of an approved query, at the caller's pace."""

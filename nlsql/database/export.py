@@ -1,6 +1,6 @@
 """Streams every row of an answer, and records in the answer any cut or failure."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
@@ -10,11 +10,23 @@ from nlsql.core.queries import Query
 from nlsql.core.results import Row, Rows
 from nlsql.database.database import KEPT_ROWS, Database
 from nlsql.errors import ActionError, DatabaseError
-from nlsql.events import Caveat, Finished, Status, caveats_in, failure
+from nlsql.events import Answer, Caveat, Finished, Status, caveats_in, failure
+
+_RAN_AGAIN = Caveat(
+    "rerun",
+    "Not all of the answer's rows were kept, so its query ran again. "
+    "These rows may differ from those that the answer rests on.",
+)
+
+
+def query_of(answer: Answer) -> Query | None:
+    """Return the query that gave the answer's rows, or else the last one that it rests on."""
+    own = [result for result in answer.basis if result.rows is answer.rows] or answer.basis
+    return own[-1].query if own else None
 
 
 class Export:
-    """An answer's rows in batches. If not all were kept in memory, the query runs again."""
+    """An answer's rows in batches. If not all were kept, the query runs again, with a warning."""
 
     def __init__(
         self,
@@ -29,7 +41,8 @@ class Export:
         self._finished, self._answer = finished, finished.answer
         self._databases, self._max_rows = databases, max_rows
         self._resources = ExitStack()
-        self._rows = finished.answer.rows
+        self._rows, self._query = finished.answer.rows, query_of(finished.answer)
+        self._total = self._rows.total
         self._batches: Iterator[Sequence[Row]] = iter([self._rows.values])
         self._count, self._is_cut = 0, False
         self.columns = self._rows.columns
@@ -39,7 +52,7 @@ class Export:
     def __enter__(self) -> Self:
         has_enough = self._max_rows is not None and len(self._rows.values) >= self._max_rows
         if self._rows.truncated and not has_enough:
-            self._batches = self._from_database()
+            self._batches = self._until_failure(self._rows.on_disk or self._from_database())
         elif self._rows.truncated:
             self._cut_at_max_rows()
         # Fetched now, so that a query that fails at once writes not even a header.
@@ -61,18 +74,15 @@ class Export:
                 break
             batch = next(self._batches, None)
         self._resources.close()
-        queries = [result.query for result in self._answer.basis if result.query]
-        if self._check and queries and not self.is_broken:
-            self.warn(*self._check(queries[-1], self._whole))
+        if self._check and self._query and not self.is_broken:
+            self.warn(*self._check(self._query, self._whole))
 
     @property
     def finished(self) -> Finished:
         """The run's final event, updated for the rows written so far."""
         rows = Rows(self.columns, truncated=self._is_cut)
         results = tuple(
-            replace(
-                result, rows=replace(result.rows, total=max(self._count, result.rows.total or 0))
-            )
+            replace(result, rows=replace(result.rows, total=max(self._count, self._total or 0)))
             if result.rows is self._rows
             else result
             for result in self._finished.results
@@ -94,23 +104,28 @@ class Export:
         self.cut(f"Only the first {self._max_rows:,} rows are given (--max-rows).")
 
     def _from_database(self) -> Iterator[Sequence[Row]]:
-        query = self._answer.basis[-1].query
-        assert query
+        assert self._query
+        # A deferred query has no columns yet, and this is its first run.
+        if self._rows.columns:
+            self.warn(_RAN_AGAIN)
+            self._total = None
+        database = self._databases[self._query.database]
+        stream = self._resources.enter_context(database.export(self._query.sql))
+        batches = iter(stream)
+        first = next(batches, None)
+        self.columns = stream.header.columns
+        kept: list[Row] = []
+        for batch in chain([first] if first else [], batches):
+            if len(kept) <= KEPT_ROWS:
+                kept += batch
+            yield batch
+        is_cut = len(kept) > KEPT_ROWS
+        self._whole = replace(stream.summary, values=tuple(kept[:KEPT_ROWS]), truncated=is_cut)
+        self.warn(*caveats_in(stream.summary))
+
+    def _until_failure(self, batches: Iterable[Sequence[Row]]) -> Iterator[Sequence[Row]]:
         try:
-            stream = self._resources.enter_context(
-                self._databases[query.database].export(query.sql)
-            )
-            batches = iter(stream)
-            first = next(batches, None)
-            self.columns = stream.header.columns
-            kept: list[Row] = []
-            for batch in chain([first] if first else [], batches):
-                if len(kept) <= KEPT_ROWS:
-                    kept += batch
-                yield batch
-            is_cut = len(kept) > KEPT_ROWS
-            self._whole = replace(stream.summary, values=tuple(kept[:KEPT_ROWS]), truncated=is_cut)
-            self.warn(*caveats_in(stream.summary))
+            yield from batches
         except (ActionError, DatabaseError) as error:
             self.is_broken, self._is_cut = True, self._count > 0
             failed = failure(error)

@@ -143,6 +143,7 @@ def eval(
     """Measure accuracy on questions whose right SQL you know."""
     given = dict(locals())
     from dataclasses import asdict
+    from functools import partial
 
     from nlsql.cli.reporter import Reporter
     from nlsql.cli.views import write_summary, write_trial
@@ -165,9 +166,8 @@ def eval(
         settings = options.settings_from(given, log=False).model_copy(update={"max_rows": None})
         earlier = read_evaluation(compare).attempts if compare else []
         cases = read_cases(file)
-        trials = evaluate(
-            cases, limit, repeat, folder, settings, output, reporter.open_session, show
-        )
+        open_session = partial(reporter.open_session, keep="quick")
+        trials = evaluate(cases, limit, repeat, folder, settings, output, open_session, show)
         summary, comparison = figures.summarise(trials), figures.compare(earlier, trials)
         if format == "json":
             typer.echo(

@@ -38,6 +38,8 @@ def run_repl(state: State) -> None:
 
 def _run_line(line: str, state: State) -> None:
     before = state.history
+    # What is shown as text may still be exported, but is not worth a wait.
+    state.session.keep_rows("quick" if state.reporter.destination.format == "text" else "all")
     if is_command(line):
         run_command(line, state)
     elif line and not state.is_awaiting_reply and is_sql(line, state.schemas):

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from nlsql.cli.reporter import Reporter
 from nlsql.core.schema import Schema
+from nlsql.database.export import query_of
 from nlsql.errors import UsageError
 from nlsql.events import Finished, Status
 from nlsql.history import History
@@ -64,7 +65,7 @@ class State:
                 self.last_question = finished.question
         self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT and not answer.error
         self.last = None
-        if answer.basis and (query := answer.basis[-1].query):
+        if query := query_of(answer):
             self.last, self.last_sql = (finished, self.history), query.sql
         self.history = self.history.after(finished)
         if self.reporter.destination.format == "text":

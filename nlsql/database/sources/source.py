@@ -125,3 +125,7 @@ class Limits:
     """How long to go on reading past those, to learn how many there are."""
     memory_bytes: int = 2**30
     result_bytes: int = 32 * 2**20
+    disk_bytes: int = 10 * 2**30
+    """For the rows of one query that wait for an export or for a slow reader."""
+    max_rows: int | None = None
+    """The most that an export will give."""

@@ -1,9 +1,9 @@
 """The parent's end of the worker process: sending requests, reading replies and ending it."""
 
 import contextlib
+import math
 import pickle
 import subprocess
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from queue import Empty, Queue
@@ -110,25 +110,13 @@ class RowStream:
         self.header = head.header
 
     def __iter__(self) -> Iterator[list[Row]]:
-        return map(pickle.loads, iter(self.next_batch, None))
+        return (pickle.loads(batch.pickled_rows) for batch in iter(self.next_batch, None))
 
-    def next_batch(self) -> bytes | None:
+    def next_batch(self, seconds: float = math.inf) -> Batch | None:
+        """Return None after the last. `seconds` lowers what is left of the time limit."""
+        self._seconds_left = min(self._seconds_left, seconds)
         reply = self._receive()
-        return reply.pickled_rows if isinstance(reply, Batch) else None
-
-    def count_rest(self, seconds: float) -> int | None:
-        """Read and count the remaining rows. Return None if they take more than `seconds`."""
-        count, deadline = 0, time.monotonic() + seconds
-        try:
-            while (left := deadline - time.monotonic()) > 0:
-                self._seconds_left = min(self._seconds_left, left)
-                if (batch := self.next_batch()) is None:
-                    return count
-                count += len(pickle.loads(batch))
-        except NlsqlError:
-            # The rows that were kept are still good.
-            pass
-        return None
+        return reply if isinstance(reply, Batch) else None
 
     def _receive(self) -> object:
         try:

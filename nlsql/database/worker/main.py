@@ -65,7 +65,7 @@ class Worker:
         self._requests: SimpleQueue[Request] = SimpleQueue()
         self._requests.put(first_request)
         # Replies get a private copy of stdout, so that nothing a driver prints can corrupt them.
-        self._outbox = Outbox(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
+        self._outbox = Outbox(os.fdopen(os.dup(sys.stdout.fileno()), "wb"), self._limits.disk_bytes)
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def serve(self) -> None:

@@ -73,6 +73,7 @@ class Head:
 @dataclass(frozen=True)
 class Batch:
     pickled_rows: bytes
+    count: int
     seconds: float
     """Spent on the database, and so not in waiting for the reader."""
 

@@ -5,7 +5,6 @@ query open.
 """
 
 import datetime
-import os
 import pickle
 import time
 from collections import deque
@@ -13,16 +12,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, islice
-from tempfile import TemporaryFile
 from threading import Condition, Thread
 from typing import IO
 
-from nlsql.core.paths import cache_folder
+from nlsql.core.paths import unnamed_file
 from nlsql.database.worker.messages import Batch
 from nlsql.errors import LimitError
 
 _IN_MEMORY = 8
-_MAX_SPOOL_BYTES = 10 * 2**30
 _BATCH_BYTES = 2**18
 _MAX_BATCH_ROWS = 4096
 _PLAIN_TYPES = {type(None), str, int, float, bool, Decimal, bytes}
@@ -31,8 +28,8 @@ _PLAIN_TYPES = {type(None), str, int, float, bool, Decimal, bytes}
 class Outbox:
     """Queues unread replies in memory, and then in an unnamed temporary file."""
 
-    def __init__(self, pipe: IO[bytes]) -> None:
-        self._pipe = pipe
+    def __init__(self, pipe: IO[bytes], max_spool_bytes: int) -> None:
+        self._pipe, self._max_spool_bytes = pipe, max_spool_bytes
         self._waiting: deque[bytes | slice] = deque()
         self._changed = Condition()
         self._spool: IO[bytes] | None = None
@@ -56,10 +53,10 @@ class Outbox:
 
     def _to_spool(self, data: bytes) -> slice | None:
         start, end = self._spooled_bytes, self._spooled_bytes + len(data)
-        if end > _MAX_SPOOL_BYTES:
+        if end > self._max_spool_bytes:
             return None
         try:
-            self._spool = self._spool or _open_spool()
+            self._spool = self._spool or unnamed_file()
             self._spool.seek(start)
             if self._spool.write(data) < len(data):
                 return None
@@ -89,14 +86,6 @@ class Outbox:
         return data
 
 
-def _open_spool() -> IO[bytes]:
-    """Open a file beside the cache if possible, since the temporary folder may be in memory."""
-    with suppress(OSError):
-        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = cache_folder() if os.access(cache_folder(), os.W_OK) else None
-    return TemporaryFile(buffering=0, dir=folder)
-
-
 def batches(rows: Iterable[Sequence[object]], max_row_bytes: int) -> Iterator[Batch]:
     source, wanted = iter(rows), 1
     while True:
@@ -111,7 +100,7 @@ def batches(rows: Iterable[Sequence[object]], max_row_bytes: int) -> Iterator[Ba
             raise LimitError(f"One row is larger than {max_row_bytes // 2**20} MB.")
         # The width of a row is not known until some have been read.
         wanted = max(1, min(4 * wanted, _MAX_BATCH_ROWS, _BATCH_BYTES * len(fetched) // len(data)))
-        yield Batch(data, time.monotonic() - started)
+        yield Batch(data, len(fetched), time.monotonic() - started)
 
 
 def _plain(value: object) -> object:
