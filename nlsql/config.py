@@ -21,6 +21,7 @@ from pydantic import (
 
 from nlsql.core.files import read_toml
 from nlsql.core.paths import config_folder, user_path
+from nlsql.core.zones import known_zone
 from nlsql.errors import UsageError
 
 ProtocolName = Literal["auto", "tools", "json", "sql"]
@@ -33,7 +34,7 @@ _Price = Annotated[float | None, Field(ge=0)]
 _OWN_PARAMETERS = {"model", "messages", "input", "tools", "stream", "store", "response_format"}
 FOR_ONE_COMMAND = ("record", "replay", "refresh")
 """Settings that only a flag can give, and never the configuration file."""
-_VARIABLES = {"db": "NLSQL_DB", "model": "NLSQL_MODEL", "base_url": "NLSQL_BASE_URL"}
+_VARIABLES = {key: f"NLSQL_{key.upper()}" for key in ("db", "model", "base_url", "timezone")}
 
 
 class _Section(BaseModel):
@@ -141,6 +142,7 @@ class Settings(FileSettings):
     log_max_mb: int = Field(default=50, ge=1)
     locale: Text | None = None
     today: date | None = Field(default=None, ge=date(1900, 1, 1), le=date(2999, 12, 31))
+    timezone: Annotated[Text, AfterValidator(known_zone)] | None = None
     record: Path | None = None
     replay: Path | None = None
     refresh: bool = False

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from datetime import date
+from dataclasses import replace
+from datetime import date, datetime
 from functools import partial
 from pathlib import Path
 from threading import RLock, Thread
 from typing import TYPE_CHECKING, Self
+from zoneinfo import ZoneInfo
 
 from nlsql.config import Settings
 from nlsql.core.budget import Budget
@@ -16,6 +18,7 @@ from nlsql.core.paths import cache_folder
 from nlsql.core.queries import Query
 from nlsql.core.references import Results
 from nlsql.core.results import Result, Rows
+from nlsql.core.zones import user_zone
 from nlsql.database.database import KEPT_ROWS, Approve, Database
 from nlsql.database.export import Export
 from nlsql.database.kept_rows import Keep
@@ -67,6 +70,7 @@ class Session:
     ) -> None:
         """`notify` is told of surprising set-up. `approve` is asked before each query."""
         self.settings = settings = _prepare_recordings(settings)
+        self._timezone = settings.timezone or user_zone()
         self._locale = find_locale(settings.locale)
         self._notify, self._approve, self._on_progress = notify, approve, on_progress
         self._models: Models | None = None
@@ -92,11 +96,12 @@ class Session:
 
     @property
     def today(self) -> date:
-        return self.settings.today or date.today()
+        return self.settings.today or datetime.now(ZoneInfo(self.timezone)).date()
 
     @property
     def timezone(self) -> str:
-        return time.tzname[0]
+        """The IANA name of the zone of `today` and of every connection."""
+        return self._timezone
 
     @property
     def model_name(self) -> str:
@@ -366,26 +371,27 @@ class Session:
             max_rows=settings.max_rows,
         )
         with ExitStack() as resources:
+            found = find_sources(settings, self.today, resources)
+            sources = [replace(source, timezone=self.timezone) for source in found]
             databases = {
                 source.name: resources.enter_context(
                     closing(Database(source, limits, self._approve, self._on_progress))
                 )
-                for source in find_sources(settings, self.today, resources)
+                for source in sources
             }
             return databases, resources.pop_all()
 
 
 def _prepare_recordings(settings: Settings) -> Settings:
-    """Check `--record`, and give a replay its recording's date, since the replies hold dates."""
+    """Check `--record`, and give a replay its recording's date and time zone."""
     if not (settings.record or settings.replay):
         return settings
-    from nlsql.model.replay import check_recordable, read_recording
+    from nlsql.model.replay import check_recordable
+    from nlsql.model.replay_settings import as_recorded
 
     if settings.record:
         check_recordable(settings.record)
-    if settings.replay and not settings.today:
-        return settings.model_copy(update={"today": read_recording(settings.replay)[0].today})
-    return settings
+    return as_recorded(settings, settings.replay) if settings.replay else settings
 
 
 def checked_question(question: str) -> str:

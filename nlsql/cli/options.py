@@ -42,6 +42,10 @@ Today = Annotated[
     str | None,
     _option(panel="Data", metavar="YYYY-MM-DD", help='The date that "last month" counts from.'),
 ]
+Timezone = Annotated[
+    str | None,
+    _option(panel="Data", metavar="NAME", help="Of today and of queries, such as Asia/Tokyo."),
+]
 Config = Annotated[Path | None, _option(panel="Data", help="The configuration file.")]
 Knowledge = Annotated[
     str | None, _option(panel="Data", metavar="DIR", help="A glossary, notes, examples, documents.")

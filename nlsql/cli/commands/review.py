@@ -127,6 +127,7 @@ def eval(
     format: options.TextOrJson = "text",
     db: options.Db = None,
     today: options.Today = None,
+    timezone: options.Timezone = None,
     config: options.Config = None,
     knowledge: options.Knowledge = None,
     model: options.Model = None,
@@ -191,6 +192,7 @@ def approve(
         str | None, typer.Option(help="A wording that stands alone, for a follow-up.")
     ] = None,
     db: options.Db = None,
+    timezone: options.Timezone = None,
     config: options.Config = None,
 ) -> None:
     """Mark a logged run as good, so that similar questions get it as an example."""
@@ -206,7 +208,8 @@ def approve(
         started, finished = events[0], events[-1]
         if not (isinstance(started, Started) and isinstance(finished, Finished)):
             raise UsageError("The run has not finished.")
-        settings = load_settings(config, db=db or list(started.db) or None, today=started.today)
+        chosen = db or list(started.db) or None
+        settings = load_settings(config, db=chosen, today=started.today, timezone=timezone)
         with reporter.open_session(settings) as session:
             answer = session.sql(sql).answer if sql else finished.answer
             if sql and answer.error:

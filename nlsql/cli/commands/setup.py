@@ -65,6 +65,7 @@ def _prompt(question: str, default: str) -> str:
 
 def doctor(
     db: options.Db = None,
+    timezone: options.Timezone = None,
     config: options.Config = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,

@@ -33,7 +33,9 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
 
 def _open(spec: EngineSpec, source: Source, limits: Limits, on_progress: OnProgress) -> Engine:
     engine_class: type[Engine] = resolve_name(spec.class_path)
-    return engine_class.from_source(source, limits, on_progress)
+    engine = engine_class.from_source(source, limits, on_progress)
+    engine.timezone = source.timezone
+    return engine
 
 
 def _server_spec(scheme: str, source: Source) -> EngineSpec:

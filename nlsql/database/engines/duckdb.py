@@ -16,7 +16,7 @@ import duckdb
 
 from nlsql.core.files import stamp
 from nlsql.core.schema import Table
-from nlsql.database.engines.engine import Cursor, Engine, catalog_queries, query_error
+from nlsql.database.engines.engine import Cursor, Engine, catalog_queries, query_error, unknown_zone
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Rules, fold
@@ -206,6 +206,12 @@ class Duckdb(Engine):
             connection = self._open()
         except duckdb.Error as error:
             raise DatabaseError(f"Cannot open {self._path.name}: {error}") from None
+        try:
+            # Global, since each cursor is a session of its own.
+            connection.execute(f"SET GLOBAL TimeZone = '{self.timezone}'")
+        except duckdb.NotImplementedException:
+            connection.close()
+            raise unknown_zone("DuckDB", self.timezone) from None
         connection.execute(
             "SET python_enable_replacements = false; SET enable_progress_bar = false;"
             "SET streaming_buffer_size = '1MB';"

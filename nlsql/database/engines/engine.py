@@ -16,7 +16,7 @@ from nlsql.core.schema import Account, Statistics, Table
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Path, Rules
 from nlsql.database.sources.source import Limits, Source
-from nlsql.errors import ActionError, QueryError, UnknownNameError
+from nlsql.errors import ActionError, DatabaseError, QueryError, UnknownNameError
 from nlsql.events import OnProgress
 
 _FACTS_SECONDS = 1
@@ -37,6 +37,8 @@ class Engine(ABC):
     advice = ""
     probe_seconds = 0.1
     """The least time for a query's probes. With 0, nlsql sends no query of its own."""
+    timezone = "UTC"
+    """The IANA name of the zone in which every query is to run. It is set after construction."""
 
     @classmethod
     @abstractmethod
@@ -73,6 +75,10 @@ class Engine(ABC):
     def doubts(self, statement: exp.Expr) -> tuple[str, ...]:
         """Return warnings about the data that the statement reads."""
         return ()
+
+    def zone_doubt(self, statement: exp.Expr, tables: Sequence[Table]) -> str | None:
+        """Return a warning if the running statement's times may not be those of `timezone`."""
+        return None
 
     def cancel(self) -> None:  # noqa: B027
         """Stop the running query on the server. Called from another thread, before exiting."""
@@ -130,6 +136,13 @@ def query_error(message: str, unknown: Mapping[str, str]) -> QueryError:
         if match := re.search(pattern, message):
             return UnknownNameError(message, kind, match[1])
     return QueryError(message)
+
+
+def unknown_zone(database: str, zone: str) -> DatabaseError:
+    return DatabaseError(
+        f"{database} does not know the time zone {zone}. Give --timezone another name for it, "
+        "or update the server's time zones."
+    )
 
 
 @cache

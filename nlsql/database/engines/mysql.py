@@ -6,8 +6,9 @@ import pathlib
 import re
 import ssl
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -17,11 +18,13 @@ from pymysql.cursors import SSCursor
 from pymysql.optionfile import Parser
 from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError
+from sqlglot import exp
 
-from nlsql.core.schema import Account
+from nlsql.core.schema import Account, Table
 from nlsql.database.engines.engine import Cursor, catalog_queries, query_error
 from nlsql.database.engines.mysql_functions import read_functions
 from nlsql.database.engines.mysql_values import set_decoders
+from nlsql.database.engines.mysql_zone import SessionZone
 from nlsql.database.engines.server import CONNECT_SECONDS, SessionEngine, fetch
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.engines.tls import (
@@ -69,6 +72,13 @@ class Mysql(SessionEngine):
         self._restricted: object = None
         """The connection whose session has been made read-only."""
         self._running: int | None = None
+
+    @cached_property
+    def _zone(self) -> SessionZone:
+        return SessionZone(self.timezone, self._name)
+
+    def zone_doubt(self, statement: exp.Expr, tables: Sequence[Table]) -> str | None:
+        return self._zone.doubt(statement, tables)
 
     def survey(self) -> Survey:
         with self._server.reading() as connection:
@@ -156,6 +166,7 @@ class Mysql(SessionEngine):
                 cursor.execute(f"SET sql_mode = '{kept}', sql_select_limit = {2**64 - 1}")
                 # A read-only transaction alone still permits DROP and TRUNCATE.
                 cursor.execute("SET SESSION TRANSACTION READ ONLY")
+                self._zone.apply(cursor)
                 self._restricted = driver
             cursor.execute("START TRANSACTION READ ONLY")
 

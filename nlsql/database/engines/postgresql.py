@@ -1,28 +1,24 @@
 """PostgreSQL: a read-only transaction, in which a superuser gives up everything but reading."""
 
-import json
 import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from decimal import Decimal
 from functools import cache
 from itertools import chain, islice
 from typing import Any
 
 import psycopg
-from psycopg.adapt import Buffer, Loader
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
-from psycopg.types.json import set_json_loads
-from psycopg.types.string import TextLoader
 from sqlalchemy import URL, Connection
 
 from nlsql.core.schema import Account
-from nlsql.database.engines.engine import Cursor, catalog_queries, query_error
+from nlsql.database.engines.engine import Cursor, catalog_queries, query_error, unknown_zone
 from nlsql.database.engines.postgresql_functions import REVEALING, PostgresqlFunctions
+from nlsql.database.engines.postgresql_values import set_loaders
 from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
@@ -204,39 +200,20 @@ class Postgresql(SessionEngine):
             # The guard reads backslashes in strings as the standard does.
             "SET LOCAL standard_conforming_strings = on",
             "SET LOCAL DateStyle = ISO",
+            f"SET LOCAL TimeZone = '{self.timezone}'",
         ]
         if driver.info.server_version >= 140_000:
             statements += [_SQL["watch_client"], _SQL["give_up_superuser"]]
-        driver.execute(";\n".join(statements))
-        set_json_loads(_load_json, driver)
-        # A timedelta would turn months into 30 days.
-        driver.adapters.register_loader("interval", TextLoader)
-        for name in ("date", "timestamp", "timestamptz", "time", "timetz"):
-            driver.adapters.register_loader(name, _LenientLoader)
-
-
-class _LenientLoader(Loader):
-    """Loads a date as text if Python cannot represent it, as with infinity."""
-
-    def __init__(self, oid: int, context: Any = None) -> None:
-        super().__init__(oid, context)
-        usual = psycopg.adapters.get_loader(oid, self.format)
-        assert usual
-        self._usual = usual(oid, context)
-
-    def load(self, data: Buffer) -> object:
         try:
-            return self._usual.load(data)
-        except psycopg.DataError:
-            return bytes(data).decode()
-
-
-def _load_json(data: str | bytes) -> object:
-    """Parse JSON, or return its text if it has more digits or depth than Python accepts."""
-    try:
-        return json.loads(data, parse_float=Decimal)
-    except (ValueError, RecursionError):
-        return data.decode() if isinstance(data, bytes) else data
+            replies = driver.execute(";\n".join([*statements, "SELECT '0'::pg_catalog.money"]))
+        except psycopg.errors.InvalidParameterValue as error:
+            if self.timezone not in str(error):
+                raise
+            raise unknown_zone(self._name, self.timezone) from None
+        while replies.nextset():
+            pass
+        assert replies.pgresult
+        set_loaders(driver, replies.pgresult.get_value(0, 0) or b"")
 
 
 def _read_definitions(

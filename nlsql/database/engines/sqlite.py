@@ -3,7 +3,7 @@
 import re
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import groupby
@@ -17,6 +17,7 @@ from sqlglot.errors import SqlglotError
 
 from nlsql.core.files import stamp
 from nlsql.core.schema import Table
+from nlsql.core.zones import is_process_zone
 from nlsql.database.engines.engine import Cursor, Engine, query_error
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.guard.policy import Survey, Uses, uses_in
@@ -119,6 +120,13 @@ class Sqlite(Engine):
                 yield
         finally:
             self._shared = None
+
+    def zone_doubt(self, statement: exp.Expr, tables: Sequence[Table]) -> str | None:
+        """SQLite takes local time from the C library, which may not have the worker's zone."""
+        words = {literal.name.lower() for literal in statement.find_all(exp.Literal)}
+        if words.isdisjoint({"localtime", "utc"}) or is_process_zone(self.timezone):
+            return None
+        return f"On this system, SQLite's 'localtime' and 'utc' cannot use {self.timezone}."
 
     def indexed_key(self, table: Table) -> str | None:
         return super().indexed_key(table) or "rowid"

@@ -15,7 +15,7 @@ from sqlalchemy import URL
 from urllib3.exceptions import InsecureRequestWarning
 
 from nlsql.core.schema import Account
-from nlsql.database.engines.engine import Cursor, catalog_queries, query_error
+from nlsql.database.engines.engine import Cursor, catalog_queries, query_error, unknown_zone
 from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
@@ -127,7 +127,8 @@ class Trino(ServerEngine):
         if backstop:
             properties["query_max_run_time"] = f"{round(backstop * 1000)}ms"
         waits = {"request_timeout": (CONNECT_SECONDS, None), "max_attempts": 2}
-        arguments = waits | _http_arguments(self._tls) | {"session_properties": properties}
+        session = {"session_properties": properties, "timezone": self.timezone}
+        arguments = waits | _http_arguments(self._tls) | session
         return Server(self._name, self._url, connect_args=arguments)
 
     def _fetch(self, sql: str) -> list[Any]:
@@ -145,6 +146,8 @@ class Trino(ServerEngine):
             except trino.exceptions.TrinoQueryError as error:
                 if error.error_type == "INSUFFICIENT_RESOURCES":
                     raise LimitError(f"Trino stopped the query: {error.message}") from None
+                if error.message == f"Time zone not supported: {self.timezone}":
+                    raise unknown_zone(self._name, self.timezone) from None
                 raise query_error(error.message, _UNKNOWN) from None
             except (trino.exceptions.TrinoDataError, OverflowError) as error:
                 raise QueryError(f"{error}. Cast that column to varchar.") from None

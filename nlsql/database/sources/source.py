@@ -85,6 +85,8 @@ class Source:
     """From other entries of the configuration that reach the same tables."""
     origins: tuple[str, ...] = field(default=(), repr=False)
     """The locations that the user gave, where `location` is a private copy of them."""
+    timezone: str = "UTC"
+    """The IANA name of the zone in which its queries run."""
 
     @property
     def file(self) -> Path | None:

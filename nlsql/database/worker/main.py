@@ -69,6 +69,10 @@ class Worker:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def serve(self) -> None:
+        # For SQLite's 'localtime'. Windows cannot change a process's zone.
+        if hasattr(time, "tzset"):
+            os.environ["TZ"] = self._source.timezone
+            time.tzset()
         limit_memory(self._limits.memory_bytes, spills=bool(self._source.data_files))
         Thread(target=self._listen, daemon=True).start()
         while True:

@@ -134,6 +134,8 @@ class Service:
         for_width = screen.policies(statement) if request.is_screened else None
         backstop = request.probe_seconds or self._limits.seconds + _BACKSTOP_SECONDS
         with engine.execute(request.sql, backstop) as cursor:
+            if doubt := engine.zone_doubt(statement, self.schema.tables):
+                caveats += (Caveat("timezone", doubt),)
             columns = tuple(cursor.columns)
             hidden = exposure.hidden(columns)
             policies = for_width(len(columns)) if for_width else ()

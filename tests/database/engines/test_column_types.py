@@ -1,8 +1,14 @@
 """Every type of column gives a value that is right, or a message that says what to do."""
 
+import subprocess
 from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import pytest
 from support.engines import connect, on_each, rows
+from support.scripted import call, query, say
+from support.servers import BACKENDS, started
 
 POINT = bytes.fromhex("000000000101000000000000000000f03f0000000000000040")
 COMMON = [
@@ -90,3 +96,38 @@ def test_a_trino_value_that_python_lacks_is_one_message(backend):
     with connect(backend) as session:
         for value in ("TIMESTAMP '9999-12-31 23:59:59.9999999'", "DATE '0000-01-01'"):
             assert "Cast that column to varchar" in session.sql(f"SELECT {value}").answer.error
+
+
+@on_each("postgresql")
+def test_money_is_an_exact_number_in_every_locale(engine, monkeypatch):
+    # Two decimals after a comma, none, three, and brackets for a debt.
+    decimals = {"de_DE": 2, "ja_JP": 0, "ar_KW": 3, "en_HK": 2}
+    if not Path("/usr/share/i18n/locales").is_dir():
+        pytest.skip("Install the locales package to run this test.")
+    sql = "SELECT sum(m), min(m), array_agg(m ORDER BY m), NULL::money FROM prices"
+    with TemporaryDirectory() as folder:
+        # The server runs as another user.
+        Path(folder).chmod(0o755)
+        for name in decimals:
+            subprocess.check_call(["localedef", "-i", name, "-fUTF-8", f"{folder}/{name}.UTF-8"])
+        monkeypatch.setenv("LOCPATH", folder)
+        with started(BACKENDS[engine]) as server:
+            server.run(
+                "CREATE TABLE prices AS SELECT unnest('{-0.05, 12345678901234.56}'::money[]) m"
+            )
+            for name, places in decimals.items():
+                server.run(f"ALTER DATABASE postgres SET lc_monetary = '{name}.UTF-8'")
+                debt, price = (Decimal(units).scaleb(-places) for units in (-5, 1234567890123456))
+                with connect(server) as session:
+                    assert rows(session, sql) == ((debt + price, debt, [debt, price], None),), name
+
+
+@on_each("postgresql")
+def test_the_calculator_can_use_money(backend, ask):
+    backend.run("CREATE TABLE fees AS SELECT 1203.50::money AS fee")
+    half = call("calculate", expression="r1.fee / 2")
+
+    asked = ask(query("SELECT fee FROM fees"), half, say("{r2}"), db=[backend.url])
+
+    backend.run("DROP TABLE fees")
+    assert asked.answer.text == "601.75"
