@@ -3,9 +3,10 @@
 import json
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import date
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from os.path import commonprefix
 from pathlib import Path
 from threading import Lock
@@ -14,8 +15,9 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError, field_serializer, field_validator
 
 from nlsql.core.files import replacing
-from nlsql.errors import UsageError
-from nlsql.model.messages import Json
+from nlsql.errors import ModelError, UsageError
+from nlsql.model.messages import Call, Json
+from nlsql.model.reply import read_reply
 from nlsql.model.traits import Traits
 from nlsql.model.transport import Attempt, Completion, FaultError, FaultKind, ReplyStream, Transport
 
@@ -23,14 +25,19 @@ _MAX_BYTES = 256 * 2**20
 _OPENING = b'{"format":"nlsql recording"'
 _BEFORE, _AFTER = 30, 50
 _STORED_KINDS = {"transient": "passing", "permanent": "lasting"}
-"""How version 1 of the format spells them."""
-_SQLITE_VERSION = re.compile(r"(?<=\bSQLite) \d+(?:\.\d+)+")
+"""How the format spells them."""
+# SQLite's version comes with Python, and the zone with the machine.
+_OF_THE_MACHINE = re.compile(r"(?<=\bSQLite) \d+(?:\.\d+)+|(?<=\bin the time zone) [\w/+:-]+")
+_RESULT = re.compile(
+    r"^(?:Observation: )?(r\d+): ((?:more than )?[\d,]+ rows?).*(?:\n<data>\n((?s:.*?))\n</data>)?",
+    re.MULTILINE,
+)
 _PARTS = {"system": "the instructions or the schema", "assistant": "an earlier reply"}
 
 
 class Heading(BaseModel):
     format: Literal["nlsql recording"] = "nlsql recording"
-    version: int = 1
+    version: int = 2
     today: date
     models: list[Traits] = Field(min_length=1)
     """The main one, and then any for side work."""
@@ -59,6 +66,8 @@ class RecordedAttempt(BaseModel):
     fault: RecordedFault | None = None
     context_window: int | None = None
     """As the endpoint had reported it. It decides how much later requests hold."""
+    is_version_1: bool = Field(default=False, exclude=True)
+    """If so, its request was written from other prompts."""
 
 
 class Recording:
@@ -134,7 +143,7 @@ def read_recording(path: Path) -> tuple[Heading, list[RecordedAttempt]]:
         try:
             if heading:
                 entries.append(RecordedAttempt.model_validate_json(line))
-            elif (heading := Heading.model_validate_json(line)).version != 1:
+            elif (heading := Heading.model_validate_json(line)).version not in (1, 2):
                 raise UsageError(f"{path} was recorded by a later nlsql.")
         except ValidationError:
             if heading:
@@ -142,7 +151,64 @@ def read_recording(path: Path) -> tuple[Heading, list[RecordedAttempt]]:
             break
     if heading is None:
         raise UsageError(f"{path} is not a recording. --record makes one.")
-    return heading, entries
+    return heading, list(_migrated(entries)) if heading.version == 1 else entries
+
+
+def _migrated(entries: list[RecordedAttempt]) -> Iterator[RecordedAttempt]:
+    """Version 1 sent an answer with its query. If that was taken, it becomes the next reply."""
+    for at, entry in enumerate(entries, 1):
+        entry.is_version_1 = True
+        thought, calls = _read(entry.reply) if entry.reply else ("", ())
+        if not (entry.reply and any(map(_has_answer, calls))):
+            yield entry
+            continue
+        entry.reply = _without_answers(entry.reply, thought, calls)
+        yield entry
+        following = next((later for later in entries[at:] if later.run == entry.run), None)
+        # A vote, a plan or a review also has further calls, but they do not repeat this one.
+        went_on = following and calls[-1].arguments in _last_arguments(following.request)
+        if (answer := calls[-1].arguments.get("answer")) and not went_on:
+            reply = Completion({"role": "assistant", "content": answer}, "stop")
+            yield entry.model_copy(update={"request": {}, "reply": reply})
+
+
+def _has_answer(call: Call) -> bool:
+    return call.tool == "run_sql" and "answer" in call.arguments
+
+
+def _read(completion: Completion) -> tuple[str, tuple[Call, ...]]:
+    try:
+        reply = read_reply(completion, turn=0)
+    except ModelError:
+        return "", ()
+    return reply.text, reply.calls
+
+
+def _without_answers(completion: Completion, thought: str, calls: tuple[Call, ...]) -> Completion:
+    kept = [
+        {name: value for name, value in call.arguments.items() if name != "answer"}
+        for call in calls
+    ]
+    if not (native := completion.message.get("tool_calls")):
+        action = json.dumps({"thought": thought, "tool": calls[0].tool, **kept[0]})
+        return replace(completion, message=completion.message | {"content": action})
+    rewritten = [
+        entry | {"function": {"name": call.tool, "arguments": json.dumps(arguments)}}
+        if _has_answer(call)
+        else entry
+        for entry, call, arguments in zip(native, calls, kept, strict=True)
+    ]
+    return replace(completion, message=completion.message | {"tool_calls": rewritten})
+
+
+def _last_arguments(request: Json) -> list[object]:
+    """Return the arguments of the calls in the last reply that a request repeats."""
+    for message in reversed(_messages(request)):
+        if message.get("type") == "function_call":
+            message = {"role": "assistant", "tool_calls": [{"function": message}]}
+        if message.get("role") == "assistant":
+            return [call.arguments for call in _read(Completion(message))[1]]
+    return []
 
 
 def _start_of(path: Path) -> bytes:
@@ -168,7 +234,8 @@ class Replay:
         if not left or not (left[0][1].reply or left[0][1].fault):
             raise FaultError("permanent", "The run needs a model call after the recording's last.")
         number, entry = left.popleft()
-        if found := _difference(entry.request, attempt.body):
+        compare = _difference_in_rows if entry.is_version_1 else _difference
+        if found := compare(entry.request, attempt.body):
             part, detail = found
             message = f"Model call {number} departs from the recording in {part}{detail}."
             self._departures[attempt.run].setdefault(part, message)
@@ -197,18 +264,19 @@ class Replay:
                     message = "The question departs from the recording, which has replies for"
                     raise FaultError("permanent", f"{message} {held or 'no further question'}.")
                 self._unplayed.remove(same[0])
-                self._playing[attempt.run] = deque(enumerate(same[0], 1))
+                # A reply that was split off by migration has no request, and no number of its own.
+                numbers = accumulate(int(bool(entry.request)) for entry in same[0])
+                self._playing[attempt.run] = deque(zip(numbers, same[0], strict=True))
             return self._playing[attempt.run]
 
 
 def _difference(recorded: Json, sent: Json) -> tuple[str, str] | None:
     """Name the last part of a request that differs, as the likeliest to be new, and say how."""
-    key = "input" if "input" in sent else "messages"
     pairs: list[tuple[Json, Json]] = list(
-        zip_longest(recorded.get(key) or (), sent[key], fillvalue={})
+        zip_longest(_messages(recorded), _messages(sent), fillvalue={})
     )
     for pair in reversed(pairs):
-        old, new = map(_without_sqlite_version, pair)
+        old, new = map(_without_the_machine, pair)
         if old != new:
             role = new.get("role") or ("tool" if "output" in new else "assistant")
             is_observation = role == "tool" or _text(new).startswith("Observation:")
@@ -219,11 +287,33 @@ def _difference(recorded: Json, sent: Json) -> tuple[str, str] | None:
     return None
 
 
-def _without_sqlite_version(message: Json) -> Json:
-    """Drop SQLite's version, which comes with Python and so differs between machines."""
-    if not isinstance(message, dict) or not isinstance(message.get("content"), str):
+def _difference_in_rows(recorded: Json, sent: Json) -> tuple[str, str] | None:
+    """Compare only each result's count and the rows that both requests show."""
+    now = _results_in(sent)
+    for name, old in _results_in(recorded).items():
+        if name not in now and old[1:]:
+            return "a tool's result", f": there is no {name}"
+        for was, line in zip(old, now.get(name, ()), strict=False):
+            if was != line and "… [cut]" not in was + line:
+                return "a tool's result", _contrast(was, line)
+    return None
+
+
+def _results_in(request: Json) -> dict[str, list[str]]:
+    texts = (_text(message) for message in _messages(request) if message.get("role") != "system")
+    found = _RESULT.findall("\n".join(texts))
+    return {name: [count, *table.splitlines()] for name, count, table in found}
+
+
+def _messages(request: Json) -> list[Json]:
+    messages = request.get("input") or request.get("messages") or ()
+    return [message for message in messages if isinstance(message, dict)]
+
+
+def _without_the_machine(message: Json) -> Json:
+    if not isinstance(message.get("content"), str):
         return message
-    return message | {"content": _SQLITE_VERSION.sub("", message["content"])}
+    return message | {"content": _OF_THE_MACHINE.sub("", message["content"])}
 
 
 def _text(message: object) -> str:

@@ -10,6 +10,7 @@ from support.scripted import http_error, query, say
 from nlsql.cli.commands import setup
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
+WITH_ANSWERS = [f"recording-{form}.v1" for form in ("chat", "json", "responses")]
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def recording(nlsql, model, on_shop):
 def test_a_recording_holds_each_request_and_no_key(recording, model):
     heading, *entries = map(json.loads, recording.read_text().splitlines())
 
-    assert heading["version"] == 1
+    assert heading["version"] == 2
     assert [entry["request"] for entry in entries] == model.requests
     assert entries[0]["fault"]["kind"] == "passing"
     assert "sk-private" not in recording.read_text()
@@ -60,7 +61,7 @@ def test_replies_to_one_question_do_not_answer_another(nlsql, recording, shop):
         (lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n"), 0, ""),
         (lambda text: text[:-40], 2, "Line 4 of the recording"),
         (lambda text: "".join(text.splitlines(True)[:-1]), 1, "after the recording's last"),
-        (lambda text: text.replace('"version":1', '"version":2'), 2, "a later nlsql"),
+        (lambda text: text.replace('"version":2', '"version":3'), 2, "a later nlsql"),
         (lambda text: "a,b", 2, "is not a recording"),
     ],
 )
@@ -81,12 +82,51 @@ def test_recording_does_not_replace_another_kind_of_file(nlsql, on_shop):
     assert (nlsql.folder / "notes.txt").read_text() == "Mine."
 
 
-def test_a_recording_of_format_1_plays(nlsql, shop):
-    _, result = nlsql.json(
-        "Sales?", "-d", shop, "--replay", FIXTURES / "formats/recording.v1.jsonl"
-    )
+@pytest.mark.parametrize(
+    ("name", "options", "answer"),
+    [
+        ("recording.v1", [], "Sales were 8,420."),
+        ("recording-votes.v1", ["--votes", "2"], "Sales were 8,420."),
+        # In each of these, the first query's answer was sent back, and the second's was taken.
+        *((name, [], "Sales were 8,420 from 6 orders.") for name in WITH_ANSWERS),
+    ],
+)
+def test_version_1_plays_to_the_same_answer_with_no_warning(nlsql, shop, name, options, answer):
+    recording = FIXTURES / f"formats/{name}.jsonl"
 
-    assert result["answer"] == "Sales were 8,420."
+    code, result = nlsql.json("Sales?", "-d", shop, "--replay", recording, *options)
+
+    assert (code, result["answer"], result["warnings"]) == (0, answer, [])
+
+
+@pytest.mark.parametrize("name", WITH_ANSWERS)
+def test_version_1_says_when_the_data_has_changed(nlsql, shop, name):
+    changed = make_sqlite(shutil.copy(shop, nlsql.folder), "DELETE FROM orders WHERE id = 105")
+
+    _, result = nlsql.json("Sales?", "-d", changed, "--replay", FIXTURES / f"formats/{name}.jsonl")
+
+    assert [warning["message"] for warning in result["warnings"]] == [
+        """Model call 2 departs from the recording in a tool's result: "8420" is now "5220"."""
+    ]
+
+
+def test_the_sample_of_version_2_plays(nlsql, shop):
+    recording = FIXTURES / "formats/recording.v2.jsonl"
+
+    assert nlsql.json("Sales?", "-d", shop, "--replay", recording)[1]["answer"] == "Sales: 8,420"
+
+
+def test_a_recording_plays_in_another_time_zone(nlsql, model, on_shop, shop):
+    question = "Sales in the time zone Asia/Tokyo?"
+    model.script(query(TOTAL, "{r1}"))
+    nlsql(question, *on_shop, "--record", "run.jsonl")
+    path = nlsql.folder / "run.jsonl"
+    told = '"content":"Sales in the time zone '
+    text, changes = re.subn(told + "Asia/Tokyo", told + "Etc/GMT+5", path.read_text())
+    path.write_text(text)
+
+    assert changes == 2
+    assert nlsql.json(question, "-d", shop, "--replay", path)[1]["warnings"] == []
 
 
 def test_a_calculated_answer_is_shown_with_the_rows_of_its_query(nlsql):
