@@ -9,6 +9,7 @@ from nlsql.catalog.catalog import Catalog
 from nlsql.catalog.joins import Paths
 from nlsql.errors import RefusedError
 from nlsql.sql.parse import parse
+from nlsql.sql.placeholders import standardised
 from nlsql.sql.scope import Block, blocks_of
 
 _MAX_CHANGES = 8
@@ -24,7 +25,12 @@ class Repair:
 def repair(sql: str, catalog: Catalog) -> Repair | None:
     """Repair the unknown and ambiguous columns, or return None if any has no single repair."""
     dialect = catalog.database.schema.dialect
-    _, statement = parse(sql, dialect)
+    # Placeholders stay unfilled, since the model is told the repaired query.
+    sql = standardised(sql, dialect)
+    try:
+        _, statement = parse(sql, dialect)
+    except RefusedError:
+        return None
     if not _survives_rewriting(sql, statement, dialect):
         return None
     changes: list[str] = []

@@ -2,13 +2,18 @@
 
 import re
 from calendar import monthrange
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 PLACEHOLDER = re.compile(
     r"\{\{(?P<form>start of|end of|name of|same day of) "
     r"(?P<unit>day|week|month|quarter|year) (?P<offset>[-+]\d{1,4})\}\}"
+)
+"""A moving date in its standard spelling."""
+_ANY_SPELLING = re.compile(
+    r"(?:today|(?P<form>(?:start|end|name|same day) of) (?:the )?"
+    r"(?P<unit>day|week|month|quarter|year)s?) ?(?P<offset>[-+]? ?[0-9]{1,4})?"
 )
 
 
@@ -18,34 +23,27 @@ class Period:
     start: date
     end: date
     """The first day after the period, so that timestamps on its last day are inside."""
-
-
-def calendar_period(unit: str, offset: int, today: date) -> Period:
-    """The week, month, quarter or year that is `offset` of them from today's."""
-    start = _start(unit, offset, today)
-    names = {
-        "week": f"the week of {start}",
-        "month": f"{start:%Y-%m}",
-        "quarter": f"{start.year} Q{start.month // 3 + 1}",
-        "year": str(start.year),
-    }
-    return Period(names[unit], start, _start(unit, offset + 1, today))
+    moving: tuple[str, str]
+    """The placeholders for `start` and `end`."""
 
 
 def usual_periods(today: date) -> list[Period]:
-    def named(name: str, unit: str, offset: int) -> Period:
-        return replace(calendar_period(unit, offset, today), name=name)
+    def period(name: str, unit: str, offset: int, length: int = 1) -> Period:
+        offsets = (offset, offset + length)
+        start, end = (_start(unit, own, today) for own in offsets)
+        first, last = (str(MovingDate("start of", unit, own)) for own in offsets)
+        return Period(name, start, end, (first, last))
 
     return [
-        named("last month", "month", -1),
-        named("the month before last", "month", -2),
-        named("this month", "month", 0),
-        named("last week", "week", -1),
-        Period("last 30 days", today - timedelta(days=29), today + timedelta(days=1)),
-        named("this quarter", "quarter", 0),
-        named("last quarter", "quarter", -1),
-        named("this year", "year", 0),
-        named("last year", "year", -1),
+        period("last month", "month", -1),
+        period("the month before last", "month", -2),
+        period("this month", "month", 0),
+        period("last week", "week", -1),
+        period("last 30 days", "day", -29, 30),
+        period("this quarter", "quarter", 0),
+        period("last quarter", "quarter", -1),
+        period("this year", "year", 0),
+        period("last year", "year", -1),
     ]
 
 
@@ -57,6 +55,10 @@ class MovingDate:
 
     def __str__(self) -> str:
         return f"{{{{{self.form} {self.unit} {self.offset:+}}}}}"
+
+    @property
+    def is_year(self) -> bool:
+        return (self.form, self.unit) == ("name of", "year")
 
     def on(self, today: date) -> str:
         start = _start(self.unit, self.offset, today)
@@ -72,29 +74,27 @@ class MovingDate:
         return str(month.replace(day=min(today.day, monthrange(month.year, month.month)[1])))
 
 
-def fill_dates(sql: str, today: date) -> str:
-    return PLACEHOLDER.sub(
-        lambda match: MovingDate(match["form"], match["unit"], int(match["offset"])).on(today), sql
+def read_moving_date(name: str) -> MovingDate | None:
+    """Read what stands between a placeholder's braces, however it is spaced."""
+    words = name.lower().replace("_", " ").replace("−", "-").split()
+    if not (match := _ANY_SPELLING.fullmatch(" ".join(words))):
+        return None
+    offset = int((match["offset"] or "0").replace(" ", ""))
+    return MovingDate(match["form"] or "start of", match["unit"] or "day", offset)
+
+
+def respell_dates(text: str) -> str:
+    """Give each moving date its standard spelling."""
+    return re.sub(
+        r"\{\{([^{}]*)\}\}", lambda match: str(read_moving_date(match[1]) or match[0]), text
     )
 
 
-def readings(written: str, unit: str, form: str, today: date) -> list[MovingDate]:
-    """The moving dates in this unit and form that come to `written` today."""
-    try:
-        day = date.fromisoformat(f"{written}-01-01"[:10])
-    except ValueError:
-        return []
-    if unit in _MONTHS_IN:
-        months = (day.year - today.year) * 12 + day.month - today.month
-        near = months // _MONTHS_IN[unit]
-    else:
-        near = (day - today).days // (7 if unit == "week" else 1)
-    candidates = (MovingDate(form, unit, near + step) for step in (0, 1, -1))
-    return [
-        candidate
-        for candidate in candidates
-        if abs(candidate.offset) < 10_000 and candidate.on(today) == written
-    ]
+def fill_dates(text: str, today: date) -> str:
+    """Fill in the moving dates that have the standard spelling, wherever they stand."""
+    return PLACEHOLDER.sub(
+        lambda match: MovingDate(match["form"], match["unit"], int(match["offset"])).on(today), text
+    )
 
 
 def _start(unit: str, offset: int, today: date) -> date:

@@ -1,6 +1,6 @@
 """Following each column of a query back to the data, or to a constant in the query's text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -29,9 +29,14 @@ _COUNTS = (exp.Count, exp.CountIf, exp.RowNumber, exp.Rank, exp.DenseRank, exp.N
 _SHARES = (exp.PercentRank, exp.CumeDist)
 
 
-def trace_columns(resolution: Resolution, names: Sequence[str]) -> tuple[Origin, ...]:
-    """Return the origin of each of the result's columns, which the engine has named `names`."""
-    tracer, query = _OriginTracer(resolution), resolution.query.tree
+def trace_columns(
+    resolution: Resolution, names: Sequence[str], cells: Mapping[range, Origin] | None = None
+) -> tuple[Origin, ...]:
+    """Return the origin of each of the result's columns, which the engine has named `names`.
+
+    `cells` are the literals that were filled in from earlier results, by their place in the SQL.
+    """
+    tracer, query = _OriginTracer(resolution, cells or {}), resolution.query.tree
     try:
         return tuple(tracer.output(query, name, at, len(names)) for at, name in enumerate(names))
     except RecursionError:
@@ -40,14 +45,14 @@ def trace_columns(resolution: Resolution, names: Sequence[str]) -> tuple[Origin,
 
 
 def reads_data(resolution: Resolution) -> bool:
-    return _OriginTracer(resolution).reads_data(resolution.query.tree)
+    return _OriginTracer(resolution, {}).reads_data(resolution.query.tree)
 
 
 class _OriginTracer:
     """Walks the qualified copy of a query."""
 
-    def __init__(self, resolution: Resolution) -> None:
-        self._resolution = resolution
+    def __init__(self, resolution: Resolution, cells: Mapping[range, Origin]) -> None:
+        self._resolution, self._cells = resolution, cells
         # Also ends the descent into a recursive CTE, which meets its own unfinished entry.
         self._known: dict[tuple[int, str, int], Origin] = {}
 
@@ -88,7 +93,7 @@ class _OriginTracer:
 
     def _value(self, node: exp.Expr) -> Origin:
         if isinstance(node, exp.Literal):
-            return constant(*literal_numbers(node))
+            return self._literal(node)
         if isinstance(node, exp.Column):
             block = self._resolution.block_of(node.parent_select)
             return self._column(node, block) if block else constant()
@@ -103,6 +108,15 @@ class _OriginTracer:
         if isinstance(node, exp.Case | exp.If):
             return self._branches(node)
         return self._call(node)
+
+    def _literal(self, literal: exp.Literal) -> Origin:
+        for place, origin in self._cells.items():
+            if literal.meta.get("start", -1) in place:
+                return origin
+        if self._cells and "start" not in literal.meta:
+            # sqlglot made it, as it does of an interval's parts, so it may be of a hidden cell.
+            return constant()
+        return constant(*literal_numbers(literal))
 
     def _call(self, node: exp.Expr) -> Origin:
         select = node.parent_select

@@ -149,7 +149,7 @@ def _store(result: Result) -> _StoredResult:
         total=result.rows.count,
         losses=result.rows.losses,
         origins=result.origins,
-        query=result.query,
+        query=result.query and result.query.redacted(),
         display=codec.encode_display(result),
         arguments=dict(result.arguments),
         operands=[(cell.result.id, cell.row, cell.column) for cell in result.operands],
@@ -164,8 +164,8 @@ def _restore(stored: _StoredResult, known: Mapping[str, Result]) -> Result:
         for name, row, column in stored.operands
         if name in known and row < len(known[name].rows.values)
     )
-    # An operand that was not kept leaves its value behind, as if it had been typed.
-    is_retyped = stored.is_retyped or len(operands) < len(stored.operands)
+    # An operand that was not kept leaves its value in a calculation, as if it had been typed.
+    is_retyped = stored.is_retyped or (not stored.query and len(operands) < len(stored.operands))
     return Result(
         stored.id,
         rows,

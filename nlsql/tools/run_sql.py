@@ -4,8 +4,10 @@ from nlsql.checks.query import execute_query, traced_result
 from nlsql.core.lookup import find_table, nearest_columns, nearest_tables
 from nlsql.core.results import Result
 from nlsql.core.schema import Schema
-from nlsql.errors import QueryError, UnknownNameError
-from nlsql.sql.parse import parse, without_fence
+from nlsql.database.secrets.errors import withheld_message
+from nlsql.errors import QueryError, RefusedError, UnknownNameError
+from nlsql.sql.parse import parse
+from nlsql.sql.placeholders import Filled
 from nlsql.sql.qualified import table_names
 from nlsql.tools.tool import tool
 from nlsql.tools.workspace import Workspace
@@ -20,18 +22,29 @@ def run_sql(
 ) -> Result:
     """Run one SELECT. If its rows are the whole answer, give a title, which ends the run."""
     # The loop reads `title`, once it has seen that the query gave rows.
-    catalog = workspace.catalog(database)
-    chosen, sql = catalog.database, without_fence(sql)
+    return run_filled(workspace, workspace.fill(sql, database), database)
+
+
+def run_filled(workspace: Workspace, filled: Filled, database: str | None) -> Result:
+    catalog, results = workspace.catalog(database), workspace.results
     try:
-        rows = execute_query(sql, catalog, workspace.budget)
-    except UnknownNameError as error:
+        rows = execute_query(filled.sql, catalog, workspace.budget)
+    except RefusedError as error:
+        if filled.masked:
+            error.withheld = "The query was refused. The cause may quote a hidden cell."
+        raise
+    except QueryError as error:
+        if filled.masked:
+            error.withheld = withheld_message(error, filled.written)
+        if not isinstance(error, UnknownNameError):
+            raise
         # If the message is withheld, the name may be a value, and so may what it resembles.
-        is_in_sql = error.name.rpartition(".")[2].casefold() in sql.casefold()
-        hint = _suggest(error, sql, chosen.schema) if is_in_sql else ""
+        is_in_sql = error.name.rpartition(".")[2].casefold() in filled.written.casefold()
+        hint = _suggest(error, filled.sql, catalog.database.schema) if is_in_sql else ""
         helpful = QueryError(f"{error}\n{hint}".strip())
         helpful.withheld = error.withheld and f"{error.withheld}\n{hint}".strip()
         raise helpful from None
-    return workspace.results.add(traced_result(workspace.results.next_id, chosen, sql, rows))
+    return results.add(traced_result(results.next_id, catalog.database, filled, rows))
 
 
 def _suggest(error: UnknownNameError, sql: str, schema: Schema) -> str:

@@ -7,6 +7,7 @@ from datetime import date
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.repair import repair
 from nlsql.core.budget import Budget
+from nlsql.core.queries import SensitiveSql
 from nlsql.core.references import Results
 from nlsql.core.results import Result
 from nlsql.database.database import Database
@@ -14,6 +15,7 @@ from nlsql.errors import ActionError, ArgumentError, QueryError
 from nlsql.events import Action, Notice, Observation, Reporting, outcome_of
 from nlsql.knowledge.knowledge import Example, Knowledge
 from nlsql.sql.parse import without_fence
+from nlsql.sql.placeholders import Filled, fill
 from nlsql.tools.observation import describe_result, failed
 from nlsql.tools.tool import Tool
 
@@ -56,13 +58,18 @@ class Workspace:
     def database(self, name: str | None) -> Database:
         return self.catalog(name).database
 
+    def fill(self, sql: str, database: str | None) -> Filled:
+        dialect = self.database(database).schema.dialect
+        return fill(without_fence(sql), dialect, self.today, self.results)
+
     def call(self, name: str, arguments: Arguments) -> Observation:
         """Validate, run, check and redact one tool call. A caller's mistake is an observation."""
         return outcome_of(self.traced_call(name, arguments))
 
     def traced_call(self, name: str, arguments: Arguments) -> Reporting[Observation]:
         """Do as `call` does, and report each action, with the failure that led to a repair."""
-        yield (action := action_of(name, arguments))
+        action = action_of(name, arguments)
+        yield self._as_it_runs(action)
         observation = self._observe(name, arguments)
         sql, database = action.arguments.get("sql"), action.arguments.get("database")
         if not (isinstance(observation.error, QueryError) and isinstance(sql, str)):
@@ -72,8 +79,23 @@ class Workspace:
         yield observation
         yield Notice(f"Repaired: {'; '.join(fix.changes)}.")
         arguments = {**arguments, "sql": fix.sql}
-        yield action_of(name, arguments)
+        yield self._as_it_runs(action_of(name, arguments))
         return replace(self._observe(name, arguments), repaired_sql=fix.sql)
+
+    def _as_it_runs(self, action: Action) -> Action:
+        sql, database = action.arguments.get("sql"), action.arguments.get("database")
+        if not isinstance(sql, str):
+            return action
+        try:
+            filled = self.fill(sql, str(database) if database else None)
+        except ActionError:
+            # The tool reports it.
+            return action
+        sql = filled.sql
+        if filled.masked:
+            sql = SensitiveSql(sql)
+            sql.masked = filled.masked
+        return replace(action, arguments={**action.arguments, "sql": sql})
 
     def _observe(self, name: str, arguments: Arguments) -> Observation:
         try:

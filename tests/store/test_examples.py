@@ -2,11 +2,14 @@
 
 import json
 import shutil
+from datetime import date
 
 import pytest
 import tomli_w
 from support.data import FIXTURES, TODAY, make_sqlite
 from support.scripted import query, say
+
+from nlsql.store.examples import approve, forget, recall
 
 QUESTION = "What did Acme spend in total?"
 SQL = "SELECT sum(amount) FROM data WHERE client = 'Acme'"
@@ -144,3 +147,16 @@ def test_the_sample_of_format_2_is_used_on_the_demo(nlsql, model, shop_env):
     nlsql("How many products cost more than 50?", "-d", "demo", env=shop_env)
 
     assert "WHERE price > 100" in model.system_prompt
+
+
+def test_an_example_keeps_its_moving_dates_and_guesses_no_others(open_session):
+    sql = "SELECT sum(amount) FROM orders WHERE placed_on BETWEEN '2026-11-01' AND "
+    with open_session() as session:
+        source = next(iter(session.databases.values())).source
+    written = [sql + "{{ end of month - 1 }}"]
+    example_id, _ = approve("What were sales last month?", source, written, "sqlite", TODAY)
+
+    (example,) = recall(date(2027, 3, 10), [source])
+    forget(example_id)
+
+    assert example.queries == (sql + "'2027-02-28'",)

@@ -1,17 +1,19 @@
+import json
+from dataclasses import replace
 from datetime import date
 
 import pytest
 from support.data import FIXTURES, TODAY, make_sqlite
-from support.scripted import call, query, say
+from support.scripted import call, http_error, query, say, titled
 
 from nlsql.errors import UsageError
 from nlsql.history import History
-from nlsql.store.saved.capture import capture
+from nlsql.store.saved.file import read_saved
 
 SALES = "SELECT sum(amount) AS total FROM orders WHERE "
-GROWTH = """SELECT sum(amount) FILTER (WHERE placed_on >= '2026-11-01') AS new,
-sum(amount) FILTER (WHERE placed_on < '2026-11-01') AS old
-FROM orders WHERE placed_on >= '2026-10-01' AND placed_on < '2026-12-01'"""
+GROWTH = """SELECT sum(amount) FILTER (WHERE placed_on >= '{{start of month -1}}') AS new,
+sum(amount) FILTER (WHERE placed_on < '{{start of month -1}}') AS old
+FROM orders WHERE placed_on >= '{{start of month -2}}' AND placed_on < {{ start of month }}"""
 TOP = "SELECT customer_id, sum(amount) AS total FROM orders GROUP BY 1 ORDER BY 2 DESC"
 BY_MONTH = "SELECT substr(placed_on, 1, 7) AS month, sum(amount) AS total FROM orders GROUP BY 1"
 
@@ -22,13 +24,30 @@ def later(open_session):
         yield session
 
 
+@pytest.fixture(scope="module")
+def usual(open_session):
+    with open_session() as session:
+        yield session
+
+
 @pytest.fixture
-def save(ask):
-    def save(question, *replies, today=TODAY):
-        finished = ask(*replies, question=question).events[-1]
-        return capture(finished, History(), ["shop"], {"shop": "sqlite"}, today)
+def save(usual, model, tmp_path):
+    def save(question, *replies, session=usual):
+        model.script(*replies)
+        *_, finished = session.ask(question)
+        session.save(tmp_path / "saved.toml", finished, History())
+        return read_saved(tmp_path / "saved.toml")
 
     return save
+
+
+def declare(*declarations):
+    return say(json.dumps(dict(enumerate(declarations, 1))))
+
+
+def sql_of(finished):
+    assert finished.answer.error is None
+    return finished.answer.basis[-1].query.sql
 
 
 def test_a_saved_question_moves_with_the_calendar_and_drops_its_wording(
@@ -54,89 +73,129 @@ def test_a_saved_question_moves_with_the_calendar_and_drops_its_wording(
     assert (done.returncode, "openai" in done.stderr) == (0, False)
     assert done.stdout.startswith("r2.new / r2.old - 1: -50.0%\nPeriod: ")
     assert "from 2026-11-01 to before 2027-01-01" in done.stdout
-    assert "grew" not in done.stdout
+    assert ("grew" in done.stdout, len(model.requests)) == (False, 5)
     assert "customers" not in (nlsql.home / "saved/growth.toml").read_text()
 
 
-def test_version_1_of_a_saved_question_runs(nlsql, shop):
-    code, output = nlsql.json(
-        "run", FIXTURES / "formats/saved.v1.toml", "-d", shop, "--today", TODAY
-    )
-
-    assert (code, output["answer"].splitlines()[0]) == (0, "r1.new / r1.old - 1: 13.2%")
-
-
 @pytest.mark.parametrize(
-    ("question", "condition", "in_march"),
+    ("version", "answer"),
     [
         (
-            "Sales last month?",
-            "placed_on BETWEEN '2026-11-01' AND '2026-11-30 23:59'",
-            "'2027-02-01' AND '2027-02-28 23:59'",
+            1,
+            "r1.new / r1.old - 1: 13.2%\nPeriod: from 2026-11-01 to before 2026-11-01, "
+            "from 2026-10-01 to before 2026-12-01",
         ),
-        ("上个月的销售额", "substr(placed_on, 1, 7) = '2026-11'", "= '2027-02'"),
-        ("Sales last month?", "placed_on LIKE '2026-11-%'", "LIKE '2027-02-%'"),
-        (
-            "Sales this quarter?",
-            "placed_on >= '2026-10-01' AND placed_on < '2027-01-01'",
-            "'2027-01-01' AND placed_on < '2027-04-01'",
-        ),
-        ("Monthly sales this year?", "strftime('%Y', placed_on) = '2026'", "= '2027'"),
-        (
-            "Sales this year so far?",
-            "placed_on >= '2026-01-01' AND placed_on <= '2026-12-15'",
-            "'2027-01-01' AND placed_on <= '2027-03-10'",
-        ),
-        ("Sales in the last 30 days?", "placed_on >= '2026-11-16'", "'2027-02-09'"),
-        ("Sales in the past 3 months?", "placed_on >= '2026-09-15'", "'2026-12-10'"),
-        ("Sales before last week?", "placed_on < '2026-12-07'", "'2027-03-01'"),
-        (
-            "Sales in November 2026?",
-            "placed_on >= '2026-11-01' AND placed_on < '2026-12-01'",
-            "'2026-11-01' AND placed_on < '2026-12-01'",
-        ),
-        ("Sales of orders over 2000?", "amount > 2000", "> 2000"),
+        (2, "total: 3,200\nPeriod: from 2026-11-01 to before 2026-12-01"),
     ],
 )
-def test_each_date_moves_or_stays_as_the_question_meant(save, later, question, condition, in_march):
-    saved = save(question, query(SALES + condition, "{r1}"))
+def test_the_sample_of_each_version_runs(nlsql, shop, version, answer):
+    sample = FIXTURES / f"formats/saved.v{version}.toml"
 
-    assert later.rerun(saved).answer.basis[0].query.sql.endswith(in_march)
+    code, output = nlsql.json("run", sample, "-d", shop, "--today", TODAY)
+
+    assert (code, output["answer"]) == (0, answer)
 
 
 @pytest.mark.parametrize(
-    ("question", "replies", "reason"),
+    ("condition", "declarations", "in_march"),
     [
-        ("Recent sales?", [query(SALES + "placed_on >= '2026-11-01'", "{r1}")], "fixed or moves"),
-        ("Last month against October 2026?", [query(GROWTH, "{r1.new}")], "both names a date"),
         (
-            "Sales last month?",
-            [query(SALES + "strftime('%m', placed_on) = '11'", "{r1}")],
-            "fixes part",
+            "placed_on BETWEEN '2026-11-01' AND '2026-11-30 23:59'",
+            ["'{{start of month -1}}'", "{{end of month -1}}"],
+            "'2027-02-01' AND '2027-02-28 23:59'",
         ),
+        ("placed_on LIKE '2026-11-%'", ["{{name of month -1}}-%"], "LIKE '2027-02-%'"),
+        ("strftime('%Y', placed_on) + 0 = 2026", ["{{name of year}}"], "= 2027"),
+        ("placed_on > '2025-03-01'", ["{{name of year -1}}-03-01"], "> '2026-03-01'"),
+        ("placed_on >= '2026-09-15'", ["{{same day of month -3}}"], "'2026-12-10'"),
+        ("placed_on >= '2026-11-01' AND amount > 2000", ["fixed"] * 2, "1-01' AND amount > 2000"),
+    ],
+)
+def test_each_constant_moves_or_stays_as_it_is_declared(
+    save, later, model, condition, declarations, in_march
+):
+    saved = save("Sales?", titled(SALES + condition), declare(*declarations))
+
+    assert sql_of(later.rerun(saved)).endswith(in_march)
+    assert len(model.requests) == 2
+
+
+def test_placeholders_and_harmless_constants_need_no_further_call(save, later, model):
+    sql = (
+        "SELECT substr(placed_on, 1, 7), round(100.0 * sum(CASE WHEN amount > 0.5 THEN 1 ELSE 0 END)"
+        " / count(1), 2) FROM orders WHERE placed_on <= '{{today}} 23:59:59'"
+        " GROUP BY 1 ORDER BY 2 LIMIT 12"
+    )
+
+    saved = save("Share?", titled(sql))
+
+    assert (saved.steps[0].sql, len(model.requests)) == (sql, 1)
+    assert later.rerun(saved).answer.text == "Period: to 2027-03-10"
+
+
+def test_days_in_a_question_saved_on_the_first_do_not_make_a_rolling_window(
+    save, later, open_session
+):
+    sql = (
+        "SELECT avg(items) FROM orders WHERE placed_on >= '2026-11-01' AND placed_on < '2026-12-01'"
+    )
+    replies = titled(sql), declare("{{start of month -1}}", "{{start of month 0}}")
+
+    with open_session(today=date(2026, 12, 1)) as session:
+        saved = save("Average days to ship last month", *replies, session=session)
+
+    assert sql_of(later.rerun(saved)).endswith("'2027-02-01' AND placed_on < '2027-03-01'")
+
+
+def test_a_fixed_date_beside_last_month_stays(save, later):
+    sql = SALES + "placed_on >= '2025-01-01' AND placed_on < '{{start of month}}'"
+
+    saved = save("Sales from the launch up to last month?", titled(sql), declare("fixed"))
+
+    assert sql_of(later.rerun(saved)).endswith("'2025-01-01' AND placed_on < '2027-03-01'")
+
+
+def test_a_german_question_is_saved(save, later, model):
+    question, sql = "Umsatz im letzten Monat?", SALES + "substr(placed_on, 1, 7) = '2026-11'"
+
+    saved = save(question, titled(sql, "Umsatz"), declare("{{name of month -1}}"))
+
+    assert sql_of(later.rerun(saved)).endswith("= '2027-02'")
+    assert (question in model.last_told, "1. '2026-11' in r1" in model.last_told) == (True, True)
+
+
+SINCE = titled(SALES + "placed_on >= '2026-11-01'")
+
+
+@pytest.mark.parametrize(
+    ("replies", "reason"),
+    [
+        ([SINCE, declare("unclear")], "whether '2026-11-01' is fixed or moves"),
+        ([SINCE, say("It moves, I think.")], "is fixed or moves"),
+        ([SINCE, declare("{{last month}}")], "is fixed or moves"),
+        ([SINCE, declare("{{start of month -2}}")], "which gives 2026-10-01"),
+        ([SINCE, declare("{{name of year}}")], "which gives 2026"),
+        ([SINCE, declare("{{start of month -1}}' OR '1")], "which gives"),
+        ([SINCE, http_error(401, "No key.")], "the model could not say"),
+        ([titled(SALES + "strftime('%m', placed_on) = '11'"), declare("moves")], "'11' moves"),
+        ([titled(SALES + "unixepoch(placed_on) > 1793491200"), declare("moves")], "200 moves"),
         (
-            "Sales last month?",
-            [query(SALES + "unixepoch(placed_on) >= 1793491200", "{r1}")],
-            "cannot be moved",
+            [titled(SALES + "lower(placed_on) <> 'noviembre'"), declare("moves")],
+            "'noviembre' moves",
         ),
-        ("Sales last month?", [query(SALES + "id > 103", "{r1}")], "no date that can move"),
+        ([titled("SELECT count(*) / 30.0 FROM orders"), declare("moves")], "30.0 moves"),
         (
-            "Last month and this year?",
-            [query(SALES + "placed_on >= '2026-01-01'", "{r1}")],
-            "could be counted",
+            [
+                query(SALES + "1"),
+                call("calculate", expression="r1 / 30"),
+                say("{r2}"),
+                declare("moves"),
+            ],
+            "30 moves",
         ),
+        ([query(TOP), titled(SALES + "customer_id = 42")], "copied from r1"),
+        ([query(SALES + "1"), call("calculate", expression="8420 / 2"), say("{r2}")], "typed in"),
         (
-            "The best customer's sales?",
-            [query(TOP), query(SALES + "customer_id = 42", "{r2}")],
-            "copied from r1",
-        ),
-        (
-            "Half?",
-            [query(SALES + "1"), call("calculate", expression="8420 / 2"), say("{r2}")],
-            "typed in",
-        ),
-        (
-            "Change?",
             [
                 query(BY_MONTH),
                 call("calculate", expression="r1[2].total - r1[1].total"),
@@ -144,55 +203,48 @@ def test_each_date_moves_or_stays_as_the_question_meant(save, later, question, c
             ],
             "by position",
         ),
-        ("What is this?", [say("A shop.")], "does not rest on the data"),
-        ("Sales?", [query(SALES + "1"), say("9,000")], "ended as unverified"),
+        ([query(BY_MONTH), titled(SALES + "amount < {{r1[1].total}}")], "by position"),
+        ([say("A shop.")], "does not rest on the data"),
+        ([query(SALES + "1"), say("9,000")], "ended as unverified"),
     ],
 )
-def test_what_cannot_be_rerun_truthfully_is_refused(save, question, replies, reason):
+def test_what_cannot_be_rerun_truthfully_is_refused(save, replies, reason):
     with pytest.raises(UsageError, match=reason):
-        save(question, *replies)
+        save("Sales?", *replies)
 
 
-@pytest.mark.parametrize(
-    ("question", "asked_on", "bounds", "on_10_march"),
-    [
-        ("Sales this month?", "2026-12-01", "2026-12-01 2026-12-01", "2027-03-01 2027-03-10"),
-        ("Sales this week?", "2026-06-01", "2026-06-01 2026-06-01", "2027-03-08 2027-03-10"),
-        ("Sales last month?", "2026-12-01", "2026-11-01 2026-11-30", "2027-02-01 2027-02-28"),
-        ("Sales year to date?", "2026-12-31", "2026-01-01 2026-12-31", "2027-01-01 2027-03-10"),
-        ("In the past month?", "2026-12-01", "2026-11-01 2026-12-01", "2027-02-10 2027-03-10"),
-        ("The last 12 months?", "2024-02-29", "2023-02-28 2024-02-29", "2026-03-10 2027-03-10"),
-        ("近半年的销售额", "2026-07-01", "2026-01-01 2026-07-01", "2026-09-10 2027-03-10"),
-        ("今年上半年的销售额", "2026-06-30", "2026-01-01 2026-06-30", "2027-01-01 2027-06-30"),
-        ("Q1 of last year?", "2026-01-15", "2025-01-01 2025-03-31", "2026-01-01 2026-03-31"),
-        ("Same month last year?", "2026-01-15", "2025-01-01 2025-01-31", "2026-03-01 2026-03-31"),
-        ("Over 2000 last month?", "2026-06-15", "2026-05-01 2026-05-31", "2027-02-01 2027-02-28"),
-        ("None in 90 days?", "2026-06-15", "2026-03-17 2026-06-15", "2026-12-10 2027-03-10"),
-        ("In the past year?", "2026-12-31", "2026-01-01 2026-12-31", None),
-        ("去年双十一的销售额", "2026-11-11", "2025-11-11 2025-11-11", None),
-        ("On this day last year?", "2024-02-29", "2023-02-28 2023-02-28", None),
-        ("Sales last December?", "2026-01-15", "2025-12-01 2025-12-31", None),
-    ],
-)
-def test_a_coincidence_on_the_day_of_saving_does_not_change_the_meaning(
-    save, later, question, asked_on, bounds, on_10_march
-):
-    between = "SELECT count(*) FROM orders WHERE placed_on BETWEEN '{}' AND '{}'"
-    reply, today = query(between.format(*bounds.split()), "{r1}"), date.fromisoformat(asked_on)
+def test_an_expression_over_a_whole_column_picks_no_row_by_position(usual, model, tmp_path):
+    every_row = call("calculate", expression="r1[1].total + r1[2].total")
+    model.script(query(BY_MONTH), every_row, say("{r2}"))
+    *_, finished = usual.ask("Sales?")
+    (cell,) = finished.answer.cited
+    whole = replace(cell, result=replace(cell.result, arguments={"expression": "sum(r1.total)"}))
+    finished = replace(finished, answer=replace(finished.answer, cited=(whole,)))
 
-    if on_10_march is None:
-        with pytest.raises(UsageError, match="not saved"):
-            save(question, reply, today=today)
-    else:
-        answer = later.rerun(save(question, reply, today=today)).answer
-        assert answer.basis[0].query.sql == between.format(*on_10_march.split())
+    usual.save(tmp_path / "sum.toml", finished, History())
+
+    steps = read_saved(tmp_path / "sum.toml").steps
+    assert [(step.tool, step.rows) for step in steps] == [("run_sql", None), ("calculate", None)]
 
 
-def test_a_count_of_days_is_not_frozen(save):
-    daily = "SELECT count(*) / 30.0 FROM orders WHERE placed_on LIKE '2026-11%'"
+def test_a_cell_in_sql_is_found_again_on_each_run(nlsql, model, shop, on_shop):
+    copy = nlsql.folder / "shop.db"
+    copy.write_bytes(shop.read_bytes())
+    name = "SELECT name FROM customers WHERE id = {{r1.customer_id}}"
+    model.script(query(TOP + " LIMIT 1"), titled(name, "Best customer"))
+    nlsql("Who is the best customer?", "-d", "shop.db", *on_shop[2:], "--save", "best")
+    make_sqlite(copy, "INSERT INTO orders VALUES (107, 41, 9000, 1, '2026-12-31')")
 
-    with pytest.raises(UsageError, match="length of the period"):
-        save("Orders a day last month?", query(daily, "{r1}"))
+    assert nlsql("run", "best").stdout.startswith("name: Ada Okafor\n")
+
+
+def test_ones_own_sql_is_saved_as_typed_with_no_model(usual, later, model, tmp_path):
+    sql = SALES + "placed_on >= '2026-11-01' AND placed_on <> '{{name}}'"
+    model.script(say("Unused."))
+
+    usual.save(tmp_path / "own.toml", usual.sql(sql), History())
+
+    assert (sql_of(later.rerun(read_saved(tmp_path / "own.toml"))), model.requests) == (sql, [])
 
 
 def test_a_ranking_is_rerun_as_rows_without_its_old_leader(save, later):
@@ -202,7 +254,10 @@ def test_a_ranking_is_rerun_as_rows_without_its_old_leader(save, later):
 
 
 def test_a_rerun_fails_if_rows_picked_by_position_have_shifted(save, later):
-    sql = BY_MONTH.replace("GROUP", "WHERE placed_on >= '2026-10-01' GROUP") + " ORDER BY 1"
+    sql = (
+        BY_MONTH.replace("GROUP", "WHERE placed_on >= '{{start of month -2}}' GROUP")
+        + " ORDER BY 1"
+    )
     change = call("calculate", expression="r1[2].total - r1[1].total")
 
     answer = later.rerun(save("Last month's change?", query(sql), change, say("{r2}"))).answer
@@ -213,12 +268,12 @@ def test_a_rerun_fails_if_rows_picked_by_position_have_shifted(save, later):
 def test_saving_never_replaces_another_question_and_a_refusal_keeps_the_answer(
     nlsql, model, on_shop
 ):
-    model.script(query(SALES + "placed_on >= '2026-11-01'", "{r1}"))
+    model.script(SINCE, declare("fixed"), SINCE, declare("unclear"))
     nlsql("Sales since November?", *on_shop, "--save", "mine.toml")
 
     assert "another question" in nlsql("Other?", *on_shop, "--save", "mine.toml").stderr
     code, output = nlsql.json("Recent sales?", *on_shop, "--save", "recent")
-    assert (code, output["answer"], (nlsql.home / "saved").exists()) == (2, "4,470", False)
+    assert (code, output["answer"], (nlsql.home / "saved").exists()) == (2, "Total: 4,470", False)
 
 
 def test_a_question_is_saved_though_its_reader_leaves(nlsql, model, shop_env):

@@ -9,7 +9,6 @@ from nlsql.agent.sql_only.cues import NEGATION, Cues
 from nlsql.catalog.values import is_date, literal
 from nlsql.core.origin import HUNDRED, NEUTRAL
 from nlsql.language.figures import find_figures
-from nlsql.language.time_words import timing_of
 from nlsql.language.words import CJK, equivalents, terms_of
 from nlsql.sql.literals import literal_numbers
 
@@ -27,9 +26,6 @@ def doubts_about(statement: exp.Expr, asked: str, cues: Cues) -> Iterator[str]:
     is_excluding = any(negation.find(exp.Select) for negation in statement.find_all(exp.Not))
     if is_excluding and not NEGATION.search(asked):
         yield "the question excludes nothing"
-    has_date = re.search(r"(?i)\d{4}|date|time|now|year|month", sql)
-    if timing_of(asked.partition("\n")[0]).units and not has_date:
-        yield "it leaves out the question's period"
     yield from _about_constants(statement, asked, cues)
     used = {
         term for node in statement.find_all(exp.Table, exp.Column) for term in terms_of(node.name)

@@ -41,7 +41,8 @@ def _problem_with(answer: Answer, run: RunContext) -> Reporting[str | None]:
     if answer.status is not Status.ANSWERED:
         return None
     work = "\n".join(
-        f"SQL: {result.query.sql}\n{describe_result(result, is_private=run.workspace.is_private)}"
+        f"SQL: {result.query.written}\n"
+        + describe_result(result, is_private=run.workspace.is_private)
         for result in answer.basis
         if result.query
     )

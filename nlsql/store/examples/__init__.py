@@ -8,7 +8,7 @@ from nlsql.config import Settings
 from nlsql.core.cache import digest
 from nlsql.database.sources.identity import are_same
 from nlsql.database.sources.source import Source
-from nlsql.errors import UsageError
+from nlsql.errors import ActionError, UsageError
 from nlsql.knowledge.knowledge import Example
 from nlsql.language.periods import fill_dates
 from nlsql.privacy.gate import redact_question, redact_sql
@@ -22,12 +22,12 @@ _ID_CHARACTERS = 8
 def approve(
     question: str, source: Source, queries: Sequence[str], dialect: str, day: date
 ) -> tuple[str, Approved]:
-    """Store an example, and return it with its id. Its dates will move, counting from `day`."""
-    from nlsql.language.time_words import timing_of
-    from nlsql.store.saved.dates import with_moving_dates
+    """Store an example, and return it with its id. `queries` keep their placeholders."""
+    from nlsql.sql.placeholders import standardised
 
-    with suppress(UsageError):
-        queries = [with_moving_dates(sql, dialect, timing_of(question), day) for sql in queries]
+    # In the user's own SQL, braces may be anything.
+    with suppress(ActionError):
+        queries = [standardised(sql, dialect) for sql in queries]
     approved = Approved(
         version=2,
         question=redact_question(question, queries),

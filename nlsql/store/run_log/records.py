@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from nlsql.core.queries import Query
+from nlsql.core.queries import Query, SensitiveSql
 from nlsql.core.results import Result, Rows
 from nlsql.events import (
     Action,
@@ -59,9 +59,10 @@ class _LoggedQuery(BaseModel):
     id: str
     database: str
     sql: str
+    written: str | None = None
 
     def restore(self) -> Query:
-        return Query(self.database, self.sql)
+        return Query(self.database, self.sql, unfilled=self.written)
 
 
 class _LoggedResult(BaseModel):
@@ -108,7 +109,7 @@ def _redacted(name: str, value: object) -> object:
     if isinstance(value, list | tuple):
         return [_redacted(name, part) for part in value]
     if isinstance(value, str):
-        return redact_sql(value) if name == "sql" else redact(value)
+        return redact_sql(value) if name in ("sql", "written") else redact(value)
     return value
 
 
@@ -165,6 +166,8 @@ def to_event(record: Record) -> Event | None:
 def _clipped(value: object) -> object:
     if isinstance(value, dict):
         return {name: _clipped(item) for name, item in value.items()}
+    if isinstance(value, SensitiveSql):
+        value = value.masked
     is_long = isinstance(value, str | list) and len(str(value)) > _TEXT_CHARACTERS
     return f"{str(value)[:_TEXT_CHARACTERS]}… [cut]" if is_long else value
 
@@ -178,7 +181,8 @@ def _result(result: Result) -> Record:
 def _query(result: Result) -> Record | None:
     if not (query := result.query):
         return None
-    return {"id": result.id, "database": query.database, "sql": _clipped(query.sql)}
+    record = {"id": result.id, "database": query.database, "sql": _clipped(query.redacted().sql)}
+    return record | ({"written": _clipped(query.unfilled)} if query.unfilled else {})
 
 
 def _rows(rows: Rows, limit: int) -> Record:

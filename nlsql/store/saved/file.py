@@ -23,7 +23,8 @@ class Step(BaseModel, extra="allow"):
 
 
 class SavedQuestion(BaseModel, extra="forbid"):
-    version: Literal[1]
+    version: Literal[1, 2]
+    """In version 1, the only placeholders are moving dates in their standard spelling."""
     question: str | None = None
     db: list[str]
     encoding: str | None = None

@@ -4,26 +4,30 @@ import re
 from datetime import date
 
 from nlsql.core.results import Cell, Result, cell_text, count_rows
-from nlsql.errors import ActionError, DatabaseError, QueryError, UsageError
+from nlsql.errors import ActionError, ArgumentError, DatabaseError, QueryError, UsageError
 from nlsql.events import Answer, Status, caveats_of, failure, resting_on
 from nlsql.language.numbers import as_decimal, format_number
-from nlsql.language.periods import fill_dates
-from nlsql.store.saved.dates import dates_in, operator_before, uses_clock
+from nlsql.language.periods import fill_dates, respell_dates
+from nlsql.sql.parse import without_fence
+from nlsql.sql.placeholders import Filled
+from nlsql.store.saved.dates import describe_period
 from nlsql.store.saved.file import SavedQuestion, Step
 from nlsql.tools import TOOLS
+from nlsql.tools.run_sql import run_filled
 from nlsql.tools.workspace import Workspace
-
-_WORDS = {">=": "from ", ">": "after ", "<": "before ", "<=": "to ", "=": ""}
 
 
 def rerun(saved: SavedQuestion, workspace: Workspace, today: date) -> Answer:
     try:
-        results = [_run(step, workspace, today) for step in saved.steps]
+        results = [_run(step, saved.version, workspace) for step in saved.steps]
         cells = [workspace.results.cell(reference) for reference in saved.show]
     except (ActionError, DatabaseError) as error:
         return failure(error)
     lines = [f"{_label(cell)}: {_value(cell, workspace.locale)}" for cell in cells]
-    lines += dict.fromkeys(filter(None, (_period(step, today) for step in saved.steps)))
+    queries = [str((step.model_extra or {}).get("sql", "")) for step in saved.steps]
+    if saved.version > 1:
+        queries = list(map(respell_dates, queries))
+    lines += dict.fromkeys(filter(None, (describe_period(sql, today) for sql in queries)))
     if cells:
         return resting_on(cells, "\n".join(lines))
     last = results[-1]
@@ -33,16 +37,23 @@ def rerun(saved: SavedQuestion, workspace: Workspace, today: date) -> Answer:
     )
 
 
-def _run(step: Step, workspace: Workspace, today: date) -> Result:
+def _run(step: Step, version: int, workspace: Workspace) -> Result:
     tool = next(tool for tool in TOOLS if tool.name == step.tool)
     try:
         arguments = tool.validate(step.model_extra or {})
-        if "sql" in arguments:
-            arguments["sql"] = fill_dates(arguments["sql"], today)
-    except (ActionError, ValueError, OverflowError) as error:
+        if "sql" in arguments and version == 1:
+            sql = without_fence(fill_dates(arguments["sql"], workspace.today))
+            filled = Filled(sql, sql)
+        elif "sql" in arguments:
+            filled = workspace.fill(arguments["sql"], arguments.get("database"))
+    except (ArgumentError, ValueError, OverflowError) as error:
         raise UsageError(f"Step {step.id} of the saved question is wrong: {error}") from None
     workspace.results.count_from(step.id)
-    result = tool.function(workspace, **arguments)
+    result = (
+        run_filled(workspace, filled, arguments.get("database"))
+        if "sql" in arguments
+        else tool.function(workspace, **arguments)
+    )
     assert isinstance(result, Result)
     if step.rows is not None and result.rows.count != step.rows:
         raise QueryError(
@@ -68,16 +79,3 @@ def _value(cell: Cell, locale: str) -> str:
     if cell.result.display or number is None or isinstance(cell.value, int):
         return cell.result.display or cell_text(cell.value)
     return format_number(number, locale)
-
-
-def _period(step: Step, today: date) -> str | None:
-    sql = str((step.model_extra or {}).get("sql", ""))
-    bounds = [
-        _WORDS[operator_before(sql, match.start())] + fill_dates(match[0], today)
-        for match in dates_in(sql)
-    ]
-    if bounds:
-        return "Period: " + ", ".join(bounds).replace(", before", " to before").replace(
-            ", to", " to"
-        )
-    return "Period: counted from the database's own clock" if uses_clock(sql) else None
