@@ -122,7 +122,7 @@ def test_each_constant_moves_or_stays_as_it_is_declared(
 
 def test_placeholders_and_harmless_constants_need_no_further_call(save, later, model):
     sql = (
-        "SELECT substr(placed_on, 1, 7), round(100.0 * sum(CASE WHEN amount > 0.5 THEN 1 ELSE 0 END)"
+        "SELECT substr(placed_on, 1, 7), round(100.0 * sum(CASE WHEN amount > 0.5 THEN 1 END)"
         " / count(1), 2) FROM orders WHERE placed_on <= '{{today}} 23:59:59'"
         " GROUP BY 1 ORDER BY 2 LIMIT 12"
     )
