@@ -138,7 +138,7 @@ def test_a_warning_that_rows_were_dropped_reaches_the_model_and_the_user(session
 
     *_, finished = session.ask("How many?")
 
-    assert "This result is incomplete" in model.last_told
+    assert "This result is incomplete" in model.requests[1]["messages"][-1]["content"]
     for answer in (finished.answer, session.sql(sql).answer):
         assert answer.warnings[0].kind == "incomplete"
 
