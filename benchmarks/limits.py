@@ -48,6 +48,10 @@ def nlsql(*arguments):
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
+def ask(model, db, *options):
+    return nlsql("All?", "--db", db, "--model", "m", "--base-url", model.url, *options)
+
+
 def seconds_until_gone(backend, since):
     while isinstance(backend, Server) and backend.running(ENDLESS[backend.engine]):
         time.sleep(0.01)
@@ -72,11 +76,10 @@ def after_ctrl_c(backend):
     return seconds_until_gone(backend, pressed)
 
 
-def peak_megabytes(backend):
+def peak_megabytes(backend, *options):
     with ScriptedModel() as model:
         model.script(query(TEN_MILLION[backend.engine], "Here they are."))
-        asking = nlsql("All?", "--db", backend.url, "--model", "m", "--base-url", model.url)
-        peak = watch_memory(asking)
+        peak = watch_memory(ask(model, backend.url, *options))
         model.shutdown()
     return peak
 
@@ -102,7 +105,9 @@ if __name__ == "__main__":
             limit, ctrl_c = (
                 max(delays(backend) for _ in range(5)) for delays in (after_limit, after_ctrl_c)
             )
+            exporting = peak_megabytes(backend, "--format", "csv", "--timeout", "600")
             sys.stdout.write(
                 f"{name}: ends {limit:.2f} s after its limit and {ctrl_c:.2f} s after Ctrl-C; "
-                f"{peak_megabytes(backend):.0f} MB for ten million rows\n"
+                f"{peak_megabytes(backend):.0f} MB for ten million rows, "
+                f"and {exporting:.0f} MB to export them\n"
             )
