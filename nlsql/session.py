@@ -272,7 +272,7 @@ class Session:
         name, *others = {query.database for query in queries}
         if others or name not in self.databases:
             raise UsageError("An example must be on one database, and one that is open.")
-        database, sql = self.databases[name], [query.sql for query in queries]
+        database, sql = self.databases[name], [query.written for query in queries]
         migrate(self.settings)
         question = checked_question(question)
         return approve(question, database.source, sql, database.schema.dialect, self.today)

@@ -19,7 +19,9 @@ REPLIES = {
     ),
     "How many products?": query("SELECT count(*) FROM products", "There are {r1} products."),
     "How many customers?": query("SELECT count(*) FROM customers", "There are {r1} customers."),
-    "How many orders came last month?": query(COUNT.format("2026-11-01", "2026-12-01"), "{r1}"),
+    "How many orders came last month?": query(
+        COUNT.format("{{start of month -1}}", "{{start of month +0}}"), "{r1}"
+    ),
     "And the month before?": query(COUNT.format("2026-10-01", "2026-11-01"), "{r2}"),
 }
 

@@ -126,7 +126,7 @@ class Result:
     def queries(self) -> list["Result"]:
         """The query results that this one rests on."""
         found = {used.id: used for cell in self.operands for used in cell.result.queries()}
-        return [self] if self.query else list(found.values())
+        return [*found.values(), self] if self.query else list(found.values())
 
     def preview(self) -> Rows:
         """The part that the model is shown, as text."""

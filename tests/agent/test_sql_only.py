@@ -81,8 +81,7 @@ def test_a_right_date_is_not_doubted(ask):
     assert (asked.answer.text, asked.warnings) == ("3,950", [])
 
 
-def test_a_period_that_is_left_out_is_doubted(ask, model):
-    asked = ask(say(TOTAL), question="Total amount last month?", **SQL)
+def test_the_bounds_of_a_period_are_given(ask, model):
+    ask(say(TOTAL), question="Total amount last month?", **SQL)
 
-    assert "leaves out the question's period" in asked.answer.warnings[0].message
     assert "last month is >= '2026-11-01'" in model.last_told

@@ -157,7 +157,7 @@ def test_an_example_is_given_if_it_is_similar_and_still_fits(asking, model):
 
 
 def test_only_an_approved_run_is_learned_from_until_it_is_forgotten(nlsql, model, shop_env):
-    sql = f"{TOTAL} WHERE placed_on >= '2026-11-01' AND placed_on < '2026-12-01'"
+    sql = TOTAL + " WHERE placed_on >= {{start of month -1}} AND placed_on < {{start of month}}"
 
     def is_remembered():
         model.script(query(TOTAL, "{r1}"))

@@ -123,9 +123,8 @@ def _try(run: RunContext, briefing: Briefing, cues: Cues, variant: int) -> Repor
         raise observation.error
     result = observation.result
     assert result
-    _, statement = parse(
-        observation.repaired_sql or sql, run.workspace.database(None).schema.dialect
-    )
+    assert result.query
+    _, statement = parse(result.query.redacted().sql, run.workspace.database(None).schema.dialect)
     given = "\n".join([run.question, briefing.knowledge, *_earlier_queries(run)])
     doubts = list(doubts_about(statement, given, cues))
     if not any(value is not None for row in result.rows.values for value in row):
@@ -152,7 +151,7 @@ def _task(run: RunContext, briefing: Briefing, hint: str) -> Task:
 def _earlier_queries(run: RunContext) -> list[str]:
     """Return each of the last questions, followed by its SQL."""
     pairs = [
-        (exchange.question, queries[-1].sql)
+        (exchange.question, queries[-1].written)
         for exchange in run.history.exchanges
         if exchange.question
         and (queries := [result.query for result in exchange.results if result.query])
