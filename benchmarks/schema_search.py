@@ -4,19 +4,25 @@
 
 DATA has schemas/spider-tables.json, schemas/bird-dev.json, schemas/defog, and the questions. Each
 set's tables go into one SQLite file with Spider's 876, with no rows.
+
+Then, on DATA's real databases: how many of the stored values offered for a question its gold SQL
+uses, and how many of those that it uses are offered. With -v, the others are listed.
 """
 
 import json
 import os
+import re
 import sqlite3
 import sys
 import tempfile
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
 import sqlglot
 from sqlglot import exp
 
+from nlsql.catalog.describe import overview
 from nlsql.config import Settings
 from nlsql.session import Session
 
@@ -99,6 +105,38 @@ def measure(label, tables, cases, prefix, *, shows_database=True):
     )
 
 
+def texts_in(sql):
+    """Spider writes strings in double quotes, too."""
+    quoted = re.findall(r"""'((?:[^']|'')*)'|"([^"]*)\"""", sql)
+    return {"".join(parts).strip("% ").lower() for parts in quoted} - {""}
+
+
+def measure_values(label, cases, data):
+    counts = Counter()
+    for database in sorted({case["database"] for case in cases}):
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["NLSQL_HOME"] = folder
+            with Session(Settings(db=[str(data / f"databases/{database}.sqlite")])) as session:
+                for case in (case for case in cases if case["database"] == database):
+                    seen = overview(session.workspace().catalog(None), case["question"], 8000)
+                    lines = [line for line in seen.matches.splitlines() if " = '" in line]
+                    offered = [texts_in(line.partition(" = ")[2]) for line in lines]
+                    used = texts_in(case["sql"])
+                    usable = used | set(re.findall(r"\b\d+\b", case["sql"]))
+                    noise = [
+                        line for line, own in zip(lines, offered, strict=True) if not own & usable
+                    ]
+                    counts.update(offered=len(lines), noise=len(noise), noisy=bool(noise))
+                    counts.update(used=len(used), found=len(used & set().union(*offered)))
+                    if noise and "-v" in sys.argv:
+                        sys.stdout.write(f"{case['question']}\n    {'; '.join(noise)}\n")
+    sys.stdout.write(
+        f"{label}, {len(cases)} questions: {counts['found']} of {counts['used']} gold texts "
+        f"offered; {counts['noise']} of {counts['offered']} offers unused, "
+        f"in {counts['noisy']} questions\n"
+    )
+
+
 def main(data):
     def cases(*names):
         return [
@@ -113,6 +151,8 @@ def main(data):
     held_out = cases("questions/bird-dev.jsonl", "queries/bird-dev.jsonl")
     measure("BIRD", [*others, *bird(data)], held_out, "bird_")
     measure("defog", [*others, *defog(data)], cases("questions/defog-sqlite.jsonl"), "defog_")
+    for name in ("spider-dev", "bird-dev", "defog-sqlite"):
+        measure_values(f"Values, {name}", cases(f"questions/{name}.jsonl"), data)
 
 
 if __name__ == "__main__":

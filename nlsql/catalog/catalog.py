@@ -1,11 +1,11 @@
 """A database's searchable catalog: its tables, their sampled values and the user's notes."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from threading import RLock
 
+from nlsql.catalog.matches import PROPER_NAME
 from nlsql.catalog.search import COLUMN, Clue, Index, Postings, build_index, clues_in, rank, rarity
 from nlsql.catalog.values import ValueIndex
 from nlsql.core.cache import CATALOGS
@@ -20,7 +20,13 @@ from nlsql.language.words import terms_of
 _MIN_CACHED_TABLES = 100
 _SEARCHING_SECONDS = 1
 _CONTEXT = 0.5
-_NAME = re.compile(r"""(?<=[^.?!] )[A-Z]\w+|(?<!\w)['"“「][^'"”」]+""")
+_ESTIMATED_DIGITS = 2
+
+
+@dataclass(frozen=True)
+class RowCount:
+    rows: int
+    is_exact: bool
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Catalog:
         self.values = ValueIndex(database, lambda: self.index, is_kept=keeps_values)
         self._knowledge, self._on_progress = knowledge or Knowledge(), on_progress
         self._known: _AnnotatedIndex | None = None
+        self._shown_counts: dict[str, int] = {}
         self._lock = RLock()
 
     @property
@@ -75,6 +82,27 @@ class Catalog:
         place = self.index.places.get(table.sql_name)
         entry = table if place is None else self.index.tables[place]
         return replace(table, foreign_keys=entry.foreign_keys, look_alikes=entry.look_alikes)
+
+    def counts_to_show(self, tables: Sequence[Table]) -> list[RowCount | None]:
+        """Return the sizes of those tables that have been sampled, and note them as shown."""
+        # A server's rows change unnoticed while a count of them is cached.
+        may_be_stale = self.database.source.data_version() is None
+        counts: list[RowCount | None] = []
+        for table, size in zip(tables, self.values.sizes(tables), strict=True):
+            # One table's size would pass for that of all its look-alikes.
+            if size is None or table.look_alikes:
+                counts.append(None)
+                continue
+            rows, is_estimate = size
+            if is_estimate:
+                rows = round(rows, _ESTIMATED_DIGITS - len(str(rows)))
+            self._shown_counts[table.name] = rows
+            counts.append(RowCount(rows, is_exact=not (is_estimate or may_be_stale)))
+        return counts
+
+    def row_counts(self) -> Mapping[str, int]:
+        """Return the counts shown so far, by table name. Estimates are rounded, as shown."""
+        return dict(self._shown_counts)
 
     def with_notes(self, table: Table) -> Table:
         """Return the table with the user's notes placed before the database's own comments."""
@@ -108,7 +136,7 @@ class Catalog:
         unknown = {term for term in terms_of(text) if not (clues.get(term) or term.isdigit())}
         needs_values = is_thorough or not any(clues.values())
         if unknown and (
-            needs_values or unknown.intersection(terms_of(" ".join(_NAME.findall(text))))
+            needs_values or unknown.intersection(terms_of(" ".join(PROPER_NAME.findall(text))))
         ):
             likely = [index.tables[place] for place in rank(clues, index)]
             self.values.learn(list(dict.fromkeys([*likely, *index.tables])), _SEARCHING_SECONDS)

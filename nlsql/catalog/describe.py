@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
+from itertools import zip_longest
 
-from nlsql.catalog.catalog import Catalog
+from nlsql.catalog.catalog import Catalog, RowCount
 from nlsql.catalog.values import literal
 from nlsql.core.results import as_data
 from nlsql.core.schema import Column, ForeignKey, Table
@@ -111,7 +112,10 @@ class Overview:
 def overview(
     catalog: Catalog, question: str, characters: int, context: str = "", used: Iterable[str] = ()
 ) -> Overview:
-    """Describe the tables that a question needs. Values add up to a fifth to `characters`."""
+    """Describe the tables that a question needs.
+
+    Row counts come on top of `characters`, and values add up to a fifth.
+    """
     tables = catalog.index.tables
     if not tables:
         return Overview("There are no tables.", "", is_whole=True)
@@ -120,12 +124,33 @@ def overview(
         if sum(map(len, lines)) <= characters:
             return _with_values(catalog, tables, lines, question, characters, is_whole=True)
     found = catalog.search(question, context=context, used=used) or _best_connected(catalog)
-    shown, lines = describe_best(catalog, found, characters * 3 // 4, terms_of(question))
+    shown, lines = _best_that_fit(catalog, found, characters * 3 // 4, terms_of(question))
     lines.append(_left_out(catalog, found[len(shown) :], len(shown), characters // 16))
     return _with_values(catalog, shown, lines, question, characters, is_whole=False)
 
 
 def describe_best(
+    catalog: Catalog, tables: Sequence[Table], characters: int, about: Collection[str]
+) -> tuple[Sequence[Table], list[str]]:
+    """Sample the first tables that fit, and return them with their definitions and sizes."""
+    shown, lines = _best_that_fit(catalog, tables, characters, about)
+    catalog.values.learn(shown, _SAMPLING_SECONDS, for_sizes=True)
+    return shown, _with_counts(catalog, shown, lines)
+
+
+def _with_counts(catalog: Catalog, tables: Sequence[Table], lines: Sequence[str]) -> list[str]:
+    counts = catalog.counts_to_show(tables)
+    return [line + _size(count) for line, count in zip_longest(lines, counts)]
+
+
+def _size(count: RowCount | None) -> str:
+    if count is None:
+        return ""
+    about = "" if count.is_exact else "about "
+    return _comment(f"{about}{count.rows:,} {'row' if count.rows == 1 else 'rows'}")
+
+
+def _best_that_fit(
     catalog: Catalog, tables: Sequence[Table], characters: int, about: Collection[str]
 ) -> tuple[Sequence[Table], list[str]]:
     best = tables[:_MAX_TABLES]
@@ -136,7 +161,7 @@ def describe_best(
 
 
 def describe_values(catalog: Catalog, tables: Sequence[Table], characters: int) -> str:
-    catalog.values.learn(tables, _SAMPLING_SECONDS)
+    """Summarise the columns of those tables that have been sampled."""
     lines = [
         f"{table.sql_name}.{column}: {summary}"
         for table in tables
@@ -170,7 +195,9 @@ def _with_values(
     *,
     is_whole: bool,
 ) -> Overview:
-    schema = "\n".join(filter(None, [*lines, describe_values(catalog, tables, characters // 5)]))
+    catalog.values.learn(tables, _SAMPLING_SECONDS, for_sizes=True)
+    values = describe_values(catalog, tables, characters // 5)
+    schema = "\n".join(filter(None, [*_with_counts(catalog, tables, lines), values]))
     return Overview(
         schema,
         describe_matches(catalog, tables, question),

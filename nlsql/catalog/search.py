@@ -27,7 +27,7 @@ Clue = dict[int, float]
 """What one word, value or example adds to each table, by its place."""
 
 # A question uses these for what to do with the rows, far more often than for a table.
-_OPERATIONS = frozenset(
+OPERATIONS = frozenset(
     terms_of(
         "alphabetical alphabetically ascending average corresponding count descending different "
         "distinct fewer fewest find give greater greatest highest information largest least less "
@@ -133,7 +133,7 @@ def clues_in(text: str, index: Index, note_postings: Postings) -> dict[str, Clue
             score = likelihood * rarity(
                 max(len(postings), len(index.postings.get(term, ()))), index
             )
-            if term in _OPERATIONS or term.isdigit():
+            if term in OPERATIONS or term.isdigit():
                 score *= _OPERATION
             for place, weight in postings.items():
                 clues[term][place] = max(score * weight, clues[term].get(place, 0))
@@ -180,7 +180,7 @@ def _variants(word: str, index: Index) -> Iterator[tuple[str, float]]:
     term = stem(word)
     yield term, 1.0
     yield from ((synonym, _EQUIVALENT) for synonym in equivalents(term))
-    if len(word) < 4 or CJK.search(word) or term in _OPERATIONS:
+    if len(word) < 4 or CJK.search(word) or term in OPERATIONS:
         return
     for other in index.postings:
         if len(other) > len(term) + 1 and (other.startswith(term) or other.endswith(term)):

@@ -1,4 +1,4 @@
-"""Values sampled from tables on first need, cached as summaries and as a text index."""
+"""What is sampled from tables on first need, cached as sizes, summaries and a text index."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from threading import RLock
 from typing import TypeVar
@@ -23,6 +24,7 @@ from nlsql.privacy.names import names_a_person
 
 _MAX_CATEGORIES = 12
 _MAX_CATEGORY_CHARACTERS = 40
+_FEW_VALUES = 50
 _ISO_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d[\d:.+Z -]*)?)?")
 _OTHER_DATE = re.compile(
     r"(?:\d{1,4}([-/.])(?:\d{1,2}|[A-Za-z]{3})\1\d{2,4}|\d{1,2} [A-Za-z]{3,9} \d{4}|"
@@ -89,18 +91,30 @@ class ValueIndex:
     def _cache_subject(self) -> Subject:
         return "values", self._database.source.cache_key
 
-    def learn(self, tables: Sequence[Table], seconds: float) -> None:
-        """Sample the tables not yet sampled, in order, for at most `seconds`."""
-        if not self._is_allowed:
+    def learn(self, tables: Sequence[Table], seconds: float, *, for_sizes: bool = False) -> None:
+        """Sample the tables not yet sampled, in order, for at most `seconds`.
+
+        With `for_sizes`, that includes the tables whose values are of no use or may not be read.
+        """
+        if not (self._database.may_look_unasked if for_sizes else self._is_allowed):
             return
         with self._lock:
-            known = self._with_store(lambda store: store.sampled())
+            known, places = self._with_store(lambda store: store.sampled()), self._index().places
             new = [
-                table for table in tables if table.sql_name not in known and sampled_columns(table)
+                table if self._is_allowed else replace(table, columns=())
+                for table in tables
+                if table.sql_name in places and table.sql_name not in known
+                if sampled_columns(table) or (for_sizes and table.kind != "view")
             ]
             if new:
                 samples = self._database.sample(new, seconds)
-                self._with_store(lambda store: store.add(samples, self._index().places))
+                self._with_store(lambda store: store.add(samples, places))
+
+    def sizes(self, tables: Sequence[Table]) -> list[tuple[int, bool] | None]:
+        """Return each table's number of rows and whether it is an estimate, if it is known."""
+        if not self._database.may_look_unasked:
+            return [None] * len(tables)
+        return self._with_store(lambda store: list(map(store.size, tables)))
 
     def summaries(self, table: Table) -> dict[str, str]:
         """Return a short description of each column that holds dates or few distinct values."""
@@ -153,7 +167,8 @@ class _SampleStore:
         self.connection = sqlite3.connect(path or ":memory:", timeout=1, check_same_thread=False)
         self.connection.executescript(
             "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
-            "CREATE TABLE IF NOT EXISTS summaries (name TEXT PRIMARY KEY, columns TEXT)"
+            "CREATE TABLE IF NOT EXISTS summaries "
+            "(name TEXT PRIMARY KEY, columns TEXT, total INTEGER, is_estimate INTEGER)"
         )
         self.texts = TextIndex(self.connection)
 
@@ -165,15 +180,25 @@ class _SampleStore:
         found = self.connection.execute(sql, (table.sql_name,)).fetchone()
         return dict(json.loads(found[0])) if found else {}
 
+    def size(self, table: Table) -> tuple[int, bool] | None:
+        sql = "SELECT total, is_estimate FROM summaries WHERE name = ? AND total IS NOT NULL"
+        found = self.connection.execute(sql, (table.sql_name,)).fetchone()
+        return (found[0], bool(found[1])) if found else None
+
     def add(self, samples: Sequence[Sample], places: dict[str, int]) -> None:
         with self.connection:
             for sample in samples:
-                row = (sample.table, json.dumps(summarise(sample)))
-                sql = "INSERT OR IGNORE INTO summaries VALUES (?, ?)"
+                row = (
+                    sample.table,
+                    json.dumps(summarise(sample)),
+                    sample.total,
+                    sample.is_estimate,
+                )
+                sql = "INSERT OR IGNORE INTO summaries VALUES (?, ?, ?, ?)"
                 if not self.connection.execute(sql, row).rowcount:
                     continue
                 for column, values in sample.values.items():
-                    label = json.dumps([sample.table, column])
+                    label = json.dumps([sample.table, column, len(values) <= _FEW_VALUES])
                     names = ((label, value) for value in values if _is_searchable(value))
                     self.texts.add(names, places[sample.table])
 

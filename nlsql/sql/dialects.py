@@ -28,13 +28,24 @@ class DialectFacts:
     """Whether a name in double quotes is a string if no column has it."""
     has_implicit_recursion: bool = False
     """Whether every WITH acts as WITH RECURSIVE, where a CTE can name itself or a later one."""
+    reads_text_as_number: bool = False
+    """Whether text that is compared with a number is converted to one, as far as it can be."""
+    counted_rows: int = 5000
+    """How many of a table's rows can be counted without a load that anyone would notice."""
+    keeps_row_count: bool = False
+    """Whether the size in a table's statistics is exact."""
 
 
 _FACTS = {
     "bigquery": DialectFacts(line_comment="#|--"),
-    "duckdb": DialectFacts(nests_comments=True, comment_ends_operator=True, chains_calls=True),
+    "duckdb": DialectFacts(
+        nests_comments=True, comment_ends_operator=True, chains_calls=True, keeps_row_count=True
+    ),
     "mysql": DialectFacts(
-        line_comment=r"#|--(?=[ \t\r\n]|\Z)", runs_comments=True, allows_ungrouped_columns=True
+        line_comment=r"#|--(?=[ \t\r\n]|\Z)",
+        runs_comments=True,
+        allows_ungrouped_columns=True,
+        reads_text_as_number=True,
     ),
     "postgres": DialectFacts(
         nests_comments=True,
@@ -51,6 +62,7 @@ _FACTS = {
         takes_row_of_extreme=True,
         reads_unknown_name_as_text=True,
         has_implicit_recursion=True,
+        counted_rows=200_000,
     ),
     "trino": DialectFacts(truncates_division=True),
     "tsql": DialectFacts(nests_comments=True, truncates_division=True),

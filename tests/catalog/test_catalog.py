@@ -8,7 +8,7 @@ from itertools import islice, product
 import pytest
 from support.data import make_sqlite
 from support.engines import on, on_each
-from support.scripted import call, query, say
+from support.scripted import call, query, say, titled
 
 from nlsql.session import Session
 
@@ -105,7 +105,7 @@ def test_look_alikes_are_one_entry_and_each_can_be_queried(on_large, model):
 
 
 def test_a_follow_up_keeps_the_tables_of_the_question_before(nlsql, model, shop_env, large):
-    model.script(query("SELECT count(*) FROM txn_hdr", "{r1}"))
+    model.script(titled("SELECT count(*) FROM txn_hdr"))
     nlsql("How many?", env=shop_env | {"NLSQL_DB": large})
     nlsql("And for customers?", "--continue", env=shop_env)
 

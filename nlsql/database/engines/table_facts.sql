@@ -13,7 +13,8 @@ WITH own AS (
     JOIN pg_attribute a ON a.attrelid = own.oid AND a.attnum = k.attnum
 )
 -- A table may have grown since it was last analysed, or never have been.
-SELECT 'rows', '', round(CASE WHEN NOT is_plain THEN nullif(greatest(reltuples, 0), 0)
+SELECT 'rows', '', round(CASE WHEN row_security_active(oid) THEN NULL
+                              WHEN NOT is_plain THEN nullif(greatest(reltuples, 0), 0)
                               WHEN reltuples > 0 THEN reltuples * pages / greatest(relpages, 1)
                               ELSE pages * 100 END)::bigint::text FROM own
 UNION ALL SELECT 'unique', indexrelid::text, attname::text FROM indexed WHERE is_unique
@@ -39,8 +40,12 @@ WITH indexed AS (
     SELECT list.name AS own, list."unique" AS is_unique, seqno, coalesce(info.name, '') AS name
     FROM pragma_index_list({name}) list, pragma_index_info(list.name) info WHERE NOT list.partial
 )
+-- Keys may start anywhere and leave gaps, so their span is scaled by that of the first thousand.
 -- In a table without rowids, SQLite reads the quoted name as text, whose number is 0.
-SELECT 'rows', '', nullif((SELECT max("_rowid_") FROM {table}) + 0, 0)
+SELECT 'rows', '', CASE WHEN seen < 1000 THEN seen ELSE CAST(round(
+    ((SELECT max("_rowid_") FROM {table}) - 1.0 * low) * 999 / (1.0 * high - low) + 1) AS INTEGER) END
+FROM (SELECT count(*) AS seen, min(id) AS low, max(id) AS high
+      FROM (SELECT "_rowid_" AS id FROM {table} ORDER BY 1 LIMIT 1000))
 UNION ALL SELECT 'unique', own, name FROM indexed WHERE is_unique
 UNION ALL SELECT 'indexed', '', name FROM indexed WHERE seqno = 0
 UNION ALL SELECT 'not_null', '', name FROM pragma_table_xinfo({name})

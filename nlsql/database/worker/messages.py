@@ -38,6 +38,9 @@ class Sample:
     """How often each column has each value, commonest first. Both are by `sql_name`."""
     masked: dict[str, Kind] = field(default_factory=dict)
     """The kind of value that was left out of `values`, by column."""
+    total: int | None = None
+    """How many rows the table has, if that was cheap to learn."""
+    is_estimate: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from sqlglot import exp
@@ -15,6 +16,7 @@ from nlsql.errors import ActionError
 from nlsql.privacy.gate import MAX_CELL_CHARACTERS, kind_in
 from nlsql.privacy.kinds import Kind
 from nlsql.privacy.names import kind_of_name, names_free_text
+from nlsql.sql.dialects import facts_of
 
 MAX_VALUE_CHARACTERS = 80
 _CELLS_PER_END = 50_000
@@ -39,17 +41,39 @@ def sampled_columns(table: Table) -> list[Column]:
 
 
 def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: float) -> Sample:
+    """Read a table's size, and its values if it has columns to sample."""
+    found = Sample(table.sql_name)
+    with suppress(ActionError):
+        if sampled_columns(table):
+            found = _values(table, engine, exempt, backstop)
+        found = _with_total(found, table, engine, backstop)
+    return found
+
+
+def _with_total(found: Sample, table: Table, engine: Engine, backstop: float) -> Sample:
+    """Count the rows of a small table, and take the engine's word for a large one."""
+    facts, total = facts_of(engine.rules.dialect), found.rows
+    # The two ends of a sample may overlap, so only half of its rows are sure to differ.
+    if not found.is_whole and total // 2 < facts.counted_rows:
+        first = f"SELECT 1 AS one FROM {table.sql_name} LIMIT {facts.counted_rows}"
+        total = int(str(engine.fetch(f"SELECT count(*) FROM ({first}) t", backstop)[0][0]))
+    if found.is_whole or total < facts.counted_rows:
+        return replace(found, total=total)
+    estimate = engine.statistics(table).rows
+    if estimate is None or estimate < facts.counted_rows:
+        return found
+    return replace(found, total=estimate, is_estimate=not facts.keeps_row_count)
+
+
+def _values(table: Table, engine: Engine, exempt: Collection[str], backstop: float) -> Sample:
     """Count the values in a table's first rows, and its last by key, leaving out masked ones."""
     columns = sampled_columns(table)
     limit = min(_MAX_ROWS_PER_END, _CELLS_PER_END // len(columns))
     select = _select(table, columns, engine, MAX_VALUE_CHARACTERS + 1)
-    try:
-        rows = engine.fetch(f"{select} LIMIT {limit}", backstop)
-        is_whole = len(rows) < limit
-        if not is_whole and (key := engine.indexed_key(table)):
-            rows += engine.fetch(f"{select} ORDER BY {key} DESC LIMIT {limit}", backstop)
-    except ActionError:
-        return Sample(table.sql_name)
+    rows = engine.fetch(f"{select} LIMIT {limit}", backstop)
+    is_whole = len(rows) < limit
+    if not is_whole and (key := engine.indexed_key(table)):
+        rows += engine.fetch(f"{select} ORDER BY {key} DESC LIMIT {limit}", backstop)
     seen = _by_column(columns, rows)
     values: dict[str, dict[str, int]] = {}
     masked: dict[str, Kind] = {}
