@@ -13,6 +13,7 @@ from nlsql.core.schema import Column
 from nlsql.sql.scope import Block, Place, Relation, resolve
 
 _AnyQuery = TypeVar("_AnyQuery", bound=exp.Query)
+_LOOKED_AT = 200
 
 
 class Inspection:
@@ -26,6 +27,7 @@ class Inspection:
         self.probes = Probes(catalog, rows.seconds if rows else None)
         self.is_inconclusive = False
         """Whether something could not be learned, so that finding nothing proves nothing."""
+        self._first_values: dict[tuple[str, str], list[object] | None] = {}
 
     def probe(self, query: exp.Expr, smaller: exp.Expr | None = None) -> Rows | None:
         """Run the query on all the data if that is cheap, or else run `smaller` on samples.
@@ -68,6 +70,16 @@ class Inspection:
         self.is_inconclusive = True
         return None
 
+    def first_values(self, place: Place) -> list[object] | None:
+        """Read a few of the column's values that are not NULL, to learn what form they take."""
+        name = place.column.sql_name
+        if (key := (place.table.sql_name, name)) not in self._first_values:
+            rows = self.probes.run(
+                f"SELECT {name} FROM {sample_of(place)} WHERE {name} IS NOT NULL LIMIT {_LOOKED_AT}"
+            )
+            self._first_values[key] = None if rows is None else [cell for (cell,) in rows.values]
+        return self._first_values[key]
+
     def is_unique(self, source: Relation, columns: Collection[Column]) -> bool:
         """Whether a key says that no two rows of the source agree in all of these."""
         if not (table := source.table):
@@ -105,6 +117,13 @@ def string_in(node: exp.Expr, block: Block) -> str | None:
     """Return the text of a string, or of a quoted name that the engine reads as one."""
     is_text = node.is_string or (isinstance(node, exp.Column) and block.is_read_as_text(node))
     return node.name if is_text else None
+
+
+def compared(test: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:
+    """List the pairs that a comparison, BETWEEN or IN compares, each in both orders."""
+    others = [*map(test.args.get, ("expression", "low", "high")), *test.expressions]
+    pairs = [(test.this, other) for other in others if other]
+    return pairs + [(other, subject) for subject, other in pairs]
 
 
 def _shows_a_match(projection: exp.Expr, value: object) -> bool | None:

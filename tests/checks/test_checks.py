@@ -2,7 +2,7 @@
 
 import pytest
 from support.engines import on, on_each
-from support.scripted import query, say
+from support.scripted import query, say, titled
 
 from nlsql.events import Action, Notice
 
@@ -27,7 +27,7 @@ WRONG = [
         "WITH t AS (SELECT * FROM sales) SELECT sum(total) FROM t JOIN parts ON sale_id = id",
     ),
     ("unknown_value", "SELECT count(*) FROM buyers WHERE city = 'Sao Paolo'"),
-    ("unknown_value", "SELECT name FROM buyers b WHERE b.city NOT IN ('Oslo', 'Rio')"),
+    ("unknown_value", "SELECT name FROM buyers b WHERE b.city NOT IN ('Olso', 'São Paulo')"),
     ("unknown_value", "WITH t AS (SELECT * FROM buyers) SELECT name FROM t WHERE city = 'Olso'"),
     ("unknown_value", "SELECT 1 FROM (SELECT city AS c FROM buyers) t WHERE c = 'Olso'"),
     ("integer_division", "SELECT sum(total) / count(*) FROM sales"),
@@ -118,18 +118,19 @@ class TestOnSqlite:
         assert "Nearest: 'São Paulo'" in nlsql("sql", "-q", sql, "-d", shop_url).stderr
 
     def test_a_finding_goes_to_the_model_which_can_fix_it(self, ask, model, shop_url):
-        fixed = query("SELECT sum(total) FROM sales", "{r2}")
+        fixed = titled("SELECT sum(total) FROM sales")
 
-        asked = ask(query(WRONG[0][1], "{r1}"), fixed, db=[shop_url])
+        asked = ask(titled(WRONG[0][1]), fixed, db=[shop_url])
 
         assert "more than once" in model.last_told
-        assert (asked.answer.text, asked.warnings) == ("70", [])
+        assert (asked.answer.text, asked.warnings) == ("Total: 70", [])
 
-    @pytest.mark.parametrize("second", [say("{r1}"), query(WRONG[0][1], "{r1}")])
+    @pytest.mark.parametrize("second", [say("Total: {r1}"), titled(WRONG[0][1])])
     def test_a_finding_that_stands_is_shown_beside_the_answer(self, ask, model, shop_url, second):
-        asked = ask(query(WRONG[0][1], "{r1}"), second, db=[shop_url])
+        asked = ask(titled(WRONG[0][1]), second, db=[shop_url])
 
-        assert (asked.answer.text, asked.warnings, len(model.requests)) == ("50", ["fan_out"], 2)
+        assert (asked.answer.text, asked.warnings) == ("Total: 50", ["fan_out"])
+        assert len(model.requests) == 2
 
     def test_a_private_finding_quotes_no_value(self, ask, model, shop_url):
         asked = ask(query(WRONG[4][1]), say("{r1}"), db=[shop_url], private=True)
@@ -149,7 +150,7 @@ class TestOnSqlite:
         ],
     )
     def test_the_only_sensible_repair_is_made_in_view(self, ask, model, shop_url, sql, rows):
-        asked = ask(query(sql, "Found."), db=[shop_url])
+        asked = ask(titled(sql, "Found"), db=[shop_url])
 
         assert (list(asked.answer.rows.values), len(model.requests)) == (rows, 1)
         assert asked.of(Notice)[0].text.startswith("Repaired")

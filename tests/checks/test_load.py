@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from support.data import make_sqlite
 from support.engines import on_each
-from support.scripted import query, say
+from support.scripted import query, say, titled
 from support.servers import wait_until
 
 ROWS = 400_000
@@ -66,9 +66,9 @@ def test_checks_on_large_tables_use_keys_and_samples_and_say_what_is_open(large,
 
 @on_each("sqlite")
 def test_a_check_that_is_open_warns_and_does_not_hold_the_answer_back(large, ask, model):
-    asked = ask(query(list(WARNINGS)[-1], "{r1}"), db=[large.url])
+    asked = ask(titled(list(WARNINGS)[-1]), db=[large.url])
 
-    assert (asked.answer.text, len(model.requests)) == ("400,000", 1)
+    assert (asked.answer.text, len(model.requests)) == ("Total: 400,000", 1)
     assert "could not rule this out: A filter on a value" in asked.answer.warnings[0].message
 
 
@@ -102,7 +102,7 @@ def test_a_first_question_opens_at_most_two_connections(engine, backend, ask):
             wait_until(lambda: not own.execute(others).fetchall())
             return own.execute("SELECT sum(sessions) FROM pg_stat_database").fetchone()[0]
 
-    sql = "SELECT name FROM customers WHERE country IN ('GB', 'IE', 'XX')"
+    sql = "SELECT name FROM customers WHERE country IN ('XX', 'YY')"
     before = opened()
 
     asked = ask(query(sql), say("Done."), db=[backend.url])

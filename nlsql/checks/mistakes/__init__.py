@@ -12,6 +12,8 @@ from nlsql.checks.mistakes import (
     integer_division,
     join_without_key,
     null_in_not_in,
+    number_as_date,
+    number_as_text,
     quoted_unknown_name,
     tie_at_limit,
     ungrouped_column,
@@ -24,7 +26,8 @@ CHECKS = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         *(quoted_unknown_name, join_without_key, null_in_not_in, unknown_value, date_boundary),
-        *(fan_out, ungrouped_column, integer_division, tie_at_limit),
+        *(number_as_date, fan_out, ungrouped_column, integer_division, tie_at_limit),
+        number_as_text,
     )
 }
 

@@ -6,12 +6,11 @@ from datetime import date, timedelta
 
 from sqlglot import exp
 
-from nlsql.checks.inspection import Inspection, sample_of, string_in
+from nlsql.checks.inspection import Inspection, string_in
 from nlsql.sql.scope import Block, Place
 
 _DAY = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?")
 _TIME_OF_DAY = re.compile(r"\d[ T](?!00:00)\d\d:\d\d")
-_LOOKED_AT = 200
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
@@ -44,5 +43,4 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 
 def _has_times(place: Place, inspection: Inspection) -> bool:
     """Whether a sample of the column has times of day, for when one day is too slow to find."""
-    rows = inspection.probes.run(f"SELECT * FROM {sample_of(place)} LIMIT {_LOOKED_AT}")
-    return rows is not None and any(_TIME_OF_DAY.search(str(cell)) for (cell,) in rows.values)
+    return any(_TIME_OF_DAY.search(str(cell)) for cell in inspection.first_values(place) or ())

@@ -1,11 +1,15 @@
 """A LIMIT that cuts through a tie."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import zip_longest
 
 from sqlglot import exp
 
+from nlsql.checks.column_types import is_date_type, is_number_type, is_text_type
 from nlsql.checks.inspection import Inspection, alone
-from nlsql.sql.scope import Block
+from nlsql.language.words import split_name
+from nlsql.sql.scope import Block, Place
 
 _MAX_TIED = 20
 
@@ -21,15 +25,56 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
     if is_short or not kept or (limit and limit.find(exp.LimitOptions) and "TIES" in limit.sql()):
         return
     keys = [_without_aliases(ordered.this, block) for ordered in order.expressions]
-    if _never_tie(keys, block, inspection):
+    if _never_tie(_ranks(keys, block, inspection), block, inspection):
         return
     probe = alone(select).select(*(key.copy() for key in keys)).limit(_MAX_TIED).offset(kept - 1)
-    edge = inspection.probe(probe)
-    last, *rest = edge.values if edge and edge.values else [()]
+    if not ((edge := inspection.probe(probe)) and edge.values):
+        return
+    (shown, last), *rest = ((row[: -len(keys)], row[-len(keys) :]) for row in edge.values)
+    # The type of a computed key shows only in its value.
+    width = len(_ranks(keys, block, inspection, last))
     # Rows that read the same make no difference, whichever is kept.
-    if any(row[-len(keys) :] == last[-len(keys) :] and row != last for row in rest):
-        by = ", ".join(map(inspection.text, keys))
+    if any(key[:width] == last[:width] and row != shown for row, key in rest):
+        by = ", ".join(map(inspection.text, keys[:width]))
         yield f"LIMIT {kept} cuts through a tie in {by}, so it leaves out rows that rank the same."
+
+
+def _ranks(
+    keys: list[exp.Expr], block: Block, inspection: Inspection, values: Sequence[object] = ()
+) -> list[exp.Expr]:
+    """Return the leading keys that measure something. The rest only break their ties.
+
+    A listing, which begins with a name or an id, ranks by all of its keys.
+    """
+    places = [inspection.resolution.stored_place(key, block) for key in keys]
+    if places[0] and is_date_type(places[0].column) and len(keys) > 1:
+        # An id carries on the order of time, and a name does not.
+        return keys[:1] if places[1] and is_text_type(places[1].column) else keys
+    width = 0
+    for at, (key, place, value) in enumerate(zip_longest(keys, places, values)):
+        if _is_flag(key.unnest()):
+            continue
+        is_label = place and (
+            _is_id(place) or (place.column.type and not is_number_type(place.column))
+        )
+        if is_label or key in block.groups or isinstance(value, str | bytes | date):
+            break
+        width = at + 1
+    return keys[:width] or keys
+
+
+def _is_flag(key: exp.Expr) -> bool:
+    """Whether it only puts one class of rows first, as `total IS NULL` does."""
+    is_a_choice = isinstance(key, exp.Case) and all(
+        branch.args["true"].is_number for branch in key.args["ifs"]
+    )
+    return is_a_choice or isinstance(key, exp.Predicate | exp.Not)
+
+
+def _is_id(place: Place) -> bool:
+    keys = (place.table.primary_key, *(key.columns for key in place.table.foreign_keys))
+    is_a_key = any(place.column.sql_name in key for key in keys)
+    return is_a_key or [word.lower() for word in split_name(place.column.name)[-1:]] == ["id"]
 
 
 def _without_aliases(key: exp.Expr, block: Block) -> exp.Expr:

@@ -4,52 +4,47 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from nlsql.checks.grouping import Grouping, is_aggregate
 from nlsql.checks.inspection import Inspection, alone
-from nlsql.sql.scope import Block, Place, Relation
+from nlsql.sql.scope import Block
+
+_SHOWN_GROUPS = 100
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    aggregates = [node for node in block.own(exp.AggFunc) if _is_aggregate(node)]
+    aggregates = [node for node in block.own(exp.Func) if is_aggregate(node)]
     if not (aggregates and inspection.facts.allows_ungrouped_columns):
         return
     extremes = {node for node in aggregates if isinstance(node, exp.Min | exp.Max)}
     if inspection.facts.takes_row_of_extreme and len(extremes) == 1 == len(set(aggregates)):
         return
-    groups = block.groups
-    grouped = set(filter(None, map(block.place, groups)))
-    if not block.has_outer_join and not any(block.own(exp.Or)):
-        grouped.update(*(pair for pair in block.equalities() if grouped.intersection(pair)))
-    bare = [
-        column
-        for projection in block.select.selects
-        for column in projection.walk(prune=lambda node: _is_settled(node, groups))
-        if isinstance(column, exp.Column) and not column.is_star and column not in groups
-        if (sources := block.sources_for(column)) and block.place(column) not in grouped
-        if not any(_is_keyed(source, grouped, inspection) for source in sources)
-    ]
-    counts = [exp.Count(this=exp.Distinct(expressions=[column.copy()])) for column in bare]
+    grouping = Grouping(block, inspection, block.groups)
+    parts = (part for projection in block.select.selects for part in _of_one_row(projection))
+    if not (bare := [part for part in parts if not grouping.determines(part)]):
+        return
+    counts = [exp.Count(this=exp.Distinct(expressions=[part.copy()])) for part in bare]
     probe = alone(block.select).select(*counts)
-    rows = inspection.probe(probe, smaller=probe) if bare else None
-    for at, column in enumerate(bare, -len(bare)):
+    if block.groups and not (probe.args.get("limit") or probe.args.get("offset")):
+        # There may be more groups than a probe can return.
+        probe = probe.having(exp.or_(*(count > 1 for count in counts))).limit(_SHOWN_GROUPS)
+    rows = inspection.probe(probe, smaller=probe)
+    for at, part in enumerate(bare, -len(bare)):
         if rows and any(row[at] not in (0, 1) for row in rows.values):
             yield (
-                f"{inspection.text(column)} has several values beside one aggregate, and the "
+                f"{inspection.text(part)} has several values beside one aggregate, and the "
                 "database picked one of them. Group by it, or leave it out."
             )
 
 
-def _is_keyed(source: Relation, grouped: set[Place], inspection: Inspection) -> bool:
-    return inspection.is_unique(
-        source, [place.column for place in grouped if place.source is source]
+def _of_one_row(node: exp.Expr) -> Iterator[exp.Expr]:
+    """Yield the largest parts outside any aggregate, since days may vary where years do not."""
+    if is_aggregate(node) or isinstance(node, exp.Query | exp.Filter) or node.is_star:
+        return
+    is_a_value = isinstance(node, exp.Condition) and not (
+        isinstance(node, exp.If) and isinstance(node.parent, exp.Case)
     )
-
-
-def _is_aggregate(node: exp.Expr) -> bool:
-    is_of_a_row = isinstance(node, exp.Min | exp.Max) and node.expressions
-    return isinstance(node, exp.AggFunc) and not (
-        is_of_a_row or isinstance(node.parent, exp.Window)
-    )
-
-
-def _is_settled(node: exp.Expr, groups: list[exp.Expr]) -> bool:
-    return _is_aggregate(node) or isinstance(node, exp.Query | exp.Filter) or node in groups
+    if is_a_value and not (node.find(exp.Query, exp.Window) or any(map(is_aggregate, node.walk()))):
+        yield node
+    else:
+        for child in node.iter_expressions():
+            yield from _of_one_row(child)
