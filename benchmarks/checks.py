@@ -34,6 +34,15 @@ def unknown_value(block, catalog):
     return None
 
 
+def misspelt_in_a_list(block, catalog):
+    """A letter is dropped from a value that is ruled out, or listed beside a true one."""
+    for test in block.own(exp.NEQ, exp.In):
+        node = test.expressions[-1] if test.expressions else test.expression
+        if node and node.is_string and len(node.name) > 4 and block.place(test.this):
+            return node.replace(exp.Literal.string(node.name[:2] + node.name[3:]))
+    return None
+
+
 def quoted_unknown_name(block, catalog):
     for column in block.own(exp.Column):
         if block.place(column) and len(column.name) > 3 and not column.find_ancestor(exp.Join):
@@ -104,6 +113,15 @@ def tie_at_limit(block, catalog):
     return None
 
 
+def tie_with_a_breaker(block, catalog):
+    """As above, with a text column of the result to break the tie."""
+    for place in filter(None, map(block.place, (part.unalias() for part in block.select.selects))):
+        if "text" in place.column.type.lower() or "char" in place.column.type.lower():
+            breaker = f"{place.source.qualifier}.{place.column.sql_name}"
+            return tie_at_limit(block, catalog) and block.select.order_by(breaker, copy=False)
+    return None
+
+
 def of_each_column(catalog):
     """The kind, the honest query and the mistaken one."""
     for table in catalog.index.tables:
@@ -116,18 +134,32 @@ def of_each_column(catalog):
             honest = f"{start}{column} FROM {name} WHERE {column} IS NOT NULL)"
             yield "null_in_not_in", honest, f"{start}{column} FROM {name})"
         for column in (column.sql_name for column in table.columns):
+            digits = f"{column} GLOB '[0-9]*' AND {column} NOT GLOB '*[^0-9.]*'"
+            sql = f"SELECT avg(typeof({column}) = 'text' AND {digits}), avg({column}) FROM {name}"
+            ((share_of_digits, mean),) = catalog.database.query(sql).values
+            for extreme, way in (("max", "DESC"), ("min", "ASC")):
+                rest = f"FROM {name} WHERE {digits}"
+                honest = f"SELECT {column} {rest} ORDER BY {column} + 0 {way} LIMIT 1"
+                if (share_of_digits or 0) > 0.5:
+                    yield "number_as_text", honest, f"SELECT {extreme}({column}) {rest}"
+            if 1e9 < (mean or 0) < 2e9:
+                start, day = f"SELECT count(*) FROM {name} WHERE {column} >=", "'2001-01-01'"
+                yield "number_as_date", f"{start} strftime('%s', {day}) + 0", f"{start} {day}"
             sql = f"SELECT date(max({column})) FROM {name} WHERE {column} LIKE '____-__-__ %'"
             if day := catalog.database.query(sql).values[0][0]:
                 start = f"SELECT count(*) FROM {name} WHERE {column}"
                 yield "date_boundary", f"{start} < date('{day}', '+1 day')", f"{start} <= '{day}'"
 
 
+KINDS = {misspelt_in_a_list: "unknown_value", tie_with_a_breaker: "tie_at_limit"}
+
+
 def planted_in(gold, catalog):
     plants = (unknown_value, quoted_unknown_name, join_without_key, fan_out)
-    for plant in (*plants, integer_division, ungrouped_column, tie_at_limit):
+    for plant in (*plants, integer_division, ungrouped_column, tie_at_limit, *KINDS):
         statement = sqlglot.parse_one(gold, "sqlite")
         if any(plant(block, catalog) for block in blocks_of(statement, catalog.find, "sqlite")):
-            yield plant.__name__, gold, statement.sql("sqlite")
+            yield KINDS.get(plant, plant.__name__), gold, statement.sql("sqlite")
 
 
 def main(data):
