@@ -102,7 +102,7 @@ def test_a_first_question_opens_at_most_two_connections(engine, backend, ask):
             wait_until(lambda: not own.execute(others).fetchall())
             return own.execute("SELECT sum(sessions) FROM pg_stat_database").fetchone()[0]
 
-    sql = "SELECT name FROM customers WHERE country IN ('XX', 'YY')"
+    sql = "SELECT name FROM customers WHERE country IN ('XX')"
     before = opened()
 
     asked = ask(query(sql), say("Done."), db=[backend.url])
