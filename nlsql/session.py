@@ -243,9 +243,11 @@ class Session:
 
         started = time.monotonic()
         catalogs = {name: Catalog(database) for name, database in self.databases.items()}
-        workspace = Workspace(
-            TOOLS, catalogs, self._locale_for(saved.question or ""), self.today, self.timezone
-        )
+        locale = self._locale_for(saved.question or "")
+        if saved.version == 1 and not (locale.startswith("zh") and self._locale.startswith("en")):
+            # Scripts read what these print, which followed the question only into Chinese.
+            locale = self._locale
+        workspace = Workspace(TOOLS, catalogs, locale, self.today, self.timezone)
         answer = rerun(saved, workspace, self.today)
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)

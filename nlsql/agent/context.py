@@ -1,17 +1,18 @@
 """The first prompt: the tables, values and knowledge that bear on one question."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from functools import lru_cache
 from itertools import islice
 
 from nlsql.catalog.describe import overview, within
 from nlsql.core.results import as_data
-from nlsql.core.schema import Table
+from nlsql.core.schema import Schema, Table
 from nlsql.events import Quotation, Reference
 from nlsql.history import History
 from nlsql.knowledge.knowledge import Example, similar_examples
-from nlsql.language.periods import usual_periods
+from nlsql.language.periods import MovingDate, usual_periods
 from nlsql.model.messages import Demonstration, Prompt
 from nlsql.privacy.gate import redact_question, redact_sql
 from nlsql.prompts import note, read_table, read_text
@@ -22,6 +23,14 @@ from nlsql.tools.workspace import Workspace
 MAX_SCHEMA_CHARACTERS = 8000
 _EXAMPLES, _PASSAGES = 2, 2
 _EARLIER_QUESTIONS = 2
+_TAUGHT_PERIODS = (
+    "last month",
+    "the month before last",
+    "last 30 days",
+    "last quarter",
+    "this year",
+)
+_ZONED = re.compile(r"timestamptz|with (?:local )?time zone|datetimeoffset|timestamp_[ln]?tz", re.I)
 
 
 @dataclass(frozen=True)
@@ -50,22 +59,38 @@ class _UsableExample:
     tables: Sequence[Table]
 
 
-def first_prompt(briefing: Briefing, today: date, *, is_private: bool) -> Prompt:
+def first_prompt(briefing: Briefing, workspace: Workspace) -> Prompt:
+    today = workspace.today
     periods = "\n".join(
-        f"{period.name}: >= '{period.start}' and < '{period.end}'"
+        f"{period.name}, from {period.start}: >= '{period.moving[0]}' and < '{period.moving[1]}'"
         for period in usual_periods(today)
+        if period.name in _TAUGHT_PERIODS
+    )
+    # Named only where it matters, so that a prompt is the same in every zone.
+    schemas = [database.schema for database in workspace.databases.values()]
+    zone = note("zone", name=workspace.timezone) if any(map(_has_zones, schemas)) else ""
+    last_month = MovingDate("name of", "month", -1).on(today)
+    context = read_text("context.txt").format(
+        today=today, zone=zone, periods=periods, last_month=last_month, briefing=briefing.text
     )
     instructions = read_text("instructions.txt")
-    if is_private:
+    if workspace.is_private:
         instructions += f"\n\n{note('private')}"
     examples = read_table("examples.toml")
     return Prompt(
         instructions,
         examples["schema"],
         tuple(Demonstration(**fields) for fields in examples["examples"]),
-        read_text("context.txt").format(today=today, periods=periods, briefing=briefing.text),
+        context,
         briefing.shows_every_table,
     )
+
+
+@lru_cache(maxsize=8)
+def _has_zones(schema: Schema) -> bool:
+    types = {column.type for table in schema.tables for column in table.columns}
+    is_converted = schema.dialect == "mysql" and any("timestamp" in own.lower() for own in types)
+    return is_converted or any(map(_ZONED.search, types))
 
 
 def brief(question: str, history: History, workspace: Workspace, characters: int) -> Briefing:

@@ -111,8 +111,7 @@ def _prompt(run: RunContext, transcript: Transcript, characters: int) -> Prompt:
     if characters not in transcript.prompts:
         briefing = brief(run.question, run.history, run.workspace, characters)
         run.note_shown(briefing.quotations)
-        is_private = run.workspace.is_private
-        transcript.prompts[characters] = first_prompt(briefing, run.today, is_private=is_private)
+        transcript.prompts[characters] = first_prompt(briefing, run.workspace)
     return transcript.prompts[characters]
 
 

@@ -85,6 +85,7 @@ def facts_of(run: RunContext, transcript: Transcript) -> Facts:
         run.history,
         [text for texts in run.knowledge.values() for text in texts],
         "\n".join(prompt.context for prompt in transcript.prompts.values()),
+        {count for own in workspace.catalogs.values() for count in own.row_counts().values()},
     )
 
 

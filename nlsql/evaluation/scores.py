@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from nlsql.core.compare import same_rows
 from nlsql.core.results import UNCHECKED, Result, Row
+from nlsql.database.export import query_of
 from nlsql.errors import UsageError
 from nlsql.evaluation.cases import Case
 from nlsql.events import Action, Event, Finished, Observation, Rejected, Status, Usage
@@ -59,7 +60,7 @@ def run_trial(case: Case, repeat: int, session: Session) -> Trial:
     had_trouble = any(isinstance(event, Rejected) for event in events) or any(
         observation.failed for _, observation in steps
     )
-    last = answer.basis[-1].query if answer.basis else None
+    last = query_of(answer)
     return Trial(
         case=case.id,
         repeat=repeat,
@@ -67,7 +68,7 @@ def run_trial(case: Case, repeat: int, session: Session) -> Trial:
         is_right=is_right,
         is_first_try=is_right and not had_trouble,
         status=answer.status,
-        sql=last.sql if last else None,
+        sql=last.redacted().sql if last else None,
         error=answer.error,
         warnings=[warning.kind for warning in answer.warnings if warning.kind != UNCHECKED],
         calls=Counter(tool for tool, _ in steps),

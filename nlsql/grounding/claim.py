@@ -6,14 +6,26 @@ from nlsql.grounding.quantities import MEASURE, Context, Quantity
 from nlsql.grounding.reading import Reading, implied
 from nlsql.grounding.sentences import Mention, Passage, context_of
 from nlsql.language.dates import together
+from nlsql.language.vocabulary import polarity_of
 from nlsql.sql.meaning import TIME
 
 Test = tuple[bool, Sequence[Quantity]]
 """Whether the words are true if they are about these quantities."""
 
-DIRECTIONS = {"rise": 1, "fall": -1}
+DIRECTIONS = {"rise": 1, "fall": -1, "improve": 0, "worsen": 0}
 COMPARISONS = {"more": 1, "above": 1, "ahead": 1, "less": -1, "below": -1, "behind": -1, "equal": 0}
-EXTREMES = {"highest": 1, "peak": 1, "first": 1, "lowest": -1, "extreme": 0}
+EXTREMES = {
+    "highest": 1,
+    "peak": 1,
+    "first": 1,
+    "most": 1,
+    "second": 1,
+    "lowest": -1,
+    "extreme": 0,
+    "best": 0,
+    "worst": 0,
+}
+JUDGEMENTS = {"improve": 1, "worsen": -1, "best": 1, "worst": -1}
 SIGNS = DIRECTIONS | COMPARISONS | EXTREMES
 LEVELS = ("cell", "total")
 
@@ -30,6 +42,9 @@ class Claim:
             self.span.mentions += clauses[at + 1].mentions
         if at and self.clause.mentions[0].kind == "comma" and self._goes_on_in(clauses[at - 1]):
             self.span.mentions[:0] = clauses[at - 1].mentions
+        if word.kind == "most" and not sentence.beside(word, 1).of("measure"):
+            # The most punctual has the fewest delays.
+            self.sign = 0
         self.is_each = bool(self.clause.of("all", "none"))
         self.named = context_of(self.span.of("label"))
         if self.is_each and (period := together(self.named.get(TIME, ()))):
@@ -81,6 +96,15 @@ class Claim:
         named = context.keys()
         most = max((len(named & one.labels.keys()) for one in found), default=0)
         return [one for one in found if len(named & one.labels.keys()) == most]
+
+    def sign_for(self, one: Quantity) -> int:
+        """Return the word's sign. That of "improved" or "worst" depends on what is measured."""
+        names = [
+            one.cell.name,
+            *self.reading.facts.meaning(one.cell.result, one.cell.column).sources,
+        ]
+        judgement = JUDGEMENTS.get(self.word.kind)
+        return judgement * polarity_of(" ".join(names)) if judgement else self.sign
 
     def order(self, one: Quantity) -> int:
         """Return 1 if its query puts or picks the highest first, -1 for the lowest, or else 0."""

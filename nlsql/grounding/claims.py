@@ -17,7 +17,11 @@ def untrue(sentence: Passage, reading: Reading) -> Iterator[str]:
     for word in [] if sentence.of("query") else sentence.of(*_CHECKS):
         claim = Claim(word, sentence, reading)
         hedges = [one for one in sentence.of("maybe") if one.start < word.start]
-        if hedges or claim.clause.of("maybe", "not", "rank"):
+        if (
+            hedges
+            or claim.clause.of("maybe", "not", "rank")
+            or (claim.clause.of("second") and word.kind != "second")
+        ):
             continue
         tests = list(_CHECKS[word.kind](claim))
         if claim.is_each and word.kind in (*DIRECTIONS, *COMPARISONS, *_BOUNDS):
@@ -42,7 +46,9 @@ def _universal(claim: Claim) -> Iterator[Test]:
     if claim.clause.of(*SIGNS, *_BOUNDS):
         return
     for figure in claim.clause.of("figure"):
-        is_of_each = is_all and not claim.named and claim.sentence.gap(claim.word, figure) > 3
+        is_of_each = (
+            is_all and not claim.clause.of("label") and claim.sentence.gap(claim.word, figure) > 3
+        )
         for one in (
             figure.quantities[:9]
             if is_of_each and figure.quantities[0:1] and figure.quantities[0].kind == "cell"

@@ -14,10 +14,10 @@ _MOST = 30
 
 
 def direction(claim: Claim) -> Iterator[Test]:
-    if len({one.kind for one in claim.clause.of(*DIRECTIONS)}) == 1:
+    if len({one.kind for one in claim.clause.of(*DIRECTIONS)}) < 2:
         written = [] if claim.is_each else list(_written_changes(claim))
         for change in written or _changes_in_the_rows(claim):
-            yield change.trend == claim.sign, (change,)
+            yield claim.sign_for(change) in (0, change.trend), (change,)
 
 
 def _written_changes(claim: Claim) -> Iterator[Quantity]:
@@ -78,10 +78,24 @@ def multiple(claim: Claim) -> Iterator[Test]:
     ratio, kinds = claim.word.figure.readings[0], claim.sentence.qualifiers(claim.word)
     low, high = (1, 2) if kinds & UPWARD else (0.2, 1) if kinds & DOWNWARD else (0.9, 1.1)
     is_moving = ratio < 1 and claim.clause.of(*DIRECTIONS) and "to" not in kinds
-    wanted = ["change"] if is_moving else ["ratio", "change", "share"] if ratio < 1 else ["ratio"]
+    wanted = {"change"} if is_moving else {"ratio", "share"} if ratio < 1 else {"ratio"}
+    wanted |= (
+        {"change"}
+        if ratio < 1 and (claim.sentence.beside(claim.word, 1).of("more", "less") or high < 2)
+        else set()
+    )
     for one in _ratios(claim):
-        if one.kind == "ratio" and ratio < 1 < high - 0.5 and differences(*one.parts) == {TIME}:
-            # "More than half" is no way to speak of the year before.
+        apart = differences(*one.parts) if one.parts else set()
+        # "More than half" is no way to speak of the year before, or of two measures' sum.
+        is_odd = (
+            one.kind == "ratio" and apart == {TIME} and ratio < 1 and kinds & (UPWARD | DOWNWARD)
+        )
+        if is_odd or (
+            one.kind == "share"
+            and one.parts
+            and one.parts[0].parts
+            and one.cell.result.rows.count != 1
+        ):
             continue
         if one.kind in wanted or (ratio < 1 and one.kind == "cell" and one.is_ratio):
             size = abs(one.value) / (100 if one.unit == PERCENT else 1)
@@ -90,18 +104,29 @@ def multiple(claim: Claim) -> Iterator[Test]:
 
 def _ratios(claim: Claim) -> Iterator[Quantity]:
     """Yield the ratios between its own figures, or else between what its sentence mentions."""
-    figures = claim.span.of("figure") or ([] if claim.context else claim.sentence.of("figure"))
-    written = [own for one in figures for own in one.quantities]
-    pairs = [pair for pair in permutations(written, 2) if MEASURE not in differences(*pair)]
+    figures = claim.span.of("figure") or [
+        own
+        for one in claim.sentence.of("from")
+        for own in claim.sentence.beside(one, 1, 9, 3).of("figure")
+    ]
+    written = [own for one in figures for own in one.quantities[:3]]
+    pairs = [
+        pair
+        for two in permutations(figures, 2)
+        for pair in product(*(one.quantities[:3] for one in two))
+    ]
     ours = claim.about(claim.context, *LEVELS)[:_MOST] if claim.context else []
-    others = [one for series in claim.reading.series.values() for one in series if not one.parts]
-    if not pairs:
+    others = [
+        one for series in claim.reading.series.values() for one in series if one.kind in LEVELS
+    ]
+    if not any(MEASURE not in differences(*pair) for pair in pairs):
         mentioned = claim.reading.topic(claim.word) | context_of(claim.sentence.of("label"))
         mentioned.pop(MEASURE, None)
         near = [one for one in others if one.fits(mentioned)][:_MOST]
-        pairs = list(product(near, ours))
-        pairs += [one.parts for one in claim.about(claim.context, "delta") if claim.context]
-        pairs += [pair[::-1] for pair in pairs if MEASURE not in differences(*pair)]
+        near += [own for one in claim.reading.whole.of("figure") for own in one.quantities[:1]]
+        found = list(product(near, ours))
+        pairs += found + [pair[::-1] for pair in found if MEASURE not in differences(*pair)]
+    pairs += [one.parts for one in claim.about(claim.context, "delta") if claim.context]
     pairs += product([one for one in others if one.kind == "total"][:_MOST], ours)
     yield from (*written, *ours)
     yield from (one for base, other in pairs if base is not other for one in combine(base, other))

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from nlsql.core.results import Cell, Result, cell_text, is_label_name
 from nlsql.grounding.facts import Facts
-from nlsql.grounding.quantities import MEASURE, Context, Quantity, compare, total_of
+from nlsql.grounding.quantities import MEASURE, STAGES, Context, Quantity, compare, total_of
 from nlsql.language.dates import Span, as_span, period_of, together
 from nlsql.language.figures import number_in
 from nlsql.language.vocabulary import PERCENT, unit_in, vocabulary_of
@@ -17,6 +17,7 @@ from nlsql.language.words import split_name, terms_of
 from nlsql.sql.meaning import TIME, Labels
 
 _GENERIC = frozenset(terms_of("total sum count number num value n id avg average min max pct"))
+_EARLIER, _LATER = ("before", "prev", "previous", "prior", "old"), ("after", "current", "new")
 _MAX_OPERANDS = 200
 
 
@@ -121,6 +122,8 @@ class Evidence:
         words = re.sub(r"\b([qh]) (\d)\b", r"\1\2", " ".join(split_name(cell.name))).split()
         labels = {name: own for name, own in meaning.labels.items() if name not in row_dimensions}
         dated: dict[str, Span] = {word: span for word in words if (span := as_span(word))}
+        if not dated and TIME not in row_dimensions:
+            dated = {word: STAGES[word in _LATER] for word in words if word in (*_EARLIER, *_LATER)}
         if not any(meaning.cases) and (period := together(dated.values())):
             labels[TIME] = period
         texts = [own for own in labels.values() if isinstance(own, str)]

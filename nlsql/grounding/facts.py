@@ -1,6 +1,6 @@
 """All that an answer may rest on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -23,6 +23,7 @@ class Facts:
     """The definitions and passages that the model was shown."""
     briefing: str = ""
     """What it was told of the calendar and the tables."""
+    row_counts: Set[int] = frozenset()
 
     def meaning(self, result: Result, column: int) -> Meaning:
         if not (result.query and (schema := self.schemas.get(result.query.database))):

@@ -12,7 +12,6 @@ from nlsql.language.figures import Figure, find_figures, words_beside
 from nlsql.sql.meaning import TIME
 
 _CONDITIONAL = {*UPWARD, *DOWNWARD, "not", "target", "place", "first", "versus", "since"}
-_ROW_COUNT = re.compile(r"/\* (?:about )?([\d,]+) rows? \*/")
 _MAX_SMALL_COUNT = 24
 
 
@@ -60,9 +59,7 @@ class Given:
         }
         near = words_beside(figure, sentence.text)
         if not read or near & {"row", "record", "行"}:
-            counts |= {
-                int(own.replace(",", "")) for own in _ROW_COUNT.findall(self._facts.briefing)
-            }
+            counts |= self._facts.row_counts
         for schema in self._facts.schemas.values():
             if near & {"tabl", "view", "column", "张", "个"}:
                 stored, every = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from nlsql.grounding.quantities import Quantity
+from nlsql.grounding.quantities import MEASURE, Quantity
 from nlsql.grounding.sentences import Mention, Passage, context_of
 from nlsql.language.vocabulary import PERCENT
 
@@ -32,51 +32,59 @@ def misplaced(sentence: Passage) -> Iterator[str]:
 
 
 def _groups(sentence: Passage, dimension: str) -> Iterator[list[Mention]]:
-    """Yield the labels and figures that go together. A clause that has only labels runs on."""
+    """Yield the labels and figures that go together. A clause that has only one kind runs on."""
     group: list[Mention] = []
-    has_had_figure = is_closed = False
     for clause in sentence.split("comma", *_BARRIERS):
-        opening = clause.mentions[0].kind if clause.mentions else None
-        if is_closed or opening in _BARRIERS:
+        opening, kinds = (
+            clause.mentions[0] if clause.mentions else None,
+            {one.kind for one in group},
+        )
+        labels = [one for one in clause.of("label") if dimension in one.labels]
+        # The 4 of "A than B (4 versus 3)" is not B's.
+        figures = [
+            one
+            for one in clause.of("figure")
+            if one.quantities and not sentence.beside(one, 1).of("versus")
+        ]
+        adds_a_figure = opening and figures and not labels and clause.gap(opening, figures[0]) < 12
+        is_closed = len(kinds) == 2 and not (adds_a_figure or sentence.of("respectively"))
+        is_loose = kinds == {"figure"} and (figures or group[0] is not sentence.of("figure")[0])
+        if opening and (opening.kind in _BARRIERS or is_closed or is_loose):
             yield group
             # In "A is ahead of B, at 4", the 4 may be either's.
-            group = [one for one in group if one.kind == "label" and opening in _COMPARING]
-        for one in clause.mentions[2 if opening in _EXCLUDING else 0 :]:
-            if len(sentence.beside(one, 1, most=2).of("versus", "figure")) == 2 and one.figure:
-                continue
-            if (
-                dimension in one.labels
-                if one.kind == "label"
-                else one.kind == "figure" and one.quantities
-            ):
-                group.append(one)
-        kinds = {one.kind for one in group}
-        is_closed = "figure" in kinds and ("label" in kinds or has_had_figure)
-        is_closed &= not sentence.of("respectively")
-        has_had_figure |= "figure" in kinds
+            group = [one for one in group if one.kind == "label" and opening.kind in _COMPARING]
+            labels = [
+                one
+                for one in labels
+                if not (opening.kind in _EXCLUDING and clause.gap(opening, one) < 12)
+            ]
+        group += sorted(labels + figures, key=lambda one: one.start)
     yield group
 
 
 def _wrong_label(group: Sequence[Mention], dimension: str, *, is_ordered: bool) -> Iterator[str]:
-    """Find a figure that belongs to no label beside it, beside a label that has no figure."""
+    """Find a figure that belongs to no label beside it, where a label lacks such a figure."""
 
-    def belongs(figure: Mention, label: Mention) -> bool:
-        return any(own.fits({dimension: label.labels[dimension]}) for own in figure.quantities)
+    def belongs(figure: Mention, labels: Sequence[Mention]) -> list[Quantity]:
+        context = {dimension: context_of(labels)[dimension]}
+        return [own for own in figure.quantities if own.fits(context)]
 
     runs = [[], *(list(run) for _, run in groupby(group, lambda mention: mention.kind)), []]
-    strays, is_wanting = list[tuple[Mention, Mention]](), False
+    strays, had = list[tuple[Mention, Mention]](), list[set[object]]()
     for before, run, after in zip(runs, runs[1:], runs[2:], strict=False):
-        near = before + after
         if run[0].kind == "label":
-            placed = (one for one in near if any(dimension in own.labels for own in one.quantities))
-            is_wanting |= not any(belongs(figure, label) for figure in placed for label in run)
+            found = (own for one in before + after for own in belongs(one, run))
+            had.append({own.labels[MEASURE] for own in found if dimension in own.labels})
         elif is_ordered and len(before) == len(run) > 1:
-            strays += [pair for pair in zip(run, before, strict=True) if not belongs(*pair)]
-            is_wanting |= bool(strays)
-        elif near:
-            strays += [(one, near[0]) for one in run if not any(belongs(one, own) for own in near)]
-    for figure, label in strays[:2] if is_wanting else ():
-        yield f"{figure} stands beside {label}, but {figure.quantities[0]}."
+            strays += [
+                (one, own) for one, own in zip(run, before, strict=True) if not belongs(one, [own])
+            ]
+            had.append(set())
+        elif near := before + after:
+            strays += [(one, near[0]) for one in run if not belongs(one, near)]
+    for figure, label in strays:
+        if any(figure.quantities[0].labels[MEASURE] not in measures for measures in had):
+            yield f"{figure} stands beside {label}, but {figure.quantities[0]}."
 
 
 def _suits_unit(mention: Mention, quantity: Quantity) -> bool:

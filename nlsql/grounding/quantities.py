@@ -8,12 +8,14 @@ from itertools import combinations, pairwise
 from typing import cast
 
 from nlsql.core.results import Cell
-from nlsql.language.dates import Span
+from nlsql.language.dates import Span, span_of
 from nlsql.language.vocabulary import Unit
 from nlsql.sql.meaning import TIME, Labels
 
 MEASURE = "<measure>"
 """The dimension along which revenue differs from orders."""
+STAGES = (span_of(2, 1, 12), span_of(3, 1, 12))
+"""Before and after, as periods that are in order and may be any dates."""
 Context = dict[str, set[str | Span]]
 """The labels that some words mention, by dimension."""
 
@@ -64,7 +66,9 @@ class Quantity:
 def is_among(label: str | Span, labels: Set[str | Span]) -> bool:
     if isinstance(label, str):
         return label in labels
-    return any(label.overlaps(other) for other in labels if isinstance(other, Span))
+    return label in STAGES or any(
+        label.overlaps(other) for other in labels if isinstance(other, Span)
+    )
 
 
 def grouped(

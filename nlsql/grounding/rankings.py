@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from nlsql.grounding.claim import DIRECTIONS, LEVELS, Claim, Test
+from nlsql.grounding.directions import direction
 from nlsql.grounding.quantities import MEASURE, Context, Quantity, differences, series_of
 from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, context_of
 from nlsql.sql.meaning import TIME
@@ -14,24 +15,47 @@ def comparison(claim: Claim) -> Iterator[Test]:
     # Chinese and Japanese put "than" first.
     markers = [one for one in clause.of("than") if one.start > word.start or word.text > "\u3000"]
     markers = [word] if word.kind in ("above", "below", "ahead", "behind") else markers[:1]
-    targets = [own for one in markers for own in claim.governed(one, "label")]
+    targets = [own for one in markers for own in claim.governed(one, "label", "figure")]
     targets = targets or [own for one in markers for own in claim.governed(one, "measure")]
     if word.kind == "equal":
         targets = [] if clause.of("roughly") else clause.of("label")[1:]
     if clause.of("than_any"):
         yield from extreme(claim)
-    elif not claim.sentence.beside(word, 1, most=2).of("figure", "given"):
-        yield from (
-            test for one in targets for name in one.labels for test in _against(claim, one, name)
-        )
-    else:
-        yield from bound(claim)
+    elif clause.of("than_before"):
+        yield from direction(claim)
+    for target in targets:
+        yield from (test for name in target.labels for test in _against(claim, target, name))
+        if (
+            target.figure
+            and word.kind not in ("ahead", "behind")
+            and not (claim.is_each or claim.sentence.qualifiers(target) & {"times"})
+        ):
+            yield from _between_figures(claim, target)
+    yield from bound(claim)
+
+
+def _between_figures(claim: Claim, target: Mention) -> Iterator[Test]:
+    """Test "298, below last year's 336" by its own two figures."""
+    earlier = [one for one in claim.sentence.of("figure") if one.end <= target.start]
+    is_exact = target.cell or any(
+        abs(own.value) in target.figure.values for own in target.quantities if target.figure
+    )
+    for one, other in product(
+        earlier[-1].quantities if earlier and is_exact else (), target.quantities
+    ):
+        if (
+            one.kind == other.kind == "cell"
+            and len(differences(one, other) - {MEASURE}) == len(differences(one, other)) == 1
+        ):
+            yield one.value.compare(other.value) == claim.sign, (one, other)
 
 
 def _against(claim: Claim, target: Mention, dimension: str) -> Iterator[Test]:
     earlier = [one for one in claim.sentence.mentions if one.start < target.start]
     rivals = [one for one in earlier if dimension in one.labels and not one.figure]
     subjects = context_of([one for one in rivals if one in claim.clause.mentions][-1:] or rivals)
+    if not subjects and dimension in (topic := claim.reading.topic(claim.sentence.mentions[0])):
+        subjects = {dimension: topic[dimension]}
     kinds = ("delta", "growth") if claim.clause.of("change", *DIRECTIONS) else LEVELS
     context = claim.named | {name: own for name, own in claim.context.items() if name == MEASURE}
     labels = target.labels[dimension]
@@ -74,7 +98,10 @@ def extreme(claim: Claim) -> Iterator[Test]:
         yield from comparison(claim)
         return
     is_listing = any(span.beside(word, step, 3).of("given") for step in (-1, 1))
-    if is_listing or span.of("since") or not (claim.named or span.of("figure")):
+    is_derived = any(
+        own.kind == "quotient" for one in span.of("figure") for own in one.quantities[:1]
+    )
+    if is_listing or is_derived or span.of("since") or not (claim.named or span.of("figure")):
         return
     moves = claim.clause.of("change", *DIRECTIONS)
     for one in claim.about(claim.context, "delta", "growth", *LEVELS):
@@ -84,42 +111,46 @@ def extreme(claim: Claim) -> Iterator[Test]:
         elif not one.parts and not any(
             span.gap(word, move) < 12 and not span.beside(move, -1).of("figure") for move in moves
         ):
-            yield from _ranks(claim, one, claim.sign)
+            yield from _ranks(claim, one, claim.sign_for(one))
 
 
 def _ranks(claim: Claim, one: Quantity, sign: int) -> Iterator[Test]:
     order, rows, kind = claim.order(one), one.cell.result.rows, claim.word.kind
     is_unseen = rows.truncated or (rows.count == 1 and order)
-    if is_unseen and sign and one.kind == "cell" and kind in ("highest", "lowest"):
+    if (
+        is_unseen
+        and sign
+        and one.kind == "cell"
+        and kind in ("highest", "lowest", "most", "best", "worst")
+    ):
         yield order == sign, (one,)
     for context in [] if rows.truncated else _rivalries(claim, one):
         series = claim.reading.series[series_of(one)]
-        rivals = sorted(
-            (own for own in series if own is not one and own.fits(context)),
-            key=lambda own: own.value,
-        )
-        ends = rivals[-1:] * (sign >= 0) + rivals[:1] * (
-            sign <= 0 or (kind == "first" and order < 0)
-        )
-        for end in ends:
-            side = 1 if end is rivals[-1] and (sign >= 0 and (len(rivals) > 1 or sign)) else -1
-            spoken = {
-                name: claim.reading.spoken.get(name, set())
-                for name in one.labels
-                if one.labels[name] != end.labels.get(name)
-            }
-            is_owned_up = (
-                claim.reading.whole.of("equal")
-                or not claim.named
-                or any(name in end.labels and end.fits({name: own}) for name, own in spoken.items())
+        rivals = [own for own in series if own is not one and own.fits(context)]
+        sides = {sign, order} if kind == "first" and order else {sign} if sign else {1, -1}
+        for side in sides if rivals else ():
+            ahead = [own for own in rivals if own.value.compare(one.value) == side]
+            tied = [
+                own
+                for own in rivals
+                if own.value == one.value and not _is_mentioned(claim, own, one)
+            ]
+            is_placed = len({own.value for own in ahead}) == (kind == "second") or (
+                kind == "second" and len(ahead) == 1
             )
-            found = one.value.compare(end.value)
-            yield (
-                found == side
-                or (not sign and len(rivals) == 1)
-                or (not found and bool(is_owned_up)),
-                (one, end),
-            )
+            best = max(rivals, key=lambda own: side * own.value)
+            yield is_placed and not tied, (one, *(tied[:1] or [best]))
+
+
+def _is_mentioned(claim: Claim, rival: Quantity, one: Quantity) -> bool:
+    """Whether the answer owns up to a tie, or cannot be read closely enough to tell."""
+    spoken = claim.reading.spoken
+    names = [name for name in spoken if rival.labels.get(name) != one.labels.get(name)]
+    return (
+        not names
+        or bool(claim.reading.whole.of("equal"))
+        or any(rival.fits({name: spoken[name]}) for name in names)
+    )
 
 
 def _rivalries(claim: Claim, one: Quantity) -> Iterator[Context]:
@@ -128,7 +159,7 @@ def _rivalries(claim: Claim, one: Quantity) -> Iterator[Context]:
     labels = set() if one.cell.result.preview().truncated else one.labels.keys()
     fixed = {name: own for name, own in claim.named.items() if name in labels}
     unsaid = labels - fixed.keys() - (claim.reading.spoken.keys() - {TIME})
-    for free in [TIME] if claim.word.kind == "peak" else [*fixed] or [""]:
+    for free in [TIME] if claim.word.kind == "peak" else [*fixed, ""]:
         context = {name: own for name, own in fixed.items() if name != free}
         yield context
         yield from (context | {name: {one.labels[name]}} for name in unsaid)

@@ -85,12 +85,20 @@ class Passage:
             one.kind for one in self.beside(mention, -1, 3, 3).split("figure", "label")[0].mentions
         }
         kinds -= {"or_more", "or_less", "times"} | (set() if "than" in kinds else {"more", "less"})
-        after = self.beside(mention, 1, 3).of("or_more", "or_less", "roughly", "times", "target")
-        return (
-            kinds
-            | {one.kind for one in after}
-            | ({"or_more"} if self.text[mention.end :][:1] == "+" else set())
+        after = self.beside(mention, 1, 6 if CJK.match(self.text, mention.end) else 3).of(
+            "or_more", "or_less", "roughly", "times", "target", "above", "below"
         )
+        kinds |= {
+            one.kind for one in after if one.kind not in ("above", "below") or CJK.match(one.text)
+        }
+        is_odds = re.search(
+            r"(?i)\b(?:1|one) (?:in|of|out of|sur|de cada|von)(?: every)? $",
+            self.text[max(0, mention.start - 20) : mention.start],
+        )
+        return kinds | {
+            "or_more" if self.text[mention.end :][:1] == "+" else "",
+            "odds" if is_odds else "",
+        }
 
 
 def context_of(mentions: Iterable[Mention]) -> Context:
@@ -189,9 +197,11 @@ class Reader:
             if len(part) > 3 and part in self._rest and sum(part in other for other in names) == 1
         }
         for name, labels in sorted((aliases | names).items(), key=lambda pair: -len(pair[0])):
-            if name.casefold() in folded and re.search(r"[^\W\d]|\d{3}", name):
-                ending = "[a-zäöüß]*" if has_compounds else "s?"
-                pattern = re.escape(name) + ending * (len(name) > 3 and name[-1].isalpha())
+            if name.casefold().rstrip("y") in folded and re.search(r"[^\W\d]|\d{3}", name):
+                ending = "[a-zäöüß]*" if has_compounds else "(?:e?s)?"
+                pattern = re.sub("y$", "(?:y|ie)", re.escape(name)) + ending * (
+                    len(name) > 3 and name[-1].isalpha()
+                )
                 pattern = rf"(?<![A-Za-zÀ-ÿ\d$€£])(?<!\d[.,]){pattern}(?![A-Za-zÀ-ÿ\d]|[.,]\d)"
                 flags = re.IGNORECASE if len(name) > 3 and name in names else 0
                 for match in re.finditer(pattern, self._rest, flags):

@@ -21,7 +21,8 @@ def find_support(sentence: Passage, reading: Reading) -> None:
         for one in (one for one in clause.of("figure") if not one.cell):
             one.quantities = _matching(one, reading.evidence.visible, sentence)
             context = context_of(clause.of("label")) | one.labels
-            if not any(own.fits(mentioned | context) for own in one.quantities):
+            one.quantities.sort(key=lambda own: not own.fits(mentioned | context))  # noqa: B023
+            if not any(own.fits(mentioned | context) for own in one.quantities[:1]):
                 pending.append((one, context))
     # The second turn builds on what the first worked out, as a gap between two rates does.
     for _ in range(2):
@@ -95,7 +96,7 @@ def _matching(
         one
         for one in candidates
         if not (is_a_change and one.kind in ("ratio", "share", "mean"))
-        for size in _sizes(one, mention, units, is_times="times" in kinds)
+        for size in _sizes(one, mention, units, kinds)
         if any(low <= size <= high for low, high in ranges)
         if figure.sign * (one.trend or one.value) >= 0
     ]
@@ -113,12 +114,16 @@ def _range(reading: Decimal, kinds: set[str], scale: int) -> tuple[Decimal, Deci
     return value - step / 2, value + step / 2
 
 
-def _sizes(one: Quantity, mention: Mention, units: list[Unit], *, is_times: bool) -> set[Decimal]:
+def _sizes(one: Quantity, mention: Mention, units: list[Unit], kinds: set[str]) -> set[Decimal]:
     """List the ways in which a quantity could be written in the figure's form."""
     size, figure, own, origin = abs(one.value), mention.figure, one.unit, one.cell.origin
     assert figure
+    if figure.is_points and one.kind in _FRACTIONS:
+        return set()
     if one.kind in _FRACTIONS:
-        is_a_factor = is_times and one.kind == "ratio"
+        is_a_factor = "times" in kinds and one.kind == "ratio"
+        if "odds" in kinds and size:
+            return {1 / size}
         return {size * 100} if figure.is_percent else {size} if is_a_factor else set()
     if figure.is_percent and (own or origin.scale == "count" or one.kind == "quotient"):
         return {size} if own == PERCENT else set()

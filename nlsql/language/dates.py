@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from nlsql.language.periods import calendar_period
+from nlsql.language.periods import MovingDate
 from nlsql.language.vocabulary import LANGUAGES, Term, vocabulary_of
 
 Day = tuple[int, int, int]
@@ -68,9 +68,11 @@ def find_dates(
     """Yield each date's start, end and readings. `terms` holds the text's names of months."""
     taken, terms = [], list(terms)
     for term in (term for term in terms if term.kind == "recent" and today):
-        period = calendar_period(*term.meaning, today or date.min)
-        last = period.end - timedelta(days=1)
-        yield term.start, term.end, (span_of(last.year, period.start.month, last.month),)
+        first, last = (
+            date.fromisoformat(MovingDate(form, *term.meaning).on(today or date.min))
+            for form in ("start of", "end of")
+        )
+        yield term.start, term.end, (span_of(last.year, first.month, last.month),)
     for start, end, spans in (*_in_digits(text), *_named(text, terms)):
         taken.append(range(start, end))
         yield start, end, spans

@@ -42,7 +42,7 @@ CHECKED = "\ufffc"
 """Stands in a text for something that has been checked already."""
 CURRENCY_SIGNS = "$€£¥￥₹₩"
 _PERCENT = re.compile(
-    r"\s?(?:[%％]|per ?cent(?!ile)|pp\b|prozent|por ?cien?to|por cento|pour ?cent|个百分点|ポイント|"
+    r"\s?(?:[%％]|percentage[ -]points?|per ?cent(?!ile)|pp\b|prozent\w*|por ?cien?to|por cento|pour ?cent|个百分点|ポイント|"
     r"puntos porcentuales|points? de pourcentage)",
     re.I,
 )
@@ -121,6 +121,11 @@ class Figure:
         """The figure as a query or a question might state it."""
         scaled = {reading * self.scale for reading in self.readings}
         return scaled | {value / 100 for value in scaled if self.is_percent}
+
+    @property
+    def is_points(self) -> bool:
+        """Whether it is a difference of percentages, and so no relative change."""
+        return bool(re.search(r"(?i)point|pp|punkt|puntos|点|ポイント", self.text))
 
     @property
     def whole(self) -> int | None:

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from nlsql.language.words import split_name
+from nlsql.language.words import split_name, terms_of
 
 LANGUAGES = ("en", "zh", "ja", "de", "es", "fr")
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -122,6 +122,16 @@ def unit_in(name: str) -> Unit | None:
     if len(units) > 1 and units[-2].family == units[-1].family == "money":
         return Unit("money", min(units[-2].size, units[-1].size), units[-2][2] | units[-1][2])
     return units[-1] if units else None
+
+
+def polarity_of(name: str) -> int:
+    """Return 1 if more of a column with this name is better, -1 if less is, and else 0."""
+    terms, table = set(terms_of(name)), _read("en")["polarity"]
+    return (
+        -1
+        if terms & set(terms_of(table["bad"]))
+        else int(bool(terms & set(terms_of(table["good"]))))
+    )
 
 
 def _meanings(table: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:

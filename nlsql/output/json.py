@@ -9,7 +9,7 @@ from typing import TextIO
 
 from nlsql.core.results import Row
 from nlsql.core.schema import Column, Table
-from nlsql.database.export import Export
+from nlsql.database.export import Export, query_of
 from nlsql.language.words import unique
 from nlsql.output.console import UNPRINTABLE
 
@@ -20,7 +20,7 @@ _STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 def write_json(export: Export, out: TextIO) -> None:
     """One object on one line. How it ended comes after the rows, since it is not known before."""
     finished = export.finished
-    last = finished.answer.basis[-1].query if finished.answer.basis else None
+    last = query_of(finished.answer)
     opening = {"run": finished.run, "question": finished.question, "answer": finished.answer.text}
     out.write(
         json_line(opening | {"sql": last.sql if last else None, "columns": export.columns})[:-1]

@@ -137,7 +137,7 @@ class _OriginTracer:
                 constants = whole.typed - NEUTRAL
                 is_count = counts and _is_flag(node.this)
                 scale: Scale = "count" if is_count else "unknown"
-                return Origin(True, constants, whole.assumed | constants, scale)
+                return Origin(True, constants, whole.assumed | constants, scale, whole.conversions)
         # Beside data, a function's constants are formats, offsets and units.
         return either([argument for argument in arguments if argument.from_data] or arguments)
 

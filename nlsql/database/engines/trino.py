@@ -47,7 +47,10 @@ _TLS_SUPPORT = TlsSupport(settings={"ca", "cert", "key"}, when_on=Mode.VERIFY_ID
 
 class Trino(ServerEngine):
     rules = Rules("trino", has_pass_through=True)
-    advice = "Write dates as DATE '2000-01-31'. Integer / integer drops the fraction."
+    advice = (
+        "Write dates as DATE '2000-01-31'. Integer / integer drops the fraction. "
+        "Before taking the day of a time with a zone, put it AT TIME ZONE current_timezone()."
+    )
     # It takes a good part of a second to plan the simplest query.
     probe_seconds = 4
 
