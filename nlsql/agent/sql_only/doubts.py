@@ -42,7 +42,7 @@ def doubts_about(statement: exp.Expr, asked: str, cues: Cues) -> Iterator[str]:
 
 def _invented(statement: exp.Expr, asked: str, cues: Cues) -> list[exp.Literal]:
     """Return the constants in its conditions that come from nowhere."""
-    numbers = {value for figure in find_figures(asked, "en") for value in figure.values} | {
+    numbers = {value for figure in find_figures(asked) for value in figure.values} | {
         *NEUTRAL,
         HUNDRED,
     }
@@ -84,7 +84,7 @@ def _about_constants(statement: exp.Expr, asked: str, cues: Cues) -> Iterator[st
         for number in literal_numbers(node)
         for step in (-1, 0, 1)
     }
-    for figure in find_figures(asked.partition("\n")[0], "en"):
+    for figure in find_figures(asked.partition("\n")[0]):
         if not (figure.values & written or figure.values & NEUTRAL or figure.is_spelled):
             yield f"the question gives {figure.text}"
     texts = " ".join(node.name for node in statement.find_all(exp.Literal, exp.Column)).casefold()
