@@ -43,7 +43,17 @@ class Evidence:
         """Those that the model has seen, with its calculations."""
         calculated = (Cell(own, 0, 0) for own in self.facts.results.shown() if not own.query)
         found = [*self.cells.values(), *filter(None, map(self.quantity_of, calculated))]
-        return [one for one in found if not one.cell.is_hidden]
+        return [one for one in found if one.cell.is_evidence and not one.cell.is_hidden]
+
+    def is_an_amount(self, year: str, following: str) -> bool:
+        """Whether digits that could be a year are a cell, or count things as in "2025 orders"."""
+        if not year.isdigit():
+            return False
+        queries = [result.query for result in self.results if result.query]
+        dated = repr([self.facts.asked, [own.sql for own in queries], self.labels.values()])
+        tables = (table.name for own in self.facts.schemas.values() for table in own.tables)
+        is_counting = year not in dated and following.partition(" ")[2].startswith(tuple(tables))
+        return is_counting or any(one.value == int(year) for one in self.cells.values())
 
     def quantity_of(self, cell: Cell) -> Quantity | None:
         """Return a cell's quantity. That of a calculation has the labels of its operands."""
@@ -67,9 +77,9 @@ class Evidence:
         named = [column for column in table if column and self._is_label(column)]
         # Whole numbers that repeat, such as bedrooms, are labels if the rows need them to differ.
         for column in table if named else ():
-            keys = {tuple(cell.value for cell in row) for row in zip(*named, strict=True)}
-            values = {cell.value for cell in column}
-            if len(keys) < len(rows) >= 2 * len(values) and all(type(own) is int for own in values):
+            keys = {repr([cell.value for cell in row]) for row in zip(*named, strict=True)}
+            values = {cell.value if type(cell.value) is int else None for cell in column}
+            if len(keys) < len(rows) >= 2 * len(values) and None not in values:
                 named += [column] if column not in named else []
         by_row = [self._labels_of([column[at] for column in named]) for at in range(len(rows))]
         for column, summary in result.summaries.items():
@@ -122,7 +132,12 @@ class Evidence:
         words = re.sub(r"\b([qh]) (\d)\b", r"\1\2", " ".join(split_name(cell.name))).split()
         labels = {name: own for name, own in meaning.labels.items() if name not in row_dimensions}
         dated: dict[str, Span] = {word: span for word in words if (span := as_span(word))}
-        if not dated and TIME not in row_dimensions:
+        siblings = set(split_name(" ".join(cell.result.rows.redacted_columns)))
+        if (
+            not dated
+            and TIME not in row_dimensions
+            and all(map(siblings.intersection, (_EARLIER, _LATER)))
+        ):
             dated = {word: STAGES[word in _LATER] for word in words if word in (*_EARLIER, *_LATER)}
         if not any(meaning.cases) and (period := together(dated.values())):
             labels[TIME] = period

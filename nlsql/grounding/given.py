@@ -78,6 +78,10 @@ class Given:
         least = (0, 2, 10)[self._has_evidence + figure.is_spelled]
         is_ranked = figure.is_spelled or sentence.qualifiers(mention) & {"first", "place"}
         is_an_amount = sentence.beside(mention, 1).of("measure") and not is_ranked
+        # Alone, "there are 3 orders" is the answer, and no aside.
+        is_an_amount = is_an_amount or not (
+            is_ranked or len(self._reading.whole.of("figure", "given", "label")) > 1
+        )
         is_small = figure.whole <= min(_MAX_SMALL_COUNT, max([least, *sizes]))
         return figure.whole in counts or (is_small and not is_an_amount)
 

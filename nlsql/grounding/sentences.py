@@ -119,12 +119,9 @@ class Reader:
         self._read_names(has_compounds=vocabulary.language == "de")
         for match in NO_FIGURE.finditer(self._rest):
             self._take(*match.span(), "plain")
-        terms, amounts = (
-            list(vocabulary.find(self._rest)),
-            {str(own.value) for own in evidence.cells.values()},
-        )
+        terms = list(vocabulary.find(self._rest))
         for start, end, spans in find_dates(self._rest, terms, evidence.facts.today):
-            if self._text[start:end] not in amounts:
+            if not evidence.is_an_amount(self._text[start:end], self._text[end:]):
                 self._take(start, end, "label").labels = {TIME: set(spans)}
         for start, end, kind, ratio in terms:
             if kind == "multiple":

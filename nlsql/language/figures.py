@@ -69,7 +69,7 @@ _FORMATTED = re.compile(
 NO_FIGURE = re.compile(
     r"```.*?```|`(?![-$\d.,% ]+`)[^`\n]+`|\b[A-Za-z]\w*\(\d+(?:, ?\d+)?\)|"
     r"\b(?![A-Z]{3}\d|[xQHTqh]\d|FY)(?:[A-Za-z_]+|[A-Z]{2,}-)\d+(?:\.\d)?\w*|"
-    r"^[ \t>*#(-]*\d\d?(?:[.)]\**[ \t]+(?=\S)|[、．）])|(?<=[\s(（])\d[)）]",
+    r"(?:\A(?=\W*1\D)|(?<=\n))[ \t>*#(-]*\d\d?(?:[.)]\**[ \t]+(?=\S)|[、．）])|(?<=[\s(（])\d[)）]",
     re.DOTALL | re.MULTILINE | re.ASCII,
 )
 """Digits that are no figure: in code, in a type, in a name such as B2B, or numbering a list."""
@@ -134,7 +134,7 @@ class Figure:
         return (
             int(self.readings[0])
             if is_bare
-            and not self.readings[0] % 1
+            and self.readings[0] == int(self.readings[0])
             and (self.is_spelled or not re.search(r"[.,]\d\d?$", self.text))
             else None
         )

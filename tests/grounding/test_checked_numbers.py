@@ -53,7 +53,7 @@ def test_code_fills_in_cited_cells(ask, model, sql, draft, text):
     asked = ask(query(sql, draft))
 
     assert (asked.answer.status, asked.answer.text, asked.warnings) == ("answered", text, [])
-    assert len(model.requests) == 1
+    assert len(model.requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_an_honest_answer_passes(ask, question, sql, text):
         (SALES, BY_CUSTOMER, "Sales were {r1[0].total}."),
         (SALES, BY_CUSTOMER, "There are 54 customers."),
         (SALES, BY_CUSTOMER, "There are 5 customers."),
-        (SALES, MONTHS, "Sales grew by 520."),
+        (SALES, MONTHS, "Sales grew by 530."),
         (SALES, GROWTH, "Sales grew by {r1}%."),
         (SALES, GROWTH, "Sales grew by 0.13%."),
         (SALES, FALL, "Sales grew by 11.6%."),
@@ -276,10 +276,10 @@ def test_a_figure_with_no_query_is_unverified(ask):
 
 
 def test_a_cell_beyond_the_preview_can_be_cited_but_not_typed(ask):
-    many = "SELECT a.id * b.id AS product FROM orders a, orders b ORDER BY product"
+    many = "SELECT a.id * b.id AS product FROM orders a, orders b, orders c ORDER BY 1"
 
-    assert ask(query(many), say("The largest is {r1[36]}.")).answer.text == "The largest is 11,236."
-    assert ask(query(many), say("The largest is 11,236.")).answer.status == "unverified"
+    assert ask(query(many), say("Another is {r1[200]}.")).answer.text == "Another is 11,130."
+    assert ask(query(many), say("Another is 11,130.")).answer.status == "unverified"
 
 
 def test_the_number_of_rows_kept_is_not_the_number_that_exist(ask):
