@@ -26,7 +26,7 @@ UNCHECKED = "unchecked"
 
 Row = tuple[object, ...]
 _LABEL_COLUMN = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone|postal|plz|cp|sku|ean|isbn|nr|jahr|año)$|"
+    r"(?i:(?:^|[\W_])(?:id|year|code|zip|no|key|phone|postal|plz|cp|sku|ean|isbn|version|nr|jahr|año)$|"
     r"(?:post(?:al)?|zip|bar|pin)code$|postleitzahl$|nummer$)|[a-z](?:Id|ID|Year|Code)$|"
     r"(?:年份?|号|邮编|编码)$"
 )

@@ -5,109 +5,127 @@ from collections.abc import Sequence
 from nlsql.grounding.quantities import MEASURE, Context, Quantity
 from nlsql.grounding.reading import Reading, implied
 from nlsql.grounding.sentences import Mention, Passage, context_of
-from nlsql.language.dates import together
-from nlsql.language.vocabulary import polarity_of
+from nlsql.language.columns import read_column
+from nlsql.language.dates import Span, together
 from nlsql.sql.meaning import TIME
 
 Test = tuple[bool, Sequence[Quantity]]
 """Whether the words are true if they are about these quantities."""
 
-DIRECTIONS = {"rise": 1, "fall": -1, "improve": 0, "worsen": 0}
-COMPARISONS = {"more": 1, "above": 1, "ahead": 1, "less": -1, "below": -1, "behind": -1, "equal": 0}
-EXTREMES = {
-    "highest": 1,
-    "peak": 1,
-    "first": 1,
-    "most": 1,
-    "second": 1,
-    "lowest": -1,
-    "extreme": 0,
-    "best": 0,
-    "worst": 0,
-}
-JUDGEMENTS = {"improve": 1, "worsen": -1, "best": 1, "worst": -1}
+DIRECTIONS = {"rise": 1, "gain": 1, "improve": 1, "fall": -1, "worsen": -1, "flat": 0}
+COMPARISONS = {"more": 1, "above": 1, "over": 1, "or_more": 1, "ahead": 1, "better": 1, "equal": 0}
+COMPARISONS |= dict.fromkeys(("less", "below", "under", "or_less", "behind", "worse"), -1)
+EXTREMES = dict.fromkeys(("highest", "peak", "first", "most", "best", "nth"), 1)
+EXTREMES |= {"lowest": -1, "trough": -1, "worst": -1, "extreme": 0}
 SIGNS = DIRECTIONS | COMPARISONS | EXTREMES
 LEVELS = ("cell", "total")
+_JUDGEMENTS = (
+    "improve",
+    "worsen",
+    "better",
+    "worse",
+    "best",
+    "worst",
+    "ahead",
+    "behind",
+    "first",
+    "nth",
+)
+_BASES = ("from", "than", "versus")
 
 
 class Claim:
     def __init__(self, word: Mention, sentence: Passage, reading: Reading) -> None:
         self.word, self.sentence, self.reading = word, sentence, reading
-        self.sign = SIGNS.get(word.kind, 0)
-        clauses = sentence.split("comma", "break")
+        clauses = sentence.split("comma", "break", "except")
         at = next(at for at, own in enumerate(clauses) if word in own.mentions)
         self.clause, self.span = clauses[at], Passage(sentence.text, list(clauses[at].mentions))
         """The span adds clauses that only give the labels or figures, as ", at 48,200" does."""
-        if clauses[at + 1 :] and self._goes_on_in(clauses[at + 1]):
-            self.span.mentions += clauses[at + 1].mentions
+        for other in clauses[at + 1 : at + 3]:
+            if not self._goes_on_in(other):
+                break
+            self.span.mentions += other.mentions
         if at and self.clause.mentions[0].kind == "comma" and self._goes_on_in(clauses[at - 1]):
             self.span.mentions[:0] = clauses[at - 1].mentions
-        if word.kind == "most" and not sentence.beside(word, 1).of("measure"):
-            # The most punctual has the fewest delays.
-            self.sign = 0
         self.is_each = bool(self.clause.of("all", "none"))
-        self.named = context_of(self.span.of("label"))
+        step = -1 if reading.vocabulary.has_postpositions else 1
+        excepted = (sentence.beside(one, step, 8, 3) for one in sentence.of("except"))
+        self.excepted = [one for near in excepted for one in near.of("label")]
+        self.named = context_of(one for one in self.span.of("label") if one not in self.excepted)
         if self.is_each and (period := together(self.named.get(TIME, ()))):
-            self.named[TIME] = {period}
-        self.context = (
-            implied(
-                self.span.split("versus", "from")[0].of("figure") or self.span.of("figure")[:1],
-                self.named,
-            )
-            | self.named
-        )
-        if measures := context_of(self.clause.of("measure")):
-            self.context |= measures
-        elif MEASURE in self.context:
-            self.context[MEASURE] |= reading.question.get(MEASURE, set())
+            is_open = len(self.named[TIME]) == 1 and self.clause.of("since", "from")
+            self.named[TIME] = {
+                Span(period.first, (period.last[0] and 9999, 12, 31)) if is_open else period
+            }
+        figures = self.span.split(*_BASES)[0].of("figure") or self.span.of("figure")[:1]
+        self.context = implied(figures, self.named) | self.named
+        # In "none of the orders", the orders are the rows and no measure.
+        subjects = [
+            own
+            for one in self.clause.of("all", "none")
+            for own in sentence.beside(one, 1, 6).mentions
+        ]
+        self.measures = context_of(one for one in self.clause.of("measure") if one not in subjects)
+        self.context |= self.measures
 
     def _goes_on_in(self, other: Passage) -> bool:
         is_next = bool(other.mentions) and other.mentions[0].start > self.word.start
-        if other.of(*SIGNS, "change", "multiple") or (is_next and other.of("break")):
+        if other.of(*SIGNS, "change", "multiple", "except") or (is_next and other.of("break")):
             return False
-        first = other.of("figure", "label")[:1]
-        if is_next and not (
-            first
-            and other.gap(other.mentions[0], first[0]) < 12
-            and not other.mentions[0].text.isalpha()
-        ):
+        opening, first = other.mentions[:1], other.of("figure", "label")[:1]
+        if is_next and (not first or other.gap(*opening, *first) > 11 or opening[0].text.isalpha()):
             return False
-        is_range = other.of("from") or (self.span.of("from") and not other.of("label"))
-        return bool(is_range) or not any(
-            self.span.of(kind) and other.of(kind) for kind in ("figure", "label")
-        )
+        is_range = other.of(*_BASES) or (self.span.of(*_BASES) and self.word.kind in DIRECTIONS)
+        kinds = ("figure", "label")
+        return bool(is_range) or not any(self.span.of(kind) and other.of(kind) for kind in kinds)
 
     def governed(self, marker: Mention, *kinds: str) -> list[Mention]:
         """Return the mention that "from" or "than" governs, if it is of these kinds."""
         step = -1 if self.reading.vocabulary.has_postpositions else 1
-        return self.sentence.beside(marker, step, reach=8, most=3).of(*kinds)[:1]
+        near = self.sentence.beside(marker, step, reach=8, most=3)
+        return near.split("multiple", "given")[0].of(*kinds)[:1]
+
+    def is_left_out(self, one: Quantity) -> bool:
+        return any(own.labels.keys() & one.labels and one.fits(own.labels) for own in self.excepted)
 
     def about(self, context: Context, *kinds: str) -> list[Quantity]:
         """List those that fit the context and the topic, and have the most of their labels."""
         topic = {} if self.is_each else self.reading.topic(self.word)
         wanted = {name: topic[name] for name in topic.keys() & self.reading.spoken.keys() - {TIME}}
+        wanted |= context
         found = [
             one
             for series in self.reading.series.values()
             if series[0].kind in kinds and (series[0].is_ratio or not self.clause.of("derived"))
             for one in series
-            if (one.parts[1] if one.parts else one).fits(wanted | context)
+            if (one.parts[1] if one.parts else one).fits(wanted) and not self.is_left_out(one)
         ]
-        named = context.keys()
-        most = max((len(named & one.labels.keys()) for one in found), default=0)
-        return [one for one in found if len(named & one.labels.keys()) == most]
-
-    def sign_for(self, one: Quantity) -> int:
-        """Return the word's sign. That of "improved" or "worst" depends on what is measured."""
-        names = [
-            one.cell.name,
-            *self.reading.facts.meaning(one.cell.result, one.cell.column).sources,
-        ]
-        judgement = JUDGEMENTS.get(self.word.kind)
-        return judgement * polarity_of(" ".join(names)) if judgement else self.sign
+        most = max((len(context.keys() & one.labels.keys()) for one in found), default=0)
+        return [one for one in found if len(context.keys() & one.labels.keys()) == most]
 
     def order(self, one: Quantity) -> int:
         """Return 1 if its query puts or picks the highest first, -1 for the lowest, or else 0."""
         meaning = self.reading.facts.meaning(one.cell.result, one.cell.column)
         picked = {"max": 1, "min": -1}.get("".join(meaning.functions), 0)
         return meaning.order or picked * (one.cell.result.rows.count == 1)
+
+    def signs(self, one: Quantity) -> set[int]:
+        """Return the signs that the word may have. "Better" depends on what is measured."""
+        sign, kind, cell = SIGNS.get(self.word.kind, 0), self.word.kind, one.cell
+        if kind == "extreme" or (
+            kind == "most" and not self.sentence.beside(self.word, 1, 2).of("measure")
+        ):
+            # The most punctual has the fewest delays.
+            return {1, -1}
+        if kind not in _JUDGEMENTS:
+            return {sign}
+        sources = self.reading.facts.meaning(cell.result, cell.column).sources
+        polarity = read_column(cell.name, cell.result.rows.columns, tuple(sources)).polarity
+        if kind in ("ahead", "behind", "first", "nth"):
+            # One can lead in delays.
+            return {sign, sign * (polarity or self.order(one) or 1)}
+        return {sign * polarity} if polarity else {sign, self.order(one) or sign}
+
+
+def measure_of(context: Context) -> Context:
+    return {name: own for name, own in context.items() if name == MEASURE}

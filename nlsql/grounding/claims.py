@@ -6,32 +6,28 @@ from nlsql.core.results import Cell
 from nlsql.grounding.claim import COMPARISONS, DIRECTIONS, EXTREMES, SIGNS, Claim, Test
 from nlsql.grounding.directions import direction, multiple
 from nlsql.grounding.quantities import series_of
-from nlsql.grounding.rankings import bound, comparison, extreme
+from nlsql.grounding.rankings import comparison, extreme
 from nlsql.grounding.reading import Reading
 from nlsql.grounding.sentences import Passage, context_of
-
-_BOUNDS = ("over", "under", "or_more", "or_less")
 
 
 def untrue(sentence: Passage, reading: Reading) -> Iterator[str]:
     for word in [] if sentence.of("query") else sentence.of(*_CHECKS):
         claim = Claim(word, sentence, reading)
         hedges = [one for one in sentence.of("maybe") if one.start < word.start]
-        if (
-            hedges
-            or claim.clause.of("maybe", "not", "rank")
-            or (claim.clause.of("second") and word.kind != "second")
-        ):
+        # "The others" and "except" limit a claim, and only a label tells to what.
+        limits = (sentence if claim.is_each else claim.clause).of("rank", "except")
+        if hedges or claim.clause.of("maybe", "not") or (limits and not claim.excepted):
             continue
         tests = list(_CHECKS[word.kind](claim))
-        if claim.is_each and word.kind in (*DIRECTIONS, *COMPARISONS, *_BOUNDS):
-            tests = [] if sentence.of("rank") else _of_each(tests, not claim.clause.of("none"))
+        if claim.is_each and word.kind in (*DIRECTIONS, *COMPARISONS):
+            tests = _of_each(tests, is_wanted=not claim.clause.of("none"))
         if tests and not any(is_true for is_true, _ in tests):
             facts = "; ".join(dict.fromkeys(map(str, tests[0][1]))) or "it is not so of every row"
             yield f"The rows do not bear out {word}: {facts}."
 
 
-def _of_each(tests: Sequence[Test], is_wanted: bool) -> list[Test]:
+def _of_each(tests: Sequence[Test], *, is_wanted: bool) -> list[Test]:
     """Turn the tests of single rows into one test of all of them, for each series."""
     by_series: dict[object, list[Test]] = {}
     for is_true, about in tests:
@@ -41,35 +37,35 @@ def _of_each(tests: Sequence[Test], is_wanted: bool) -> list[Test]:
 
 
 def _universal(claim: Claim) -> Iterator[Test]:
-    """Test "all shipped" against the statuses of every row, also those that were not shown."""
-    evidence, is_all = claim.reading.evidence, claim.word.kind == "all"
-    if claim.clause.of(*SIGNS, *_BOUNDS):
+    """Test "all were 200" and "no errors" against a column of numbers."""
+    is_all, facts, clause = claim.word.kind == "all", claim.reading.facts, claim.clause
+    if clause.of(*SIGNS):
         return
-    for figure in claim.clause.of("figure"):
-        is_of_each = (
-            is_all and not claim.clause.of("label") and claim.sentence.gap(claim.word, figure) > 3
-        )
-        for one in (
-            figure.quantities[:9]
-            if is_of_each and figure.quantities[0:1] and figure.quantities[0].kind == "cell"
-            else ()
-        ):
-            others = [
-                own
-                for own in claim.reading.series.get(series_of(one), ())
-                if own.value != one.value
-            ]
+    for figure in clause.of("figure") if is_all and not clause.of("label") else ():
+        for one in figure.quantities[:9] if clause.gap(claim.word, figure) > 3 else ():
+            series = claim.reading.series.get(series_of(one), ()) if one.kind == "cell" else ()
+            others = [own for own in series if own.value != one.value]
             yield not others, others[:1]
-        return
+    if not is_all and (counted := claim.sentence.beside(claim.word, 1).context("measure")):
+        found = claim.about(claim.named | counted, "cell")
+        flags = [own for own in found if facts.meaning(own.cell.result, own.cell.column).cases]
+        yield from ((not one.value, (one,)) for one in flags)
+    elif not clause.of("figure"):
+        yield from _categories(claim, is_all=is_all)
+
+
+def _categories(claim: Claim, *, is_all: bool) -> Iterator[Test]:
+    """Test "all shipped" against the statuses of every row, also those that were not shown."""
+    evidence = claim.reading.evidence
     named = context_of(one for one in claim.clause.of("label") if one.start > claim.word.start)
     for result in evidence.results[-1:]:
-        if result.rows.truncated:
+        if result.rows.truncated and named:
             yield False, ()
         for column, name in enumerate(map(str.casefold, result.rows.redacted_columns)):
             summary = result.summaries.get(column)
             rows = list(summary.categories) if summary else result.shown_rows
             held = [evidence.labels.get(Cell(result, row, column), {}).get(name) for row in rows]
-            looks_uniform = rows[1:] and min(rows[1:]) >= len(result.preview().values)
+            looks_uniform = summary and rows[1:] and min(rows[1:]) >= len(result.preview().values)
             if name in named and (summary or 2 * len(set(held)) < len(held)):
                 yield all((own in named[name]) == is_all for own in held), ()
             elif looks_uniform and not named and len(evidence.results) == 1:
@@ -77,16 +73,17 @@ def _universal(claim: Claim) -> Iterator[Test]:
 
 
 def _existence(claim: Claim) -> Iterator[Test]:
-    """Test "yes" against a lone count."""
+    """Test "yes" against the count that it gives, or a lone one."""
     cells = list(claim.reading.evidence.cells.values())
-    if len(cells) == 1 and cells[0].cell.origin.scale == "count":
-        yield bool(cells[0].value or claim.reading.whole.of("none", "not", "all")), cells
+    given = [own for one in claim.sentence.of("figure")[:1] for own in one.quantities[:1]]
+    lone = cells if len(cells) == 1 and cells[0].cell.origin.scale == "count" else []
+    if not claim.reading.whole.of("none", "not", "all", "equal", "flat"):
+        yield from ((bool(one.value), (one,)) for one in given or lone)
 
 
 _CHECKS: dict[str, Callable[[Claim], Iterator[Test]]] = {
     **dict.fromkeys(DIRECTIONS, direction),
     **dict.fromkeys(COMPARISONS, comparison),
-    **dict.fromkeys(_BOUNDS, bound),
     **dict.fromkeys(EXTREMES, extreme),
     **dict.fromkeys(("all", "none"), _universal),
     "multiple": multiple,

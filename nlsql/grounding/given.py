@@ -101,6 +101,8 @@ class Given:
             and values & asides
         ):
             return True
+        if figure.whole in (100, 1000) and sentence.text[: figure.start].endswith(("/", "per ")):
+            return True
         may_be_asked = is_an_aside or not (sentence.of("yes") or values & self._filtered)
         return any(
             values & other.values and near & words_beside(other, text)
@@ -128,4 +130,4 @@ class Given:
             return not year or min(years) - 1 <= year <= max(years) + 1
         # The month after the last one shown is a fair thing to speak of.
         around = Span((year, month - 1, 1), (year, span.last[1] + 1, 31))
-        return is_among(around, {own for own in self._known if own.first[0]})
+        return any(around.overlaps(own) for own in self._known if own.first[0])

@@ -3,23 +3,18 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from nlsql.grounding.quantities import MEASURE, Quantity
+from nlsql.grounding.quantities import MEASURE, Context, Quantity
 from nlsql.grounding.sentences import Mention, Passage, context_of
 from nlsql.language.vocabulary import PERCENT
 
 _COMPARING = ("than", "above", "below", "ahead", "behind", "equal")
-_EXCLUDING = ("since", "not", "rank")
+_EXCLUDING = ("since", "not", "rank", "except")
 _BARRIERS = ("break", "from", "versus", "maybe", *_COMPARING, *_EXCLUDING)
 
 
 def misplaced(sentence: Passage) -> Iterator[str]:
     for one in (one for one in sentence.of("figure") if one.quantities):
-        before, context = (
-            sentence.beside(one, -1, most=2),
-            context_of(sentence.beside(one, 1).of("measure")),
-        )
-        if not context and before.of("is") and before.of("measure"):
-            context = context_of(sentence.of("measure"))
+        context = _measures_named(one, sentence)
         plain = [own for own in one.quantities if own.kind == "cell" and not own.is_ratio]
         is_named = plain == one.quantities and not any(own.fits(context) for own in plain)
         if is_named or not any(own.fits(one.labels) for own in one.quantities):
@@ -29,6 +24,19 @@ def misplaced(sentence: Passage) -> Iterator[str]:
     for dimension in context_of(sentence.of("label")):
         for group in _groups(sentence, dimension):
             yield from _wrong_label(group, dimension, is_ordered=bool(sentence.of("respectively")))
+
+
+def _measures_named(figure: Mention, sentence: Passage) -> Context:
+    """Return the measures of a figure's clause, if one of them is its name, as in "4 orders"."""
+    before, after = sentence.beside(figure, -1, 2, 3), sentence.beside(figure, 1, 7, 2)
+    kinds = [[one.kind for one in side.mentions if one.kind != "label"] for side in (before, after)]
+    is_touching = sentence.beside(figure, -1).of("measure") or kinds[1][:1] == ["measure"]
+    if sentence.beside(figure, 1).of("measure"):
+        return sentence.beside(figure, 1, most=2).context("measure")
+    if is_touching or ["is", "measure"] in (own[:2] for own in kinds):
+        clauses = sentence.split("comma", "break")
+        return next(own for own in clauses if figure in own.mentions).context("measure")
+    return {}
 
 
 def _groups(sentence: Passage, dimension: str) -> Iterator[list[Mention]]:

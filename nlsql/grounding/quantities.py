@@ -8,14 +8,12 @@ from itertools import combinations, pairwise
 from typing import cast
 
 from nlsql.core.results import Cell
-from nlsql.language.dates import Span, span_of
+from nlsql.language.dates import Span
 from nlsql.language.vocabulary import Unit
 from nlsql.sql.meaning import TIME, Labels
 
 MEASURE = "<measure>"
 """The dimension along which revenue differs from orders."""
-STAGES = (span_of(2, 1, 12), span_of(3, 1, 12))
-"""Before and after, as periods that are in order and may be any dates."""
 Context = dict[str, set[str | Span]]
 """The labels that some words mention, by dimension."""
 
@@ -44,7 +42,8 @@ class Quantity:
         if self.parts:
             return " and ".join(map(str, self.parts))
         if self.kind != "cell" or not cell.result.query:
-            return f"the {self.kind} of {cell.result.id}.{cell.name}"
+            labels = "" if self.axes == {MEASURE} else " for one label or period"
+            return f"the {self.kind} of {cell.result.id}.{cell.name}{labels}"
         row = [text[:40] for text in cell.result.shown_row(cell.row)]
         return f"{cell.reference} is {row[cell.column]} ({' | '.join(row[:6])})"
 
@@ -66,9 +65,7 @@ class Quantity:
 def is_among(label: str | Span, labels: Set[str | Span]) -> bool:
     if isinstance(label, str):
         return label in labels
-    return label in STAGES or any(
-        label.overlaps(other) for other in labels if isinstance(other, Span)
-    )
+    return any(label.nests(other) for other in labels if isinstance(other, Span))
 
 
 def grouped(
@@ -92,25 +89,17 @@ def differences(one: Quantity, other: Quantity) -> set[str]:
     }
 
 
-def total_of(parts: Sequence[Quantity], axes: Iterable[str] = ()) -> Iterator[Quantity]:
-    """Yield the sum, unless they are ratios, and the mean."""
+def total_of(parts: Sequence[Quantity], axes: Iterable[str] = ()) -> list[Quantity]:
+    """Return the mean, and then the sum unless they are ratios."""
     first, total = parts[0], sum((part.value for part in parts), Decimal(0))
-    labels = {
-        name: own
-        for name, own in first.labels.items()
-        if all(part.labels.get(name) == own for part in parts)
-    }
-    whole = replace(
-        first,
-        value=total,
-        labels=labels,
-        axes=frozenset({MEASURE, *axes}),
-        kind="total",
-        trend=None,
+    labels = dict(
+        first.labels.items() & set.intersection(*({*own.labels.items()} for own in parts))
     )
-    yield replace(whole, value=total / len(parts), kind="total" if first.is_ratio else "mean")
-    if not first.is_ratio:
-        yield whole
+    whole = Quantity(
+        total, first.cell, labels, frozenset({MEASURE, *axes}), first.unit, first.is_ratio, "total"
+    )
+    mean = replace(whole, value=total / len(parts))
+    return [mean] if first.is_ratio else [replace(mean, kind="mean"), whole]
 
 
 def totals(cells: Sequence[Quantity], periods: Set[str | Span]) -> Iterator[Quantity]:
@@ -118,12 +107,11 @@ def totals(cells: Sequence[Quantity], periods: Set[str | Span]) -> Iterator[Quan
     result, column = cells[0].cell.result, cells[0].cell.column
     if result.preview().truncated:
         if (summary := result.summaries.get(column)) and summary.total is not None:
-            for whole in total_of(cells[:1]):
-                is_mean = whole.kind == "mean" or whole.is_ratio
-                labels = next(total_of(cells)).labels
-                yield replace(
-                    whole, value=summary.total / (summary.count if is_mean else 1), labels=labels
-                )
+            values = (summary.total / summary.count, summary.total)
+            yield from (
+                replace(own, value=value)
+                for own, value in zip(total_of(cells), values, strict=False)
+            )
         return
     counts = {name: len({one.labels.get(name) for one in cells}) for name in cells[0].labels}
     repeating = [name for name, count in counts.items() if 1 < count < len(cells)][:4]
@@ -133,12 +121,9 @@ def totals(cells: Sequence[Quantity], periods: Set[str | Span]) -> Iterator[Quan
                 yield from total_of(group, names)
             for period in periods if TIME not in names and counts.get(TIME, 0) > 1 else ():
                 inside = [one for one in group if one.fits({TIME: {period}})]
-                for own in (
-                    total_of(inside, [*names, TIME])
-                    if len({one.labels.get(TIME) for one in inside}) > 1
-                    else ()
-                ):
-                    yield replace(own, labels=own.labels | {TIME: period})
+                if len({one.labels.get(TIME) for one in inside}) > 1:
+                    found = total_of(inside, [*names, TIME])
+                    yield from (replace(own, labels=own.labels | {TIME: period}) for own in found)
 
 
 def changes(levels: Iterable[Quantity], periods: Set[str | Span]) -> Iterator[Quantity]:

@@ -7,7 +7,8 @@ from nlsql.grounding.citations import Filled, fill_citations
 from nlsql.grounding.evidence import Evidence
 from nlsql.grounding.facts import Facts
 from nlsql.grounding.quantities import Context, Quantity, changes, grouped, series_of, totals
-from nlsql.grounding.sentences import Mention, Passage, Reader, context_of
+from nlsql.grounding.reader import Reader
+from nlsql.grounding.sentences import Mention, Passage, context_of
 from nlsql.language.vocabulary import language_of, vocabulary_of
 from nlsql.sql.meaning import TIME
 
@@ -16,9 +17,7 @@ class Reading:
     def __init__(self, draft: str, facts: Facts) -> None:
         self.facts, self.filled = facts, fill_citations(draft, facts)
         self.evidence = Evidence(facts, self.filled.cells.values())
-        # A few plain words in no known language are likeliest English.
-        plain = "en" if draft.isascii() and len(draft) < 60 else None
-        self.vocabulary = vocabulary_of(language_of(draft) or language_of(facts.question) or plain)
+        self.vocabulary = vocabulary_of(language_of(draft) or language_of(facts.question))
         self.sentences = list(Reader(self.filled, self.evidence, self.vocabulary).sentences())
         self.whole = Passage(
             self.filled.text, [one for own in self.sentences for one in own.mentions]
@@ -37,7 +36,7 @@ class Reading:
         levels, periods = list(self.evidence.cells.values()), self.spoken.get(TIME, set())
         for cells in grouped(levels, series_of).values():
             levels += totals(cells, periods) if len(cells) > 1 else ()
-        return grouped([*levels, *changes(levels, periods)], series_of)
+        return grouped([*levels, *self.evidence.tallies, *changes(levels, periods)], series_of)
 
     def topic(self, mention: Mention) -> Context:
         """Return the labels of each dimension that were last mentioned before it."""

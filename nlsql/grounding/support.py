@@ -3,15 +3,23 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import permutations
+from itertools import permutations, product
 
-from nlsql.grounding.quantities import MEASURE, Context, Quantity, combine, compare, total_of
+from nlsql.grounding.quantities import (
+    MEASURE,
+    Context,
+    Quantity,
+    combine,
+    compare,
+    grouped,
+    total_of,
+)
 from nlsql.grounding.reading import Reading, implied
 from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage, context_of
 from nlsql.language.vocabulary import PERCENT, Unit
 
 _FRACTIONS = ("growth", "change", "ratio", "share")
-_FEW, _MAX_OPERANDS = 6, 40
+_FEW, _NEAR_ROWS, _MAX_OPERANDS = 6, 12, 40
 
 
 def find_support(sentence: Passage, reading: Reading) -> None:
@@ -24,25 +32,28 @@ def find_support(sentence: Passage, reading: Reading) -> None:
             one.quantities.sort(key=lambda own: not own.fits(mentioned | context))  # noqa: B023
             if not any(own.fits(mentioned | context) for own in one.quantities[:1]):
                 pending.append((one, context))
-    # The second turn builds on what the first worked out, as a gap between two rates does.
-    for _ in range(2):
-        candidates = list(_derived(sentence, reading)) if pending else []
+    # The second turn builds on what the first worked out, as a gap between two rates does. The
+    # last looks past what the sentence names, for figures too exact to match by chance.
+    for turn in range(3):
+        if turn == 2:
+            pending = [pair for pair in pending if _is_exact(pair[0], sentence)]
+        candidates = list(_derived(sentence, reading, is_wide=turn == 2)) if pending else []
         for one, context in pending:
             found = [own for own in _matching(one, candidates, sentence) if own.fits(context)]
             if one.quantities:
                 # It is a cell of another row, unless it is as much a finding about this one.
-                found = [
-                    own
-                    for own in found
-                    if own.kind != "mean" and mentioned.keys() <= own.labels.keys()
-                ]
+                found = [own for own in found if own.kind != "mean"]
+                found = [own for own in found if mentioned.keys() <= own.labels.keys()]
             one.quantities[:0] = found
-        settled, pending = pending, [pair for pair in pending if not pair[0].quantities]
-        if len(settled) == len(pending):
-            return
+        pending = [pair for pair in pending if not pair[0].quantities]
 
 
-def _derived(sentence: Passage, reading: Reading) -> Iterator[Quantity]:
+def _is_exact(mention: Mention, sentence: Passage) -> bool:
+    kinds, digits = sentence.qualifiers(mention), sum(map(str.isdigit, mention.text))
+    return "times" in kinds or (digits > 2 and not kinds & {"roughly", *UPWARD, *DOWNWARD})
+
+
+def _derived(sentence: Passage, reading: Reading, *, is_wide: bool) -> Iterator[Quantity]:
     figures, mentioned = sentence.of("figure"), context_of(sentence.of("label"))
     context = implied(figures, mentioned) | mentioned
     topic = reading.topic(sentence.mentions[0]) | context
@@ -59,11 +70,21 @@ def _derived(sentence: Passage, reading: Reading) -> Iterator[Quantity]:
             for own in (
                 own for part in parts if 1 < len(part) < len(series) for own in total_of(part)
             ):
-                yield from (own, *compare([*total_of(series)][-1], own, ["share"]))
+                yield from (own, *compare(total_of(series)[-1], own, ["share"]))
     operands = [one for one in dict.fromkeys(operands) if not one.cell.is_hidden]
     yield from operands
-    for base, one in permutations(operands[:_MAX_OPERANDS], 2):
-        yield from combine(base, one)
+    pairs = list(permutations(operands[:_MAX_OPERANDS], 2))
+    if is_wide:
+        cells = [one for one in reading.evidence.visible if one.cell.row < _NEAR_ROWS]
+        pairs = [
+            pair for own in product(cells, operands[:_MAX_OPERANDS]) for pair in (own, own[::-1])
+        ]
+        pairs += [
+            pair
+            for row in grouped(cells, lambda one: one.cell.row).values()
+            for pair in permutations(row, 2)
+        ]
+    yield from (own for base, one in pairs if base is not one for own in combine(base, one))
 
 
 def _in_play(series: list[Quantity], context: Context, topic: Context) -> list[Quantity]:
@@ -108,7 +129,10 @@ def _range(reading: Decimal, kinds: set[str], scale: int) -> tuple[Decimal, Deci
     digits = reading.normalize() if is_rough else reading
     value, step = reading * scale, Decimal(scale).scaleb(int(digits.as_tuple().exponent))
     if is_rough and kinds & UPWARD:
-        return value, value + step
+        # In Chinese, "higher by 68%" reads as "above 68%".
+        return value - step / 2 * (
+            digits == reading and digits.as_tuple() == reading.as_tuple() and "roughly" in kinds
+        ), value + step
     if is_rough and kinds & DOWNWARD:
         return max(value - step, value / 2), value
     return value - step / 2, value + step / 2
@@ -122,15 +146,13 @@ def _sizes(one: Quantity, mention: Mention, units: list[Unit], kinds: set[str]) 
         return set()
     if one.kind in _FRACTIONS:
         is_a_factor = "times" in kinds and one.kind == "ratio"
-        if "odds" in kinds and size:
-            return {1 / size}
         return {size * 100} if figure.is_percent else {size} if is_a_factor else set()
     if figure.is_percent and (own or origin.scale == "count" or one.kind == "quotient"):
         return {size} if own == PERCENT else set()
     if figure.is_percent:
-        is_stored = (
-            origin.scale == "unknown" and one.kind == "cell" and (size > 1 or not one.is_ratio)
-        )
+        is_marked = any(own.scale == "percent" for own in one.cell.result.origins)
+        is_stored = origin.scale == "unknown" and one.kind == "cell" and not is_marked
+        is_stored &= size > 1 or not one.is_ratio
         return {*[size] * is_stored, *[size * 100] * bool(size % 1 or size == 1)}
     sizes = {size, size * figure.scale} if figure.scale in origin.assumed else {size}
     if own:

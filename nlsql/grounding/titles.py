@@ -13,9 +13,9 @@ def objections_to(title: str, result: Result, facts: Facts) -> list[str]:
     known = f"{facts.asked} {result.query.sql}".casefold()
     mentions = grounded.mentions
     labels = [one for one in mentions if one.kind == "label"]
-    words = [one for one in mentions if one.kind in (*DIRECTIONS, "flat", "multiple", "yes")]
+    words = [one for one in mentions if one.kind in (*DIRECTIONS, "multiple", "yes")]
     if len(labels) > 1:
-        words += [one for one in mentions if one.kind in (*COMPARISONS, "equal")]
+        words += [one for one in mentions if one.kind in COMPARISONS]
     words += [one for one in mentions if one.kind == "figure" or one.cell]
     words += [one for one in labels if TIME not in one.labels and one.text.casefold() not in known]
     if words or "{" in title:

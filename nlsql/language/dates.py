@@ -41,11 +41,29 @@ class Span(NamedTuple):
         return self.first == self.last
 
     def overlaps(self, other: "Span") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+    def nests(self, other: "Span") -> bool:
+        """Whether one lies within the other. June to August is not the third quarter."""
+        if self in STAGES or other in STAGES:
+            return self == other or not {self, other} <= {*STAGES}
         if bool(self.first[0]) != bool(other.first[0]):
             dated, loose = (self, other) if self.first[0] else (other, self)
-            years = range(dated.first[0], dated.last[0] + 1)[:3]
-            return any(dated.overlaps(loose.in_year(year)) for year in years)
-        return self.first <= other.last and other.first <= self.last
+            years = range(max(dated.first[0], dated.last[0] - 2), dated.last[0] + 1)
+            return any(dated.nests(loose.in_year(year)) for year in years)
+        outer, inner = sorted(
+            (self, other), key=lambda own: (own.first, [-part for part in own.last])
+        )
+        return (
+            inner.last[:2] <= outer.last[:2]
+            and inner.first <= outer.last
+            and (inner.last <= outer.last or outer.last[2] >= 28)
+        )
+
+    def until(self, today: date) -> "Span":
+        """End it today, if it has no end."""
+        end = max(self.first, (today.year, today.month, 31))
+        return Span(self.first, end) if self.last[0] == 9999 else self
 
     def day_before(self) -> Day:
         year, month, day = self.first
@@ -60,6 +78,10 @@ def span_of(year: object = 0, first: object = 1, last: object = None, day: objec
     """Make a span of whole months, or of a day. Its parts are numbers or digits."""
     y, start, end, d = (int(str(part or 0)) for part in (year, first, last or first, day))
     return Span((y, start, d or 1), (y, end, d or 31))
+
+
+STAGES = (span_of(2, 1, 12), span_of(3, 1, 12))
+"""Before and after, as periods that are in order and may be any dates."""
 
 
 def find_dates(
@@ -113,6 +135,16 @@ def together(labels: Iterable[object]) -> Span | None:
         dated = [span.in_year(year) for span in loose] + dated * (dated[0] != span_of(year, 1, 12))
     found = dated or loose
     return Span(min(own.first for own in found), max(own.last for own in found)) if found else None
+
+
+def finest(labels: Iterable[object]) -> list[Span]:
+    """Read a year beside parts of it as one, as in "the 2026 high came in Q2"."""
+    spans = [label for label in labels if isinstance(label, Span)]
+    years = [own for own in spans if own.first[0] and own == span_of(own.first[0], 1, 12)]
+    parts = [own for own in spans if own not in years]
+    if len(years) != 1 or not parts or not all(map(years[0].nests, parts)):
+        return spans
+    return [own.in_year(years[0].first[0]) for own in parts]
 
 
 def _periods_in(text: str) -> list[Term]:

@@ -82,7 +82,8 @@ def find_spelled(text: str) -> Iterator[tuple[int, int, Decimal]]:
     for match in _ENGLISH_NUMBER.finditer(text):
         words = re.findall(rf"\b{_WORD}\b", match[0].lower())
         if words != ["one"]:
-            yield *match.span(), _add_up((_ENGLISH[word] for word in words), 100, 1000)
+            value = _add_up((_ENGLISH[word] for word in words), 100, 1000)
+            yield *match.span(), value / 2 if text.endswith("half a ", 0, match.start()) else value
     for match in _CHINESE_NUMBER.finditer(text):
         if match[0] != "一" and not text.startswith(("月", "季", "分"), match.end()):
             yield (

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -10,11 +10,13 @@ from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from nlsql.language.words import split_name, terms_of
+from nlsql.language.figures import Figure
+from nlsql.language.words import CJK, terms_of
 
 LANGUAGES = ("en", "zh", "ja", "de", "es", "fr")
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _TOKEN = re.compile(rf"[{_CJK}]|[^\W\d_{_CJK}][^\W_{_CJK}]*|\d+|\S")
+_IS_A_NAME = re.compile(r"[^\W\d]|\d{3}|\d\.\d")
 _SHORTEST_STEM = 3
 
 
@@ -39,7 +41,7 @@ class Term(NamedTuple):
 @dataclass(frozen=True)
 class Vocabulary:
     language: str | None
-    """With None it has only the symbols that every language shares."""
+    """With None it has English, since a few words in no known language are likeliest that."""
 
     @property
     def has_postpositions(self) -> bool:
@@ -66,6 +68,36 @@ class Vocabulary:
                 yield Term(tokens[at].start(), tokens[found[0] - 1].end(), *found[1])
             at = found[0] if found else at + 1
 
+    def find_odds(self, text: str) -> Iterator[Term]:
+        """Yield each share that is written as "1 in 20" or "two in every three"."""
+        table = _read(self.language or "en")
+        digits = enumerate(table.get("digits", "").split(", "), 1)
+        words = {word: value for value, spellings in digits for word in spellings.split()}
+        number, joint = "|".join([r"\d\d?", *words]), table.get("odds", "(?!)")
+        pattern = rf"(?<![\w.,])({number}) (?:{joint}) ({number})(?![\w%]|[.,]\d)"
+        for match in re.finditer(pattern, text, re.IGNORECASE):
+            part, whole = (Decimal(words.get(own.lower(), own)) for own in match.groups())
+            if 0 < part < whole:
+                yield Term(*match.span(), "multiple", Figure(0, 0, "", (part / whole,)))
+
+    def find_names(self, text: str, names: Collection[str]) -> Iterator[tuple[int, int, str]]:
+        """Yield the places of these names, the longest first, with the endings that they take."""
+        folded, ending = text.casefold(), _read(self.language or "en").get("ending", "")
+        spellings = {name: name for name in names if name.casefold().rstrip("y") in folded}
+        for name in names:
+            # People go by a first or a last name.
+            for own in (own for own in name.split() if len(own) > 3 and own.istitle()):
+                if own in text and sum(own in other for other in names) == 1:
+                    spellings.setdefault(own, name)
+        for spelling in sorted(filter(_IS_A_NAME.search, spellings), key=len, reverse=True):
+            is_a_word = len(spelling) > 3 and spelling[-1].isalpha()
+            pattern = re.sub("y$", "(?:y|ie)", re.escape(spelling)) + ending * is_a_word
+            pattern = rf"(?<![A-Za-zÀ-ÿ\d$€£])(?<!\d[.,]){pattern}(?![A-Za-zÀ-ÿ\d%]|[.,]\d)"
+            is_loose = is_a_word and spelling in names
+            for match in re.finditer(pattern, text, re.IGNORECASE if is_loose else 0):
+                if len(spelling) > 1 or match.start() or CJK.match(spelling):
+                    yield *match.span(), spellings[spelling]
+
     def _entry(self, phrase: str, word: str, written: str) -> tuple[str, Any] | None:
         stems = (f"{word[:length]} *" for length in range(len(word), _SHORTEST_STEM - 1, -1))
         # May is a month, and may is not.
@@ -75,7 +107,7 @@ class Vocabulary:
     @cached_property
     def _entries(self) -> dict[str, tuple[str, Any]]:
         entries: dict[str, tuple[str, Any]] = {",": ("comma", None)}
-        for name in filter(None, ("symbols", self.language)):
+        for name in ("symbols", self.language or "en"):
             for phrases, kind, meaning in _meanings(_read(name)):
                 for phrase in re.split(r",\s", phrases):
                     entries[" ".join(_TOKEN.findall(phrase))] = kind, meaning
@@ -93,7 +125,7 @@ def vocabulary_of(language: str | None) -> Vocabulary:
 
 def language_of(text: str) -> str | None:
     """Return the language whose common words the text uses most, if one stands out."""
-    words = [token.lower() for token in _TOKEN.findall(text)]
+    words = [token.lower() for token in _TOKEN.findall(re.sub(r"\{[^}]*\}|`[^`]*`", " ", text))]
     scores = {language: sum(word in _common(language) for word in words) for language in LANGUAGES}
     if scores["ja"]:
         # Japanese has Chinese characters too.
@@ -108,30 +140,19 @@ def locale_of(language: str) -> str:
     return str(_read(language)["locale"])
 
 
-def unit_in(name: str) -> Unit | None:
-    """Find the unit in a name such as weight_kg. That of per_day or last_30_days is not its own."""
-    text = re.sub(r"\b(?:per|by|\d{1,3}) \w+", "", " ".join(split_name(name)))
-    vocabulary = vocabulary_of("en" if text.isascii() else "zh")
-    units: list[Unit] = [
-        term.meaning
-        for term in vocabulary.find(text)
-        # The `min` of min_price and a column called `m` are no units.
-        if term.kind == "unit"
-        and (term.start or term.meaning.currencies or text == text[: term.end] != text[0])
-    ]
-    if len(units) > 1 and units[-2].family == units[-1].family == "money":
-        return Unit("money", min(units[-2].size, units[-1].size), units[-2][2] | units[-1][2])
-    return units[-1] if units else None
-
-
-def polarity_of(name: str) -> int:
-    """Return 1 if more of a column with this name is better, -1 if less is, and else 0."""
-    terms, table = set(terms_of(name)), _read("en")["polarity"]
-    return (
-        -1
-        if terms & set(terms_of(table["bad"]))
-        else int(bool(terms & set(terms_of(table["good"]))))
+def currency_of(label: object) -> Unit | None:
+    """Read a label that is a currency's code."""
+    is_a_code = isinstance(label, str) and len(label) == 3 and label.isalpha()
+    terms = vocabulary_of(None).find(str(label)) if is_a_code else ()
+    return next(
+        (own.meaning for own in terms if own.kind == "unit" and own.meaning.currencies), None
     )
+
+
+@cache
+def column_words(kind: str) -> frozenset[str]:
+    """Return the stems that mark this kind of column in a name."""
+    return frozenset(terms_of(_read("columns")[kind]))
 
 
 def _meanings(table: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
@@ -145,7 +166,10 @@ def _meanings(table: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
     for kind, phrases in table["words"].items():
         yield phrases, kind, None
     for ratio, phrases in table.get("multiples", {}).items():
-        yield phrases, "multiple", Decimal(float(Fraction(ratio)))
+        value = Decimal(float(Fraction(ratio.rstrip("+"))))
+        yield phrases, "multiple", Figure(0, 0, "", (value,), sign=int(ratio.endswith("+")))
+    for place, phrases in table.get("places", {}).items():
+        yield phrases, "nth", Figure(0, 0, "", (Decimal(place),))
     for key, phrases in table["units"].items():
         family, size = key.split()
         yield phrases, "unit", Unit(family, Decimal(size))
