@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import duckdb
-from support.scripted import ScriptedModel, query
+from support.scripted import ScriptedModel, titled
 
 ROWS_A_MEGABYTE = 13_500
 TABLE = """SELECT i AS id, 'Customer ' || hash(i) % 99973 AS name,
@@ -53,6 +53,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
         os.chdir(folder)
         os.environ["NLSQL_HOME"] = "home"
-        model.script(query("SELECT sum(amount) FROM t", "It is {r1}."))
+        model.script(titled("SELECT sum(amount) FROM t"))
         for size in (100, 300, 1000):
             measure(size, model)

@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 from random import Random
 
-from support.scripted import ScriptedModel, query
+from support.scripted import ScriptedModel, titled
 
 WORDS = (
     "account asset batch branch budget campaign carrier claim contract coupon device driver event "
@@ -48,7 +48,7 @@ def build(path, count):
 
 
 def seconds(path, model):
-    model.script(query("SELECT sum(amount) FROM orders", "It is {r1}."))
+    model.script(titled("SELECT sum(amount) FROM orders"))
     command = ["nlsql", "-d", path, "-m", "m", "--base-url", model.url, QUESTION]
     started = time.monotonic()
     subprocess.run(command, check=True, capture_output=True)

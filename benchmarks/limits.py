@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from support.scripted import ScriptedModel, query
+from support.scripted import ScriptedModel, titled
 from support.servers import BACKENDS, Server, started
 
 from nlsql.config import Settings
@@ -78,7 +78,7 @@ def after_ctrl_c(backend):
 
 def peak_megabytes(backend, *options):
     with ScriptedModel() as model:
-        model.script(query(TEN_MILLION[backend.engine], "Here they are."))
+        model.script(titled(TEN_MILLION[backend.engine], "Rows"))
         peak = watch_memory(ask(model, backend.url, *options))
         model.shutdown()
     return peak

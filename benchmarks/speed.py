@@ -17,7 +17,7 @@ from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
-from support.scripted import ScriptedModel, call, query, say
+from support.scripted import ScriptedModel, call, say, titled
 
 SQL = "SELECT sum(amount) AS total FROM orders WHERE status = 'paid'"
 QUESTION = "What is the total of the paid orders?"
@@ -42,7 +42,7 @@ def build(path):
 def reply(request):
     """llm's model must first ask for the schema, which nlsql's is given."""
     if "run_sql" in str(request["tools"]):
-        return query(SQL, "It is {r1}.")
+        return titled(SQL, "Total of the paid orders")
     steps = [call("SQLite_schema"), call("SQLite_query", sql=SQL), say("It is 249,500.")]
     return steps[sum(message["role"] == "tool" for message in request["messages"])]
 
