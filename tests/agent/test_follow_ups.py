@@ -1,6 +1,6 @@
 import pytest
 from support.data import FIXTURES
-from support.scripted import call, query, say
+from support.scripted import call, query, say, titled
 
 from nlsql.history import History
 
@@ -67,10 +67,10 @@ def test_an_earlier_result_cannot_be_cited_for_another_subject(converse, questio
 
 def test_a_long_conversation_stays_within_its_budget(converse, model):
     for number in range(1, 61):
-        answer = converse(f"Question {number}?", query(OCTOBER, f"{{r{number}}}"))
+        answer = converse(f"Question {number}?", titled(OCTOBER))
 
     sent = str(model.requests[0]["messages"][1:])
-    assert answer.text == "3,950"
+    assert answer.text == "Total: 3,950"
     assert ("Question 59?" in sent, "Question 1?" in sent, len(sent) < 10_000) == (
         True,
         False,

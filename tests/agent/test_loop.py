@@ -1,8 +1,9 @@
+import re
 from datetime import date
 
 import pytest
 from support.data import make_sqlite
-from support.scripted import call, http_error, query, say
+from support.scripted import call, http_error, query, say, titled
 
 from nlsql.events import Action, Draft, Finished, Observation, Started, Thought
 
@@ -15,10 +16,10 @@ def offered(request):
 
 
 def test_a_simple_question_takes_one_model_call(ask, model):
-    asked = ask(call("run_sql", thought="Add them up.", sql=TOTAL, answer="Sales were {r1}."))
+    asked = ask(call("run_sql", thought="Add them up.", sql=TOTAL, title="Sales"))
 
     assert list(map(type, asked.events)) == [Started, Draft, Thought, Action, Observation, Finished]
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Sales: 8,420"
     assert asked.events[-1].usage.model_calls == len(model.requests) == 1
 
 
@@ -45,14 +46,45 @@ def test_the_periods_in_the_prompt_cross_a_years_end(ask, model):
 
     for expected in (
         "Today is 2027-01-31",
-        "last month: >= '2026-12-01' and < '2027-01-01'",
-        "the month before last: >= '2026-11-01' and < '2026-12-01'",
-        "this quarter: >= '2027-01-01' and < '2027-04-01'",
-        "last quarter: >= '2026-10-01' and < '2027-01-01'",
-        "last week: >= '2027-01-18' and < '2027-01-25'",
-        "last year: >= '2026-01-01' and < '2027-01-01'",
+        "last month, from 2026-12-01: >= '{{start of month -1}}' and < '{{start of month +0}}'",
+        "the month before last, from 2026-11-01: ",
+        "last quarter, from 2026-10-01: ",
+        "'{{name of month -1}}' is '2026-12'",
     ):
         assert expected in model.system_prompt
+
+
+def test_the_placeholders_that_the_prompt_teaches_give_their_periods(open_session, model):
+    expected = {
+        "last month": ("2026-12-01", "2027-01-01"),
+        "the month before last": ("2026-11-01", "2026-12-01"),
+        "last 30 days": ("2027-01-02", "2027-02-01"),
+        "last quarter": ("2026-10-01", "2027-01-01"),
+        "this year": ("2027-01-01", "2028-01-01"),
+    }
+
+    def as_taught(_):
+        taught = re.findall(r"(?m)^(.+), from \S+: >= (.+) and < (.+)$", model.system_prompt)
+        rows = ", ".join(f"('{name}', {start}, {end})" for name, start, end in taught)
+        return query(f"VALUES {rows}")
+
+    model.script(as_taught, say("Done."))
+    with open_session(today=date(2027, 1, 31)) as session:
+        *_, finished = session.ask("Which periods are there?")
+
+    assert {name: (start, end) for name, start, end in finished.answer.rows.values} == expected
+
+
+@pytest.mark.parametrize(("suffix", "zone"), [("Z", " in the time zone Asia/Tokyo,"), ("", ". ")])
+def test_the_prompt_names_the_zone_only_for_a_column_that_has_one(
+    ask, model, tmp_path, suffix, zone
+):
+    (path := tmp_path / "visits.csv").write_text(f"id,seen\n1,2025-01-31 23:30:00{suffix}\n")
+
+    ask(say("Hello."), db=[str(path)], timezone="Asia/Tokyo")
+
+    assert f"Today is 2026-12-15{zone}" in model.system_prompt
+    assert ("Tokyo" in model.system_prompt) == bool(suffix)
 
 
 def test_a_schema_too_large_for_the_prompt_is_listed_and_can_be_looked_up(ask, model, tmp_path):
@@ -73,6 +105,7 @@ def test_a_schema_too_large_for_the_prompt_is_listed_and_can_be_looked_up(ask, m
         (call("run_sql"), "sql: Field required"),
         (call("run_sql", sql=5), "sql: Input should be a valid string"),
         (call("run_sql", sql=TOTAL, limit=5), "limit: Extra inputs"),
+        (call("run_sql", sql=TOTAL, answer="Sales were {r1}."), "answer: Extra inputs"),
         (call("run_sql", sql=TOTAL, database="other"), "one of: shop"),
         (call("format_number", value="r1", decimals="2"), "decimals: Input should be a valid int"),
         (call("run_sql", "[1, 2]"), "not valid JSON"),
@@ -86,11 +119,11 @@ def test_a_schema_too_large_for_the_prompt_is_listed_and_can_be_looked_up(ask, m
     ],
 )
 def test_a_mistake_becomes_an_observation(ask, model, mistake, told):
-    asked = ask(mistake, query(TOTAL, "Sales were {r1}."))
+    asked = ask(mistake, titled(TOTAL))
 
     assert told in model.last_told
     assert [observation.failed for observation in asked.observations] == [True, False]
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Total: 8,420"
 
 
 @pytest.mark.parametrize(
@@ -138,23 +171,15 @@ def test_prose_is_an_answer_and_never_sql(ask):
 @pytest.mark.parametrize(
     ("sql", "draft", "told"),
     [
-        ("SELECT * FROM refunds", "Here they are.", "0 rows"),
         ("SELECT sum(amount) AS total FROM refunds", "Refunds were {r1}.", "r1.total is NULL"),
         (TOTAL, "Sales were {r1.sales}.", "no column sales"),
-        (TOTAL, "Sales were 8,420.", "No result supports 8,420"),
     ],
 )
-def test_an_answer_sent_with_its_query_needs_the_rows_to_bear_it_out(ask, model, sql, draft, told):
+def test_a_citation_that_cannot_be_filled_goes_back(ask, model, sql, draft, told):
     asked = ask(query(sql, draft), say("Second thoughts."))
 
     assert told in model.last_told
     assert asked.answer.text == "Second thoughts."
-
-
-def test_an_answer_sent_with_a_second_query_cannot_rest_on_the_first_alone(ask):
-    asked = ask(query("SELECT max(amount) FROM orders"), query(TOTAL, "{r1}"), say("{r2}"))
-
-    assert (asked.rejections, asked.answer.text) == (["premature"], "8,420")
 
 
 def test_a_repeated_action_is_not_run_again(ask, model):
@@ -224,13 +249,16 @@ def test_every_one_of_several_calls_gets_its_output(ask, model):
         "call_1",
         "call_2",
     ]
-    assert (answer.rows.columns, answer.rows.values) == (("count(*)", "total"), ((6, 8420),))
+    assert answer.text == "6 orders made 8,420."
+    assert [result.rows.values for result in answer.basis] == [((8420,),), ((6,),)]
+    assert (answer.rows.columns, answer.rows.values) == (("count(*)",), ((6,),))
 
 
 def test_the_preview_is_bounded_and_marks_its_cuts(ask, model):
-    ask(query("SELECT a.id FROM orders a JOIN orders b ON a.id + b.id > 0"), say("Done."))
-    assert "36 rows, of which the first 20" in model.last_told
-    assert len(model.last_told.splitlines()) == 24
+    joins = "JOIN orders b ON a.id + b.id > 0 JOIN orders c ON b.id + c.id > 0"
+    ask(query(f"SELECT a.id FROM orders a {joins}"), say("Done."))
+    assert "216 rows, of which the first 20" in model.last_told
+    assert len(model.last_told.splitlines()) == 25
 
     ask(query("SELECT printf('%.5000000c', name), zeroblob(5000000) FROM customers"), say("Done."))
     assert "[cut]" in model.last_told

@@ -1,6 +1,6 @@
 import json
 
-from support.scripted import http_error, query, say
+from support.scripted import http_error, query, say, titled
 
 from nlsql.events import Started, Thought
 
@@ -15,8 +15,8 @@ def reply(**fields):
 def test_a_plan_is_answered_in_steps_and_composed_with_citations(ask, model):
     asked = ask(
         reply(kind="parts", steps=["What were sales?", "How many orders?"]),
-        query(TOTAL, "{r1}"),
-        query(COUNT, "{r2}"),
+        titled(TOTAL),
+        titled(COUNT, "Orders"),
         say("It is 9,000."),
         say("{r2} orders made {r1}."),
         plan=True,
@@ -54,10 +54,10 @@ def test_a_simple_question_or_an_unreadable_plan_is_taken_whole(ask):
 
 def test_the_checker_gets_one_correction(ask, model):
     objection = reply(ok=False, problem="It counts 9,000 orders instead of adding them.")
-    start = (query(COUNT, "{r1}"), objection, query(TOTAL, "{r2}"))
+    start = (titled(COUNT), objection, titled(TOTAL))
 
     asked = ask(*start, reply(ok=True), check=True)
-    assert (asked.answer.text, asked.warnings) == ("8,420", [])
+    assert (asked.answer.text, asked.warnings) == ("Total: 8,420", [])
     assert COUNT in model.requests[1]["messages"][0]["content"]
     assert "instead of adding" in model.requests[2]["messages"][-1]["content"]
 
@@ -88,11 +88,9 @@ def test_no_role_sees_a_value_in_private(ask, model):
 
 
 def test_votes_take_the_rows_that_most_agree_on_and_own_up(ask, model):
-    asked = ask(
-        query(COUNT, "{r1}"), query(TOTAL, "{r1}"), query(f"{TOTAL} WHERE id > 0", "{r1}"), votes=3
-    )
+    asked = ask(titled(COUNT), titled(TOTAL), titled(f"{TOTAL} WHERE id > 0"), votes=3)
 
-    assert asked.answer.text == "8,420"
+    assert asked.answer.text == "Total: 8,420"
     assert asked.answer.warnings[0].message == "Only 2 of 3 tries gave these rows."
     assert len({str(request["messages"]) for request in model.requests}) == 1
 
@@ -103,13 +101,14 @@ def test_each_vote_can_cite_its_own_first_result_as_r1(ask):
     assert (asked.answer.text, asked.warnings, asked.events[-1].usage.model_calls) == (
         "8,420",
         [],
-        3,
+        6,
     )
 
 
 def test_children_share_one_budget(ask, model):
-    costly = query(TOTAL, "{r1}") | {"usage": {"prompt_tokens": 9500, "completion_tokens": 10}}
+    costly = titled(TOTAL) | {"usage": {"prompt_tokens": 9500, "completion_tokens": 10}}
 
     asked = ask(costly, votes=5, max_tokens=10_000)
 
-    assert (asked.answer.text, asked.answer.status, len(model.requests)) == ("8,420", "partial", 1)
+    assert (asked.answer.text, asked.answer.status) == ("Total: 8,420", "partial")
+    assert len(model.requests) == 1

@@ -7,10 +7,10 @@ from decimal import Decimal
 
 import pytest
 from support.data import make_sqlite
-from support.scripted import call, http_error, query, say
+from support.scripted import call, http_error, query, say, titled
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
-ANSWERED = call("run_sql", thought="Add them up.", sql=TOTAL, answer="Sales were {r1}.")
+ANSWERED = call("run_sql", thought="Add them up.", sql=TOTAL, title="Sales")
 
 
 def test_stdout_gets_the_answer_rows_and_sql_and_stderr_the_trace(nlsql, model, on_shop):
@@ -19,7 +19,7 @@ def test_stdout_gets_the_answer_rows_and_sql_and_stderr_the_trace(nlsql, model, 
     done = nlsql.process("What were sales?", *on_shop)
 
     assert done.returncode == 0
-    assert done.stdout == f"Sales were 8,420.\n\ntotal\n─────\n 8420\n(1 row)\n\n{TOTAL}\n"
+    assert done.stdout == f"Sales: 8,420\n\ntotal\n─────\n 8420\n(1 row)\n\n{TOTAL}\n"
     for step in ("Thought     Add them up.", "Action      run_sql", "Observation r1: 1 row"):
         assert step in done.stderr
     assert "\x1b" not in done.stderr
@@ -36,13 +36,17 @@ def test_json_is_one_object_with_every_field(nlsql, model, on_shop):
     assert output == {
         "question": "What were sales?",
         "status": "answered",
-        "answer": "Sales were 8,420.",
+        "answer": "Sales: 8,420",
         "error": None,
         "sql": TOTAL,
         "columns": ["total"],
         "rows": [[8420]],
         "truncated": False,
-        "queries": [{"id": "r1", "database": "shop", "sql": TOTAL, "row_count": 1}],
+        "values": [{"expression": "r1.total", "value": 8420}],
+        "queries": [
+            {"id": "r1", "database": "shop", "sql": TOTAL, "row_count": 1}
+            | {"columns": ["total"], "rows": [[8420]]}
+        ],
         "warnings": [],
         "knowledge": [],
         "usage": {"model_calls": 1, "input_tokens": 100, "output_tokens": 10, "cost": None},
@@ -106,7 +110,7 @@ def test_text_from_the_data_and_the_model_stays_text(nlsql, model, tmp_path):
     nasty = "[bold]x[/red] :smile: \x1b]0;title\x07\x1b[J\r\u202e"
     path = make_sqlite(tmp_path / "n.db", f"CREATE TABLE t AS SELECT '{nasty}' AS \"[/b]\x1b[J\"")
     sql = f"SELECT * FROM t -- {nasty[:-2]}"
-    model.script(call(nasty, thought=nasty), call("run_sql", sql=sql, answer="[/i] {r1}"))
+    model.script(call(nasty, thought=nasty), titled(sql, "[/i]"))
 
     done = nlsql("Show", "-d", path, "-m", "m", "--base-url", model.url, env={"FORCE_COLOR": "1"})
 

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from support.scripted import http_error, query, say
+from support.scripted import http_error, query, say, titled
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
 TOTAL = "SELECT sum(amount) AS total FROM orders"
@@ -105,7 +105,7 @@ def test_doctor_reports_every_failure(nlsql, model, on_shop):
 
 
 def test_confirm_runs_only_the_queries_that_the_user_accepts(nlsql, model, on_shop):
-    model.script(query("SELECT * FROM customers"), query(TOTAL, "{r1}"))
+    model.script(query("SELECT * FROM customers"), titled(TOTAL))
 
     code, stdout, shown = on_terminal(
         nlsql, "Sales?", *on_shop, "--confirm", "-q", "-f", "json", typed="n\ny\n"

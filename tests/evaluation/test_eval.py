@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 from support.data import FIXTURES
-from support.scripted import http_error, query, say
+from support.scripted import http_error, query, say, titled
 
 from nlsql.core.compare import same_rows
 
@@ -16,9 +16,9 @@ CASES = [
     {"question": "Either?", "sql": "SELECT 1", "also_accepted": ["SELECT count(*) FROM orders"]},
 ]
 REPLIES = {
-    "Total?\nOf amount": query("SELECT sum(amount) + 0.000001 * 0 AS t FROM orders", "Here."),
-    "Names?": query("SELECT name, id FROM customers ORDER BY name", "Here."),
-    "Sorted?": query(IDS, "Here."),
+    "Total?\nOf amount": titled("SELECT sum(amount) + 0.000001 * 0 AS t FROM orders", "Rows"),
+    "Names?": titled("SELECT name, id FROM customers ORDER BY name", "Rows"),
+    "Sorted?": titled(IDS, "Rows"),
     "Either?": query("SELECT nope FROM orders"),
 }
 
@@ -26,7 +26,7 @@ REPLIES = {
 @pytest.fixture
 def evaluate(nlsql, model, shop, shop_env):
     (nlsql.folder / "cases.jsonl").write_text("\n".join(map(json.dumps, CASES)))
-    mended = query("SELECT count(*) FROM orders", "{r1}")
+    mended = titled("SELECT count(*) FROM orders")
     model.script(lambda request: REPLIES.get(request["messages"][-1]["content"], mended))
     return lambda *options: nlsql(
         "eval", "cases.jsonl", "--databases", shop.parent, *options, env=shop_env

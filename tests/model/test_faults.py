@@ -8,7 +8,17 @@ from random import Random
 
 import pytest
 from support.program import Asked
-from support.scripted import action, call, chunk, http_error, on_the_wire, query, say, stream
+from support.scripted import (
+    action,
+    call,
+    chunk,
+    http_error,
+    on_the_wire,
+    query,
+    say,
+    stream,
+    titled,
+)
 
 from nlsql.config import ModelSettings
 from nlsql.errors import UsageError
@@ -17,7 +27,7 @@ from nlsql.history import History
 from nlsql.language.tokens import count_tokens
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
-ANSWERED = query(TOTAL, "Sales were {r1}.")
+ANSWERED = titled(TOTAL, "Sales")
 OVERFLOW = http_error(400, "Too long.", code="context_length_exceeded")
 
 
@@ -52,14 +62,14 @@ def endless(_):
         stream(chunk("stop", tool_calls=[{"id": ["a"], "function": {"name": "run_sql"}}])),
         stream(chunk("stop", content="Sales") | {"usage": {"prompt_tokens": -1}}),
         stream(chunk(content="Sales")),
-        stream(chunk(tool_calls=query("SELECT 1", "{r1}")["message"]["tool_calls"]), "[DONE]"),
+        stream(chunk(tool_calls=titled("SELECT 1")["message"]["tool_calls"]), "[DONE]"),
         stream(chunk(content="Sales"), {"error": {"code": 502, "message": "Provider down."}}),
     ],
 )
 def test_a_transient_fault_is_retried_in_view(ask, fault):
     asked = ask(fault, ANSWERED)
 
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Sales: 8,420"
     assert (len(asked.of(Retrying)), len(asked.observations)) == (1, 1)
 
 
@@ -178,7 +188,7 @@ def test_a_long_run_stays_in_the_window_and_keeps_its_question(ask, model):
 
 
 def test_old_observations_shrink_before_new_ones(ask, model):
-    ask(wide(0), wide(100), say("Done."), context_tokens=8192)
+    ask(wide(0), wide(100), say("Done."), context_tokens=6144)
 
     old, new = (
         message["content"] for message in model.requests[2]["messages"] if message["role"] == "tool"
@@ -255,7 +265,7 @@ def test_500_questions_end_well_against_a_server_that_misbehaves(open_session, m
         ANSWERED,
         query(TOTAL),
         say("It is {r1}."),
-        action("run_sql", sql=TOTAL, answer="{r1}"),
+        action("run_sql", sql=TOTAL, title="Sales"),
     ]
     silly = [
         say(""),

@@ -8,7 +8,7 @@ from support.scripted import action, call, http_error, query, say
 from nlsql.model.reply import read_json_object
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
-ANSWERED = action("run_sql", sql=TOTAL, answer="Sales were {r1}.")
+ANSWERED = action("run_sql", sql=TOTAL, title="Sales")
 
 
 def choices(request):
@@ -61,15 +61,15 @@ def test_an_endpoint_that_ignores_the_schema_still_cannot_invent_a_figure(ask):
 @pytest.mark.parametrize(
     "text",
     [
-        '{"tool": "run_sql", "arguments": {"sql": "SQL", "answer": "{r1}"}}',
-        'I will add them.\n```json\n{"tool": "run_sql", "sql": "SQL", "answer": "{r1}"}\n```',
-        '<think>{"tool": "x"}</think>{"tool": "run_sql", "sql": "SQL", "answer": "{r1}",}',
-        '<tool_call>{"name": "run_sql", "arguments": {"sql": "SQL", "answer": "{r1}"}}</tool_call>',
+        '{"tool": "run_sql", "arguments": {"sql": "SQL", "title": "Sum"}}',
+        'I will add them.\n```json\n{"tool": "run_sql", "sql": "SQL", "title": "Sum"}\n```',
+        '<think>{"tool": "x"}</think>{"tool": "run_sql", "sql": "SQL", "title": "Sum",}',
+        '<tool_call>{"name": "run_sql", "arguments": {"sql": "SQL", "title": "Sum"}}</tool_call>',
     ],
 )
 @pytest.mark.parametrize("protocol", ["auto", "json"])
 def test_an_action_written_as_text_is_understood(ask, text, protocol):
-    assert ask(say(text.replace("SQL", TOTAL)), protocol=protocol).answer.text == "8,420"
+    assert ask(say(text.replace("SQL", TOTAL)), protocol=protocol).answer.text == "Sum: 8,420"
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_auto_keeps_native_tools_where_they_work(ask, model):
 def test_auto_moves_to_json_when_tools_are_rejected_or_ignored(ask, model, first):
     asked = ask(first, ANSWERED, protocol="auto")
 
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Sales: 8,420"
     assert ["tools" in request for request in model.requests] == [True, False]
 
 
@@ -133,7 +133,7 @@ def test_a_protocol_that_the_user_chose_is_kept(ask, model):
 def test_json_actions_work_without_response_format(ask, model):
     asked = ask(http_error(400, "response_format is unavailable"), ANSWERED, protocol="json")
 
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Sales: 8,420"
     assert "response_format" not in model.requests[1]
 
 

@@ -16,6 +16,7 @@ from support.scripted import (
     query,
     say,
     stream,
+    titled,
 )
 
 from nlsql.config import ModelSettings
@@ -23,8 +24,8 @@ from nlsql.events import Draft, Notice, Retrying, Thought
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 COUNT = "SELECT count(*) AS n FROM orders"
-ANSWERED = query(TOTAL, "Sales were {r1}.")
-DONE = say("Sales were {r1}.")
+ANSWERED = titled(TOTAL, "Sales")
+DONE = say("Sales: {r1}")
 ELSEWHERE = ("--model", "m", "--base-url", "https://llm.example/v1")
 RESPONSES = {"models": {"scripted": ModelSettings(api="responses")}}
 
@@ -60,7 +61,7 @@ def test_an_openai_key_alone_is_enough(nlsql, shop, hosted):
 
     code, result = nlsql.json("Sales?", "--db", shop, env=env)
 
-    assert (code, result["answer"]) == (0, "Sales were 8,420.")
+    assert (code, result["answer"]) == (0, "Sales: 8,420")
     assert result["usage"]["cost"] == pytest.approx((100 * 0.10 + 10 * 0.50) / 1e6)
     (request,) = hosted
     assert str(request.url) == "https://api.openai.com/v1/responses"
@@ -166,7 +167,7 @@ def test_an_endpoint_may_ignore_the_request_to_stream(ask, api):
 
     asked = ask({"body": json.dumps(whole[api])}, models={"scripted": ModelSettings(api=api)})
 
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Sales: 8,420"
 
 
 def test_a_profile_brings_its_own_endpoint_key_and_parameters(nlsql, shop, model):
@@ -226,7 +227,7 @@ def test_responses_items_go_back_unchanged(ask, model):
 
     asked = ask(output(*items), DONE, **RESPONSES)
 
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Sales: 8,420"
     *_, first, second, third, result = model.requests[1]["input"]
     assert [first, second, third] == items
     assert (result["type"], result["call_id"]) == ("function_call_output", "call_1")
@@ -269,7 +270,7 @@ def test_a_gateway_that_wants_responses_for_tools_gets_them(ask, model):
 
     asked = ask(refusal, ANSWERED, protocol="auto")
 
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Sales: 8,420"
     assert model.paths == ["/v1/chat/completions", "/v1/responses"]
 
 
@@ -286,7 +287,7 @@ def test_a_gateway_without_responses_gets_chat(nlsql, shop, model):
 def test_an_option_that_the_endpoint_refuses_is_left_out(ask, model, name):
     asked = ask(http_error(400, f"Unknown parameter: {name}"), ANSWERED, max_steps=2)
 
-    assert asked.answer.text == "Sales were 8,420."
+    assert asked.answer.text == "Sales: 8,420"
     assert name not in model.requests[1]
     assert name in asked.of(Notice)[0].text
 

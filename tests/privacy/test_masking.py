@@ -15,7 +15,7 @@ from stdnum import iban, luhn
 from support.data import make_sqlite
 from support.engines import on_each
 from support.program import Asked
-from support.scripted import call, query, say
+from support.scripted import call, query, say, titled
 
 from nlsql.config import DatabaseSettings
 from nlsql.history import History
@@ -378,11 +378,11 @@ def test_an_address_in_a_question_reaches_the_model_and_not_the_log(
     nlsql, model, shop_env, people_file
 ):
     sql = "SELECT count(*) FROM people WHERE email = 'qxjz@example.org'"
-    model.script(query(sql, "There are {r1}."))
+    model.script(titled(sql, "People"))
 
     done = nlsql("How many has qxjz@example.org?", env=shop_env | {"NLSQL_DB": people_file})
 
-    assert "There are 2." in done.stdout
+    assert "People: 2" in done.stdout
     assert "qxjz@example.org" in model.last_told
     assert "How many has [hidden e-mail address]?" in nlsql("log").stdout
     assert "qxjz" not in nlsql("log", "last", "--format", "json").stdout

@@ -189,7 +189,8 @@ def test_no_value_reaches_the_model_in_a_private_conversation(nlsql, model, shop
         call("calculate", expression="r2.body + 1"),
         call("format_number", value="r2.size"),
         say("{r2.body} has {r3}."),
-        query("SELECT size FROM notes", "{r4}"),
+        query("SELECT size FROM notes"),
+        say("{r4}"),
     )
     options = ("--continue", "--protocol", protocol)
 

@@ -12,7 +12,7 @@ from support.scripted import call, http_error, query, say
 from support.servers import wait_until
 
 TOTAL = "SELECT sum(amount) AS total FROM orders"
-ANSWERED = call("run_sql", thought="Add them up.", sql=TOTAL, answer="Sales were {r1}.")
+ANSWERED = call("run_sql", thought="Add them up.", sql=TOTAL, title="Sales")
 FAILING = http_error(401, "No.")
 # What the log gets from a run, without the start-up of twenty whole programs.
 WRITER = """
@@ -115,7 +115,7 @@ def test_a_full_disk_does_not_cost_the_answer(nlsql, model, on_shop):
     done = nlsql.shell(f"ulimit -f 0; nlsql -f json Sales? {' '.join(map(str, on_shop))}")
 
     result = json.loads(done.stdout)
-    assert (done.returncode, result["answer"]) == (0, "Sales were 8,420.")
+    assert (done.returncode, result["answer"]) == (0, "Sales: 8,420")
     assert [warning["kind"] for warning in result["warnings"]] == ["log"]
 
 

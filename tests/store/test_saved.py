@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -213,18 +212,52 @@ def test_what_cannot_be_rerun_truthfully_is_refused(save, replies, reason):
         save("Sales?", *replies)
 
 
-def test_an_expression_over_a_whole_column_picks_no_row_by_position(usual, model, tmp_path):
-    every_row = call("calculate", expression="r1[1].total + r1[2].total")
-    model.script(query(BY_MONTH), every_row, say("{r2}"))
-    *_, finished = usual.ask("Sales?")
-    (cell,) = finished.answer.cited
-    whole = replace(cell, result=replace(cell.result, arguments={"expression": "sum(r1.total)"}))
-    finished = replace(finished, answer=replace(finished.answer, cited=(whole,)))
+@pytest.mark.parametrize(
+    ("sql", "wording", "before", "after"),
+    [
+        (
+            GROWTH,
+            "Sales grew by {r1.new / r1.old - 1:percent}.",
+            "Sales grew by 13.2%.",
+            "r1.new / r1.old - 1: -50.0%",
+        ),
+        (BY_MONTH, "Sales were {sum(r1.total)}.", "Sales were 8,420.", "sum(r1.total): 10,655"),
+    ],
+    ids=["cells", "a whole column"],
+)
+def test_a_cited_expression_is_worked_out_again_on_each_run(
+    nlsql, model, on_shop, shop, sql, wording, before, after
+):
+    copy = nlsql.folder / "shop.db"
+    copy.write_bytes(shop.read_bytes())
+    model.script(query(sql, wording))
+    options = ("-d", "shop.db", *on_shop[2:], "--today", TODAY, "--save", "sales")
+    code, first = nlsql.json("How were sales?", *options)
+    assert (code, first["answer"]) == (0, before)
+    make_sqlite(copy, "INSERT INTO orders VALUES (107, 41, 2235, 1, '2026-12-31')")
 
-    usual.save(tmp_path / "sum.toml", finished, History())
+    code, again = nlsql.json("run", "sales", "--today", "2027-01-02")
 
-    steps = read_saved(tmp_path / "sum.toml").steps
-    assert [(step.tool, step.rows) for step in steps] == [("run_sql", None), ("calculate", None)]
+    assert (code, again["answer"].splitlines()[0], len(model.requests)) == (0, after, 2)
+    assert (again["columns"], again["rows"] == first["rows"]) == (first["columns"], False)
+
+
+@pytest.mark.parametrize(
+    ("version", "machine", "shown"),
+    [(1, "en_US", "61,905.08"), (1, "fr_FR", "61\u202f905,08"), (2, "en_US", "61.905,08")],
+)
+def test_a_german_question_of_version_1_keeps_the_machines_separators(
+    nlsql, shop, version, machine, shown
+):
+    (nlsql.folder / "messwert.toml").write_text(
+        f'version = {version}\nquestion = "Wie hoch ist der Messwert?"\ndb = ["shop"]\n'
+        'show = ["r1.value"]\n[[steps]]\nid = "r1"\ntool = "run_sql"\n'
+        'sql = "SELECT value FROM readings"\n'
+    )
+
+    code, output = nlsql.json("run", "messwert.toml", "-d", shop, env={"LC_NUMERIC": machine})
+
+    assert (code, output["answer"]) == (0, f"value: {shown}")
 
 
 def test_a_cell_in_sql_is_found_again_on_each_run(nlsql, model, shop, on_shop):

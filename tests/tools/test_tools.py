@@ -125,7 +125,8 @@ def test_a_formatted_figure_keeps_one_sign_and_exports_its_number(ask):
 
     answer = ask(CELLS, money, say("It is ${r2}.")).answer
 
-    assert (answer.text, answer.rows.values) == ("It is $8,420.00.", ((8420,),))
+    assert (answer.text, [cell.value for cell in answer.cited]) == ("It is $8,420.00.", [8420])
+    assert answer.rows.values == ((8420, 6, "2026-11-30", None, 100),)
 
 
 @pytest.mark.parametrize(
