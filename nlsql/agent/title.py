@@ -16,7 +16,8 @@ def titled_answer(title: str, result: Result, facts: Facts) -> Answer | list[str
         return [f"{result.id} has no {'values' if result.rows.values else 'rows'}."]
     if result.rows.losses:
         return [f"{result.id} is incomplete."]
-    title = " ".join(title.split()).rstrip(":：.。")
+    if not (title := " ".join(title.split()).rstrip(":：.。")):
+        return ["The title is empty."]
     if objections := objections_to(title, result, facts):
         return objections
     if result.rows.count != 1 or len(result.rows.columns) != 1 or result.typed_columns():

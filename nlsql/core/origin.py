@@ -66,6 +66,7 @@ def arithmetic(operation: Operation, left: Origin, right: Origin) -> Origin:
         return constant(Decimal(0))
     scale = _scale(operation, left, right)
     constants = (left.typed | right.typed) - NEUTRAL
+    written = frozenset().union(*(side.typed for side in (left, right) if not side.from_data))
     factors = _UNIT_FACTORS if operation in ("*", "/") else frozenset()
     if scale == "percent":
         constants -= {HUNDRED}
@@ -75,7 +76,7 @@ def arithmetic(operation: Operation, left: Origin, right: Origin) -> Origin:
         typed=constants - right.typed if operation == "/" else constants,
         assumed=left.assumed | right.assumed | constants,
         scale=scale,
-        conversions=left.conversions | right.conversions | (constants & factors),
+        conversions=(left.conversions | right.conversions) - written | (written & factors),
     )
 
 

@@ -9,6 +9,7 @@ from nlsql.grounding.quantities import series_of
 from nlsql.grounding.rankings import comparison, extreme
 from nlsql.grounding.reading import Reading
 from nlsql.grounding.sentences import Passage, context_of
+from nlsql.sql.meaning import TIME
 
 
 def untrue(sentence: Passage, reading: Reading) -> Iterator[str]:
@@ -31,7 +32,9 @@ def _of_each(tests: Sequence[Test], *, is_wanted: bool) -> list[Test]:
     """Turn the tests of single rows into one test of all of them, for each series."""
     by_series: dict[object, list[Test]] = {}
     for is_true, about in tests:
-        by_series.setdefault(series_of(about[0]), []).append((is_true == is_wanted, about))
+        one = about[0]
+        period = one.labels.get(TIME) if len(one.axes) > 2 and not one.parts else None
+        by_series.setdefault((series_of(one), period), []).append((is_true == is_wanted, about))
     groups = [own for own in by_series.values() if len(own) > 1] or list(by_series.values())
     return [min(own, key=lambda test: test[0]) for own in groups]
 

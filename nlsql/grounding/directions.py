@@ -6,8 +6,8 @@ from itertools import pairwise, permutations, product
 
 from nlsql.grounding.claim import DIRECTIONS, LEVELS, Claim, Test, measure_of
 from nlsql.grounding.quantities import MEASURE, Quantity, combine, compare, differences, is_among
-from nlsql.grounding.reading import implied
-from nlsql.grounding.sentences import DOWNWARD, UPWARD
+from nlsql.grounding.reading import implied, merged
+from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention
 from nlsql.language.vocabulary import PERCENT
 from nlsql.sql.meaning import TIME
 
@@ -35,11 +35,13 @@ def written_changes(claim: Claim) -> Iterator[Quantity]:
     """Yield the changes that the claim's own figures are, or that lie between them."""
     figures = [one for one in claim.span.of("figure") if one.quantities]
     starts = [one for marker in claim.span.of("from") for one in claim.governed(marker, "figure")]
-    ranges = [
-        (start, ([one for one in figures if one.start > start.start] or figures)[0])
-        for start in starts
-        if start in figures
-    ]
+    ranges = []
+    for start in (start for start in starts if start in figures):
+        at = figures.index(start)
+        reached = [one for one in figures[at + 1 :] if "to" in claim.sentence.qualifiers(one)]
+        ranges += [
+            (start, end) for end in reached[:1] or [*figures[:at], *figures[at + 1 : at + 2]]
+        ]
     for before, after in ranges or pairwise(figures):
         for old, new in product(before.quantities, after.quantities):
             change, apart = next(compare(old, new, ["delta"])), differences(old, new)
@@ -92,17 +94,25 @@ def multiple(claim: Claim) -> Iterator[Test]:
     ratio, kinds = claim.word.figure.readings[0], claim.sentence.qualifiers(claim.word)
     side = claim.word.figure.sign or bool(kinds & UPWARD) - bool(kinds & DOWNWARD)
     low, high = {1: (1, 2), -1: (0.2, 1), 0: (0.9, 1.1)}[side]
-    wanted = {"ratio", "share", "change"} if ratio < 1 else {"ratio"}
-    if ratio < 1 and claim.clause.of(*DIRECTIONS, "change"):
+    is_moving = claim.clause.of(*DIRECTIONS) or len(_range_in(claim)) > 1
+    if claim.word.figure.sign and (is_moving or claim.clause.of("change")):
         # "Most of the fall" is a share of changes, which this does not test.
-        wanted = set() if claim.word.figure.sign else wanted - {"share"}
-    elif claim.span.of("from") or side:
-        wanted -= {"share"} if claim.span.of("from") else {"change"}
-    for one in _ratios(claim) if wanted else ():
+        return
+    wanted = {"ratio"} if ratio > 1 else {"ratio", "growth"} if is_moving else {"ratio", "share"}
+    wanted |= (
+        {"change"}
+        if ratio < 1 and claim.sentence.beside(claim.word, 1).of("more", "less")
+        else set()
+    )
+    for one in _ratios(claim):
         apart = differences(*one.parts) if one.parts else set()
-        # "More than half" is no way to speak of the year before.
+        if one.kind == "change" and apart == {TIME} and one.parts[0].period < one.parts[1].period:
+            one = replace(one, kind="growth" if "growth" in wanted else "change")
+        # "More than half" is no way to speak of the year before, or of more than all.
         is_odd = (
-            one.kind == "ratio" and apart == {TIME} and ratio < 1 and side and "share" in wanted
+            one.kind == "ratio"
+            and ratio < 1
+            and (one.value > 1 or (apart == {TIME} and side and not is_moving))
         )
         if (one.kind in wanted and not is_odd) or (
             ratio < 1 and one.kind == "cell" and one.is_ratio
@@ -111,31 +121,39 @@ def multiple(claim: Claim) -> Iterator[Test]:
             yield low <= size / ratio <= high, (one,)
 
 
+def _range_in(claim: Claim) -> list[Mention]:
+    """Return the figures of the sentence's "from A to B"."""
+    near = (claim.sentence.beside(one, 1, 9, 4) for one in claim.sentence.of("from"))
+    return [one for own in near if own.of("to", "rise", "fall") for one in own.of("figure")]
+
+
 def _ratios(claim: Claim) -> Iterator[Quantity]:
     """Yield the ratios between its own figures, or else between what its sentence mentions."""
-    reading, sentence = claim.reading, claim.sentence
-    ranges = [
-        own for one in sentence.of("from") for own in sentence.beside(one, 1, 9, 3).of("figure")
-    ]
-    written = [one.quantities[:3] for one in claim.span.of("figure") or ranges]
+    reading = claim.reading
+    written = [one.quantities[:3] for one in claim.span.of("figure") or _range_in(claim)]
     pairs = [pair for two in permutations(written, 2) for pair in product(*two)]
+    yield from (one for own in written for one in own)
+    mentioned = merged(reading.topic(claim.word), claim.sentence.context("label"))
+    mentioned.pop(MEASURE, None)
+    is_named_first = any(one.start < claim.word.start for one in claim.span.of("label", "figure"))
+    context = claim.context if is_named_first else mentioned | measure_of(claim.context)
     is_pinned = claim.named or claim.span.of("figure") or len(reading.evidence.cells) < 5
-    ours = claim.about(claim.context, *LEVELS)[:_MOST] if is_pinned else []
+    ours = claim.about(context, *LEVELS)[:_MOST] if is_pinned else []
     levels = [one for series in reading.series.values() for one in series if one.kind in LEVELS]
-    if not any(MEASURE not in differences(*pair) for pair in pairs):
-        mentioned = reading.topic(claim.word) | sentence.context("label")
-        near = [one for one in levels if one.fits(mentioned | {MEASURE: {one.labels[MEASURE]}})][
-            :_MOST
-        ]
+    if not any(
+        MEASURE not in differences(*pair) or claim.word.figure and claim.word.figure.sign
+        for pair in pairs
+    ):
+        near = [one for one in levels if one.fits(mentioned)][:_MOST]
         near += [own for one in reading.whole.of("figure") for own in one.quantities[:1]]
         found = list(product(near, ours))
         pairs += found + [pair[::-1] for pair in found if MEASURE not in differences(*pair)]
-    pairs += [
-        (one.parts[0], one.parts[1]) for one in claim.about(claim.context, "delta") if is_pinned
-    ]
+        yield from ours
+    pairs += [(one.parts[0], one.parts[1]) for one in claim.about(context, "delta") if is_pinned]
     pairs += product([one for one in levels if one.kind == "total"][:_MOST], ours)
-    yield from (*(one for own in written for one in own), *ours)
     for one in (one for base, other in pairs if base is not other for one in combine(base, other)):
-        # The share of one measure in the sum of two means something only in a lone row.
-        if not (one.kind == "share" and one.parts[0].parts and one.cell.result.rows.count != 1):
+        base = one.parts[0] if one.kind == "share" else None
+        # A row's share in its own sum over columns or years means something only in a lone row.
+        is_own = base and (base.parts or TIME in one.axes - base.axes != one.axes - {MEASURE})
+        if not is_own or one.cell.result.rows.count == 1:
             yield one

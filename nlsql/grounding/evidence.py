@@ -13,7 +13,7 @@ from nlsql.grounding.quantities import MEASURE, Context, Quantity, compare, tota
 from nlsql.language.columns import read_column
 from nlsql.language.dates import Span, period_of, together
 from nlsql.language.figures import number_in
-from nlsql.language.vocabulary import PERCENT, currency_of
+from nlsql.language.vocabulary import PERCENT, column_words, currency_of
 from nlsql.sql.meaning import TIME, Labels
 
 _MAX_OPERANDS = 200
@@ -131,7 +131,7 @@ class Evidence:
         terms = column.terms_without(own for own in labels.values() if isinstance(own, str))
         is_pivoted = labels and len(list(filter(None, meaning.cases))) == 1
         measure = f"{meaning.functions}{meaning.sources}" if is_pivoted or not terms else terms
-        for term in {*column.source_terms, *terms.split()}:
+        for term in {*column.source_terms, *terms.split()} - column_words("generic"):
             self.terms[term][measure] = self.terms[term].get(measure) or not terms or term in terms
         for name, label in labels.items():
             if isinstance(label, str):

@@ -6,6 +6,7 @@ from itertools import groupby
 from nlsql.grounding.quantities import MEASURE, Context, Quantity
 from nlsql.grounding.sentences import Mention, Passage, context_of
 from nlsql.language.vocabulary import PERCENT
+from nlsql.sql.meaning import TIME
 
 _COMPARING = ("than", "above", "below", "ahead", "behind", "equal")
 _EXCLUDING = ("since", "not", "rank", "except")
@@ -21,7 +22,8 @@ def misplaced(sentence: Passage) -> Iterator[str]:
             yield f"{one} is called something else: {one.quantities[0]}."
         if not any(_suits_unit(one, own) for own in one.quantities):
             yield f"{one} is not in that unit: {one.quantities[0]}."
-    for dimension in context_of(sentence.of("label")):
+    axes = {name for one in sentence.of("figure") for own in one.quantities for name in own.axes}
+    for dimension in sentence.context("label").keys() & {*axes, TIME} or sentence.context("label"):
         for group in _groups(sentence, dimension):
             yield from _wrong_label(group, dimension, is_ordered=bool(sentence.of("respectively")))
 
@@ -30,10 +32,9 @@ def _measures_named(figure: Mention, sentence: Passage) -> Context:
     """Return the measures of a figure's clause, if one of them is its name, as in "4 orders"."""
     before, after = sentence.beside(figure, -1, 2, 3), sentence.beside(figure, 1, 7, 2)
     kinds = [[one.kind for one in side.mentions if one.kind != "label"] for side in (before, after)]
-    is_touching = sentence.beside(figure, -1).of("measure") or kinds[1][:1] == ["measure"]
     if sentence.beside(figure, 1).of("measure"):
         return sentence.beside(figure, 1, most=2).context("measure")
-    if is_touching or ["is", "measure"] in (own[:2] for own in kinds):
+    if kinds[1][:1] == ["measure"] or ["is", "measure"] in (own[:2] for own in kinds):
         clauses = sentence.split("comma", "break")
         return next(own for own in clauses if figure in own.mentions).context("measure")
     return {}

@@ -162,6 +162,11 @@ def combine(base: Quantity, one: Quantity) -> Iterator[Quantity]:
     is_whole = bool(one.axes - base.axes) and not apart & base.axes
     are_peers = len(apart) <= 1 and apart <= base.labels.keys() & one.labels.keys()
     are_alone = base.cell.result.rows.count == one.cell.result.rows.count == 1
+    are_peers |= (
+        kinds == {"cell"}
+        and replace(base.cell, column=one.cell.column) == one.cell
+        and TIME not in apart
+    )
     if is_whole and (base.kind == "mean" or base.is_ratio) and one.kind != "delta":
         yield from compare(base, one, ("difference", "change", "ratio"))
     elif kinds & {"mean", "growth"} or ("delta" in kinds and len(kinds) > 1):

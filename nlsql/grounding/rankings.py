@@ -80,7 +80,11 @@ def _against(claim: Claim, target: Mention) -> Iterator[Test]:
 
 def _by_its_figure(claim: Claim) -> Iterator[Test]:
     """Test "10% higher", where the figure is a change and nothing else says which way."""
-    for one in written_changes(claim) if claim.word.kind != "equal" and not claim.is_each else ():
+    is_near = claim.sentence.beside(claim.word, -1).of("figure") or claim.word.kind in (
+        "ahead",
+        "behind",
+    )
+    for one in written_changes(claim) if is_near and not claim.is_each else ():
         periods = {TIME: claim.named[TIME]} if TIME in claim.named else {}
         is_of_the_base = (
             one.parts

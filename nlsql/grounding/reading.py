@@ -46,6 +46,10 @@ class Reading:
         return topic
 
 
+def merged(one: Context, other: Context) -> Context:
+    return {name: one.get(name, set()) | other.get(name, set()) for name in one | other}
+
+
 def implied(figures: Iterable[Mention], context: Context) -> Context:
     """Return the labels that figures have, reading each as the context suggests."""
     found: Context = {}

@@ -14,7 +14,7 @@ from nlsql.grounding.quantities import (
     grouped,
     total_of,
 )
-from nlsql.grounding.reading import Reading, implied
+from nlsql.grounding.reading import Reading, implied, merged
 from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage, context_of
 from nlsql.language.vocabulary import PERCENT, Unit
 
@@ -55,7 +55,7 @@ def _is_exact(mention: Mention, sentence: Passage) -> bool:
 
 def _derived(sentence: Passage, reading: Reading, *, is_wide: bool) -> Iterator[Quantity]:
     figures, mentioned = sentence.of("figure"), context_of(sentence.of("label"))
-    context = implied(figures, mentioned) | mentioned
+    context = merged(implied(figures, mentioned), mentioned)
     topic = reading.topic(sentence.mentions[0]) | context
     for labels in (context, topic):
         labels.pop(MEASURE, None)
@@ -76,13 +76,13 @@ def _derived(sentence: Passage, reading: Reading, *, is_wide: bool) -> Iterator[
     pairs = list(permutations(operands[:_MAX_OPERANDS], 2))
     if is_wide:
         cells = [one for one in reading.evidence.visible if one.cell.row < _NEAR_ROWS]
-        pairs = [
-            pair for own in product(cells, operands[:_MAX_OPERANDS]) for pair in (own, own[::-1])
-        ]
+        pairs = list(
+            product(cells, [one for one in operands if one.kind == "cell"][:_MAX_OPERANDS])
+        )
+        rows = grouped(cells, lambda one: one.cell.row).values()
         pairs += [
-            pair
-            for row in grouped(cells, lambda one: one.cell.row).values()
-            for pair in permutations(row, 2)
+            *(pair[::-1] for pair in pairs),
+            *(own for row in rows for own in permutations(row, 2)),
         ]
     yield from (own for base, one in pairs if base is not one for own in combine(base, one))
 

@@ -1,23 +1,47 @@
 """A title is written blind, so it may name what the rows are and say nothing of what they hold."""
 
 from nlsql.core.results import Result
-from nlsql.grounding import ground
-from nlsql.grounding.claim import COMPARISONS, DIRECTIONS
+from nlsql.grounding.claim import COMPARISONS, DIRECTIONS, EXTREMES
 from nlsql.grounding.facts import Facts
+from nlsql.grounding.given import Given
+from nlsql.grounding.reading import Reading
 from nlsql.sql.meaning import TIME
+
+_CLAIM = "A title holds no claim, figure or value from the rows."
 
 
 def objections_to(title: str, result: Result, facts: Facts) -> list[str]:
-    grounded = ground(title, facts)
     assert result.query
-    known = f"{facts.asked} {result.query.sql}".casefold()
-    mentions = grounded.mentions
-    labels = [one for one in mentions if one.kind == "label"]
-    words = [one for one in mentions if one.kind in (*DIRECTIONS, "multiple", "yes")]
-    if len(labels) > 1:
-        words += [one for one in mentions if one.kind in COMPARISONS]
-    words += [one for one in mentions if one.kind == "figure" or one.cell]
-    words += [one for one in labels if TIME not in one.labels and one.text.casefold() not in known]
-    if words or "{" in title:
-        return ["A title holds no claim, figure or value from the rows."]
-    return list(grounded.problems)
+    reading, sql = Reading(title, facts), result.query.sql.casefold()
+    given, whole, known = Given(reading), reading.whole, f"{facts.asked.casefold()} {sql}"
+    problems = [text for sentence in reading.sentences for text in given.unsupported(sentence)]
+    labels = [one for one in whole.of("label") if TIME not in one.labels]
+    is_a_verdict = whole.of(*EXTREMES) and (whole.of("is") or ":" in title or "：" in title)
+    if (
+        whole.of(*DIRECTIONS, "multiple", "yes", "figure")
+        or whole.mentions[:1] == whole.of("none")[:1] != []
+        or (whole.of(*COMPARISONS) and len(whole.of("label")) > 1)
+        or any(one.text.casefold() not in known for one in labels)
+        or is_a_verdict
+        or "{" in title
+    ):
+        return [_CLAIM]
+    own = [one for one in reading.evidence.cells.values() if one.cell.result is result]
+    has_dates = "where" in sql or any(TIME in one for one in reading.evidence.labels.values())
+    for period in (one for one in whole.of("label") if TIME in one.labels):
+        is_dated = (
+            has_dates or period.text.casefold() in sql or any(TIME in one.labels for one in own)
+        )
+        if not is_dated or (own and not any(one.fits(reading.spoken) for one in own)):
+            problems.append(f"The query is not about {period.text}.")
+    for term in (term for term in reading.vocabulary.find(title) if term.kind == "unit"):
+        alike = [one.unit for one in own if one.unit and one.unit.family == term.meaning.family]
+        is_named = term.meaning.family != "time" or title[: term.start].endswith(("(", "in "))
+        if (
+            alike
+            and is_named
+            and term.end - term.start + bool(term.meaning.currencies) > 1
+            and not any(map(term.meaning.is_like, alike))
+        ):
+            problems.append(f"The rows are not in {title[term.start : term.end]}.")
+    return problems

@@ -13,7 +13,7 @@ from nlsql.language.words import split_name, terms_of
 @dataclass(frozen=True)
 class ColumnName:
     terms: frozenset[str]
-    """Its stems, without those of its period and such words as "total"."""
+    """Its stems, without those of its period."""
     source_terms: frozenset[str]
     period: Span | None
     unit: Unit | None
@@ -24,7 +24,9 @@ class ColumnName:
     """1 if more of it is better, -1 if less is, and 0 if that is not known."""
 
     def terms_without(self, texts: Iterable[str]) -> str:
-        return " ".join(sorted(self.terms.difference(terms_of(" ".join(texts)))))
+        """Name its measure. With only such words as "total" left, it has no name."""
+        terms = self.terms.difference(terms_of(" ".join(texts)))
+        return " ".join(sorted(terms)) if terms - column_words("generic") else ""
 
 
 @lru_cache(maxsize=1024)
@@ -41,7 +43,7 @@ def read_column(name: str, siblings: tuple[str, ...], sources: tuple[str, ...]) 
     is_a_time = any(own and own.family == "time" for own in (unit, source_unit))
     is_bad = is_a_time or (terms | stored) & column_words("bad")
     return ColumnName(
-        terms.difference(terms_of(" ".join(dated)), column_words("generic")),
+        terms.difference(terms_of(" ".join(dated))),
         stored - column_words("generic"),
         together(dated.values()),
         unit,

@@ -12,6 +12,7 @@ from nlsql.language.vocabulary import LANGUAGES, Term, vocabulary_of
 Day = tuple[int, int, int]
 """A year, month and day. The year is 0 if none is given."""
 
+_MAX_DATE_CHARACTERS = 40
 _YEAR = r"(?:1[89]|2[01])\d\d"
 _TIME = r"(?:[ T]\d\d:\d\d[\d:.]*(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
 _IN_DIGITS = re.compile(
@@ -116,7 +117,8 @@ def as_span(text: str) -> Span | None:
 
 def period_of(name: str, value: object) -> Span | None:
     """Read a value of this column as a period, as 5 is in a column called month."""
-    text = str(value)
+    if len(text := str(value)) > _MAX_DATE_CHARACTERS:
+        return None
     if re.fullmatch(r"0?[1-9]|1[0-2]", text):
         if re.search(r"(?i)quarter|qtr|季", name) and int(text) <= 4:
             return span_of(0, 3 * int(text) - 2, 3 * int(text))

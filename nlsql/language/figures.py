@@ -83,7 +83,8 @@ def find_spelled(text: str) -> Iterator[tuple[int, int, Decimal]]:
         words = re.findall(rf"\b{_WORD}\b", match[0].lower())
         if words != ["one"]:
             value = _add_up((_ENGLISH[word] for word in words), 100, 1000)
-            yield *match.span(), value / 2 if text.endswith("half a ", 0, match.start()) else value
+            is_half = text.endswith("half a ", 0, match.start())
+            yield *match.span(), (value / 2).normalize() if is_half else value
     for match in _CHINESE_NUMBER.finditer(text):
         if match[0] != "一" and not text.startswith(("月", "季", "分"), match.end()):
             yield (

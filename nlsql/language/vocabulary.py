@@ -26,6 +26,10 @@ class Unit(NamedTuple):
     currencies: frozenset[str] = frozenset()
     """Those that it may be. `$` is one of many."""
 
+    def is_like(self, other: "Unit") -> bool:
+        is_open = not (self.currencies and other.currencies)
+        return self[:2] == other[:2] and bool(is_open or self.currencies & other.currencies)
+
 
 PERCENT = Unit("percent", Decimal(1))
 

@@ -20,7 +20,9 @@ def compare_months(request):
     prompt = request["messages"][0]["content"]
 
     def sales(period):
-        start, end = re.search(rf"^{period}: >= (\S+) and < (\S+)$", prompt, re.MULTILINE).groups()
+        start, end = re.search(
+            rf"^{period}, .*: >= ('.+') and < ('.+')$", prompt, re.MULTILINE
+        ).groups()
         return f"sum(total) FILTER (WHERE ordered_on >= {start} AND ordered_on < {end})"
 
     return query(
@@ -66,7 +68,8 @@ def test_growth_is_queried_calculated_and_formatted(
 
     assert (code, output["warnings"]) == (0, [])
     assert output["answer"] == wording.replace("{r3}", f"{percent}%")
-    assert output["rows"] == [[pytest.approx(float(new / old - 1))]]
+    assert output["rows"] == [[pytest.approx(float(new)), pytest.approx(float(old))]]
+    assert output["values"] == [{"expression": "r2", "value": pytest.approx(float(new / old - 1))}]
 
 
 def test_the_shop_is_seeded_consistent_and_ends_today(tmp_path):
