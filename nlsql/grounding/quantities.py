@@ -14,6 +14,7 @@ from nlsql.sql.meaning import TIME, Labels
 
 MEASURE = "<measure>"
 """The dimension along which revenue differs from orders."""
+_UNDATED = Span((0, 0, 0), (0, 0, 0))
 Context = dict[str, set[str | Span]]
 """The labels that some words mention, by dimension."""
 
@@ -49,7 +50,7 @@ class Quantity:
 
     @property
     def period(self) -> Span:
-        return cast(Span, self.labels[TIME])
+        return cast(Span, self.labels.get(TIME, _UNDATED))
 
     def fits(self, context: Context) -> bool:
         """Whether no label of it is at odds with those mentioned."""

@@ -89,7 +89,7 @@ def _by_its_figure(claim: Claim) -> Iterator[Test]:
         is_of_the_base = (
             one.parts
             and periods
-            and not max(one.parts, key=lambda own: own.labels.get(TIME, "")).fits(periods)
+            and not max(one.parts, key=lambda own: own.period).fits(periods)
         )
         if one.kind != "delta" and not is_of_the_base:
             yield one.trend in claim.signs(one), (one,)
