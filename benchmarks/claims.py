@@ -45,7 +45,7 @@ def play(case, model, folder):
         return ground(draft, facts)
 
     answer.ground = recording
-    path = make_sqlite(Path(tempfile.mkdtemp(dir=folder), "case.sqlite"), case["db"])
+    path = case.get("source") or make_sqlite(Path(tempfile.mkdtemp(dir=folder), "db"), case["db"])
     model.script(*replies_of(case))
     settings = {"model": "scripted", "base_url": model.url, "protocol": "tools", "log": False}
     with Session(

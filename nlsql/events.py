@@ -1,6 +1,7 @@
 """What a run reports as it goes. The live view, and any program that embeds nlsql, reads these."""
 
 import uuid
+from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -49,7 +50,7 @@ class Answer:
     error: str | None = None
     rows: Rows = field(default_factory=Rows)
     basis: tuple[Result, ...] = ()
-    """The queries that it rests on. The rows are those of the last."""
+    """The queries that it rests on. The rows are those of the one that it cites most."""
     warnings: tuple[Caveat, ...] = ()
     cited: tuple[Cell, ...] = ()
     unfilled: str | None = None
@@ -192,7 +193,8 @@ def resting_on(cells: Sequence[Cell], text: str) -> Answer:
     used = list({cell.result.id: cell.result for cell in cells}.values())
     queries = {query.id: query for result in used for query in result.queries()}
     basis = tuple(sorted(queries.values(), key=lambda result: int(result.id[1:])))
-    rows = basis[-1].rows if basis else Rows()
+    uses = Counter(query.id for cell in cells for query in cell.result.queries()[-1:])
+    rows = max(reversed(basis), key=lambda result: uses[result.id]).rows if basis else Rows()
     return Answer(Status.ANSWERED, text, None, rows, basis, caveats_of(used), tuple(cells))
 
 

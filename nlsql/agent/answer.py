@@ -6,7 +6,7 @@ from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.core.references import Results
 from nlsql.core.results import Result
 from nlsql.errors import BudgetError, DeclinedError, LimitError, ModelError, NlsqlError
-from nlsql.events import Answer, Caveat, Rejected, Reporting, Status, caveats_of, resting_on
+from nlsql.events import Answer, Caveat, Notice, Rejected, Reporting, Status, caveats_of, resting_on
 from nlsql.grounding import Grounded, ground
 from nlsql.model.messages import Reply
 
@@ -29,6 +29,8 @@ def conclude(
         transcript.tell("ungrounded", problems=problems)
         yield Rejected("ungrounded", problems)
         return None
+    if grounded.problems:
+        yield Notice(" ".join(grounded.problems))
     answer = final_answer(grounded, run, transcript, rules)
     if may_have_missed_tools:
         transcript.fallback = answer

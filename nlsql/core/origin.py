@@ -16,9 +16,9 @@ Operation = Literal["+", "-", "*", "/", "other"]
 NEUTRAL = frozenset({Decimal(0), Decimal(1)})
 HUNDRED = Decimal(100)
 # Of the calendar, the clock, the metric system and memory. They are facts, and not assumptions.
-_UNIT_FACTORS = frozenset(
-    map(Decimal, "7 12 24 52 60 100 365 365.25 1000 1024 1440 3600 86400 1e4 1e6 1e8 1e9".split())
-) | {Decimal(2**20), Decimal(2**30)}
+UNIT_FACTORS = frozenset(
+    map(Decimal, "7 12 24 52 60 100 365 365.25 1000 1024 1440 3600 86400".split())
+) | set(map(Decimal, (60_000, 3_600_000, 86_400_000, 10**4, 10**6, 10**8, 10**9, 2**20, 2**30)))
 _FOLD = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
@@ -67,7 +67,7 @@ def arithmetic(operation: Operation, left: Origin, right: Origin) -> Origin:
     scale = _scale(operation, left, right)
     constants = (left.typed | right.typed) - NEUTRAL
     written = frozenset().union(*(side.typed for side in (left, right) if not side.from_data))
-    factors = _UNIT_FACTORS if operation in ("*", "/") else frozenset()
+    factors = UNIT_FACTORS if operation in ("*", "/") else frozenset()
     if scale == "percent":
         constants -= {HUNDRED}
     return Origin(

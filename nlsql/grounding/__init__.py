@@ -44,7 +44,7 @@ def ground(draft: str, facts: Facts, *, is_question: bool = False) -> Grounded:
     for sentence in sentences:
         problems += [
             *given.unsupported(sentence),
-            *misplaced(sentence),
+            *misplaced(sentence, facts),
             *untrue(sentence, reading),
         ]
     cells = [cell for cell in filled.cells.values() if cell.is_evidence]

@@ -6,11 +6,18 @@ from decimal import Decimal
 from typing import cast
 
 from nlsql.core.references import Results
-from nlsql.core.results import Cell, Result, cell_text, is_label_name
+from nlsql.core.results import PREVIEW_ROWS, Cell, Result, cell_text, is_label_name
 from nlsql.errors import ActionError
 from nlsql.grounding.facts import Facts
 from nlsql.language.figures import CURRENCY_SIGNS, figure_at
-from nlsql.language.numbers import Style, as_decimal, decimals_of, format_number, numbers_in
+from nlsql.language.numbers import (
+    Style,
+    as_decimal,
+    decimals_of,
+    format_number,
+    numbers_in,
+    useful_decimals,
+)
 from nlsql.privacy.kinds import find_marker
 from nlsql.tools.arithmetic import evaluate
 from nlsql.tools.format_number import formatted
@@ -100,13 +107,27 @@ def _check_setting(cell: Cell, before: str, after: str) -> None:
 def _show(cell: Cell, facts: Facts, before: str, after: str) -> str:
     number, has_sign = as_decimal(cell.value), before.endswith(tuple(CURRENCY_SIGNS))
     if number is not None and not cell.result.display and not _is_label(cell, number, facts):
-        is_money = has_sign and decimals_of(number) and abs(number) >= 1
-        return format_number(number, facts.locale, decimals=2 if is_money else None)
+        return format_number(
+            number, facts.locale, decimals=_decimals(cell, number, facts, has_sign)
+        )
     text = cell.result.display or cell_text(cell.value)
     if text.endswith("%") and figure_at(after, 0, 0, ()).is_percent:
         text = text[:-1].rstrip()
     text = text.removeprefix(before[-1]) if has_sign else text
     return text if len(text) <= _MAX_CITED_CHARACTERS else f"{text[:_MAX_CITED_CHARACTERS]}…"
+
+
+def _decimals(cell: Cell, number: Decimal, facts: Facts, is_money: bool) -> int | None:
+    """Give money its cents, and a quotient a few digits. A stored value keeps all of its own."""
+    rows, functions = cell.result.rows.values, facts.meaning(cell.result, cell.column).functions
+    near = rows[0] if len(rows) == 1 else [row[cell.column] for row in rows[:PREVIEW_ROWS]]
+    most = max(decimals_of(own) for own in map(as_decimal, near) if own is not None)
+    if abs(number) >= 1 and (
+        decimals_of(number) == 1 < most < 3 or (is_money and decimals_of(number))
+    ):
+        return 2
+    is_a_quotient = "/" in cell.expression or {"avg", "div"}.intersection(functions)
+    return useful_decimals(number) if is_a_quotient and decimals_of(number) > 3 else None
 
 
 def _is_label(cell: Cell, number: Decimal, facts: Facts) -> bool:

@@ -25,7 +25,7 @@ def untrue(sentence: Passage, reading: Reading) -> Iterator[str]:
             tests = _of_each(tests, is_wanted=not claim.clause.of("none"))
         if tests and not any(is_true for is_true, _ in tests):
             facts = "; ".join(dict.fromkeys(map(str, tests[0][1]))) or "it is not so of every row"
-            yield f"The rows do not bear out {word}: {facts}."
+            yield f"As it is read, {word} is not true: {facts}."
 
 
 def _of_each(tests: Sequence[Test], *, is_wanted: bool) -> list[Test]:
@@ -47,7 +47,9 @@ def _universal(claim: Claim) -> Iterator[Test]:
     for figure in clause.of("figure") if is_all and not clause.of("label") else ():
         for one in figure.quantities[:9] if clause.gap(claim.word, figure) > 3 else ():
             series = claim.reading.series.get(series_of(one), ()) if one.kind == "cell" else ()
-            others = [own for own in series if own.value != one.value]
+            others = [
+                own for own in series if own not in figure.quantities and own.value != one.value
+            ]
             yield not others, others[:1]
     if not is_all and (counted := claim.sentence.beside(claim.word, 1).context("measure")):
         found = claim.about(claim.named | counted, "cell")

@@ -137,7 +137,7 @@ def _ratios(claim: Claim) -> Iterator[Quantity]:
     mentioned.pop(MEASURE, None)
     is_named_first = any(one.start < claim.word.start for one in claim.span.of("label", "figure"))
     context = claim.context if is_named_first else mentioned | measure_of(claim.context)
-    is_pinned = claim.named or claim.span.of("figure") or len(reading.evidence.cells) < 5
+    is_pinned = claim.named or claim.span.of("figure") or len(reading.evidence.cells) < 3
     ours = claim.about(context, *LEVELS)[:_MOST] if is_pinned else []
     levels = [one for series in reading.series.values() for one in series if one.kind in LEVELS]
     if not any(

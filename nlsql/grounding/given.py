@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from nlsql.core.origin import UNIT_FACTORS
 from nlsql.grounding.quantities import is_among
 from nlsql.grounding.reading import Reading
 from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage, context_of
@@ -91,6 +92,9 @@ class Given:
         is_an_aside = self._has_evidence and not sentence.of("yes")
         # `> 2` is "3 or more", and a factor of 1.1 is "10%".
         limits = {own + step for own in self._filtered for step in (-1, 0, 1)}
+        if mention.unit:
+            # 30000 in a column of milliseconds is 30 seconds.
+            limits |= {own / factor for own in self._filtered for factor in UNIT_FACTORS}
         limits.update(*(own.values for own in find_figures(facts.asked, may_use_commas=True)))
         assumed = {value for own in facts.results for one in own.origins for value in one.assumed}
         asides = {*self._filtered, *assumed, *(abs(own - 1) for own in assumed)}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from nlsql.grounding.facts import Facts
 from nlsql.grounding.quantities import MEASURE, Context, Quantity
 from nlsql.grounding.sentences import Mention, Passage, context_of
 from nlsql.language.vocabulary import PERCENT
@@ -13,31 +14,36 @@ _EXCLUDING = ("since", "not", "rank", "except")
 _BARRIERS = ("break", "from", "versus", "maybe", *_COMPARING, *_EXCLUDING)
 
 
-def misplaced(sentence: Passage) -> Iterator[str]:
+def misplaced(sentence: Passage, facts: Facts) -> Iterator[str]:
     for one in (one for one in sentence.of("figure") if one.quantities):
-        context = _measures_named(one, sentence)
-        plain = [own for own in one.quantities if own.kind == "cell" and not own.is_ratio]
-        is_named = plain == one.quantities and not any(own.fits(context) for own in plain)
-        if is_named or not any(own.fits(one.labels) for own in one.quantities):
-            yield f"{one} is called something else: {one.quantities[0]}."
+        first, named = one.quantities[0], _measures_named(one, sentence)
+        if named and all(_is_misnamed(own, context_of(named), facts) for own in one.quantities):
+            yield f"{one} is called {named[0]}, which is another column: {first}."
+        if not any(own.fits(one.labels) for own in one.quantities):
+            yield f"{one} is under the wrong heading: {first}."
         if not any(_suits_unit(one, own) for own in one.quantities):
-            yield f"{one} is not in that unit: {one.quantities[0]}."
+            yield f"{one} has another unit or currency than its column: {first}."
     axes = {name for one in sentence.of("figure") for own in one.quantities for name in own.axes}
     for dimension in sentence.context("label").keys() & {*axes, TIME} or sentence.context("label"):
         for group in _groups(sentence, dimension):
             yield from _wrong_label(group, dimension, is_ordered=bool(sentence.of("respectively")))
 
 
-def _measures_named(figure: Mention, sentence: Passage) -> Context:
+def _measures_named(figure: Mention, sentence: Passage) -> list[Mention]:
     """Return the measures of a figure's clause, if one of them is its name, as in "4 orders"."""
-    before, after = sentence.beside(figure, -1, 2, 3), sentence.beside(figure, 1, 7, 2)
-    kinds = [[one.kind for one in side.mentions if one.kind != "label"] for side in (before, after)]
     if sentence.beside(figure, 1).of("measure"):
-        return sentence.beside(figure, 1, most=2).context("measure")
-    if kinds[1][:1] == ["measure"] or ["is", "measure"] in (own[:2] for own in kinds):
-        clauses = sentence.split("comma", "break")
-        return next(own for own in clauses if figure in own.mentions).context("measure")
-    return {}
+        return sentence.beside(figure, 1, most=2).of("measure")
+    sides = (sentence.beside(figure, -1, 2, 3), sentence.beside(figure, 1, 0, 2))
+    kinds = [[one.kind for one in side.mentions if one.kind != "label"][:2] for side in sides]
+    clause = next(own for own in sentence.split("comma", "break") if figure in own.mentions)
+    return clause.of("measure") if ["is", "measure"] in kinds else []
+
+
+def _is_misnamed(one: Quantity, context: Context, facts: Facts) -> bool:
+    # A count is called by what it counts, which may be the name of a wider count beside it.
+    meaning = facts.meaning(one.cell.result, one.cell.column)
+    is_a_count = meaning.cases or "count" in meaning.functions or not meaning.sources
+    return one.kind == "cell" and not (one.is_ratio or is_a_count or one.fits(context))
 
 
 def _groups(sentence: Passage, dimension: str) -> Iterator[list[Mention]]:
@@ -58,6 +64,14 @@ def _groups(sentence: Passage, dimension: str) -> Iterator[list[Mention]]:
         adds_a_figure = opening and figures and not labels and clause.gap(opening, figures[0]) < 12
         is_closed = len(kinds) == 2 and not (adds_a_figure or sentence.of("respectively"))
         is_loose = kinds == {"figure"} and (figures or group[0] is not sentence.of("figure")[0])
+        # After "and", labels that had no figure are done with, unless a list goes on.
+        is_closed |= bool(
+            kinds == {"label"}
+            and opening
+            and opening.text.isalpha()
+            and not sentence.of("respectively")
+            and clause.gap(group[-1], opening) > 3
+        )
         if opening and (opening.kind in _BARRIERS or is_closed or is_loose):
             yield group
             # In "A is ahead of B, at 4", the 4 may be either's.

@@ -46,7 +46,9 @@ class Quantity:
             labels = "" if self.axes == {MEASURE} else " for one label or period"
             return f"the {self.kind} of {cell.result.id}.{cell.name}{labels}"
         row = [text[:40] for text in cell.result.shown_row(cell.row)]
-        return f"{cell.reference} is {row[cell.column]} ({' | '.join(row[:6])})"
+        pairs = zip(cell.result.rows.values[cell.row], row, strict=True)
+        labels = [text for value, text in pairs if isinstance(value, str)][:3]
+        return f"{cell.reference} is {row[cell.column]}" + f" ({', '.join(labels)})" * bool(labels)
 
     @property
     def period(self) -> Span:

@@ -87,9 +87,7 @@ def _by_its_figure(claim: Claim) -> Iterator[Test]:
     for one in written_changes(claim) if is_near and not claim.is_each else ():
         periods = {TIME: claim.named[TIME]} if TIME in claim.named else {}
         is_of_the_base = (
-            one.parts
-            and periods
-            and not max(one.parts, key=lambda own: own.period).fits(periods)
+            one.parts and periods and not max(one.parts, key=lambda own: own.period).fits(periods)
         )
         if one.kind != "delta" and not is_of_the_base:
             yield one.trend in claim.signs(one), (one,)
@@ -99,7 +97,11 @@ def _bound(claim: Claim) -> Iterator[Test]:
     """Test "above 1,000" against the cells, where the figure is asked about or is said of all."""
     near = claim.sentence.beside(claim.word, -1 if claim.word.kind[:3] == "or_" else 1, 3, 2)
     filters = [own.query.filters.numbers for own in claim.reading.evidence.results if own.query]
-    for one in near.of("given", *(["figure"] if claim.is_each else [])):
+    for one in (
+        near.of("given", "figure")
+        if claim.is_each
+        else near.of("given") * (len(claim.reading.evidence.cells) < 3)
+    ):
         figure, kinds = one.figure, claim.sentence.qualifiers(one)
         if (
             not figure
@@ -129,6 +131,7 @@ def extreme(claim: Claim) -> Iterator[Test]:
     if is_listing or is_derived or span.of("since") or not (claim.named or first):
         return
     context, moves = dict(claim.context), claim.clause.of("change", *DIRECTIONS)
+    moves = [] if word.kind in ("peak", "trough") else moves
     if MEASURE in context and not claim.measures:
         context[MEASURE] = context[MEASURE] | claim.reading.question.get(MEASURE, set())
     is_of_a_move = any(

@@ -41,7 +41,13 @@ def read_column(name: str, siblings: tuple[str, ...], sources: tuple[str, ...]) 
     terms, stored = frozenset(terms_of(name)), frozenset(terms_of(" ".join(sources)))
     unit, source_unit = _unit_in(name), next(filter(None, map(_unit_in, sources)), None)
     is_a_time = any(own and own.family == "time" for own in (unit, source_unit))
-    is_bad = is_a_time or (terms | stored) & column_words("bad")
+    # A margin is good, though costs go into it.
+    own = (
+        terms
+        if terms & (column_words("good") | column_words("bad")) or len(sources) > 1
+        else terms | stored
+    )
+    is_bad = is_a_time or own & column_words("bad")
     return ColumnName(
         terms.difference(terms_of(" ".join(dated))),
         stored - column_words("generic"),
@@ -50,7 +56,7 @@ def read_column(name: str, siblings: tuple[str, ...], sources: tuple[str, ...]) 
         source_unit,
         bool(terms & column_words("ratio")) or "per" in words,
         bool(terms & column_words("change")),
-        -1 if is_bad else int(bool((terms | stored) & column_words("good"))),
+        -1 if is_bad else int(bool(own & column_words("good"))),
     )
 
 

@@ -88,11 +88,14 @@ def format_number(
 
 def _natural_decimals(value: Decimal) -> int:
     """All the decimals of a stored value; a useful few of an average or a ratio."""
-    if decimals_of(value) <= _MAX_STORED_DECIMALS:
-        return decimals_of(value)
+    is_stored = decimals_of(value) <= _MAX_STORED_DECIMALS
+    return decimals_of(value) if is_stored else useful_decimals(value)
+
+
+def useful_decimals(value: Decimal) -> int:
     decimals = 2 if abs(value) >= 1 else 3 - value.adjusted()
     # 99.9999312 is not 100, and the difference may be the whole point.
-    while value % 1 and not rounded(value, decimals) % 1:
+    while value != int(value) and (near := rounded(value, decimals)) == int(near):
         decimals += 1
     return decimals_of(rounded(value, decimals).normalize())
 

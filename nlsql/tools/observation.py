@@ -11,7 +11,6 @@ from nlsql.privacy.gate import redact_error
 from nlsql.prompts import note
 
 _MAX_ERROR_CHARACTERS = 1000
-_UNNUMBERED_ROWS = 5
 
 
 def failed(error: ActionError) -> Observation:
@@ -58,7 +57,7 @@ def _describe_rows(result: Result, is_private: bool) -> list[str]:
     if preview.truncated:
         heading += f", of which the first {len(preview.values)} follow"
     rows: list[Sequence[object]] = [preview.columns, *preview.values]
-    if len(preview.values) > _UNNUMBERED_ROWS or preview.truncated:
+    if len(preview.values) > 1 or preview.truncated:
         rows = [(f"[{number or 'row'}]", *row) for number, row in enumerate(rows)]
     rows += [
         (f"[{row + 1}]", *result.shown_row(row)) for row in result.shown_rows[len(preview.values) :]

@@ -25,7 +25,7 @@ SALES = "What were sales?"
         (TOTAL, "Sales were {r1}.", "Sales were 8,420."),
         (TOTAL, "Sales were {{ r1.TOTAL }}.", "Sales were 8,420."),
         (READING, "It read {r1.value}.", "It read 61,905.08."),
-        (BY_CUSTOMER, "{r1[2].name} spent {r1[2].total}.", "Ada Okafor spent 2,050.5."),
+        (BY_CUSTOMER, "{r1[2].name} spent {r1[2].total}.", "Ada Okafor spent 2,050.50."),
         (BY_CUSTOMER, "${r1[2].total}", "$2,050.50"),
         ("SELECT count(*) FROM orders", "{r1.count(*)} orders", "6 orders"),
         ("SELECT sum(amount) AS 销售额 FROM orders", "共{r1.销售额}元", "共8,420元"),
