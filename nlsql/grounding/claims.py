@@ -51,11 +51,13 @@ def _universal(claim: Claim) -> Iterator[Test]:
                 own for own in series if own not in figure.quantities and own.value != one.value
             ]
             yield not others, others[:1]
+    if clause.of("figure"):
+        return
     if not is_all and (counted := claim.sentence.beside(claim.word, 1).context("measure")):
         found = claim.about(claim.named | counted, "cell")
         flags = [own for own in found if facts.meaning(own.cell.result, own.cell.column).cases]
         yield from ((not one.value, (one,)) for one in flags)
-    elif not clause.of("figure"):
+    else:
         yield from _categories(claim, is_all=is_all)
 
 

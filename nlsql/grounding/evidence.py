@@ -131,6 +131,8 @@ class Evidence:
         terms = column.terms_without(own for own in labels.values() if isinstance(own, str))
         is_pivoted = labels and len(list(filter(None, meaning.cases))) == 1
         measure = f"{meaning.functions}{meaning.sources}" if is_pivoted or not terms else terms
+        if column.period and not any(meaning.cases):
+            measure = terms or str(meaning.functions)
         for term in {*column.source_terms, *terms.split()} - column_words("generic"):
             self.terms[term][measure] = self.terms[term].get(measure) or not terms or term in terms
         for name, label in labels.items():

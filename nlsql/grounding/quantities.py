@@ -31,7 +31,7 @@ class Quantity:
     is_ratio: bool = False
     """Whether it is a mean or a rate, which cannot be added up."""
     kind: str = "cell"
-    """Or total, mean, delta, growth, difference, change, ratio, share or quotient."""
+    """Or total, rest, mean, delta, growth, difference, change, ratio, share or quotient."""
     parts: tuple["Quantity", ...] = ()
     """The two that it compares, the base first."""
     trend: int | None = None
@@ -175,7 +175,7 @@ def combine(base: Quantity, one: Quantity) -> Iterator[Quantity]:
     elif kinds & {"mean", "growth"} or ("delta" in kinds and len(kinds) > 1):
         return
     elif is_whole:
-        yield replace(base, value=base.value - one.value)
+        yield replace(base, value=base.value - one.value, kind="rest")
         yield from compare(base, one, ["share"])
     elif are_peers or are_alone:
         yield from compare(base, one, ["ratio", "quotient"] if MEASURE in apart else ["ratio"])

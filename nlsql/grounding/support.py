@@ -116,6 +116,7 @@ def _matching(
     return [
         one
         for one in candidates
+        if one.kind != "rest" or sentence.of("rank", "except", "not", "none")
         if not (is_a_change and one.kind in ("ratio", "share", "mean"))
         for size in _sizes(one, mention, units, kinds)
         if any(low <= size <= high for low, high in ranges)

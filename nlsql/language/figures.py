@@ -169,8 +169,8 @@ def number_in(text: str) -> Decimal | None:
 
 def words_beside(figure: Figure, text: str) -> set[str]:
     """Return the stems of the words before a figure and after it, within its clause."""
-    before = re.split(r"[.;,\n]\s", text[max(0, figure.start - 30) : figure.start])[-1]
-    after = re.split(r"[.;,\n]\s", text[figure.end : figure.end + 30])[0]
+    before = re.split(r"[.;,]\s|\n", text[max(0, figure.start - 30) : figure.start])[-1]
+    after = re.split(r"[.;,]\s|\n", text[figure.end : figure.end + 30])[0]
     measure_word = re.findall(r"^ ?([\u3040-\u9fff])", after)
     return {*terms_of(before)[-1:], *terms_of(after)[:1], *measure_word}
 
