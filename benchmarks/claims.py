@@ -67,7 +67,7 @@ def random_figures(draft, facts, generator):
             if other != digits[0] and (other[0] == "0") == (digits[0][0] == "0"):
                 changed = text[:start] + other + text[start + len(other) :]
                 size = len(re.sub(r"\D", "", other).lstrip("0"))
-                yield min(size, 4), not ground(changed, facts).problems
+                yield max(1, min(size, 4)), not ground(changed, facts).problems
 
 
 def measure(path, model, folder, *, is_verbose):
@@ -81,33 +81,26 @@ def measure(path, model, folder, *, is_verbose):
         wrong[case["truth"]] += is_shown != case["truth"]
         if is_verbose and is_shown != case["truth"]:
             sql = [result.query.sql for result in facts.results if result.query]
-            print(
-                f"\n{case['id']} {case['kind']}: {draft}\n  {sql}\n  {doubts or case['must_not_show']}"
-            )
+            why = doubts or case.get("must_not_show")
+            yield f"\n{case['id']} {case['kind']}: {draft}\n  {sql}\n  {why}"
         started = time.perf_counter()
         ground(draft, facts)
-        seconds.append(time.perf_counter() - started)
-        for size, has_passed in (
-            random_figures(draft, facts, generator)
-            if case["truth"] and is_shown and not is_verbose
-            else ()
-        ):
-            tried[size] += 1
-            passed[size] += has_passed
-    print(f"\n{Path(path).name}")
-    print(f"  false answers shown: {wrong[False]} of {cases[False]}")
-    print(f"  true answers sent back: {wrong[True]} of {cases[True]}")
-    print(
-        f"  ms an answer: median {1000 * statistics.median(seconds):.1f}, most {1000 * max(seconds):.1f}"
-    )
-    if tried:
-        by_size = ", ".join(
-            f"{size} digits {passed[size] / tried[size]:.1%}" for size in sorted(tried)
-        )
-        print(f"  random figures passed: {passed.total()} of {tried.total()} ({by_size})")
+        seconds.append(1000 * (time.perf_counter() - started))
+        if case["truth"] and is_shown and not is_verbose:
+            for size, has_passed in random_figures(draft, facts, generator):
+                tried[size] += 1
+                passed[size] += has_passed
+    yield f"\n{Path(path).name}"
+    yield f"  false answers shown: {wrong[False]} of {cases[False]}"
+    yield f"  true answers sent back: {wrong[True]} of {cases[True]}"
+    yield f"  ms an answer: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}"
+    for size in sorted(tried):
+        digits = "4 or more" if size == 4 else size
+        yield f"  random figures of {digits} digits passed: {passed[size]} of {tried[size]}"
 
 
 if __name__ == "__main__":
     with ScriptedModel() as model, tempfile.TemporaryDirectory() as folder:
         for path in (argument for argument in sys.argv[1:] if argument != "--verbose"):
-            measure(path, model, folder, is_verbose="--verbose" in sys.argv)
+            for line in measure(path, model, folder, is_verbose="--verbose" in sys.argv):
+                sys.stdout.write(f"{line}\n")

@@ -19,18 +19,8 @@ EXTREMES = dict.fromkeys(("highest", "peak", "first", "most", "best", "nth"), 1)
 EXTREMES |= {"lowest": -1, "trough": -1, "worst": -1, "extreme": 0}
 SIGNS = DIRECTIONS | COMPARISONS | EXTREMES
 LEVELS = ("cell", "total")
-_JUDGEMENTS = (
-    "improve",
-    "worsen",
-    "better",
-    "worse",
-    "best",
-    "worst",
-    "ahead",
-    "behind",
-    "first",
-    "nth",
-)
+_PLACINGS = ("ahead", "behind", "first", "nth")
+_JUDGEMENTS = ("improve", "worsen", "better", "worse", "best", "worst", *_PLACINGS)
 _BASES = ("from", "than", "versus")
 
 
@@ -60,11 +50,8 @@ class Claim:
         figures = self.span.split(*_BASES)[0].of("figure") or self.span.of("figure")[:1]
         self.context = implied(figures, self.named) | self.named
         # In "none of the orders", the orders are the rows and no measure.
-        subjects = [
-            own
-            for one in self.clause.of("all", "none")
-            for own in sentence.beside(one, 1, 6).mentions
-        ]
+        quantified = (sentence.beside(one, 1, 6) for one in self.clause.of("all", "none"))
+        subjects = [one for near in quantified for one in near.mentions]
         self.measures = context_of(one for one in self.clause.of("measure") if one not in subjects)
         self.context |= self.measures
 
@@ -73,9 +60,10 @@ class Claim:
         if other.of(*SIGNS, "change", "multiple", "except") or (is_next and other.of("break")):
             return False
         opening, first = other.mentions[:1], other.of("figure", "label")[:1]
-        if is_next and (not first or other.gap(*opening, *first) > 11 or opening[0].text.isalpha()):
+        is_close = first and other.gap(*opening, *first) <= (30 if other.of("with") else 11)
+        if is_next and (not is_close or opening[0].text.isalpha()):
             return False
-        is_range = other.of(*_BASES) or (self.span.of(*_BASES) and self.word.kind in DIRECTIONS)
+        is_range = other.of(*_BASES) or (self.span.of(*_BASES) and self.word.kind not in EXTREMES)
         kinds = ("figure", "label")
         return bool(is_range) or not any(self.span.of(kind) and other.of(kind) for kind in kinds)
 
@@ -112,19 +100,20 @@ class Claim:
     def signs(self, one: Quantity) -> set[int]:
         """Return the signs that the word may have. "Better" depends on what is measured."""
         sign, kind, cell = SIGNS.get(self.word.kind, 0), self.word.kind, one.cell
-        if kind == "extreme" or (
-            kind == "most" and not self.sentence.beside(self.word, 1, 2).of("measure")
-        ):
+        has_a_measure = self.sentence.beside(self.word, 1, 2).of("measure")
+        if kind == "extreme" or (kind == "most" and not has_a_measure):
             # The most punctual has the fewest delays.
             return {1, -1}
         if kind not in _JUDGEMENTS:
             return {sign}
         sources = self.reading.facts.meaning(cell.result, cell.column).sources
         polarity = read_column(cell.name, cell.result.rows.columns, tuple(sources)).polarity
-        if kind in ("ahead", "behind", "first", "nth"):
+        if kind in _PLACINGS:
             # One can lead in delays.
             return {sign, sign * (polarity or self.order(one) or 1)}
-        return {sign * polarity} if polarity else {sign, self.order(one) or sign}
+        if polarity:
+            return {sign * polarity}
+        return {sign, -sign if kind in DIRECTIONS else self.order(one) or sign}
 
 
 def measure_of(context: Context) -> Context:

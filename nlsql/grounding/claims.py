@@ -1,15 +1,18 @@
 """Doubting each claim that can be tested, and that fails in every way in which it can be meant."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from nlsql.core.results import Cell
 from nlsql.grounding.claim import COMPARISONS, DIRECTIONS, EXTREMES, SIGNS, Claim, Test
+from nlsql.grounding.comparisons import comparison
 from nlsql.grounding.directions import direction, multiple
 from nlsql.grounding.quantities import series_of
-from nlsql.grounding.rankings import comparison, extreme
+from nlsql.grounding.rankings import ends, extreme
 from nlsql.grounding.reading import Reading
 from nlsql.grounding.sentences import Passage, context_of
 from nlsql.sql.meaning import TIME
+
+_Check = Callable[[Claim], Iterable[Test]]
 
 
 def untrue(sentence: Passage, reading: Reading) -> Iterator[str]:
@@ -20,12 +23,21 @@ def untrue(sentence: Passage, reading: Reading) -> Iterator[str]:
         limits = (sentence if claim.is_each else claim.clause).of("rank", "except")
         if hedges or claim.clause.of("maybe", "not") or (limits and not claim.excepted):
             continue
-        tests = list(_CHECKS[word.kind](claim))
+        tests = list(_check_for(claim)(claim))
         if claim.is_each and word.kind in (*DIRECTIONS, *COMPARISONS):
             tests = _of_each(tests, is_wanted=not claim.clause.of("none"))
         if tests and not any(is_true for is_true, _ in tests):
             facts = "; ".join(dict.fromkeys(map(str, tests[0][1]))) or "it is not so of every row"
             yield f"As it is read, {word} is not true: {facts}."
+
+
+def _check_for(claim: Claim) -> _Check:
+    kind, clause = claim.word.kind, claim.clause
+    if kind in COMPARISONS and clause.of("than_any"):
+        return extreme
+    # Spanish and French have one word for higher and highest.
+    has_than = any(one.start > claim.word.start for one in clause.of("than"))
+    return comparison if kind in ("highest", "lowest") and has_than else _CHECKS[kind]
 
 
 def _of_each(tests: Sequence[Test], *, is_wanted: bool) -> list[Test]:
@@ -41,23 +53,22 @@ def _of_each(tests: Sequence[Test], *, is_wanted: bool) -> list[Test]:
 
 def _universal(claim: Claim) -> Iterator[Test]:
     """Test "all were 200" and "no errors" against a column of numbers."""
-    is_all, facts, clause = claim.word.kind == "all", claim.reading.facts, claim.clause
-    if clause.of(*SIGNS):
+    is_all, reading, clause = claim.word.kind == "all", claim.reading, claim.clause
+    is_an_adverb = clause.text.startswith((".", ","), claim.word.end)
+    if is_an_adverb or clause.of(*SIGNS, "roughly"):
         return
     for figure in clause.of("figure") if is_all and not clause.of("label") else ():
         for one in figure.quantities[:9] if clause.gap(claim.word, figure) > 3 else ():
-            series = claim.reading.series.get(series_of(one), ()) if one.kind == "cell" else ()
-            others = [
-                own for own in series if own not in figure.quantities and own.value != one.value
-            ]
-            yield not others, others[:1]
-    if clause.of("figure"):
-        return
-    if not is_all and (counted := claim.sentence.beside(claim.word, 1).context("measure")):
-        found = claim.about(claim.named | counted, "cell")
-        flags = [own for own in found if facts.meaning(own.cell.result, own.cell.column).cases]
-        yield from ((not one.value, (one,)) for one in flags)
-    else:
+            if one.kind == "cell" and one.cell.result.preview().truncated:
+                others = [own for own in reading.series[series_of(one)] if own.value != one.value]
+                yield not others, others[:1]
+    counted = {} if is_all else claim.sentence.beside(claim.word, 1).context("measure")
+    if counted and not claim.sentence.of("figure"):
+        for one in claim.about(claim.named | counted, "cell"):
+            is_a_flag = reading.facts.meaning(one.cell.result, one.cell.column).cases
+            if (is_a_flag or len(reading.evidence.cells) == 1) and not reading.whole.of("figure"):
+                yield not one.value, (one,)
+    elif not clause.of("figure"):
         yield from _categories(claim, is_all=is_all)
 
 
@@ -88,11 +99,12 @@ def _existence(claim: Claim) -> Iterator[Test]:
         yield from ((bool(one.value), (one,)) for one in given or lone)
 
 
-_CHECKS: dict[str, Callable[[Claim], Iterator[Test]]] = {
+_CHECKS: dict[str, _Check] = {
     **dict.fromkeys(DIRECTIONS, direction),
     **dict.fromkeys(COMPARISONS, comparison),
     **dict.fromkeys(EXTREMES, extreme),
     **dict.fromkeys(("all", "none"), _universal),
     "multiple": multiple,
+    "range": ends,
     "yes": _existence,
 }

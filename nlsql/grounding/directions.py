@@ -25,28 +25,26 @@ def direction(claim: Claim) -> Iterator[Test]:
         if claim.word.kind != "flat":
             yield one.trend in claim.signs(one), (one,)
         elif one.parts:
-            yield (
-                abs(one.parts[1].value - one.parts[0].value) <= abs(one.parts[0].value) / 10,
-                (one,),
-            )
+            old, new = (part.value for part in one.parts)
+            yield abs(new - old) <= abs(old) / 10, (one,)
 
 
 def written_changes(claim: Claim) -> Iterator[Quantity]:
     """Yield the changes that the claim's own figures are, or that lie between them."""
     figures = [one for one in claim.span.of("figure") if one.quantities]
     starts = [one for marker in claim.span.of("from") for one in claim.governed(marker, "figure")]
-    ranges = []
+    ranges: list[tuple[Mention, Mention]] = []
     for start in (start for start in starts if start in figures):
         at = figures.index(start)
         reached = [one for one in figures[at + 1 :] if "to" in claim.sentence.qualifiers(one)]
-        ranges += [
-            (start, end) for end in reached[:1] or [*figures[:at], *figures[at + 1 : at + 2]]
-        ]
+        ranges += product([start], reached[:1] or [*figures[:at], *figures[at + 1 : at + 2]])
     for before, after in ranges or pairwise(figures):
         for old, new in product(before.quantities, after.quantities):
             change, apart = next(compare(old, new, ["delta"])), differences(old, new)
             if ranges and (MEASURE not in apart or len(apart) == 1):
-                change = replace(change, trend=int(change.value.compare(0)))
+                # From the later to the earlier is neither a rise nor a fall.
+                written = int(change.value.compare(0))
+                change = replace(change, trend=written if change.trend in (None, written) else 0)
             are_levels = all(own.kind in LEVELS and own.trend is None for own in (old, new))
             if are_levels and before is not after and change.trend is not None:
                 yield change
@@ -76,16 +74,14 @@ def _changes_in_the_rows(claim: Claim) -> list[Quantity]:
     if claim.is_each and periods:
         return stored + ([one for one in between if one in steps] or into)
     if claim.is_each:
-        is_part = TIME in claim.sentence.context("label") and claim.sentence.of(
-            "break", "since", "peak"
-        )
-        return [] if is_part else stored + steps
+        is_dated = TIME in claim.sentence.context("label")
+        return [] if is_dated and claim.sentence.of("break", "since", "peak") else stored + steps
     if not periods:
         bases = {one.parts[0] for one in steps}
         return stored + [one for one in deltas if one.parts[1] not in bases]
     is_base = claim.span.of("from", "since", "versus", "than") or not into
     since = [one for one in deltas if is_base and is_among(one.parts[0].period, periods)]
-    return stored + (between or into + since)
+    return stored + between + ([] if between and is_base else into + since)
 
 
 def multiple(claim: Claim) -> Iterator[Test]:
@@ -99,24 +95,18 @@ def multiple(claim: Claim) -> Iterator[Test]:
         # "Most of the fall" is a share of changes, which this does not test.
         return
     wanted = {"ratio"} if ratio > 1 else {"ratio", "growth"} if is_moving else {"ratio", "share"}
-    wanted |= (
-        {"change"}
-        if ratio < 1 and claim.sentence.beside(claim.word, 1).of("more", "less")
-        else set()
-    )
+    wanted -= {"ratio"} if claim.word.figure.sign and len(claim.span.of("figure")) < 2 else set()
+    if ratio < 1 and claim.sentence.beside(claim.word, 1).of("more", "less"):
+        wanted.add("change")
     for one in _ratios(claim):
         apart = differences(*one.parts) if one.parts else set()
         if one.kind == "change" and apart == {TIME} and one.parts[0].period < one.parts[1].period:
             one = replace(one, kind="growth" if "growth" in wanted else "change")
         # "More than half" is no way to speak of the year before, or of more than all.
-        is_odd = (
-            one.kind == "ratio"
-            and ratio < 1
-            and (one.value > 1 or (apart == {TIME} and side and not is_moving))
-        )
-        if (one.kind in wanted and not is_odd) or (
-            ratio < 1 and one.kind == "cell" and one.is_ratio
-        ):
+        is_odd = one.value > 1 or (apart == {TIME} and side and not is_moving)
+        if ratio < 1 and one.kind == "ratio" and is_odd:
+            continue
+        if one.kind in wanted or (ratio < 1 and one.kind == "cell" and one.is_ratio):
             size = abs(one.value) / (100 if one.unit == PERCENT else 1)
             yield low <= size / ratio <= high, (one,)
 
@@ -137,13 +127,13 @@ def _ratios(claim: Claim) -> Iterator[Quantity]:
     mentioned.pop(MEASURE, None)
     is_named_first = any(one.start < claim.word.start for one in claim.span.of("label", "figure"))
     context = claim.context if is_named_first else mentioned | measure_of(claim.context)
+    if any(own.parts for one in written for own in one[:1]):
+        context = {name: own for name, own in context.items() if name != MEASURE}
     is_pinned = claim.named or claim.span.of("figure") or len(reading.evidence.cells) < 3
     ours = claim.about(context, *LEVELS)[:_MOST] if is_pinned else []
     levels = [one for series in reading.series.values() for one in series if one.kind in LEVELS]
-    if not any(
-        MEASURE not in differences(*pair) or claim.word.figure and claim.word.figure.sign
-        for pair in pairs
-    ):
+    is_a_share = claim.word.figure and claim.word.figure.sign
+    if not any(is_a_share or MEASURE not in differences(*pair) for pair in pairs):
         near = [one for one in levels if one.fits(mentioned)][:_MOST]
         near += [own for one in reading.whole.of("figure") for own in one.quantities[:1]]
         found = list(product(near, ours))

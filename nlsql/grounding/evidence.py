@@ -76,11 +76,11 @@ class Evidence:
             shared = self._describe(column[0], names, axes)
             for cell, labels in zip(column, by_row, strict=True):
                 if (number := _number(cell)) is not None and cell.is_evidence:
-                    own = shared.labels | (labels or dict.fromkeys(axes, str(cell.row)))
+                    own = {**shared.labels, **(labels or dict.fromkeys(axes, str(cell.row)))}
                     unit = shared.unit or next(filter(None, map(currency_of, own.values())), None)
                     trend = None if shared.trend is None else int(number.compare(0))
-                    changes = {"value": number, "cell": cell, "labels": own}
-                    self.cells[cell] = replace(shared, **changes, unit=unit, trend=trend)  # type: ignore[arg-type]
+                    one = Quantity(number, cell, own, shared.axes, unit, shared.is_ratio)
+                    self.cells[cell] = replace(one, trend=trend)
 
     def _label_columns(self, table: Sequence[_Column]) -> list[_Column]:
         named = []
@@ -101,14 +101,15 @@ class Evidence:
     def _read_labels(self, column: _Column) -> None:
         result, name, dimension = column[0].result, _name(column), column[0].name.casefold()
         summary = result.summaries.get(column[0].column)
-        counts = {
-            replace(column[0], row=row): n
-            for row, n in (summary and summary.categories or {}).items()
-        }
+        categories = summary.categories if summary else {}
+        counts = {replace(column[0], row=row): count for row, count in categories.items()}
         for cell in (cell for cell in (*column, *counts) if cell.value is not None):
             text, period = cell_text(cell.value)[:200], period_of(name, cell.value)
             self.labels[cell] = {TIME: period} if period else {dimension: text.casefold()}
-            if not (period or cell.is_hidden) and (cell.is_evidence or not re.search(r"\d", text)):
+            # The model wrote "3-5 minutes" in a CASE, but the data chose its rows.
+            is_a_band = cell.origin.from_data and len(column) > 1 and cell.number is None
+            is_a_name = is_a_band or cell.is_evidence or not re.search(r"\d", text)
+            if is_a_name and not (period or cell.is_hidden):
                 self.names[text][dimension].add(text.casefold())
         if not result.preview().truncated:
             firsts = {repr(cell.value): cell for cell in column}

@@ -13,7 +13,10 @@ from nlsql.language.figures import Figure, find_figures, words_beside
 from nlsql.sql.meaning import TIME
 
 _CONDITIONAL = {*UPWARD, *DOWNWARD, "not", "target", "place", "first", "versus", "since"}
+_SCHEMA_WORDS = {"tabl", "view", "column", "张", "个"}
 _MAX_SMALL_COUNT = 24
+_PER = ("/", "per ")
+_DAY = 86_400
 
 
 class Given:
@@ -41,9 +44,7 @@ class Given:
             elif self._is_count(one, figure, sentence) or self._is_condition(one, figure, sentence):
                 one.kind, is_supported = "given", True
             else:
-                is_supported = bool(
-                    one.quantities or (is_tentative and one.unit and one.unit.family == "time")
-                )
+                is_supported = bool(one.quantities) or self._is_a_time_span(one, sentence)
             if not is_supported:
                 yield f"No result supports {one.text}."
 
@@ -55,36 +56,33 @@ class Given:
         summaries = [summary for own in read for summary in own.summaries.values()]
         counts: set[object] = {own.rows.count for own in read}
         counts |= {count for summary in summaries for count in summary.categories.values()}
-        counts |= {
-            own.number for own in self._evidence.labels if own.is_evidence and not own.is_hidden
-        }
+        keys = (own for own in self._evidence.labels if own.is_evidence and not own.is_hidden)
+        counts |= {own.number for own in keys}
         near = words_beside(figure, sentence.text)
         if not read or near & {"row", "record", "行"}:
             counts |= self._facts.row_counts
-        for schema in self._facts.schemas.values():
-            if near & {"tabl", "view", "column", "张", "个"}:
-                stored, every = (
-                    sum(own.kind == "table" for own in schema.tables),
-                    len(schema.tables),
-                )
-                counts |= {
-                    every,
-                    stored,
-                    every - stored,
-                    *(len(own.columns) for own in schema.tables),
-                }
+        for schema in self._facts.schemas.values() if near & _SCHEMA_WORDS else ():
+            stored, every = sum(own.kind == "table" for own in schema.tables), len(schema.tables)
+            counts |= {every, stored, every - stored, *(len(own.columns) for own in schema.tables)}
         if re.match(r"(?:st|nd|rd|th)\b|[日号]", sentence.text[figure.end :]):
             counts |= {1, 2, 3, 4, *(span.first[2] for span in self._known)}
         sizes = [size for own in read for size in (len(own.rows.values), len(own.rows.columns))]
         least = (0, 2, 10)[self._has_evidence + figure.is_spelled]
         is_ranked = figure.is_spelled or sentence.qualifiers(mention) & {"first", "place"}
-        is_an_amount = sentence.beside(mention, 1).of("measure") and not is_ranked
         # Alone, "there are 3 orders" is the answer, and no aside.
-        is_an_amount = is_an_amount or not (
-            is_ranked or len(self._reading.whole.of("figure", "given", "label")) > 1
-        )
+        is_alone = len(self._reading.whole.of("figure", "given", "label")) == 1
+        is_an_amount = not is_ranked and (is_alone or sentence.beside(mention, 1).of("measure"))
         is_small = figure.whole <= min(_MAX_SMALL_COUNT, max([least, *sizes]))
         return figure.whole in counts or (is_small and not is_an_amount)
+
+    def _is_a_time_span(self, mention: Mention, sentence: Passage) -> bool:
+        """Whether it is the time between dates, or one that is proposed. Neither is checked."""
+        is_long = mention.unit and mention.unit.family == "time" and mention.unit.size >= _DAY
+        cells = self._evidence.cells.values()
+        is_measured = any(one.unit and one.unit.family == "time" for one in cells)
+        is_dated = any(TIME in labels for labels in self._evidence.labels.values())
+        is_aside = (is_dated and not is_measured) or sentence.of("maybe", "query")
+        return bool(is_aside and (is_long or sentence.beside(mention, 1).of("own")))
 
     def _is_condition(self, mention: Mention, figure: Figure, sentence: Passage) -> bool:
         """Whether it is repeated as a condition or in a name, and not as the answer."""
@@ -98,14 +96,11 @@ class Given:
         limits.update(*(own.values for own in find_figures(facts.asked, may_use_commas=True)))
         assumed = {value for own in facts.results for one in own.origins for value in one.assumed}
         asides = {*self._filtered, *assumed, *(abs(own - 1) for own in assumed)}
-        if (
-            values & limits
-            and sentence.qualifiers(mention) & _CONDITIONAL
-            or is_an_aside
-            and values & asides
-        ):
-            return True
-        if figure.whole in (100, 1000) and sentence.text[: figure.start].endswith(("/", "per ")):
+        is_a_limit = values & limits and sentence.qualifiers(mention) & _CONDITIONAL
+        has_parts = len(self._reading.whole.of("figure")) > 2
+        is_a_whole = figure.is_percent and figure.readings[0] == 100 and has_parts
+        is_a_base = figure.whole in (100, 1000) and sentence.text[: figure.start].endswith(_PER)
+        if is_a_limit or is_a_whole or is_a_base or (is_an_aside and values & asides):
             return True
         may_be_asked = is_an_aside or not (sentence.of("yes") or values & self._filtered)
         return any(

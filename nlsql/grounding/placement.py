@@ -11,6 +11,7 @@ from nlsql.sql.meaning import TIME
 
 _COMPARING = ("than", "above", "below", "ahead", "behind", "equal")
 _EXCLUDING = ("since", "not", "rank", "except")
+_BOTH, _NEAR = {"label", "figure"}, 12
 _BARRIERS = ("break", "from", "versus", "maybe", *_COMPARING, *_EXCLUDING)
 
 
@@ -50,39 +51,40 @@ def _groups(sentence: Passage, dimension: str) -> Iterator[list[Mention]]:
     """Yield the labels and figures that go together. A clause that has only one kind runs on."""
     group: list[Mention] = []
     for clause in sentence.split("comma", *_BARRIERS):
-        opening, kinds = (
-            clause.mentions[0] if clause.mentions else None,
-            {one.kind for one in group},
-        )
         labels = [one for one in clause.of("label") if dimension in one.labels]
         # The 4 of "A than B (4 versus 3)" is not B's.
-        figures = [
-            one
-            for one in clause.of("figure")
-            if one.quantities and not sentence.beside(one, 1).of("versus")
-        ]
-        adds_a_figure = opening and figures and not labels and clause.gap(opening, figures[0]) < 12
-        is_closed = len(kinds) == 2 and not (adds_a_figure or sentence.of("respectively"))
-        is_loose = kinds == {"figure"} and (figures or group[0] is not sentence.of("figure")[0])
-        # After "and", labels that had no figure are done with, unless a list goes on.
-        is_closed |= bool(
-            kinds == {"label"}
-            and opening
-            and opening.text.isalpha()
-            and not sentence.of("respectively")
-            and clause.gap(group[-1], opening) > 3
-        )
-        if opening and (opening.kind in _BARRIERS or is_closed or is_loose):
-            yield group
-            # In "A is ahead of B, at 4", the 4 may be either's.
-            group = [one for one in group if one.kind == "label" and opening.kind in _COMPARING]
-            labels = [
-                one
-                for one in labels
-                if not (opening.kind in _EXCLUDING and clause.gap(opening, one) < 12)
-            ]
-        group += sorted(labels + figures, key=lambda one: one.start)
+        figures = [one for one in clause.of("figure") if not sentence.beside(one, 1).of("versus")]
+        figures = [one for one in figures if one.quantities]
+        for opening in clause.mentions[:1]:
+            adds_a_figure = figures and not labels and clause.gap(opening, figures[0]) < _NEAR
+            runs_on = adds_a_figure and opening.kind not in _BARRIERS and _kinds(group) == _BOTH
+            if not runs_on and _is_closed(group, opening, sentence, has_figures=bool(figures)):
+                yield group
+                # In "A is ahead of B, at 4", the 4 may be either's.
+                group = group if opening.kind in _COMPARING and _kinds(group) == {"label"} else []
+            if opening.kind in _EXCLUDING:
+                labels = [one for one in labels if clause.gap(opening, one) >= _NEAR]
+        group = [*group, *sorted(labels + figures, key=lambda one: one.start)]
     yield group
+
+
+def _kinds(group: Sequence[Mention]) -> set[str]:
+    return {one.kind for one in group}
+
+
+def _is_closed(
+    group: Sequence[Mention], opening: Mention, sentence: Passage, *, has_figures: bool
+) -> bool:
+    """Whether a group ends where the next clause opens."""
+    if opening.kind in _BARRIERS:
+        return True
+    if _kinds(group) == {"figure"}:
+        return has_figures or group[0] is not sentence.of("figure")[0]
+    if not group or sentence.of("respectively"):
+        return False
+    # After "and", labels that had no figure are done with, unless a list goes on.
+    has_moved_on = opening.text.isalpha() and sentence.gap(group[-1], opening) > 3
+    return _kinds(group) == _BOTH or has_moved_on
 
 
 def _wrong_label(group: Sequence[Mention], dimension: str, *, is_ordered: bool) -> Iterator[str]:
@@ -99,9 +101,8 @@ def _wrong_label(group: Sequence[Mention], dimension: str, *, is_ordered: bool) 
             found = (own for one in before + after for own in belongs(one, run))
             had.append({own.labels[MEASURE] for own in found if dimension in own.labels})
         elif is_ordered and len(before) == len(run) > 1:
-            strays += [
-                (one, own) for one, own in zip(run, before, strict=True) if not belongs(one, [own])
-            ]
+            pairs = zip(run, before, strict=True)
+            strays += [(one, own) for one, own in pairs if not belongs(one, [own])]
             had.append(set())
         elif near := before + after:
             strays += [(one, near[0]) for one in run if not belongs(one, near)]

@@ -43,8 +43,8 @@ class Quantity:
         if self.parts:
             return " and ".join(map(str, self.parts))
         if self.kind != "cell" or not cell.result.query:
-            labels = "" if self.axes == {MEASURE} else " for one label or period"
-            return f"the {self.kind} of {cell.result.id}.{cell.name}{labels}"
+            scope = "" if self.axes == {MEASURE} else " for one label or period"
+            return f"the {self.kind} of {cell.result.id}.{cell.name}{scope}"
         row = [text[:40] for text in cell.result.shown_row(cell.row)]
         pairs = zip(cell.result.rows.values[cell.row], row, strict=True)
         labels = [text for value, text in pairs if isinstance(value, str)][:3]
@@ -95,12 +95,9 @@ def differences(one: Quantity, other: Quantity) -> set[str]:
 def total_of(parts: Sequence[Quantity], axes: Iterable[str] = ()) -> list[Quantity]:
     """Return the mean, and then the sum unless they are ratios."""
     first, total = parts[0], sum((part.value for part in parts), Decimal(0))
-    labels = dict(
-        first.labels.items() & set.intersection(*({*own.labels.items()} for own in parts))
-    )
-    whole = Quantity(
-        total, first.cell, labels, frozenset({MEASURE, *axes}), first.unit, first.is_ratio, "total"
-    )
+    labels = dict(set.intersection(*({*own.labels.items()} for own in parts)))
+    axes = frozenset({MEASURE, *axes})
+    whole = Quantity(total, first.cell, labels, axes, first.unit, first.is_ratio, "total")
     mean = replace(whole, value=total / len(parts))
     return [mean] if first.is_ratio else [replace(mean, kind="mean"), whole]
 
@@ -111,10 +108,8 @@ def totals(cells: Sequence[Quantity], periods: Set[str | Span]) -> Iterator[Quan
     if result.preview().truncated:
         if (summary := result.summaries.get(column)) and summary.total is not None:
             values = (summary.total / summary.count, summary.total)
-            yield from (
-                replace(own, value=value)
-                for own, value in zip(total_of(cells), values, strict=False)
-            )
+            for own, value in zip(total_of(cells), values, strict=False):
+                yield replace(own, value=value)
         return
     counts = {name: len({one.labels.get(name) for one in cells}) for name in cells[0].labels}
     repeating = [name for name, count in counts.items() if 1 < count < len(cells)][:4]
@@ -165,11 +160,8 @@ def combine(base: Quantity, one: Quantity) -> Iterator[Quantity]:
     is_whole = bool(one.axes - base.axes) and not apart & base.axes
     are_peers = len(apart) <= 1 and apart <= base.labels.keys() & one.labels.keys()
     are_alone = base.cell.result.rows.count == one.cell.result.rows.count == 1
-    are_peers |= (
-        kinds == {"cell"}
-        and replace(base.cell, column=one.cell.column) == one.cell
-        and TIME not in apart
-    )
+    share_a_row = replace(base.cell, column=one.cell.column) == one.cell
+    are_peers |= kinds == {"cell"} and share_a_row and TIME not in apart
     if is_whole and (base.kind == "mean" or base.is_ratio) and one.kind != "delta":
         yield from compare(base, one, ("difference", "change", "ratio"))
     elif kinds & {"mean", "growth"} or ("delta" in kinds and len(kinds) > 1):
@@ -182,7 +174,5 @@ def combine(base: Quantity, one: Quantity) -> Iterator[Quantity]:
         if base.unit == one.unit and base.is_ratio == one.is_ratio:
             yield from compare(base, one, ("difference", "change"))
             both = replace(one, value=base.value + one.value, kind="total", parts=(base, one))
-            yield from (
-                replace(both, trend=None),
-                *compare(both, one, ["share"] * (MEASURE in apart)),
-            )
+            yield replace(both, trend=None)
+            yield from compare(both, one, ["share"] if MEASURE in apart else [])

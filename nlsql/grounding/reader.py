@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from os.path import commonprefix
 
 from nlsql.core.results import Cell
 from nlsql.grounding.citations import Filled
@@ -14,7 +13,7 @@ from nlsql.grounding.sentences import Mention, Passage, context_of
 from nlsql.language import figures
 from nlsql.language.dates import find_dates
 from nlsql.language.vocabulary import Unit, Vocabulary
-from nlsql.language.words import equivalents, stem
+from nlsql.language.words import CJK, equivalents, stem
 from nlsql.sql.meaning import TIME
 
 _WORD = re.compile(r"(?=([\u3040-\u9fff]{2}))|([^\W\d_\u3040-\u9fff]+)")
@@ -101,18 +100,8 @@ class Reader:
         """Find the words that name columns, also inside a compound or with another ending."""
         for match in (match for match in _WORD.finditer(self._rest) if match.start() not in taken):
             word = (match[1] or match[2]).lower()
-            if known := [
-                measures
-                for term, measures in self._evidence.terms.items()
-                if (match[1] and word in {term, *equivalents(term)})
-                or (
-                    term[0] == word[0]
-                    and (
-                        term == stem(word)
-                        or len(commonprefix([term, word])) >= max(5, len(term) - 1)
-                    )
-                )
-            ]:
+            terms = self._evidence.terms
+            if known := [own for term, own in terms.items() if _is_term(word, term)]:
                 own = {measure for measures in known for measure in measures if measures[measure]}
                 mention = self._take(match.start(), match.start() + len(word), "measure")
                 mention.labels = {MEASURE: {*(own or known[0])}}
@@ -126,9 +115,8 @@ class Reader:
             if one.kind == "from":
                 # It is also "of" in several languages.
                 near = whole.beside(one, step, reach=8, most=2).of("figure", "label")[:1]
-                one.kind = (
-                    "from" if any(own.figure or TIME in own.labels for own in near) else "plain"
-                )
+                if not any(own.figure or TIME in own.labels for own in near):
+                    one.kind = "plain"
             for other in before.of("measure") if one.kind == "measure" else ():
                 if shared := one.labels[MEASURE] & other.labels[MEASURE]:
                     one.labels, one.start, other.kind = {MEASURE: shared}, other.start, "plain"
@@ -142,10 +130,19 @@ class Reader:
         return [one for one in whole.mentions if one.kind != "plain"]
 
 
+def _is_term(word: str, term: str) -> bool:
+    if CJK.match(word):
+        return word in {term, *equivalents(term)}
+    size = max(5, len(term) - 1)
+    is_a_compound = len(term) >= size and word.startswith(term[:size])
+    return term[0] == word[0] and (is_a_compound or term == stem(word))
+
+
 def _add_duration(first: Mention, rest: Mention) -> None:
     """Make one figure of "2 hours 18 minutes"."""
-    if first.figure and rest.figure and first.unit and rest.unit and not first.cell:
-        if first.unit.family == rest.unit.family == "time" and first.unit.size > rest.unit.size:
-            whole = int(first.figure.readings[0] * first.unit.size / rest.unit.size)
-            rest.figure = replace(rest.figure, readings=(whole + rest.figure.readings[0],))
-            first.kind, rest.start = "plain", first.start
+    if first.cell or not (first.figure and rest.figure and first.unit and rest.unit):
+        return
+    if first.unit.family == rest.unit.family == "time" and first.unit.size > rest.unit.size:
+        whole = int(first.figure.readings[0] * first.unit.size / rest.unit.size)
+        rest.figure = replace(rest.figure, readings=(whole + rest.figure.readings[0],))
+        first.kind, rest.start = "plain", first.start

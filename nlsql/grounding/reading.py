@@ -54,11 +54,8 @@ def implied(figures: Iterable[Mention], context: Context) -> Context:
     """Return the labels that figures have, reading each as the context suggests."""
     found: Context = {}
     for figure in figures:
-        for quantity in (
-            [own for own in figure.quantities if own.fits(context)] or figure.quantities
-        )[:2]:
-            for name, label in (
-                pair for own in quantity.parts or [quantity] for pair in own.labels.items()
-            ):
+        likely = [own for own in figure.quantities if own.fits(context)] or figure.quantities
+        for part in (part for own in likely[:2] for part in own.parts or [own]):
+            for name, label in part.labels.items():
                 found.setdefault(name, set()).add(label)
     return found

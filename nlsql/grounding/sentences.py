@@ -80,6 +80,7 @@ class Passage:
         before = self.beside(mention, -1, reach=3, most=3).split("figure", "label")[0]
         kinds = {one.kind for one in before.mentions} - _FOLLOWING
         kinds -= set() if "than" in kinds else {"more", "less"}
+        kinds |= {one.kind for one in self.beside(mention, -1, reach=8).of("roughly")}
         is_cjk = bool(CJK.match(self.text, mention.end))
         following = [*_FOLLOWING, "roughly", "target", *("above", "below") * is_cjk]
         kinds |= {one.kind for one in self.beside(mention, 1, 3 + 3 * is_cjk).of(*following)}

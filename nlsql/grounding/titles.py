@@ -28,20 +28,18 @@ def objections_to(title: str, result: Result, facts: Facts) -> list[str]:
         return [_CLAIM]
     own = [one for one in reading.evidence.cells.values() if one.cell.result is result]
     has_dates = "where" in sql or any(TIME in one for one in reading.evidence.labels.values())
+    # "Peaked in October" picks one of the rows.
+    is_meant = all if whole.of(*EXTREMES) else any
     for period in (one for one in whole.of("label") if TIME in one.labels):
-        is_dated = (
-            has_dates or period.text.casefold() in sql or any(TIME in one.labels for one in own)
-        )
-        if not is_dated or (own and not any(one.fits(reading.spoken) for one in own)):
+        is_dated = period.text.casefold() in sql or any(TIME in one.labels for one in own)
+        fits = not own or is_meant(one.fits(reading.spoken) for one in own)
+        if not ((has_dates or is_dated) and fits):
             problems.append(f"The query is not about {period.text}.")
     for term in (term for term in reading.vocabulary.find(title) if term.kind == "unit"):
-        alike = [one.unit for one in own if one.unit and one.unit.family == term.meaning.family]
-        is_named = term.meaning.family != "time" or title[: term.start].endswith(("(", "in "))
-        if (
-            alike
-            and is_named
-            and term.end - term.start + bool(term.meaning.currencies) > 1
-            and not any(map(term.meaning.is_like, alike))
-        ):
-            problems.append(f"The rows are not in {title[term.start : term.end]}.")
+        unit, text = term.meaning, title[term.start : term.end]
+        alike = [one.unit for one in own if one.unit and one.unit.family == unit.family]
+        is_named = unit.family != "time" or title[: term.start].endswith(("(", "in "))
+        is_named &= len(text) > 1 or bool(unit.currencies)
+        if alike and is_named and not any(map(unit.is_like, alike)):
+            problems.append(f"The rows are not in {text}.")
     return problems

@@ -54,7 +54,7 @@ def read_column(name: str, siblings: tuple[str, ...], sources: tuple[str, ...]) 
         together(dated.values()),
         unit,
         source_unit,
-        bool(terms & column_words("ratio")) or "per" in words,
+        bool((terms - ({"min"} if is_a_time else set())) & column_words("ratio")) or "per" in words,
         bool(terms & column_words("change")),
         -1 if is_bad else int(bool(own & column_words("good"))),
     )

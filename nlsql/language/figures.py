@@ -42,7 +42,8 @@ CHECKED = "\ufffc"
 """Stands in a text for something that has been checked already."""
 CURRENCY_SIGNS = "$€£¥￥₹₩"
 _PERCENT = re.compile(
-    r"\s?(?:[%％]|percentage[ -]points?|per ?cent(?!ile)|pp\b|prozent\w*|por ?cien?to|por cento|pour ?cent|个百分点|ポイント|"
+    r"\s?(?:[%％]|percentage[ -]points?|per ?cent(?!ile)|pp\b|prozent\w*|"
+    r"por ?cien?to|por cento|pour ?cent|个百分点|ポイント|"
     r"puntos porcentuales|points? de pourcentage)",
     re.I,
 )
@@ -51,8 +52,8 @@ _SCALES = {
     r"\s?mrd\.|\s?(?:billions?|bn|mrd|milliarden?|milliards?)\b|b(?![a-z])": 10**9,
     r"\s?[亿億]": 10**8,
     r"\s?千万": 10**7,
-    r"\s?百万|\s?mio\.|\s?(?:million(?:s|en)?|millones|millón|milhões|mio|mn)\b|m(?![a-z])| (?-i:M)\b": 10
-    ** 6,
+    r"\s?百万|\s?mio\.|\s?(?:million(?:s|en)?|millones|millón|milhões|mio|mn)\b": 10**6,
+    r"m(?![a-z])| (?-i:M)\b": 10**6,
     r"\s?[万萬]": 10**4,
     r"\s?千(?![克米瓦])|\s?tsd\.|\s?(?:thousands?|tausend|tsd|mil)\b|k(?![a-z])| k\b": 10**3,
 }

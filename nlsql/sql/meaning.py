@@ -15,7 +15,10 @@ from nlsql.sql.scope import Block, Resolution, resolve
 
 _OPERATORS: dict[type[exp.Expr], str] = {
     **dict.fromkeys((exp.EQ, exp.In, exp.Like, exp.ILike), "="),
-    **{exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="},
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.LT: "<",
+    exp.LTE: "<=",
 }
 _MAX_DEPTH = 8
 TIME = "<time>"
@@ -113,9 +116,7 @@ def _follow(
             meaning.functions.append(part.key)
         if isinstance(part, exp.Count) and not part.find(exp.Column):
             meaning.sources += [source.label for source in block.sources[:1]]
-        elif isinstance(part, exp.Predicate) and not isinstance(part.parent, exp.And):
-            meaning.cases.append(_conditions(part))
-        elif isinstance(part, exp.And) and not isinstance(part.parent, exp.And):
+        elif isinstance(part, exp.Predicate | exp.And) and not isinstance(part.parent, exp.And):
             meaning.cases.append(_conditions(part))
         elif isinstance(part, exp.Select) and depth and (inner := resolution.block_of(part)):
             _follow_into(part.selects[0], inner, meaning, resolution, depth)

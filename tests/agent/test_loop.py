@@ -189,10 +189,10 @@ def test_a_repeated_action_is_not_run_again(ask, model):
     assert [result.id for result in asked.events[-1].queries] == ["r1"]
 
 
-def test_after_two_queries_the_model_is_asked_to_sum_up(ask, model):
+def test_after_two_queries_the_model_is_asked_whether_it_can_answer(ask, model):
     ask(query(TOTAL), query("SELECT count(*) FROM orders"), DONE)
 
-    assert ["Sum up" in str(request["messages"]) for request in model.requests] == [
+    assert ["answer now" in str(request["messages"]) for request in model.requests] == [
         False,
         False,
         True,
