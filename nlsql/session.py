@@ -248,7 +248,7 @@ class Session:
             # Scripts read what these print, which followed the question only into Chinese.
             locale = self._locale
         workspace = Workspace(TOOLS, catalogs, locale, self.today, self.timezone)
-        answer = rerun(saved, workspace, self.today)
+        answer = rerun(saved, workspace)
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)
 
@@ -262,7 +262,8 @@ class Session:
         dialects = {name: database.schema.dialect for name, database in databases.items()}
         db, consult = portable_choices(self.settings), partial(self._consult, finished)
         saved = capture(finished, earlier, db, dialects, self.today, consult)
-        write_saved(path, saved.model_copy(update=self.settings.for_files()))
+        chosen = {**self.settings.for_files(), "timezone": self.settings.timezone}
+        write_saved(path, saved.model_copy(update=chosen))
 
     def approve_example(self, question: str, answer: Answer) -> tuple[str, "Approved"]:
         """Store an answer's queries as an example for similar questions. Returns its id too."""

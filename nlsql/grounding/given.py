@@ -10,6 +10,7 @@ from nlsql.grounding.reading import Reading
 from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage, context_of
 from nlsql.language.dates import Span, find_dates
 from nlsql.language.figures import Figure, find_figures, words_beside
+from nlsql.language.numbers import numbers_in
 from nlsql.sql.meaning import TIME
 
 _CONDITIONAL = {*UPWARD, *DOWNWARD, "not", "target", "place", "first", "versus", "since"}
@@ -50,7 +51,8 @@ class Given:
 
     def _is_count(self, mention: Mention, figure: Figure, sentence: Passage) -> bool:
         """Whether it counts or ranks rows, or is an identifier or a day in them."""
-        if figure.whole is None or (mention.unit and mention.unit.family != "time"):
+        is_a_factor = sentence.text.startswith(("倍", "x", "×"), figure.end)
+        if figure.whole is None or is_a_factor or (mention.unit and mention.unit.family != "time"):
             return False
         read = [own for own in self._evidence.results if own.query and own.query.reads_data]
         summaries = [summary for own in read for summary in own.summaries.values()]
@@ -102,13 +104,26 @@ class Given:
         is_a_base = figure.whole in (100, 1000) and sentence.text[: figure.start].endswith(_PER)
         if is_a_limit or is_a_whole or is_a_base or (is_an_aside and values & asides):
             return True
-        may_be_asked = is_an_aside or not (sentence.of("yes") or values & self._filtered)
+        may_be_asked = not self._is_asserted(mention, figure, sentence)
         return any(
             values & other.values and near & words_beside(other, text)
             for text in (*[facts.asked] * may_be_asked, *self._texts, facts.briefing)
             if figure.text[:1] in text
             for other in find_figures(text, may_use_commas=True)
         )
+
+    def _is_asserted(self, mention: Mention, figure: Figure, sentence: Passage) -> bool:
+        """Whether it is given as a finding, which a figure from the question can never be."""
+        if sentence.of("not", "none", "maybe", "query"):
+            return False
+        before, after = (sentence.beside(mention, step) for step in (-1, 1))
+        queries = (own.query.written for own in self._facts.results if own.query)
+        used = {number for sql in queries for number in numbers_in(sql)}
+        is_used = figure.values & {*used, *(100 * own for own in used)}
+        is_a_span = mention.unit and mention.unit.family == "time"
+        if sentence.of("yes") or before.of("is") or after.of("measure"):
+            return True
+        return not (is_used or is_a_span or self._has_evidence)
 
     @cached_property
     def _known(self) -> set[Span]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from math import isclose
 
 from nlsql.grounding.facts import Facts
 from nlsql.grounding.quantities import MEASURE, Context, Quantity
@@ -24,10 +25,19 @@ def misplaced(sentence: Passage, facts: Facts) -> Iterator[str]:
             yield f"{one} is under the wrong heading: {first}."
         if not any(_suits_unit(one, own) for own in one.quantities):
             yield f"{one} has another unit or currency than its column: {first}."
+        if sentence.qualifiers(one) & {"rise", "fall"} and _has_the_later_base(first):
+            yield f"{one} is a share of the later value. Measure a change from the earlier one."
     axes = {name for one in sentence.of("figure") for own in one.quantities for name in own.axes}
     for dimension in sentence.context("label").keys() & {*axes, TIME} or sentence.context("label"):
         for group in _groups(sentence, dimension):
             yield from _wrong_label(group, dimension, is_ordered=bool(sentence.of("respectively")))
+
+
+def _has_the_later_base(one: Quantity) -> bool:
+    if one.cell.result.query or one.trend is None or not one.parts:
+        return False
+    old, new = (own.value for own in sorted(one.parts, key=lambda own: own.period))
+    return old != new and isclose(abs(one.value * new), abs(new - old))
 
 
 def _measures_named(figure: Mention, sentence: Passage) -> list[Mention]:

@@ -31,7 +31,7 @@ class Quantity:
     is_ratio: bool = False
     """Whether it is a mean or a rate, which cannot be added up."""
     kind: str = "cell"
-    """Or total, rest, mean, delta, growth, difference, change, ratio, share or quotient."""
+    """Or total, rest, mean, delta, growth, difference, change, ratio, share, product, quotient."""
     parts: tuple["Quantity", ...] = ()
     """The two that it compares, the base first."""
     trend: int | None = None
@@ -53,6 +53,9 @@ class Quantity:
     @property
     def period(self) -> Span:
         return cast(Span, self.labels.get(TIME, _UNDATED))
+
+    def shares_a_row(self, other: "Quantity") -> bool:
+        return replace(self.cell, column=other.cell.column) == other.cell
 
     def fits(self, context: Context) -> bool:
         """Whether no label of it is at odds with those mentioned."""
@@ -160,8 +163,7 @@ def combine(base: Quantity, one: Quantity) -> Iterator[Quantity]:
     is_whole = bool(one.axes - base.axes) and not apart & base.axes
     are_peers = len(apart) <= 1 and apart <= base.labels.keys() & one.labels.keys()
     are_alone = base.cell.result.rows.count == one.cell.result.rows.count == 1
-    share_a_row = replace(base.cell, column=one.cell.column) == one.cell
-    are_peers |= kinds == {"cell"} and share_a_row and TIME not in apart
+    are_peers |= kinds == {"cell"} and one.shares_a_row(base) and TIME not in apart
     if is_whole and (base.kind == "mean" or base.is_ratio) and one.kind != "delta":
         yield from compare(base, one, ("difference", "change", "ratio"))
     elif kinds & {"mean", "growth"} or ("delta" in kinds and len(kinds) > 1):

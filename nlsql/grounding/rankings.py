@@ -49,7 +49,9 @@ def _ranks(claim: Claim, one: Quantity, signs: set[int]) -> Iterator[Test]:
     order, rows = claim.order(one), one.cell.result.rows
     if (rows.truncated or (rows.count == 1 and order)) and one.kind == "cell":
         # Only the query's order tells where the row stands among those that were not seen.
-        yield order in signs, (one,)
+        is_tied = any(own.kind == "tie_at_limit" for own in rows.caveats)
+        hides_a_tie = is_tied and rows.count == 1 and not claim.reading.whole.of("equal")
+        yield order in signs and not hides_a_tie, (one,)
     place = int(claim.word.figure.readings[0]) - 1 if claim.word.figure else 0
     others = [own for own in claim.reading.series[series_of(one)] if own is not one]
     for context, sign in product([] if rows.truncated else _rivalries(claim, one), signs):

@@ -16,7 +16,8 @@ from nlsql.language.vocabulary import Unit, Vocabulary
 from nlsql.language.words import CJK, equivalents, stem
 from nlsql.sql.meaning import TIME
 
-_WORD = re.compile(r"(?=([\u3040-\u9fff]{2}))|([^\W\d_\u3040-\u9fff]+)")
+_WORD = re.compile(r"(?=([\u3040-\u9fff]{2}))|([^\W\d_\u3040-\u9fff]+(?:-(?:up|in|out|off)s?\b)?)")
+_MAY_NAME_A_COLUMN = ("derived", "target", "plain")
 
 
 class Reader:
@@ -38,7 +39,7 @@ class Reader:
                 self._take(start, end, kind).figure = meaning if kind != "unit" else None
         for own in figures.find_figures(self._rest, may_use_commas=vocabulary.may_use_commas):
             self._take(own.start, own.end, "figure").figure = own
-        self._read_measures({own.start for own in terms if own.kind not in ("derived", "target")})
+        self._read_measures({own.start for own in terms if own.kind not in _MAY_NAME_A_COLUMN})
         for start, end, kind, unit in vocabulary.find(self._rest):
             self._take(start, end, kind).unit = unit if kind == "unit" else None
 
@@ -101,7 +102,9 @@ class Reader:
         for match in (match for match in _WORD.finditer(self._rest) if match.start() not in taken):
             word = (match[1] or match[2]).lower()
             terms = self._evidence.terms
-            if known := [own for term, own in terms.items() if _is_term(word, term)]:
+            if known := [
+                own for term, own in terms.items() if _is_term(word.replace("-", ""), term)
+            ]:
                 own = {measure for measures in known for measure in measures if measures[measure]}
                 mention = self._take(match.start(), match.start() + len(word), "measure")
                 mention.labels = {MEASURE: {*(own or known[0])}}
@@ -124,7 +127,12 @@ class Reader:
             for other in [*after.of("unit"), *signs] if one.figure else ():
                 one.unit, other.kind = one.unit or other.unit, "plain"
                 one.start, one.end = min(one.start, other.start), max(one.end, other.end)
-            if previous and not one.cell and whole.gap(previous, one) < 4:
+            if (
+                previous
+                and not one.cell
+                and whole.gap(previous, one) < 4
+                and "(" not in self._text[previous.end : one.start]
+            ):
                 _add_duration(previous, one)
             previous = one
         return [one for one in whole.mentions if one.kind != "plain"]

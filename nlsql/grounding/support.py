@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import permutations, product
+from itertools import combinations, permutations, product
 
 from nlsql.grounding.quantities import (
     MEASURE,
@@ -12,6 +12,7 @@ from nlsql.grounding.quantities import (
     combine,
     compare,
     grouped,
+    series_of,
     total_of,
 )
 from nlsql.grounding.reading import Reading, implied, merged
@@ -24,8 +25,12 @@ _FEW, _NEAR_ROWS, _MAX_OPERANDS = 6, 12, 40
 
 
 def find_support(sentence: Passage, reading: Reading) -> None:
-    """Set what each typed figure may be."""
+    """Set what each figure may be."""
     pending, mentioned = [], sentence.context("label")
+    for one in (one for one in sentence.of("figure") if one.cell in reading.evidence.cells):
+        # One citation may speak for the rows that are tied with it.
+        cited, series = one.quantities[0], reading.series[series_of(one.quantities[0])]
+        one.quantities += [own for own in series if own.value == cited.value and own is not cited]
     for clause in sentence.split("comma", "break", "versus"):
         for one in (one for one in clause.of("figure") if not one.cell):
             context = clause.context("label") | one.labels
@@ -40,12 +45,20 @@ def find_support(sentence: Passage, reading: Reading) -> None:
         candidates = list(_derived(sentence, reading, is_wide=is_wide)) if pending else []
         for one, context in pending:
             found = [own for own in _matching(one, candidates, sentence) if own.fits(context)]
+            if is_wide or "times" in sentence.qualifiers(one):
+                found = [own for own in found if _is_between(own, context)]
             if one.quantities:
                 # It is a cell of another row, unless it is as plainly a finding about this one.
                 found = [own for own in found if mentioned.keys() <= own.labels.keys()]
                 found = list(filter(_is_plain, found))
             one.quantities[:0] = found
         pending = [pair for pair in pending if not pair[0].quantities]
+
+
+def _is_between(one: Quantity, context: Context) -> bool:
+    """Whether it compares the two rows that are named, if two are."""
+    pair = {name: own for name, own in context.items() if len(own) == 2}
+    return all(own.fits(pair) for part in one.parts for own in part.parts or [part])
 
 
 def _is_plain(one: Quantity) -> bool:
@@ -73,12 +86,22 @@ def _derived(sentence: Passage, reading: Reading, *, is_wide: bool) -> Iterator[
         operands += (found := _in_play(series, context, topic))
         if series[0].kind == "cell" and not series[0].cell.result.preview().truncated:
             ranked = sorted(series, key=lambda one: one.value)
-            parts = [found, *(own for count in counts for own in (ranked[:count], ranked[-count:]))]
+            spoken = [one for one in series if one.fits(reading.spoken)]
+            parts = [
+                found,
+                spoken,
+                *(own for count in counts for own in (ranked[:count], ranked[-count:])),
+            ]
             parts = [part for part in parts if 1 < len(part) < len(series)]
             for own in (own for part in parts for own in total_of(part)):
                 yield from (own, *compare(total_of(series)[-1], own, ["share"]))
     operands = [one for one in dict.fromkeys(operands) if not one.cell.is_hidden]
     yield from operands
+    for one, other in combinations(written, 2):
+        if one.kind == other.kind == "cell" and one.shares_a_row(other):
+            yield replace(
+                one, value=one.value * other.value, unit=one.unit or other.unit, kind="product"
+            )
     pairs = list(permutations(operands[:_MAX_OPERANDS], 2))
     if is_wide:
         cells = [one for one in reading.evidence.visible if one.cell.row < _NEAR_ROWS]
@@ -134,6 +157,8 @@ def _range(reading: Decimal, kinds: set[str], scale: int) -> tuple[Decimal, Deci
         return value - step / 2 * is_rounded, value + step
     if is_rough and kinds & DOWNWARD:
         return max(value - step, value / 2), value
+    # 1.5 is not "2 times".
+    step = min(step, value / 5) if "times" in kinds and not is_rough else step
     return value - step / 2, value + step / 2
 
 

@@ -5,6 +5,7 @@ from nlsql.grounding.claim import COMPARISONS, DIRECTIONS, EXTREMES
 from nlsql.grounding.facts import Facts
 from nlsql.grounding.given import Given
 from nlsql.grounding.reading import Reading
+from nlsql.language.figures import scale_in
 from nlsql.sql.meaning import TIME
 
 _CLAIM = "A title holds no claim, figure or value from the rows."
@@ -16,12 +17,14 @@ def objections_to(title: str, result: Result, facts: Facts) -> list[str]:
     given, whole, known = Given(reading), reading.whole, f"{facts.asked.casefold()} {sql}"
     problems = [text for sentence in reading.sentences for text in given.unsupported(sentence)]
     labels = [one for one in whole.of("label") if TIME not in one.labels]
+    is_a_sentence = whole.of("is") and not whole.of("comma", "break")
     is_a_verdict = whole.of(*EXTREMES) and (whole.of("is") or ":" in title or "：" in title)
     if (
         whole.of(*DIRECTIONS, "multiple", "yes", "figure")
         or whole.mentions[:1] == whole.of("none")[:1] != []
         or (whole.of(*COMPARISONS) and len(whole.of("label")) > 1)
         or any(one.text.casefold() not in known for one in labels)
+        or is_a_sentence
         or is_a_verdict
         or "{" in title
     ):
@@ -42,4 +45,7 @@ def objections_to(title: str, result: Result, facts: Facts) -> list[str]:
         is_named &= len(text) > 1 or bool(unit.currencies)
         if alike and is_named and not any(map(unit.is_like, alike)):
             problems.append(f"The rows are not in {text}.")
+    scales = {1, *(value for origin in result.origins for value in origin.assumed)}
+    if scale_in(title.replace("(m)", "")) not in scales:
+        problems.append("The query does not scale its values as the title says.")
     return problems

@@ -178,7 +178,7 @@ def words_beside(figure: Figure, text: str) -> set[str]:
 
 def scale_in(heading: str) -> int:
     """Return the magnitude that a column's heading gives its figures, as "Sales (万元)" does."""
-    places = (match.end() for match in re.finditer(r"[(（$€£¥]|\bin\b", heading))
+    places = (match.end() for match in re.finditer(r"[(（$€£¥]|\b[ie]n\b", heading))
     return max((figure_at(heading, at, at, ()).scale for at in places), default=1)
 
 

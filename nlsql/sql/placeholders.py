@@ -23,7 +23,8 @@ from nlsql.sql.parse import parse
 
 FORMS = (
     "A date is '{{FORM UNIT OFFSET}}', as in '{{start of month -1}}'. The forms are start of, "
-    "end of, same day of and name of, and the units day, week, month, quarter and year. "
+    "end of and same day of, and the units day, week, month, quarter and year. "
+    "A month or a year also has the form name of. "
     "A cell is {{r1.total}} or {{r1[2].total}}."
 )
 _CELL = re.compile(r"r\d+(?:\[-?\d+\])?(?:\..+)?", re.DOTALL)
@@ -198,6 +199,8 @@ def _slot_literal(slot: Slot, found: list[object], dialect: str, today: date) ->
 
 def _value(name: str, found: object, today: date) -> object:
     if isinstance(found, MovingDate):
+        if found.form == "name of" and found.unit not in ("month", "year"):
+            raise ArgumentError(f"A {found.unit} has no name. {FORMS}")
         try:
             text = found.on(today)
         except (ValueError, OverflowError):

@@ -68,6 +68,9 @@ def test_rows_that_need_a_look_do_not_end_the_run(ask, model, sql, told):
         (BY_MONTH, "November was higher than October"),
         (BY_MONTH, "Der Umsatz ist gestiegen"),
         (BY_MONTH, "销售额上升"),
+        (TOTAL, "Sales were strong"),
+        (TOTAL, "Total sales in millions"),
+        (TOTAL, "Ventas en millones"),
         (TOTAL, "Sales of 8,420"),
         (TOTAL, "Sales of 9,000"),
         (TOTAL, "Sales were {r1}"),
@@ -183,3 +186,39 @@ def test_a_claim_does_not_end_a_run_of_json_actions(ask, model):
     assert asked.rejections == ["premature"]
     assert asked.answer.text == "Sales rose from 3,950 to 4,470."
     assert "Your title did not end the run." in model.last_told
+
+
+@pytest.mark.parametrize(
+    ("question", "sql", "wording"),
+    [
+        ("Were sales 9,000?", TOTAL, "Sales were 9,000"),
+        ("Were sales 9,000?", TOTAL, "Sales of 9,000"),
+        ("Did we have 400 orders?", "SELECT count(*) AS n FROM orders", "We had 400 orders"),
+        ("Stimmt es, dass der Umsatz 9000 war?", TOTAL, "Der Umsatz war 9000"),
+        ("Il fatturato era 9000?", TOTAL, "Il fatturato era 9000"),
+    ],
+)
+def test_a_figure_from_the_question_is_neither_a_title_nor_an_answer(ask, question, sql, wording):
+    asked = ask(titled(sql, wording), say(f"{wording}."), question=question)
+
+    assert asked.rejections == ["premature", "ungrounded"]
+    assert (asked.answer.status, asked.answer.text) == ("unverified", None)
+
+
+@pytest.mark.parametrize(
+    ("question", "condition", "title"),
+    [
+        ("How many orders has customer 1001?", "customer_id <> 1001", "Orders of customer 1001"),
+        (
+            "Orders in the last 90 days?",
+            "placed_on > '{{today -91}}'",
+            "Orders in the last 90 days",
+        ),
+        ("How many orders were placed?", "amount > 0", "Orders that were placed"),
+    ],
+)
+def test_a_title_may_repeat_the_questions_conditions(ask, question, condition, title):
+    asked = ask(titled(f"SELECT count(*) FROM orders WHERE {condition}", title), question=question)
+
+    assert asked.rejections == []
+    assert asked.answer.text.startswith(f"{title}: ")

@@ -42,6 +42,7 @@ EVERYWHERE = {
     "SELECT forename FROM players ORDER BY goals DESC, lower(forename) LIMIT 1": "tie_at_limit",
     "SELECT forename FROM players ORDER BY born, forename LIMIT 1": "tie_at_limit",
     f"{BY_TEAM} GROUP BY t.name ORDER BY n DESC, t.name LIMIT 1": "tie_at_limit",
+    f"{BY_TEAM} GROUP BY t.name ORDER BY n DESC, min(t.id) LIMIT 1": "tie_at_limit",
     f"WITH c AS ({BY_TEAM} GROUP BY t.name) SELECT name FROM c ORDER BY n DESC, name LIMIT 1": (
         "tie_at_limit"
     ),

@@ -68,6 +68,15 @@ PAIRS = [
     (REQUESTS, "The longest latency was 4,200 ms.", "The longest latency was 120 ms."),
     (SUMMER, "From March to May it was {r1}.", "In the second quarter it was {r1}."),
     (RATES, "Churn rose 4 percentage points.", "Churn rose 50 percentage points."),
+    (MONTHS, "Revenue grew {r1[2].revenue_eur / r1[1].revenue_eur - 1:percent} in February.",
+        "Revenue grew {1 - r1[1].revenue_eur / r1[2].revenue_eur:percent} in February."),
+    (MONTHS, "5月の売上は1月の2倍です。", "4月の売上は1月の2倍です。"),
+    (REGIONS, "North and West lead. Together they have 62% of revenue.",
+        "North and West lead. Together they have 71% of revenue."),
+    (BUILDS, "docs took 1.5 minutes (90 seconds).", "docs took 1.5 minutes (95 seconds)."),
+    (REPS, "Alice and Bruno each closed {r1[1].deals}.", "Chen closed {r1[1].deals}."),
+    (f"{REPS} ORDER BY deals DESC, name LIMIT 1", "Alice is tied for the most deals.",
+        "Alice closed the most deals."),
     (RATES, "Churn worsened in 2024.", "Churn improved in 2024."),
 ]  # fmt: skip
 

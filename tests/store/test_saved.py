@@ -332,3 +332,29 @@ def test_a_session_saves_approves_and_remembers_without_the_cli(
     assert "total: 8,420" in nlsql("run", nlsql.folder / "sales.toml").stdout
     assert example_id in nlsql("memory").stdout
     assert "What were sales?" in (nlsql.home / "state/last-run.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["date('{{start of month}}', '-1 month')", "date('{{today}}', '-300 days')"],
+)
+def test_a_date_that_the_query_shifts_is_not_given_as_a_bound(save, later, start):
+    sql = f"SELECT count(*) AS orders FROM orders WHERE placed_on >= {start}"
+    saved = save("Recent orders?", query(sql), say("{r1}"), declare("fixed"))
+
+    assert "Period: computed by the query from 2027-03-" in later.rerun(saved).answer.text
+
+
+def test_a_calculation_by_position_names_its_rows(save, later):
+    saved = save("Change?", query(f"{BY_MONTH} ORDER BY 1"), say("{r1[2].total - r1[1].total}"))
+
+    assert later.rerun(saved).answer.text.startswith(
+        "r1[2].total - r1[1].total (2026-11, 2026-10): "
+    )
+
+
+def test_a_quarter_has_no_name_to_stand_for_it(usual, model):
+    model.script(query(SALES + "placed_on LIKE '{{name of quarter -1}}%'"), say("I cannot tell."))
+    list(usual.ask("Sales last quarter?"))
+
+    assert "A quarter has no name." in model.last_told

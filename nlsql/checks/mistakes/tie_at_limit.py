@@ -47,6 +47,12 @@ def _ranks(
     A listing, which begins with a name or an id, ranks by all of its keys.
     """
     places = [inspection.resolution.stored_place(key, block) for key in keys]
+    for at, key in enumerate(keys):
+        inner = isinstance(key, exp.Min | exp.Max) and inspection.resolution.stored_place(
+            key.this, block
+        )
+        if at and inner and _is_id(inner):
+            places[at] = inner
     if places[0] and is_date_type(places[0].column) and len(keys) > 1:
         # An id carries on the order of time, and a name does not.
         return keys[:1] if places[1] and is_text_type(places[1].column) else keys
@@ -74,7 +80,7 @@ def _is_flag(key: exp.Expr) -> bool:
 def _is_id(place: Place) -> bool:
     keys = (place.table.primary_key, *(key.columns for key in place.table.foreign_keys))
     is_a_key = any(place.column.sql_name in key for key in keys)
-    return is_a_key or [word.lower() for word in split_name(place.column.name)[-1:]] == ["id"]
+    return is_a_key or "".join(split_name(place.column.name)[-1:]).lower() in ("id", "no", "nr")
 
 
 def _without_aliases(key: exp.Expr, block: Block) -> exp.Expr:

@@ -143,7 +143,7 @@ def run(
         saved = read_saved(path)
         reporter.destination.check([path])
         settings = options.settings_from(
-            given, **saved.model_dump(include={"db", *FileSettings.model_fields})
+            given, **saved.model_dump(include={"db", "timezone", *FileSettings.model_fields})
         )
         with reporter.open_session(settings) as session:
             reporter.finish(session.rerun(saved), session)

@@ -11,8 +11,8 @@ from nlsql.cli import options
 RECORDING = Path(__file__).with_name("demo.jsonl")
 QUESTION = "How much did last month's sales grow over the month before?"
 _NOTE = (
-    "This is a replay, and no model is called. Claude, an AI model, wrote the replies to nlsql's "
-    "requests on {today}, which is taken for today. The query and the arithmetic run now."
+    "This is a replay, and no model is called. Claude, an AI model, wrote the replies. "
+    "{today} is taken for today. The query and the arithmetic run now."
 )
 
 

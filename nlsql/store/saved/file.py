@@ -27,6 +27,7 @@ class SavedQuestion(BaseModel, extra="forbid"):
     """In version 1, the only placeholders are moving dates in their standard spelling."""
     question: str | None = None
     db: list[str]
+    timezone: str | None = None
     encoding: str | None = None
     date_order: str | None = None
     decimal: str | None = None

@@ -1,33 +1,34 @@
 """Running a saved question. It prints labels and values: the old wording may no longer be true."""
 
 import re
-from datetime import date
 
 from nlsql.core.results import Cell, Result, cell_text, count_rows
 from nlsql.errors import ActionError, ArgumentError, DatabaseError, QueryError, UsageError
 from nlsql.events import Answer, Status, caveats_of, failure, resting_on
 from nlsql.language.numbers import as_decimal, format_number
 from nlsql.language.periods import fill_dates, respell_dates
-from nlsql.sql.parse import without_fence
-from nlsql.sql.placeholders import Filled
-from nlsql.store.saved.dates import describe_period
+from nlsql.sql.parse import parse, without_fence
+from nlsql.sql.placeholders import Filled, blanked, standardised
+from nlsql.store.saved.dates import describe_period, describe_shifted_period
 from nlsql.store.saved.file import SavedQuestion, Step
 from nlsql.tools import TOOLS
 from nlsql.tools.run_sql import run_filled
 from nlsql.tools.workspace import Workspace
 
 
-def rerun(saved: SavedQuestion, workspace: Workspace, today: date) -> Answer:
+def rerun(saved: SavedQuestion, workspace: Workspace) -> Answer:
     try:
         results = [_run(step, saved.version, workspace) for step in saved.steps]
         cells = [workspace.results.cell(reference) for reference in saved.show]
     except (ActionError, DatabaseError) as error:
         return failure(error)
-    lines = [f"{_label(cell)}: {_value(cell, workspace.locale)}" for cell in cells]
-    queries = [str((step.model_extra or {}).get("sql", "")) for step in saved.steps]
-    if saved.version > 1:
-        queries = list(map(respell_dates, queries))
-    lines += dict.fromkeys(filter(None, (describe_period(sql, today) for sql in queries)))
+    lines = [
+        f"{_label(cell)}{_subjects(cell) * (saved.version > 1)}: {_value(cell, workspace.locale)}"
+        for cell in cells
+    ]
+    steps = zip(saved.steps, results, strict=True)
+    periods = (_period(step, result, saved.version, workspace) for step, result in steps)
+    lines += dict.fromkeys(filter(None, periods))
     if cells:
         return resting_on(cells, "\n".join(lines))
     last = results[-1]
@@ -63,14 +64,42 @@ def _run(step: Step, version: int, workspace: Workspace) -> Result:
     return result
 
 
+def _period(step: Step, result: Result, version: int, workspace: Workspace) -> str | None:
+    sql, today = str((step.model_extra or {}).get("sql", "")), workspace.today
+    if not result.query:
+        return None
+    if version == 1:
+        return describe_period(sql, today)
+    dialect = workspace.catalogs[result.query.database].database.schema.dialect
+    # With only the dates filled in, since a cell may be hidden.
+    dated = fill_dates(standardised(result.query.written, dialect), today)
+    _, statement = parse(blanked(dated, dialect), dialect)
+    return describe_shifted_period(statement) or describe_period(respell_dates(sql), today)
+
+
+def _subjects(cell: Cell) -> str:
+    """Name the rows that a calculation picks by position, since they may be others by now."""
+    operands = cell.result.operands
+    if cell.result.query or "[" not in cell.expression:
+        return ""
+    if len(operands) == 1:
+        return _subjects(operands[0])
+    names = dict.fromkeys(name for own in operands for name in _row_names(own))
+    return f" ({', '.join(names)})" if names else ""
+
+
+def _row_names(cell: Cell) -> list[str]:
+    row = cell.result.rows.values[cell.row] if cell.result.rows.count != 1 else ()
+    return [value for value in row if isinstance(value, str) and value is not cell.value]
+
+
 def _label(cell: Cell) -> str:
     result = cell.result
     if result.query is None:
         formula = str(result.arguments.get("expression") or result.arguments["value"])
         is_one_cell = len(result.operands) == 1 and re.fullmatch(r"\{?r\d+[\w.\[\]]*\}?", formula)
         return _label(result.operands[0]) if is_one_cell else formula
-    row = result.rows.values[cell.row] if result.rows.count != 1 else ()
-    names = [value for value in row if isinstance(value, str) and value is not cell.value]
+    names = _row_names(cell)
     return f"{cell.name} ({', '.join(names)})" if names else cell.name
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from support.engines import on_each, rows
-from support.scripted import titled
+from support.scripted import say, titled
 from support.servers import BACKENDS, find, started
 
 from nlsql.config import Settings
@@ -188,3 +188,12 @@ def test_a_replay_takes_the_zone_that_the_model_was_told(nlsql, model, on_shop, 
     attempt["request"]["messages"][0]["content"] += " Days are in the time zone Asia/Tokyo."
     recording.write_text(f"{json.dumps(heading)}\n{json.dumps(attempt)}\n")
     assert zone() == "Asia/Tokyo"
+
+
+def test_a_saved_question_keeps_the_zone_that_was_set(nlsql, model, on_shop):
+    sql = f"SELECT date('{WINTER}', 'localtime') AS day FROM orders LIMIT 1"
+    model.script(titled(sql), say('{"1": "fixed"}'))
+    nlsql("Which day was it?", *on_shop, "--timezone", "Europe/Berlin", "--save", "day")
+
+    assert nlsql("run", "day", "-f", "csv", env={"TZ": "UTC"}).stdout == "day\n2025-02-01\n"
+    assert nlsql("run", "day", "-f", "csv", "--timezone", "UTC").stdout == "day\n2025-01-31\n"
