@@ -37,6 +37,11 @@ class Claim:
             self.span.mentions += other.mentions
         if at and self.clause.mentions[0].kind == "comma" and self._goes_on_in(clauses[at - 1]):
             self.span.mentions[:0] = clauses[at - 1].mentions
+        rates = (
+            one for one in self.clause.of("derived") if not sentence.beside(one, -1, 3).of("figure")
+        )
+        self.is_of_a_rate = any(rates)
+        """In "$4 per unit", the figure is the rate already."""
         self.is_each = bool(self.clause.of("all", "none"))
         step = -1 if reading.vocabulary.has_postpositions else 1
         excepted = (sentence.beside(one, step, 8, 3) for one in sentence.of("except"))
@@ -84,7 +89,7 @@ class Claim:
         found = [
             one
             for series in self.reading.series.values()
-            if series[0].kind in kinds and (series[0].is_ratio or not self.clause.of("derived"))
+            if series[0].kind in kinds and (series[0].is_ratio or not self.is_of_a_rate)
             for one in series
             if (one.parts[1] if one.parts else one).fits(wanted) and not self.is_left_out(one)
         ]
@@ -100,9 +105,11 @@ class Claim:
     def signs(self, one: Quantity) -> set[int]:
         """Return the signs that the word may have. "Better" depends on what is measured."""
         sign, kind, cell = SIGNS.get(self.word.kind, 0), self.word.kind, one.cell
-        has_a_measure = self.sentence.beside(self.word, 1, 2).of("measure")
-        if kind == "extreme" or (kind == "most" and not has_a_measure):
-            # The most punctual has the fewest delays.
+        measures = self.sentence.beside(self.word, 1, 2).of("measure")
+        has_a_measure = any(not self.sentence.text.startswith("-", own.end) for own in measures)
+        is_a_pace = kind in ("better", "worse") and self.clause.of("rise", "fall")
+        if kind == "extreme" or is_a_pace or (kind == "most" and not has_a_measure):
+            # The most punctual has the fewest delays, and costs can grow faster.
             return {1, -1}
         if kind not in _JUDGEMENTS:
             return {sign}

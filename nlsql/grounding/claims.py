@@ -21,6 +21,11 @@ def untrue(sentence: Passage, reading: Reading) -> Iterator[str]:
         hedges = [one for one in sentence.of("maybe") if one.start < word.start]
         # "The others" and "except" limit a claim, and only a label tells to what.
         limits = (sentence if claim.is_each else claim.clause).of("rank", "except")
+        limits = [
+            one
+            for one in limits
+            if one in claim.clause.mentions or not sentence.beside(one, -1).of("none")
+        ]
         if hedges or claim.clause.of("maybe", "not") or (limits and not claim.excepted):
             continue
         tests = list(_check_for(claim)(claim))

@@ -129,7 +129,11 @@ def _ratios(claim: Claim) -> Iterator[Quantity]:
     context = claim.context if is_named_first else mentioned | measure_of(claim.context)
     if any(own.parts for one in written for own in one[:1]):
         context = {name: own for name, own in context.items() if name != MEASURE}
-    is_pinned = claim.named or claim.span.of("figure") or len(reading.evidence.cells) < 3
+    subjects = [one.start < claim.word.start for one in claim.sentence.of("label")]
+    has_one_subject = subjects == [True] and bool(claim.clause.of(*UPWARD, *DOWNWARD))
+    is_pinned = (
+        has_one_subject or claim.named or claim.span.of("figure") or len(reading.evidence.cells) < 3
+    )
     ours = claim.about(context, *LEVELS)[:_MOST] if is_pinned else []
     levels = [one for series in reading.series.values() for one in series if one.kind in LEVELS]
     is_a_share = claim.word.figure and claim.word.figure.sign

@@ -19,7 +19,7 @@ def extreme(claim: Claim) -> Iterator[Test]:
         return
     if MEASURE in context and not claim.measures:
         context[MEASURE] = context[MEASURE] | claim.reading.question.get(MEASURE, set())
-    elif word.kind in ("best", "worst", "first") and not claim.clause.of("derived"):
+    elif word.kind in ("best", "worst", "first") and not claim.is_of_a_rate:
         # In "the best car does 40 mpg", the cars are no measure.
         context[MEASURE] = context.get(MEASURE, set()) | {own.labels[MEASURE] for own in figures}
         context = {name: own for name, own in context.items() if own}

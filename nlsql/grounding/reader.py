@@ -17,7 +17,8 @@ from nlsql.language.words import CJK, equivalents, stem
 from nlsql.sql.meaning import TIME
 
 _WORD = re.compile(r"(?=([\u3040-\u9fff]{2}))|([^\W\d_\u3040-\u9fff]+(?:-(?:up|in|out|off)s?\b)?)")
-_MAY_NAME_A_COLUMN = ("derived", "target", "plain")
+_MAY_NAME_A_COLUMN = ("derived", "target", "plain", "first")
+_HYPHENATED = re.compile(r"-[^\W\d]")
 
 
 class Reader:
@@ -41,6 +42,9 @@ class Reader:
             self._take(own.start, own.end, "figure").figure = own
         self._read_measures({own.start for own in terms if own.kind not in _MAY_NAME_A_COLUMN})
         for start, end, kind, unit in vocabulary.find(self._rest):
+            # "Check-ins" hedge nothing, and "drop-shipping" does not fall.
+            if kind in ("maybe", "rise", "fall") and _HYPHENATED.match(self._rest, end):
+                continue
             self._take(start, end, kind).unit = unit if kind == "unit" else None
 
     def sentences(self) -> Iterator[Passage]:

@@ -139,11 +139,16 @@ def _matching(
         for one in candidates
         if one.kind != "rest" or sentence.of("rank", "except", "not", "none")
         if not (one.parts and one.parts[0].kind == "mean") or is_comparing
-        if not (is_a_change and one.kind in ("ratio", "share", "mean"))
+        if not (is_a_change and (one.kind in ("ratio", "share", "mean") or _looks_back(one)))
         for size in _sizes(one, mention, units, kinds)
         if any(low <= size <= high for low, high in ranges)
         if figure.sign * (one.trend or one.value) >= 0
     ]
+
+
+def _looks_back(one: Quantity) -> bool:
+    """Whether it is a change in percent of the later value."""
+    return one.kind == "change" and bool(one.trend) and one.parts[0].period > one.parts[1].period
 
 
 def _range(reading: Decimal, kinds: set[str], scale: int) -> tuple[Decimal, Decimal]:

@@ -77,6 +77,12 @@ PAIRS = [
     (REPS, "Alice and Bruno each closed {r1[1].deals}.", "Chen closed {r1[1].deals}."),
     (f"{REPS} ORDER BY deals DESC, name LIMIT 1", "Alice is tied for the most deals.",
         "Alice closed the most deals."),
+    (MONTHS, "Check-ins fell by 3,800 in June.", "Check-ins rose by 3,800 in June."),
+    (MONTHS, "It grew 29%, from 12,000 to 15,500.", "It grew 23%, from 12,000 to 15,500."),
+    (REGIONS, "East is lowest at 24,050 per year.", "South is lowest at 31,900 per year."),
+    (MONTHS, "May brought 24,100, and that is over a fifth of the total.",
+        "May brought 24,100, and that is over half of the total."),
+    (REQUESTS, "Not every request was served.", "Every request was served; no other kind appears."),
     (RATES, "Churn worsened in 2024.", "Churn improved in 2024."),
 ]  # fmt: skip
 
