@@ -11,7 +11,7 @@ def test_a_real_model_acts_and_the_run_ends(nlsql, protocol):
     model = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
     done = nlsql.process(
-        "How many orders are there?",
+        "List the names of the products.",
         "--protocol",
         protocol,
         "-d",
