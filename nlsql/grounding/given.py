@@ -7,7 +7,7 @@ from functools import cached_property
 from nlsql.core.origin import UNIT_FACTORS
 from nlsql.grounding.quantities import is_among
 from nlsql.grounding.reading import Reading
-from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage, context_of
+from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage
 from nlsql.language.dates import Span, find_dates
 from nlsql.language.figures import Figure, find_figures, words_beside
 from nlsql.language.numbers import numbers_in
@@ -33,7 +33,7 @@ class Given:
 
     def unsupported(self, sentence: Passage) -> Iterator[str]:
         """Yield the figures and dates that nothing supports. Mark those that are given."""
-        is_tentative, context = sentence.of("maybe", "query"), context_of(sentence.of("label"))
+        is_tentative, context = sentence.of("maybe", "query"), sentence.context("label")
         for one in (one for one in sentence.of("figure", "label") if not one.cell):
             if not (figure := one.figure):
                 spans = [own for own in one.labels.get(TIME, ()) if isinstance(own, Span)]

@@ -22,7 +22,7 @@ class Reading:
         self.whole = Passage(
             self.filled.text, [one for own in self.sentences for one in own.mentions]
         )
-        self.spoken = context_of(self.whole.of("label"))
+        self.spoken = self.whole.context("label")
         """Every label that it mentions. Of other dimensions it may speak in words of its own."""
 
     @cached_property
