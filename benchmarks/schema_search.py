@@ -22,8 +22,9 @@ from pathlib import Path
 import sqlglot
 from sqlglot import exp
 
-from nlsql.catalog.describe import overview
+from nlsql.agent.context import brief
 from nlsql.config import Settings
+from nlsql.history import History
 from nlsql.session import Session
 
 
@@ -118,8 +119,10 @@ def measure_values(label, cases, data):
             os.environ["NLSQL_HOME"] = folder
             with Session(Settings(db=[str(data / f"databases/{database}.sqlite")])) as session:
                 for case in (case for case in cases if case["database"] == database):
-                    seen = overview(session.workspace().catalog(None), case["question"], 8000)
-                    lines = [line for line in seen.matches.splitlines() if " = '" in line]
+                    workspace, question = session.workspace(), case["question"]
+                    told = brief(question, History(), workspace, 8000).text(question, workspace)
+                    matches = told.partition("Stored values like")[2]
+                    lines = [line for line in matches.splitlines() if " = '" in line]
                     offered = [texts_in(line.partition(" = ")[2]) for line in lines]
                     used = texts_in(case["sql"])
                     usable = used | set(re.findall(r"\b\d+\b", case["sql"]))

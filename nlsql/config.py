@@ -24,7 +24,7 @@ from nlsql.core.paths import config_folder, user_path
 from nlsql.core.zones import known_zone
 from nlsql.errors import UsageError
 
-ProtocolName = Literal["auto", "tools", "json", "sql"]
+ProtocolName = Literal["auto", "tools", "json", "lines", "sql"]
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[
     list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

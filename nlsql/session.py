@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
@@ -74,7 +74,7 @@ class Session:
         self._locale = find_locale(settings.locale)
         self._notify, self._approve, self._on_progress = notify, approve, on_progress
         self._models: Models | None = None
-        self._lock = RLock()
+        self._lock, self._is_closed = RLock(), False
         self._loaded: tuple[dict[str, Catalog], Knowledge] | None = None
         self._model_resources = ExitStack()
         self.databases, self._database_resources = self._open_databases(settings)
@@ -90,7 +90,8 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        with self._model_resources:
+        with self._lock, self._model_resources:
+            self._is_closed = True
             self._database_resources.close()
         self._pruning.join(_PRUNING_SECONDS)
 
@@ -123,7 +124,7 @@ class Session:
         """Move to other databases, keeping the model. If they cannot be opened, nothing changes."""
         settings = self.settings.model_copy(update={"db": db})
         databases, resources = self._open_databases(settings)
-        with resources:
+        with resources, self._lock:
             for database in databases.values():
                 database.connect()
             self._database_resources.close()
@@ -175,6 +176,11 @@ class Session:
         try:
             self._load_catalogs()
             models, workspace = self.open_models(), self.workspace(question, example_filter)
+            if models.prefixes:
+                from nlsql.agent.small.prefixes import prefix_reader
+
+                with workspace.budget.paused():
+                    prefix_reader(models, workspace, self.settings.remember)(self._on_progress)
         except (DatabaseError, ModelError) as error:
             yield from self.failed_run(question, error, time.monotonic() - started)
             return
@@ -303,6 +309,29 @@ class Session:
                 self._models = self._model_resources.enter_context(opening)
         self.connect()
         return self._models
+
+    def warm_up(self) -> None:
+        """Load a local model and its prompt in the background, if that needs no download."""
+        from nlsql.model.connect import is_local_and_at_hand
+
+        def load() -> None:
+            with suppress(NlsqlError):
+                with self._lock:
+                    if self._is_closed:
+                        return
+                    read = prefix_reader(
+                        self.open_models(), self.workspace(), self.settings.remember
+                    )
+                read(lambda _: None)
+
+        # Whatever fails here, the first question reports.
+        with suppress(NlsqlError):
+            if is_local_and_at_hand(self.settings):
+                from nlsql.agent.small.prefixes import prefix_reader
+
+                # Here, since it may draw a bar or give a notice.
+                self._load_catalogs()
+                Thread(target=load, daemon=True).start()
 
     def _load_catalogs(self) -> tuple[dict[str, "Catalog"], "Knowledge"]:
         from nlsql.catalog.catalog import Catalog

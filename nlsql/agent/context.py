@@ -1,12 +1,12 @@
 """The first prompt: the tables, values and knowledge that bear on one question."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-from nlsql.catalog.describe import overview, within
+from nlsql.catalog.describe import Overview, best_overview, describe_matches, whole_overview, within
 from nlsql.core.results import as_data
 from nlsql.core.schema import Schema, Table
 from nlsql.events import Quotation, Reference
@@ -35,13 +35,29 @@ _ZONED = re.compile(r"timestamptz|with (?:local )?time zone|datetimeoffset|times
 
 @dataclass(frozen=True)
 class Briefing:
-    text: str
-    shows_every_table: bool
-    tables: str
-    """Their definitions alone."""
+    overviews: Mapping[str, Overview]
+    """By the name of the database."""
     knowledge: str
     quotations: Sequence[Quotation]
     """The pieces of knowledge that `knowledge` is made of."""
+
+    @property
+    def shows_every_table(self) -> bool:
+        return all(seen.is_whole for seen in self.overviews.values())
+
+    def text(self, question: str, workspace: Workspace) -> str:
+        """Write it out, with what depends on the question last."""
+        matches = (
+            describe_matches(workspace.catalog(name), seen.tables, question)
+            for name, seen in self.overviews.items()
+            if seen.tables
+        )
+        schemas = (
+            note("database", name=name, product=own.product, advice=own.advice, schema=seen.schema)
+            for name, seen in self.overviews.items()
+            for own in [workspace.database(name).schema]
+        )
+        return "\n\n".join(filter(None, [*schemas, self.knowledge, *matches]))
 
 
 @dataclass(frozen=True)
@@ -59,7 +75,7 @@ class _UsableExample:
     tables: Sequence[Table]
 
 
-def first_prompt(briefing: Briefing, workspace: Workspace) -> Prompt:
+def first_prompt(question: str, briefing: Briefing, workspace: Workspace) -> Prompt:
     today = workspace.today
     periods = "\n".join(
         f"{period.name}, from {period.start}: >= '{period.moving[0]}' and < '{period.moving[1]}'"
@@ -70,8 +86,9 @@ def first_prompt(briefing: Briefing, workspace: Workspace) -> Prompt:
     schemas = [database.schema for database in workspace.databases.values()]
     zone = note("zone", name=workspace.timezone) if any(map(_has_zones, schemas)) else ""
     last_month = MovingDate("name of", "month", -1).on(today)
+    text = briefing.text(question, workspace)
     context = read_text("context.txt").format(
-        today=today, zone=zone, periods=periods, last_month=last_month, briefing=briefing.text
+        today=today, zone=zone, periods=periods, last_month=last_month, briefing=text
     )
     instructions = read_text("instructions.txt")
     if workspace.is_private:
@@ -93,23 +110,37 @@ def _has_zones(schema: Schema) -> bool:
     return is_converted or any(map(_ZONED.search, types))
 
 
-def brief(question: str, history: History, workspace: Workspace, characters: int) -> Briefing:
-    """Describe the databases in about `characters`, with what depends on the question last."""
+def brief(
+    question: str,
+    history: History,
+    workspace: Workspace,
+    characters: int,
+    *,
+    is_short: bool = False,
+) -> Briefing:
+    """Choose what to tell of the databases, in about `characters`.
+
+    A short one has no row counts, and halves a choice of tables, which is read for each question.
+    """
     earlier = " ".join(history.questions[-_EARLIER_QUESTIONS:])
     examples = list(islice(_usable_examples(question, workspace), _EXAMPLES))
     queries = [result.query for result in history.results if result.query][-_EARLIER_QUESTIONS:]
     share = characters // len(workspace.catalogs)
-    schemas, overviews = [], []
+    overviews = {}
     for name, catalog in workspace.catalogs.items():
         schema = catalog.database.schema
         used = [table for usable in examples if usable.database == name for table in usable.tables]
         for query in queries:
             if query.database == name:
                 used += tables_if_it_fits(query.sql, schema) or []
-        seen = overview(catalog, question, share, earlier, [table.sql_name for table in used])
-        about = {"product": schema.product, "advice": schema.advice, "schema": seen.schema}
-        schemas.append(note("database", name=name, **about))
-        overviews.append(seen)
+        overviews[name] = whole_overview(catalog, share, with_sizes=not is_short) or best_overview(
+            catalog,
+            question,
+            share // 2 if is_short else share,
+            earlier,
+            [table.sql_name for table in used],
+            with_sizes=not is_short,
+        )
     sections = [
         _passages(question, workspace, characters // 7),
         _definitions(f"{question}\n{earlier}", workspace, characters // 5),
@@ -117,9 +148,7 @@ def brief(question: str, history: History, workspace: Workspace, characters: int
     ]
     knowledge = "\n\n".join(section.text for section in sections if section.text)
     return Briefing(
-        "\n\n".join(filter(None, [*schemas, knowledge, *(seen.matches for seen in overviews)])),
-        all(seen.is_whole for seen in overviews),
-        "\n".join(seen.tables for seen in overviews),
+        overviews,
         knowledge,
         [quotation for section in sections for quotation in section.quotations],
     )

@@ -3,6 +3,7 @@
 from nlsql.agent.actions import act
 from nlsql.agent.answer import answer_after_error, conclude, final_answer, rows_alone, stopped
 from nlsql.agent.request import think
+from nlsql.agent.small.sampling import is_query, settle
 from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.errors import BudgetError, DatabaseError, ModelError
 from nlsql.events import Answer, Notice, Reporting
@@ -18,7 +19,10 @@ def solve(
     try:
         while not (reason := rules.stop_reason):
             yield from rules.begin_step(run.workspace, transcript)
-            reply = yield from think(run, transcript, rules.allowed_tools(run.workspace))
+            tools = rules.allowed_tools(run.workspace)
+            reply = yield from think(run, transcript, tools)
+            if run.is_small and is_query(reply, tools):
+                return (yield from settle(reply, run, transcript))
             if reply.calls:
                 answer = yield from act(reply.calls, run, transcript, rules)
             else:

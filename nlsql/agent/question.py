@@ -27,26 +27,21 @@ class Effort:
     check: bool = False
     votes: int = 1
 
-    def solver(self, *, is_sql_only: bool) -> Solver:
+    def solver(self, *, is_small: bool) -> Solver:
         """Stack the strategies: each step of a plan is voted on, and the whole is reviewed."""
         solver: Solver = solve
-        if is_sql_only:
-            from nlsql.agent.sql_only import draft, join_answers
-
-            solver = draft
         if self.votes > 1:
             from nlsql.agent.strategies.vote import vote
 
-            # A draft is itself one of several tries.
-            solver = partial(vote, solver, self.votes, 1 if is_sql_only else None)
+            solver = partial(vote, solver, self.votes)
         if self.plan:
-            from nlsql.agent.strategies.plan import compose, follow_plan
+            from nlsql.agent.strategies.plan import compose, follow_plan, list_answers
 
-            solver = partial(follow_plan, solver, join_answers if is_sql_only else compose)
+            solver = partial(follow_plan, solver, list_answers if is_small else compose)
         if self.check:
             from nlsql.agent.strategies.review import review
 
-            solver = partial(review, solver, takes_feedback=not is_sql_only)
+            solver = partial(review, solver, takes_feedback=not is_small)
         return solver
 
 
@@ -75,13 +70,12 @@ def answer_question(
         db,
         today,
     )
-    is_sql_only = run.model.traits.protocol == "sql" and len(workspace.catalogs) == 1
     summary = None
     try:
         if models.side and history.dropped:
             summary = yield from summarise(run, models.side)
             run = replace(run, history=replace(told, summary=summary or told.summary))
-        answer = yield from effort.solver(is_sql_only=is_sql_only)(run)
+        answer = yield from effort.solver(is_small=run.is_small)(run)
     except KeyboardInterrupt:
         answer = rows_alone(workspace.results, Status.CANCELLED)
     answer = replace(answer, knowledge=tuple(run.knowledge))

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from nlsql.agent.context import MAX_SCHEMA_CHARACTERS, brief, first_prompt
 from nlsql.agent.follow_up import earlier_turns
+from nlsql.agent.small.prompt import short_prompt
 from nlsql.agent.state import RunContext, Transcript
 from nlsql.errors import ModelError
 from nlsql.events import Notice, Reporting, Thought
 from nlsql.model.messages import CallOutput, Prompt, Reply, Request, Turn, UserMessage
+from nlsql.model.model import Model
 from nlsql.model.transport import FaultError
 from nlsql.prompts import note
 from nlsql.tools.calculate import calculate
@@ -24,11 +26,13 @@ _MAX_REASONING_CHARACTERS = 600
 _REMEDY = "Give the model a longer context, and state it with --context-tokens."
 
 
-def think(run: RunContext, transcript: Transcript, offered: Sequence[Tool]) -> Reporting[Reply]:
-    """Get the model's next reply, and report its thought."""
+def think(
+    run: RunContext, transcript: Transcript, offered: Sequence[Tool], sample: int = 0
+) -> Reporting[Reply]:
+    """Get the model's next reply, and report its thought. `sample` counts tries at one step."""
     request, room = _fitting_request(run, transcript, offered), run.model.room
     try:
-        reply = yield from run.model.reply(request, run.caller)
+        reply = yield from run.model.reply(replace(request, sample=sample), run.caller)
     except FaultError as fault:
         if fault.kind != "overflow":
             raise
@@ -39,12 +43,18 @@ def think(run: RunContext, transcript: Transcript, offered: Sequence[Tool]) -> R
         guess = int(size * _SHARE_AFTER_OVERFLOW)
         transcript.room_after_overflow = run.model.room if has_learned_room else guess
         yield Notice(f"{fault} Sending a shorter request.")
-        return (yield from think(run, transcript, offered))
+        return (yield from think(run, transcript, offered, sample))
     if reply.text or reply.calls:
         transcript.turns.append(reply)
     if reply.calls and (thought := reply.text or _end_of(reply.reasoning)):
         yield Thought(thought)
     return reply
+
+
+def schema_characters(model: Model) -> int:
+    # With its values and knowledge that is about two thirds of the room. The steps have the rest.
+    characters = max(_MIN_SCHEMA_CHARACTERS, 3 * model.room // 2 - _OTHER_CHARACTERS)
+    return min(characters, MAX_SCHEMA_CHARACTERS)
 
 
 def _fitting_request(run: RunContext, transcript: Transcript, offered: Sequence[Tool]) -> Request:
@@ -68,9 +78,7 @@ def _requests_by_size(
     workspace = run.workspace
     unneeded = ("database",) if len(workspace.databases) == 1 else ()
     exchanges, turns = earlier_turns(run, unneeded), list(transcript.turns)
-    # With its values and knowledge that is about two thirds of the room. The steps have the rest.
-    characters = max(_MIN_SCHEMA_CHARACTERS, 3 * run.model.room // 2 - _OTHER_CHARACTERS)
-    characters = min(characters, MAX_SCHEMA_CHARACTERS)
+    characters = schema_characters(run.model)
 
     def request() -> Request:
         prompt, has_results = _prompt(run, transcript, characters), any(workspace.results)
@@ -109,9 +117,11 @@ def _requests_by_size(
 
 def _prompt(run: RunContext, transcript: Transcript, characters: int) -> Prompt:
     if characters not in transcript.prompts:
-        briefing = brief(run.question, run.history, run.workspace, characters)
+        question, workspace = run.question, run.workspace
+        briefing = brief(question, run.history, workspace, characters, is_short=run.is_small)
         run.note_shown(briefing.quotations)
-        transcript.prompts[characters] = first_prompt(briefing, run.workspace)
+        write = short_prompt if run.is_small else first_prompt
+        transcript.prompts[characters] = write(question, briefing, workspace)
     return transcript.prompts[characters]
 
 

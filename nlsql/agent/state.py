@@ -29,6 +29,13 @@ _IDLE_STEPS_TO_STOP = 3
 _QUERIES_TO_TAKE_STOCK = 2
 
 
+def is_small(model: Model, workspace: Workspace) -> bool:
+    """Whether the model gets the short prompt, and is sampled again in place of being corrected."""
+    protocol = model.traits.protocol
+    # SQL alone cannot name a database.
+    return protocol == "lines" or (protocol == "sql" and len(workspace.catalogs) == 1)
+
+
 @dataclass(frozen=True)
 class RunContext:
     question: str
@@ -46,6 +53,10 @@ class RunContext:
     @property
     def caller(self) -> Caller:
         return Caller(self.id, self.question, self.workspace.budget, self.variant)
+
+    @property
+    def is_small(self) -> bool:
+        return is_small(self.model, self.workspace)
 
     def note_shown(self, quotations: Iterable[Quotation]) -> None:
         for reference, text in quotations:
@@ -84,7 +95,7 @@ def facts_of(run: RunContext, transcript: Transcript) -> Facts:
         {name: database.schema for name, database in workspace.databases.items()},
         run.history,
         [text for texts in run.knowledge.values() for text in texts],
-        "\n".join(prompt.context for prompt in transcript.prompts.values()),
+        "\n".join(prompt.text for prompt in transcript.prompts.values()),
         {count for own in workspace.catalogs.values() for count in own.row_counts().values()},
     )
 

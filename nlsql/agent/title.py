@@ -12,7 +12,7 @@ from nlsql.grounding.titles import objections_to
 
 def titled_answer(title: str, result: Result, facts: Facts) -> Answer | list[str]:
     """Set a single value beside the title, or else the rows below it. Or say why not."""
-    if all(value is None for row in result.rows.values for value in row):
+    if result.rows.is_blank:
         return [f"{result.id} has no {'values' if result.rows.values else 'rows'}."]
     if result.rows.losses:
         return [f"{result.id} is incomplete."]
@@ -20,11 +20,17 @@ def titled_answer(title: str, result: Result, facts: Facts) -> Answer | list[str
         return ["The title is empty."]
     if objections := objections_to(title, result, facts):
         return objections
+    return headed(title, result, facts)
+
+
+def headed(title: str, result: Result, facts: Facts) -> Answer | list[str]:
+    """The title has been checked, or is empty."""
+    rows = replace(rows_of(result), text=title or None)
     if result.rows.count != 1 or len(result.rows.columns) != 1 or result.typed_columns():
-        return replace(rows_of(result), text=title)
-    grounded = ground(f"{title}: {{{result.id}}}", facts)
+        return rows
+    grounded = ground(": ".join(filter(None, [title, f"{{{result.id}}}"])), facts)
     if grounded.problems:
         return list(grounded.problems)
     if not grounded.cells:
-        return replace(rows_of(result), text=title)
+        return rows
     return replace(resting_on(grounded.cells, grounded.text), unfilled=grounded.unfilled)

@@ -102,31 +102,40 @@ def _comment(text: str | None) -> str:
 class Overview:
     schema: str
     """The tables and their values. For a small database it is the same for every question."""
-    matches: str
-    """The stored values that resemble the question's words."""
+    tables: Sequence[Table]
     is_whole: bool
-    tables: str = ""
-    """The tables' definitions alone."""
 
 
-def overview(
-    catalog: Catalog, question: str, characters: int, context: str = "", used: Iterable[str] = ()
+def whole_overview(catalog: Catalog, characters: int, *, with_sizes: bool) -> Overview | None:
+    """Describe every table, if they all fit."""
+    tables = catalog.index.tables
+    if not tables:
+        return Overview("There are no tables.", (), is_whole=True)
+    if len(tables) * _MIN_CHARACTERS_PER_TABLE > characters:
+        return None
+    lines = [describe_table(catalog.with_notes(table)) for table in tables]
+    if sum(map(len, lines)) > characters:
+        return None
+    return Overview(_with_values(catalog, tables, lines, characters, with_sizes), tables, True)
+
+
+def best_overview(
+    catalog: Catalog,
+    question: str,
+    characters: int,
+    context: str = "",
+    used: Iterable[str] = (),
+    *,
+    with_sizes: bool,
 ) -> Overview:
     """Describe the tables that a question needs.
 
     Row counts come on top of `characters`, and values add up to a fifth.
     """
-    tables = catalog.index.tables
-    if not tables:
-        return Overview("There are no tables.", "", is_whole=True)
-    if len(tables) * _MIN_CHARACTERS_PER_TABLE <= characters:
-        lines = [describe_table(catalog.with_notes(table)) for table in tables]
-        if sum(map(len, lines)) <= characters:
-            return _with_values(catalog, tables, lines, question, characters, is_whole=True)
     found = catalog.search(question, context=context, used=used) or _best_connected(catalog)
     shown, lines = _best_that_fit(catalog, found, characters * 3 // 4, terms_of(question))
     lines.append(_left_out(catalog, found[len(shown) :], len(shown), characters // 16))
-    return _with_values(catalog, shown, lines, question, characters, is_whole=False)
+    return Overview(_with_values(catalog, shown, lines, characters, with_sizes), shown, False)
 
 
 def describe_best(
@@ -190,19 +199,13 @@ def _with_values(
     catalog: Catalog,
     tables: Sequence[Table],
     lines: Sequence[str],
-    question: str,
     characters: int,
-    *,
-    is_whole: bool,
-) -> Overview:
-    catalog.values.learn(tables, _SAMPLING_SECONDS, for_sizes=True)
-    values = describe_values(catalog, tables, characters // 5)
-    schema = "\n".join(filter(None, [*_with_counts(catalog, tables, lines), values]))
-    return Overview(
-        schema,
-        describe_matches(catalog, tables, question),
-        is_whole,
-        "\n".join(lines[: len(tables)]),
+    with_sizes: bool,
+) -> str:
+    catalog.values.learn(tables, _SAMPLING_SECONDS, for_sizes=with_sizes)
+    definitions = _with_counts(catalog, tables, lines) if with_sizes else lines
+    return "\n".join(
+        filter(None, [*definitions, describe_values(catalog, tables, characters // 5)])
     )
 
 

@@ -74,8 +74,8 @@ BaseUrl = Annotated[
     str | None, _option(panel="Model", metavar="URL", help="An OpenAI-compatible endpoint.")
 ]
 Protocol = Annotated[
-    Literal["auto", "tools", "json", "sql"] | None,
-    _option(panel="Model", help="Tool calls, JSON actions, SQL alone, or whichever suits (auto)."),
+    Literal["auto", "tools", "json", "lines", "sql"] | None,
+    _option(panel="Model", help="How the model acts. auto takes whichever suits."),
 ]
 ContextTokens = Annotated[
     int | None, _option(panel="Model", metavar="N", help="The model's context window.")

@@ -25,7 +25,7 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{24}-[0-9a-f]{24}")
 _LEFTOVER_NAME = re.compile(rf"{_ENTRY_NAME.pattern}\.json|\.nlsql-[0-9a-f]{{8}}\.part")
 _WRITING_SECONDS = 60
 # The other kinds describe a schema, which outlasts a change to the rows.
-_HOLDING_DATA = ("copy", "values")
+_HOLDING_DATA = ("copy", "values", "prompt")
 
 
 def digest(*parts: object) -> str:
@@ -127,13 +127,14 @@ class Shelf:
 
 
 CATALOGS = Shelf("catalogs", 256 * 2**20)
+PROMPTS = Shelf("prompts", 2 * 2**30)
 COPIES = Shelf("files", 10 * 2**30)
 
 
 def prune(folder: Path) -> list[CachedFile]:
     """Remove from the cache folder whatever has outlived its source, and return the rest."""
     kept = []
-    shelves = [folder / shelf.name for shelf in (COPIES, CATALOGS)]
+    shelves = [folder / shelf.name for shelf in (COPIES, CATALOGS, PROMPTS)]
     for path in (path for shelf in shelves for path in _named(shelf, _ENTRY_NAME)):
         with suppress(OSError):
             if entry := _current_entry(path):

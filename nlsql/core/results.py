@@ -89,6 +89,11 @@ class Rows:
     def count(self) -> int | None:
         return self.total if self.truncated else len(self.values)
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether there is no row, or nothing but NULL."""
+        return all(value is None for row in self.values for value in row)
+
     @cached_property
     def _policies(self) -> list[Policy]:
         return policies_for(self.columns, self.values, self.policies)

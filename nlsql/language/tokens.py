@@ -21,7 +21,7 @@ def count_tokens(value: object) -> int:
             if name in _SEALED_FIELDS
             else 2 + count_tokens(item)
             for name, item in value.items()
-            # The server turns this into a grammar, which the model does not read.
-            if name != "response_format"
+            # The server turns these into rules for decoding, which the model does not read.
+            if name not in ("response_format", "grammar")
         )
     return sum(map(count_tokens, value)) if isinstance(value, list) else 1

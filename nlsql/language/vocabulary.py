@@ -144,6 +144,11 @@ def locale_of(language: str) -> str:
     return str(_read(language)["locale"])
 
 
+def change_sentence(language: str | None, *, has_risen: bool) -> str:
+    """Return a form with the fields earlier, later, difference and share."""
+    return str(_read(language or "en")["rise_sentence" if has_risen else "fall_sentence"])
+
+
 def currency_of(label: object) -> Unit | None:
     """Read a label that is a currency's code."""
     is_a_code = isinstance(label, str) and len(label) == 3 and label.isalpha()

@@ -36,7 +36,11 @@ def assemble(chunks: Iterable[ChatCompletionChunk | ChatCompletion]) -> ReplyStr
         if not chunk.choices:
             continue
         if tokens := chunk.choices[0].logprobs:
-            logprobs += (token.logprob or 0 for token in tokens.content or ())
+            for token in tokens.content or ():
+                logprobs = logprobs or [0]
+                # A line's end is its own choice: it says that nothing more belongs there.
+                logprobs[-1] += token.logprob or 0
+                logprobs += [0] * (token.token or "").count("\n")
         # As plain data, since providers add fields of their own at every level.
         choice: Json = chunk.choices[0].to_dict(warnings=False)
         if choice.get("error") or choice.get("finish_reason") == "error":
@@ -66,7 +70,7 @@ def assemble(chunks: Iterable[ChatCompletionChunk | ChatCompletion]) -> ReplyStr
         cache_write_tokens=(cache and cache.cache_write_tokens) or 0,
         cost=reported_cost(usage.model_extra or {}),
         fingerprint=fingerprint,
-        log_probability=sum(logprobs) if logprobs else None,
+        log_probabilities=tuple(logprobs),
     )
 
 

@@ -16,6 +16,7 @@ from nlsql.model.traits import Traits
 from nlsql.model.transport import Transport
 
 if TYPE_CHECKING:
+    from nlsql.model.local.prefixes import PrefixStore
     from nlsql.model.replay import Replay
 
 Notify = Callable[[str], None]
@@ -27,6 +28,8 @@ class Models:
     side: Model | None = None
     """A cheaper one, for side work."""
     replay: "Replay | None" = None
+    prefixes: "PrefixStore | None" = None
+    """If the main model is the local one."""
 
 
 @contextmanager
@@ -35,7 +38,7 @@ def open_models(
 ) -> Iterator[Models]:
     """Open the models. `before_loading` is called before any download or loading of weights."""
     with ExitStack() as resources:
-        replay = None
+        replay = prefixes = None
         if settings.replay:
             from nlsql.model.replay import Replay, read_recording
 
@@ -48,7 +51,7 @@ def open_models(
             choices = [choose_model(settings)]
             if settings.side_model:
                 choices.append(choose_model(settings, settings.side_model))
-            opened = _connect(choices, resources, notify, before_loading)
+            opened, prefixes = _connect(choices, resources, notify, before_loading)
         if settings.record:
             from nlsql.model.replay import Heading, Recorder, Recording
 
@@ -58,7 +61,16 @@ def open_models(
         main, *side = (
             Model(traits, transport, settings.model_timeout) for traits, transport in opened
         )
-        yield Models(main, side[0] if side else None, replay)
+        yield Models(main, side[0] if side else None, replay, prefixes)
+
+
+def is_local_and_at_hand(settings: Settings) -> bool:
+    """Whether the main model is the local one, with weights that need no download."""
+    if settings.replay or not isinstance(model := choose_model(settings), LocalModel):
+        return False
+    with _local_extra():
+        from nlsql.model.local.weights import weights_at_hand
+    return weights_at_hand(model.weights) is not None
 
 
 def _connect(
@@ -66,18 +78,20 @@ def _connect(
     resources: ExitStack,
     notify: Notify,
     before_loading: Callable[[], None],
-) -> list[tuple[Traits, Transport]]:
+) -> tuple[list[tuple[Traits, Transport]], "PrefixStore | None"]:
     # The SDK is slow to import. Here that overlaps the workers' reading of their schemas.
     _import_sdk()
     from nlsql.model.client import Endpoint
 
     opened: list[tuple[Traits, Transport]] = []
+    prefixes = None
     for choice in choices:
         if isinstance(choice, LocalModel):
             before_loading()
-            choice = resources.enter_context(_serve_locally(choice, notify))
+            choice, store = resources.enter_context(_serve_locally(choice, notify))
+            prefixes = prefixes if opened else store
         opened.append((choice.traits, resources.enter_context(closing(Endpoint(choice)))))
-    return opened
+    return opened, prefixes
 
 
 def _import_sdk() -> None:
@@ -93,12 +107,22 @@ def _import_sdk() -> None:
         gc.enable()
 
 
-def _serve_locally(model: LocalModel, notify: Notify) -> AbstractContextManager[Address]:
-    try:
+def _serve_locally(
+    model: LocalModel, notify: Notify
+) -> AbstractContextManager[tuple[Address, "PrefixStore"]]:
+    with _local_extra():
         from nlsql.model.local.server import serve
         from nlsql.model.local.weights import find_weights
+
+        weights = find_weights(model.weights, notify)
+    return serve(weights, model.traits)
+
+
+@contextmanager
+def _local_extra() -> Iterator[None]:
+    try:
+        yield
     except ModuleNotFoundError:
         raise UsageError(
             'The local model needs an extra. In a clone of nlsql, run: pip install ".[local]"'
         ) from None
-    return serve(find_weights(model.weights, notify), model.traits)

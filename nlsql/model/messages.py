@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
+
+from nlsql.core.cache import CacheKey
 
 Json = dict[str, Any]
 
@@ -33,7 +35,8 @@ class Reply:
     """What the model thought before it wrote, where the provider shows that."""
     original: Json = field(default_factory=dict)
     """The provider's own message, whose extra fields some providers need back."""
-    log_probability: float | None = None
+    confidence: float | None = None
+    """The log-probability of its query, if it has one and the endpoint reports that."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Demonstration:
     thought: str
     tool: str
     arguments: Mapping[str, object]
+    language: str | None = None
+    """That of the question, if it is not English."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,41 @@ class Prompt:
     examples: tuple[Demonstration, ...]
     context: str
     shows_every_table: bool
+
+    @property
+    def text(self) -> str:
+        """All that it tells of the user's data."""
+        return self.context
+
+
+@dataclass(frozen=True)
+class ShortPrompt(Prompt):
+    """For a small model. Its `context` is the schema alone, so that its reading can be kept."""
+
+    preface: str = ""
+    """What goes before the question: the user's knowledge."""
+    hints: str = ""
+    """What goes after it."""
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The columns of each table that is shown, as a query must write them."""
+    databases: Sequence[str] = ()
+    language: str | None = None
+    """That of the question, if it is not English, to which the title would drift."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.context}\n{self.preface}\n{self.hints}"
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """The start that many requests share."""
+
+    END: ClassVar[str] = "\ufdd0"
+    """Marks, in the last message, where the part that changes begins."""
+    messages: Sequence[Json]
+    key: CacheKey | None
+    """The source that it tells of. With none, it is not kept on disk."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +122,8 @@ class Request:
     """Tools with nothing to work on yet, which a small model would call if it could."""
     has_data: bool
     """Whether a query has succeeded. Until then there are no figures to give."""
+    sample: int = 0
+    """Which of several tries at this step it is."""
 
 
 @dataclass(frozen=True)
@@ -90,4 +132,3 @@ class Task:
 
     texts: Sequence[str]
     instructions: str = ""
-    is_for_sql: bool = False

@@ -80,9 +80,7 @@ class Model:
 
     def reply(self, request: Request, caller: Caller) -> Reporting[Reply]:
         completion = yield from self._complete(request, caller)
-        reply = read_reply(completion, turn=len(request.turns))
-        self.negotiation.learn_from(reply)
-        return reply
+        return self.negotiation.read(completion, request)
 
     def carry_out(self, task: Task, caller: Caller) -> Reporting[Reply]:
         return read_reply((yield from self._complete(task, caller)), turn=None)

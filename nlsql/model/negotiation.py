@@ -4,10 +4,11 @@ import re
 from itertools import cycle
 
 from nlsql.model import responses_api
-from nlsql.model.messages import Json, Reply, Request, Task
-from nlsql.model.protocols import json_actions, native_tools
+from nlsql.model.messages import Json, Reply, Request, ShortPrompt, Task
+from nlsql.model.protocols import json_actions, lines, native_tools, sql_alone
+from nlsql.model.reply import read_reply
 from nlsql.model.traits import Traits
-from nlsql.model.transport import FaultError
+from nlsql.model.transport import Completion, FaultError
 
 _ABOUT_TOOLS = re.compile(r"tool|function|jinja", re.IGNORECASE)
 _ABOUT_OWN_FIELDS = re.compile(r"reasoning.(?:content|details)|thought.?signature|extra_content")
@@ -26,7 +27,15 @@ _EXTRAS: dict[str, Json] = {
     "responses": {"stream": True, "store": False, "include": ["reasoning.encrypted_content"]},
 }
 _SAMPLING_TEMPERATURE = 0.7
-_ONE_SELECT = {"grammar": 'root ::= "SELECT " [^\\n;`]+ ";"?', "max_tokens": 200, "logprobs": True}
+_SEEDS_A_SAMPLE = 100
+"""More than there can be votes, so that no two tries share a seed."""
+_WITHOUT_TOOLS = ("json", "lines", "sql")
+
+
+def _task(task: Task) -> Json:
+    messages = [{"role": "system", "content": task.instructions}] if task.instructions else []
+    roles = cycle(("user", "assistant"))
+    return {"messages": messages + [{"role": next(roles), "content": text} for text in task.texts]}
 
 
 class Negotiation:
@@ -42,8 +51,11 @@ class Negotiation:
     def write(self, request: Request | Task, variant: int = 0) -> Json:
         """Write a request's body. A `variant` above 0 turns sampling on, if it would be off."""
         if isinstance(request, Task):
-            body = self._task(request)
-        elif self._protocol in ("json", "sql"):
+            body = _task(request)
+        elif isinstance(request.prompt, ShortPrompt):
+            protocol = sql_alone if self._protocol == "sql" else lines
+            body = protocol.write_request(request, request.prompt, is_held=self._traits.is_local)
+        elif self._protocol in _WITHOUT_TOOLS:
             with_schema = "response_format" not in self._left_out
             body = json_actions.write_request(request, with_schema=with_schema)
         else:
@@ -52,21 +64,24 @@ class Negotiation:
             body = responses_api.translate(body)
         extras = {name: value for name, value in _EXTRAS[self.api].items() if self._sends(name)}
         parameters = self._traits.parameters
-        if variant and (
-            self._traits.is_local or self._protocol == "sql" or "temperature" in parameters
-        ):
+        views = lines.VIEWS if self._traits.is_local and self._protocol == "lines" else 1
+        if isinstance(request, Request) and request.sample >= views:
+            variant += request.sample * _SEEDS_A_SAMPLE
+        is_small = self._traits.is_local or self._protocol in ("lines", "sql")
+        if variant and (is_small or "temperature" in parameters):
             parameters = parameters | {"temperature": _SAMPLING_TEMPERATURE, "seed": variant}
         return {"model": self._traits.name} | body | extras | parameters
 
-    def _task(self, task: Task) -> Json:
-        messages = [{"role": "system", "content": task.instructions}] if task.instructions else []
-        roles = cycle(("user", "assistant"))
-        messages += [{"role": next(roles), "content": text} for text in task.texts]
-        if task.is_for_sql and self._traits.is_local:
-            return {"messages": messages} | _ONE_SELECT
-        return {"messages": messages}
+    def read(self, completion: Completion, request: Request) -> Reply:
+        if isinstance(request.prompt, ShortPrompt):
+            read = sql_alone.read if self._protocol == "sql" else lines.read
+            reply = read(read_reply(completion, None), request, completion.log_probabilities)
+        else:
+            reply = read_reply(completion, turn=len(request.turns))
+        self._learn_from(reply)
+        return reply
 
-    def learn_from(self, reply: Reply) -> None:
+    def _learn_from(self, reply: Reply) -> None:
         self._may_change_api = False
         calls = reply.original.get("tool_calls") or ()
         if self._protocol == "auto" and reply.calls:
@@ -94,7 +109,7 @@ class Negotiation:
             self._needs_own_fields = True
             return "The endpoint takes no turns but its own, so earlier ones are told as text."
         in_use = set(_EXTRAS[self.api])
-        if self._protocol in ("json", "sql"):
+        if self._protocol in _WITHOUT_TOOLS:
             in_use.add("response_format")
         for name, complaint in _OPTIONAL.items():
             if name in in_use and self._sends(name) and complaint.search(fault.detail):

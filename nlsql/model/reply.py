@@ -18,6 +18,9 @@ _ARGUMENT_KEYS = ("arguments", "args", "action_input", "parameters")
 _MAX_REPAIR_CHARACTERS = 20_000
 _THINKING = re.compile(r"\A\s*<think>(.*?)</think>", re.DOTALL)
 _THOUGHT_SO_FAR = re.compile(r'"thought"\s*:\s*"((?:[^"\\]|\\.)*)')
+_LABELLED_THOUGHT = re.compile(
+    r"Thought:(.*)|(?:Answer|SQL|Database):|(?:Thought|Answer|SQL|Database)\Z"
+)
 _OBJECT_START = re.compile(r"""\{\s*(?:"\w+"|'\w+'|thought|tool)\s*:""")
 # A bare key needs more after it, to tell it from a citation such as {r1:percent}.
 _ANY_OBJECT_START = re.compile(r"""\{\s*(?:["'][^"'\n]+["']\s*:|\w+\s*:\s*["'\[{])""")
@@ -57,12 +60,14 @@ def read_reply(completion: Completion, turn: int | None) -> Reply:
         for number, call in enumerate(calls, 1)
     )
     reasoning = str(reasoning or (thinking[1] if thinking else "")).strip()
-    return Reply(text, calls, is_cut_off, reasoning, message, completion.log_probability)
+    return Reply(text, calls, is_cut_off, reasoning, message)
 
 
 def read_draft(text: str) -> str:
     """Return the prose of a reply so far, hiding its figures, which are not yet checked."""
-    if action := _OBJECT_START.search(text):
+    if labelled := _LABELLED_THOUGHT.match(text):
+        text = labelled[1] or ""
+    elif action := _OBJECT_START.search(text):
         thought = _THOUGHT_SO_FAR.search(text)
         text = text[: action.start()] + (thought[1] if thought else "")
     return without_digits(text.encode(errors="replace").decode())

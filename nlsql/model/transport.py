@@ -54,8 +54,8 @@ class Completion:
     cost: float | None = None
     """In US dollars, if the provider reports it."""
     fingerprint: str | None = None
-    log_probability: float | None = None
-    """Of the whole reply, if that was asked for."""
+    log_probabilities: tuple[float, ...] = ()
+    """One for each line of the reply, if they were asked for."""
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,89 @@
-"""The smallest real model, through the real loop. It must be well-formed and end, not be right."""
+"""The smallest real model, through the real loop. Its query must run, but need not be right."""
 
 import json
+import shutil
+import time
 
+import pexpect
 import pytest
+from support.program import Program, Terminal
+
+pytestmark = pytest.mark.smoke
+MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+READING = "Reading the prompt"
 
 
-@pytest.mark.smoke
+@pytest.fixture(scope="module")
+def downloaded(tmp_path_factory):
+    first = Program(tmp_path_factory.mktemp("first"))
+    first.process("Products?", "-d", "demo", "-m", MODEL, "--max-tokens", "1", timeout=600)
+    return first.home / "cache/models"
+
+
+@pytest.fixture
+def nlsql(nlsql, downloaded):
+    shutil.copytree(downloaded, nlsql.home / "cache/models")
+    return nlsql
+
+
+def ask(nlsql, question, *options):
+    done = nlsql.process(question, "-m", MODEL, "-f", "json", *options, timeout=600)
+    return json.loads(done.stdout), done.stderr
+
+
+def prompts(nlsql):
+    return list(nlsql.home.glob("cache/prompts/*"))
+
+
 @pytest.mark.parametrize("protocol", ["auto", "json"])
-def test_a_real_model_acts_and_the_run_ends(nlsql, protocol):
-    model = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+def test_a_real_model_thinks_and_its_query_succeeds(nlsql, protocol):
+    question = "List the names of the products."
 
-    done = nlsql.process(
-        "List the names of the products.",
-        "--protocol",
-        protocol,
-        "-d",
-        "demo",
-        "-m",
-        model,
-        "-f",
-        "json",
-        timeout=600,
-    )
+    output, trace = ask(nlsql, question, "-d", "demo", "--protocol", protocol)
 
-    output = json.loads(done.stdout)
-    assert output["status"] in ("answered", "partial", "unverified", "needs_input"), output["error"]
-    assert 1 <= output["usage"]["model_calls"] <= 9
-    assert "Action      run_sql" in done.stderr
-    assert "not valid JSON" not in done.stderr
+    assert output["status"] != "failed", output["error"]
+    assert output["queries"], trace
+    assert all(label in trace for label in ("Thought", "Action      run_sql", "Observation r1"))
+
+
+def test_the_prompt_is_read_once_and_a_damaged_copy_again(nlsql, shop):
+    first, trace = ask(nlsql, "How many orders are there?", "-d", shop)
+    assert READING in trace
+    kept = prompts(nlsql)
+    assert [path.stat().st_mode & 0o077 for path in kept] == [0, 0]
+
+    second, trace = ask(nlsql, "How many orders are there?", "-d", shop)
+    assert (READING in trace, second["sql"]) == (False, first["sql"])
+
+    for path in kept:
+        with path.open("r+b") as file:
+            file.seek(2**20)
+            file.write(b"damage")
+    third, trace = ask(nlsql, "How many orders are there?", "-d", shop)
+    assert (READING in trace, third["sql"]) == (True, first["sql"])
+
+    assert str(shop) in nlsql("cache").stdout
+    nlsql("cache", "--clear")
+    assert prompts(nlsql) == []
+
+
+def test_no_schema_is_kept_if_nothing_is_to_be_remembered(nlsql, shop):
+    nlsql.configure("remember = false")
+
+    ask(nlsql, "How many orders are there?", "-d", shop)
+
+    assert (len(prompts(nlsql)), str(shop) in nlsql("cache").stdout) == (1, False)
+
+
+def test_the_repl_reads_the_prompt_before_any_question(nlsql, shop):
+    terminal = Terminal(nlsql, {"NLSQL_DB": str(shop), "NLSQL_MODEL": MODEL})
+    terminal.enter("SELECT 40 + 2 AS n;", "42")
+
+    deadline = time.monotonic() + 120
+    while len([path for path in prompts(nlsql) if not path.name.startswith(".")]) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+    terminal.process.sendline(r"\q")
+    terminal.process.expect(pexpect.EOF)
+    assert terminal.process.wait() == 0

@@ -31,6 +31,14 @@ def action(tool, **arguments):
     return say(json.dumps({"thought": "Next.", "tool": tool, **arguments}))
 
 
+def lines(sql, title="Total", *, log_probability=-0.1):
+    """A small model's query. Its other lines are unlikely, which must not count against it."""
+    parts = [("Thought: Next.\n", -9), (f"SQL: {sql}", log_probability)]
+    parts += [("\n", 0), (f"Title: {title}", -9)] if title else []
+    tokens = [{"token": text, "logprob": value, "top_logprobs": []} for text, value in parts]
+    return say("".join(text for text, _ in parts)) | {"logprobs": {"content": tokens}}
+
+
 def http_error(status, message, **fields):
     return {"status": status, "body": json.dumps({"error": {"message": message, **fields}})}
 
@@ -78,7 +86,10 @@ def on_the_wire(reply, request):
         for index, tool_call in enumerate(message.pop("tool_calls", ()))
     ]
     ending = chunk(reply.get("finish_reason", "stop"))
-    return stream(chunk(**message), *calls, ending, {"choices": [], "usage": usage}, "[DONE]")
+    opening = chunk(**message)
+    if "logprobs" in reply:
+        opening["choices"][0]["logprobs"] = reply["logprobs"]
+    return stream(opening, *calls, ending, {"choices": [], "usage": usage}, "[DONE]")
 
 
 class ScriptedModel(ThreadingHTTPServer):

@@ -44,7 +44,7 @@ def consult(run: RunContext, name: str, **details: str) -> Reporting[Json]:
     earlier = run.history.questions[-_EARLIER_QUESTIONS:]
     task = note(
         name,
-        briefing=briefing.text,
+        briefing=briefing.text(run.question, run.workspace),
         today=run.today,
         earlier="".join(note("earlier_question", question=question) for question in earlier),
         question=run.question,

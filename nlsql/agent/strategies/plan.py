@@ -10,7 +10,7 @@ from nlsql.agent.loop import solve
 from nlsql.agent.state import RunContext, Solver, StopRules, Transcript
 from nlsql.agent.strategies.child import child_of, consult, run_child
 from nlsql.errors import BudgetError, ModelError
-from nlsql.events import Answer, Caveat, Notice, Reporting, Status, Thought
+from nlsql.events import Answer, Caveat, Notice, Reporting, Status, Thought, resting_on
 from nlsql.history import Exchange
 from nlsql.model.messages import Call, CallOutput, Reply
 from nlsql.prompts import note
@@ -69,6 +69,17 @@ def compose(run: RunContext, transcript: Transcript, _: Sequence[Answer]) -> Rep
     """Have the model answer the whole question from the steps' results."""
     transcript.tell("compose", question=run.question)
     return solve(run, transcript, StopRules(run.max_steps, has_taken_stock=True))
+
+
+def list_answers(run: RunContext, _: Transcript, steps: Sequence[Answer]) -> Reporting[Answer]:
+    """List the steps' answers, for a model that cannot make one of several."""
+    yield from ()
+    if not (cells := [cell for step in steps for cell in step.cited]):
+        return steps[-1]
+    lines = (f"Step {number}: {step.text}" for number, step in enumerate(steps, 1) if step.text)
+    has_hidden = any(step.unfilled for step in steps)
+    answer = resting_on(cells, "\n".join(lines))
+    return replace(answer, unfilled=note("rows_alone") if has_hidden else None)
 
 
 def _retell(step: Exchange, run: RunContext, transcript: Transcript) -> None:

@@ -13,17 +13,12 @@ from nlsql.events import Answer, Caveat, Notice, Reporting, Status
 _WEIGHT_WITHOUT_ROWS = 0.1
 
 
-def vote(solver: Solver, count: int, steps: int | None, run: RunContext) -> Reporting[Answer]:
-    """Make `count` tries, each of at most `steps` steps if that is given."""
+def vote(solver: Solver, count: int, run: RunContext) -> Reporting[Answer]:
     budget = run.workspace.budget
     tries: list[tuple[Answer, RunContext]] = []
     while len(tries) < count and not (tries and budget.is_spent):
         yield Notice(f"Vote {len(tries) + 1} of {count}.")
-        child = replace(
-            child_of(run, run.question, run.history),
-            variant=len(tries) or run.variant,
-            max_steps=steps or run.max_steps,
-        )
+        child = replace(child_of(run, run.question, run.history), variant=len(tries) or run.variant)
         if (answer := (yield from solver(child))).status is Status.CANCELLED:
             return answer
         tries.append((answer, child))

@@ -11,7 +11,7 @@ from nlsql.sql.scope import Block, Place, Relation
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
-    for left, right in _contradictions(block, inspection.catalog):
+    for left, right in contradictions(block, inspection.catalog):
         remedy = " or ".join(_declared(left.table, right.table))
         hint = f" They join on {remedy}." if remedy else ""
         yield f"The join on {left} = {right} contradicts the declared keys.{hint}"
@@ -22,14 +22,15 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
         yield f"Nothing joins {names}, so each row of one is paired with every row of the other."
 
 
-def _contradictions(block: Block, catalog: Catalog) -> Iterator[tuple[Place, Place]]:
+def contradictions(block: Block, catalog: Catalog) -> Iterator[tuple[Place, Place]]:
+    """Yield the pairs of columns that are joined although the keys say otherwise."""
     pairs = list(block.equalities())
     agreed = [{a.source, b.source} for a, b in pairs if _are_related(a, b, catalog)]
     for left, right in pairs:
         if {left.source, right.source} in agreed or left.table.path == right.table.path:
             continue
         is_alike = left.column.name.casefold() == right.column.name.casefold()
-        are_keys = all(map(_is_a_key, (left, right)))
+        are_keys = all(map(is_a_key, (left, right)))
         has_keys = any(
             not key.is_inferred for place in (left, right) for key in place.table.foreign_keys
         )
@@ -119,7 +120,7 @@ def _refers(place: Place) -> bool:
     return any(place.column.sql_name in key.columns and not key.is_inferred for key in keys)
 
 
-def _is_a_key(place: Place) -> bool:
+def is_a_key(place: Place) -> bool:
     return _refers(place) or place.table.primary_key == (place.column.sql_name,)
 
 

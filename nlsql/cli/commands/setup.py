@@ -91,7 +91,7 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Remove them. Models stay.")] = False,
     format: options.TextOrJson = "text",
 ) -> None:
-    """List the cached copies of data files, catalogs and sampled values."""
+    """List the cached copies of files, catalogs, sampled values and the local model's prompts."""
     from rich.filesize import decimal
 
     from nlsql.cli.reporter import Reporter

@@ -14,6 +14,7 @@ def run_repl(state: State) -> None:
     # Here Ctrl-C only cancels, so a `kill` needs its own way out.
     on_termination(lambda: SystemExit(130))
     prompt = open_prompt(state)
+    state.session.warm_up()
     state.reporter.stderr.print(r"Ask a question, or type SQL. \? lists commands, and \q quits.")
     while True:
         try:

@@ -103,6 +103,7 @@ def _describe(state: State, name: str) -> None:
 def _connect(state: State, database: str) -> None:
     """Switch to another database, and start a new conversation."""
     state.session.switch([database])
+    state.session.warm_up()
     state.reset()
     state.reporter.stderr.print(plain(f"Connected to {', '.join(state.session.databases)}."))
 

@@ -3,55 +3,81 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import httpx2
 import xllamacpp
 
-from nlsql.config import ProtocolName
+from nlsql.core.paths import private_folder
 from nlsql.errors import ModelError
 from nlsql.model.address import Address
+from nlsql.model.local.prefixes import PrefixStore
 from nlsql.model.traits import Traits
 
 _MAX_REPLY_TOKENS = 512
-_MIN_BYTES_FOR_TOOLS = 2 * 2**30
+_BATCH_TOKENS = 64
+"""On a CPU, larger batches are no quicker, and only the end of one can notice Ctrl-C."""
+_SET_ASIDE_MB = 512
+"""For a prompt that another displaces, as that of --plan does. The default is 8 GB."""
 
 
 @contextmanager
-def serve(weights: Path, traits: Traits) -> Iterator[Address]:
+def serve(weights: Path, traits: Traits) -> Iterator[tuple[Address, PrefixStore]]:
     key = secrets.token_urlsafe()
+    with private_folder() as folder:
+        params = _parameters(weights, traits)
+        # Left alone, it serves a web page to any origin, with no key.
+        params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
+        params.slot_save_path = folder + os.sep
+        try:
+            server = xllamacpp.Server(params)
+        except RuntimeError as error:
+            raise ModelError(f"Cannot load the model {weights}: {error}") from None
+        try:
+            url, headers = server.listening_address, {"Authorization": f"Bearer {key}"}
+            http = httpx2.Client(base_url=url, headers=headers, timeout=None, trust_env=False)
+            protocol = "lines" if traits.protocol == "auto" else traits.protocol
+            own = replace(traits, name=weights.stem, protocol=protocol)
+            with closing(PrefixStore(http, weights, Path(folder))) as prefixes:
+                yield Address(own, f"{url}/v1", key), prefixes
+        finally:
+            # The server has no stop method: it stops when its last reference goes.
+            del server
+
+
+def has_gpu() -> bool:
+    """Whether the installed build of llama.cpp can use one."""
+    kinds = xllamacpp.ggml_backend_dev_type
+    return any(
+        device["type"]
+        not in (kinds.GGML_BACKEND_DEVICE_TYPE_CPU, kinds.GGML_BACKEND_DEVICE_TYPE_ACCEL)
+        for device in xllamacpp.get_device_info()
+    )
+
+
+def _parameters(weights: Path, traits: Traits) -> xllamacpp.CommonParams:
     params = xllamacpp.CommonParams()
     params.model.path = str(weights)
-    # Left alone, it serves a web page to any origin, with no key.
-    params.hostnames = ["127.0.0.1"]
-    params.port = 0
-    params.api_keys = [key]
-    params.ui = False
     params.verbosity = 0
     params.warmup = False
     params.n_parallel = 1
     params.n_ctx = traits.context_tokens
     params.n_predict = _MAX_REPLY_TOKENS
+    params.cache_ram_mib = _SET_ASIDE_MB
     params.sampling.temp = 0
     params.default_template_kwargs = {"enable_thinking": "false"}
+    if has_gpu():
+        # As many layers as fit in its memory.
+        params.n_gpu_layers, params.fit_params = -1, True
+    else:
+        params.n_gpu_layers, params.fit_params = 0, False
+        params.n_batch = params.n_ubatch = _BATCH_TOKENS
+        # The weights are rearranged for the CPU, so a mapped file would hold them a second time.
+        params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
     if hasattr(os, "sched_getaffinity"):
         # More threads than the process may run at once slow it many times over.
         threads = min(len(os.sched_getaffinity(0)), os.cpu_count() or 1)
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
-    try:
-        server = xllamacpp.Server(params)
-    except RuntimeError as error:
-        raise ModelError(f"Cannot load the model {weights}: {error}") from None
-    # Small models do far better with decoding held to a schema, and the smallest with no tools.
-    suited: ProtocolName = "sql" if weights.stat().st_size < _MIN_BYTES_FOR_TOOLS else "json"
-    protocol = suited if traits.protocol == "auto" else traits.protocol
-    try:
-        yield Address(
-            replace(traits, name=weights.stem, protocol=protocol),
-            f"{server.listening_address}/v1",
-            key,
-        )
-    finally:
-        # The server has no stop method: it stops when its last reference goes.
-        del server
+    return params

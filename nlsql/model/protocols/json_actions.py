@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from itertools import groupby
 
 from nlsql.model.messages import CallOutput, Json, Reply, Request, ToolSpec, Turn
+from nlsql.model.protocols.conversation import alternating
 from nlsql.model.reply import FINAL_ANSWER
 from nlsql.prompts import read_text
 
@@ -12,13 +12,9 @@ _MAX_THOUGHT_CHARACTERS = 200
 
 
 def write_request(request: Request, *, with_schema: bool) -> Json:
-    messages = [{"role": "system", "content": _system_message(request)}]
-    everything = [*request.earlier, *request.turns]
-    # Some chat templates insist that the roles alternate.
-    for is_reply, turns in groupby(everything, lambda turn: isinstance(turn, Reply)):
-        content = "\n\n".join(map(_content, turns))
-        messages.append({"role": "assistant" if is_reply else "user", "content": content})
-    body: Json = {"messages": messages}
+    texts = [(isinstance(own, Reply), _content(own)) for own in (*request.earlier, *request.turns)]
+    system = {"role": "system", "content": _system_message(request)}
+    body: Json = {"messages": [system, *alternating(texts)]}
     if with_schema:
         schema = {"name": "action", "schema": _schema(request)}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}

@@ -1,45 +1,10 @@
-"""The repairs for which there is exactly one sensible choice."""
-
-from collections import Counter
-from dataclasses import dataclass
+"""A column that is unknown or ambiguous where it stands."""
 
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.catalog.joins import Paths
-from nlsql.errors import RefusedError
-from nlsql.sql.parse import parse
-from nlsql.sql.placeholders import standardised
-from nlsql.sql.scope import Block, blocks_of
-
-_MAX_CHANGES = 8
-_FILLER = {"as", "inner", "outer", "cross", "join", ",", ";", "<>", "!="}
-
-
-@dataclass(frozen=True)
-class Repair:
-    sql: str
-    changes: tuple[str, ...]
-
-
-def repair(sql: str, catalog: Catalog) -> Repair | None:
-    """Repair the unknown and ambiguous columns, or return None if any has no single repair."""
-    dialect = catalog.database.schema.dialect
-    # Placeholders stay unfilled, since the model is told the repaired query.
-    sql = standardised(sql, dialect)
-    try:
-        _, statement = parse(sql, dialect)
-    except RefusedError:
-        return None
-    if not _survives_rewriting(sql, statement, dialect):
-        return None
-    changes: list[str] = []
-    while fault := _first_fault(statement, catalog):
-        change = _move(*fault) or _join(*fault, catalog)
-        if not change or len(changes) == _MAX_CHANGES:
-            return None
-        changes.append(change)
-    return Repair(statement.sql(dialect), tuple(dict.fromkeys(changes))) if changes else None
+from nlsql.sql.scope import Block
 
 
 def is_faulty(column: exp.Column, block: Block) -> bool:
@@ -54,25 +19,8 @@ def is_faulty(column: exp.Column, block: Block) -> bool:
     return not column.is_star and (block.is_unknown(column) or (is_ambiguous and not is_an_alias))
 
 
-def _survives_rewriting(sql: str, statement: exp.Expr, dialect: str) -> bool:
-    """Whether sqlglot writes the query back in the same words, and so with the same meaning."""
-
-    def words(text: str) -> Counter[str]:
-        texts = (token.text.lower() for token in parse(text, dialect)[0])
-        return Counter(word for word in texts if word not in _FILLER)
-
-    try:
-        return words(sql) == words(statement.sql(dialect))
-    except RefusedError:
-        return False
-
-
-def _first_fault(statement: exp.Expr, catalog: Catalog) -> tuple[exp.Column, Block] | None:
-    for block in blocks_of(statement, catalog.find, catalog.database.schema.dialect):
-        for column in block.own(exp.Column):
-            if is_faulty(column, block):
-                return column, block
-    return None
+def repair_column(column: exp.Column, block: Block, catalog: Catalog) -> str | None:
+    return _move(column, block) or _join(column, block, catalog)
 
 
 def _move(column: exp.Column, block: Block) -> str | None:
@@ -106,15 +54,24 @@ def _join(column: exp.Column, block: Block, catalog: Catalog) -> str | None:
     holders = [
         table for table in holders if table.name.casefold() == column.table.casefold()
     ] or holders
+    # A key and what it refers to hold the same values, so they are one choice.
+    referred = {
+        key.target_table
+        for table in holders
+        for key in table.foreign_keys
+        if [own.casefold() for own in (*key.columns, *key.target_columns)] == [name, name]
+    }
     present = {source.table.sql_name: source for source in block.sources if source.table}
     if len(present) < len(block.sources) or column.find_ancestor(exp.Join):
         return None
     keys = Paths(tables)
-    paths = [path for table in holders for path in keys.shortest(present, table.sql_name)]
+    ends = [table.sql_name for table in holders if table.sql_name not in referred]
+    paths = [path for end in ends for path in keys.shortest(present, end)]
     if any(table.sql_name in present for table in holders):
         return None
-    # More rows would change a count or a sum, and a star would give more columns.
-    is_counting = any(block.own(exp.AggFunc))
+    # More rows would change a count or a sum of other columns, and a star would give more columns.
+    own = column.find_ancestor(exp.AggFunc)
+    is_counting = any(aggregate != own for aggregate in block.own(exp.AggFunc))
     if (
         len(paths) != 1
         or block.select.is_star
