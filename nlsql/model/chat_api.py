@@ -9,7 +9,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from nlsql.model.faults import CutShortError, ReportedError
 from nlsql.model.messages import Json
 from nlsql.model.traits import reported_cost
-from nlsql.model.transport import Completion, Piece, ReplyStream
+from nlsql.model.transport import Completion, Piece, ReplyStream, Token
 
 _PROSE_FIELDS = ("reasoning_content", "reasoning", "content")
 # Providers repeat these in each chunk, where they send other text in pieces.
@@ -29,18 +29,14 @@ def assemble(chunks: Iterable[ChatCompletionChunk | ChatCompletion]) -> ReplyStr
     """Yield each chunk's text, and return the message that the chunks add up to."""
     message: Json = {}
     calls: list[Json] = []
-    logprobs: list[float] = []
+    tokens: list[Token] = []
     usage, finish, fingerprint = CompletionUsage.construct(), None, None
     for chunk in chunks:
         usage, fingerprint = chunk.usage or usage, chunk.system_fingerprint or fingerprint
         if not chunk.choices:
             continue
-        if tokens := chunk.choices[0].logprobs:
-            for token in tokens.content or ():
-                logprobs = logprobs or [0]
-                # A line's end is its own choice: it says that nothing more belongs there.
-                logprobs[-1] += token.logprob or 0
-                logprobs += [0] * (token.token or "").count("\n")
+        if logprobs := chunk.choices[0].logprobs:
+            tokens += ((own.token or "", own.logprob or 0) for own in logprobs.content or ())
         # As plain data, since providers add fields of their own at every level.
         choice: Json = chunk.choices[0].to_dict(warnings=False)
         if choice.get("error") or choice.get("finish_reason") == "error":
@@ -70,7 +66,7 @@ def assemble(chunks: Iterable[ChatCompletionChunk | ChatCompletion]) -> ReplyStr
         cache_write_tokens=(cache and cache.cache_write_tokens) or 0,
         cost=reported_cost(usage.model_extra or {}),
         fingerprint=fingerprint,
-        log_probabilities=tuple(logprobs),
+        tokens=tuple(tokens),
     )
 
 

@@ -75,7 +75,7 @@ class Negotiation:
     def read(self, completion: Completion, request: Request) -> Reply:
         if isinstance(request.prompt, ShortPrompt):
             read = sql_alone.read if self._protocol == "sql" else lines.read
-            reply = read(read_reply(completion, None), request, completion.log_probabilities)
+            reply = read(read_reply(completion, None), request, completion.tokens)
         else:
             reply = read_reply(completion, turn=len(request.turns))
         self._learn_from(reply)

@@ -11,6 +11,8 @@ from nlsql.errors import ModelError
 from nlsql.model.messages import Json
 from nlsql.model.traits import Api
 
+Token = tuple[str, float]
+"""Its text and its log-probability."""
 FaultKind = Literal[
     "transient",  # Wait, and retry.
     "timeout",  # Retry once.
@@ -54,8 +56,8 @@ class Completion:
     cost: float | None = None
     """In US dollars, if the provider reports it."""
     fingerprint: str | None = None
-    log_probabilities: tuple[float, ...] = ()
-    """One for each line of the reply, if they were asked for."""
+    tokens: tuple[Token, ...] = ()
+    """Those of the reply, if their probabilities were asked for."""
 
 
 @dataclass(frozen=True)

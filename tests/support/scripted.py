@@ -33,7 +33,7 @@ def action(tool, **arguments):
 
 def lines(sql, title="Total", *, log_probability=-0.1):
     """A small model's query. Its other lines are unlikely, which must not count against it."""
-    parts = [("Thought: Next.\n", -9), (f"SQL: {sql}", log_probability)]
+    parts = [("Thought: Next.\n", -9), ("SQL:", -9), (f" {sql}", log_probability)]
     parts += [("\n", 0), (f"Title: {title}", -9)] if title else []
     tokens = [{"token": text, "logprob": value, "top_logprobs": []} for text, value in parts]
     return say("".join(text for text, _ in parts)) | {"logprobs": {"content": tokens}}

@@ -11,7 +11,7 @@ from nlsql.events import Observation
 from nlsql.model.messages import Call, Reply
 
 # Log-probabilities of a query. Most of those above the first were right on the tuning questions.
-_SURE = -1.3
+_SURE = -1.2
 _PLAUSIBLE = -3.0
 _ENOUGH_TO_AGREE = 3
 # These are about the data, and another query would not change them.
@@ -82,7 +82,8 @@ def doubt_about(best: Sample, samples: Sequence[Sample]) -> str:
         return _DESCRIPTIONS[best.flaw]
     agreeing = len(best.supporters(samples))
     is_disputed = any(not own.flaw for own in samples if not best.supporters([own]))
-    if (best.confidence >= _SURE and not is_disputed) or agreeing >= _ENOUGH_TO_AGREE:
+    is_sure = best.confidence >= _SURE and (agreeing > 1 or not is_disputed)
+    if is_sure or agreeing >= _ENOUGH_TO_AGREE:
         return ""
     return "The samples disagree." if is_disputed else "The model is unsure of the query."
 

@@ -6,6 +6,7 @@ Unlike JSON, it spends few tokens on punctuation, and SQL needs no escaping in i
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from nlsql.model.messages import (
     Call,
@@ -20,6 +21,7 @@ from nlsql.model.messages import (
 )
 from nlsql.model.protocols.conversation import alternating, earlier_questions, paragraphs
 from nlsql.model.protocols.sql_grammar import FREE, one_of, sql_rules
+from nlsql.model.transport import Token
 from nlsql.prompts import note
 
 _QUERY = "run_sql"
@@ -33,7 +35,7 @@ _OUT_OF_REACH = ("calculate", "format_number")
 VIEWS = 3
 """Samples that are each asked for in another way. They err less alike than random ones do."""
 _WITH_TABLES, _WITHOUT_THOUGHT = 1, 2
-_MAX_TOKENS = 320
+_MAX_TOKENS = 280
 _MAX_HELD_NAMES = 1500
 _RULES = r"""
 line ::= [^\n]{1,200}
@@ -64,7 +66,7 @@ def opening(
     return [{"role": "system", "content": prompt.instructions}, *alternating(texts)]
 
 
-def read(reply: Reply, request: Request, log_probabilities: Sequence[float]) -> Reply:
+def read(reply: Reply, request: Request, tokens: Sequence[Token]) -> Reply:
     """Find the action in a reply's text. Text with none is the answer."""
     fields, call_id = _fields(reply.text), f"call_{len(request.turns)}"
     if reply.is_cut_off:
@@ -75,10 +77,8 @@ def read(reply: Reply, request: Request, log_probabilities: Sequence[float]) -> 
     thought = fields.pop("Thought", "")
     if "SQL" in fields:
         arguments = {name: fields[label] for name, label in _LABELS.items() if label in fields}
-        line = reply.text.partition("SQL:")[0].count("\n")
-        confidence = log_probabilities[line] if line < len(log_probabilities) else None
         call = Call(call_id, _QUERY, arguments)
-        return replace(reply, text=thought, calls=(call,), confidence=confidence)
+        return replace(reply, text=thought, calls=(call,), confidence=_confidence(tokens))
     for tool in request.tools:
         if tool.name in fields:
             arguments = {next(iter(tool.parameters["properties"])): fields[tool.name]}
@@ -86,6 +86,14 @@ def read(reply: Reply, request: Request, log_probabilities: Sequence[float]) -> 
                 arguments["database"] = fields["Database"]
             return replace(reply, text=thought, calls=(Call(call_id, tool.name, arguments),))
     return replace(reply, text=fields.get("Answer", ""))
+
+
+def _confidence(tokens: Sequence[Token]) -> float | None:
+    """Return the log-probability of the query, with its end and without its label."""
+    lines_so_far = (text.rpartition("\n")[2] for text in accumulate(text for text, _ in tokens))
+    following = zip(lines_so_far, tokens[1:], strict=False)
+    own = [value for line, (_, value) in following if line.startswith("SQL:")]
+    return sum(own) if own else None
 
 
 def _fields(text: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from nlsql.model.messages import Call, Json, Reply, Request, ShortPrompt, UserMessage
 from nlsql.model.protocols.conversation import earlier_questions, paragraphs
+from nlsql.model.transport import Token
 from nlsql.prompts import note
 
 _QUERY = re.compile(r"```.*?```|\b(?:SELECT|WITH)\b.*", re.DOTALL | re.IGNORECASE)
@@ -20,10 +21,10 @@ def write_request(request: Request, prompt: ShortPrompt, *, is_held: bool) -> Js
     return {"messages": messages} | ({"logprobs": True} if is_held else {})
 
 
-def read(reply: Reply, request: Request, log_probabilities: Sequence[float]) -> Reply:
+def read(reply: Reply, request: Request, tokens: Sequence[Token]) -> Reply:
     found = _QUERY.search(reply.text)
     problem = None if found else "The model's reply has no SELECT."
     arguments = {"sql": found[0]} if found else {}
     call = Call(f"call_{len(request.turns)}", "run_sql", arguments, problem)
-    confidence = sum(log_probabilities) if log_probabilities else None
+    confidence = sum(value for _, value in tokens) if tokens else None
     return replace(reply, text="", calls=(call,), confidence=confidence)
