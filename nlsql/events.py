@@ -170,6 +170,8 @@ class Progress:
     """Lines for the trace, with the last report."""
 
 
+Notify = Callable[[str], None]
+"""Tells the user of surprising set-up."""
 OnProgress = Callable[[Progress], None]
 _Outcome = TypeVar("_Outcome")
 Reporting = Generator[Event, None, _Outcome]

@@ -74,7 +74,7 @@ class Session:
         self._locale = find_locale(settings.locale)
         self._notify, self._approve, self._on_progress = notify, approve, on_progress
         self._models: Models | None = None
-        self._lock, self._is_closed = RLock(), False
+        self._lock = RLock()
         self._loaded: tuple[dict[str, Catalog], Knowledge] | None = None
         self._model_resources = ExitStack()
         self.databases, self._database_resources = self._open_databases(settings)
@@ -90,8 +90,7 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        with self._lock, self._model_resources:
-            self._is_closed = True
+        with self._model_resources:
             self._database_resources.close()
         self._pruning.join(_PRUNING_SECONDS)
 
@@ -124,7 +123,7 @@ class Session:
         """Move to other databases, keeping the model. If they cannot be opened, nothing changes."""
         settings = self.settings.model_copy(update={"db": db})
         databases, resources = self._open_databases(settings)
-        with resources, self._lock:
+        with resources:
             for database in databases.values():
                 database.connect()
             self._database_resources.close()
@@ -266,7 +265,10 @@ class Session:
         # A database that could not be opened would be tried again.
         databases = {} if finished.answer.error else self.databases
         dialects = {name: database.schema.dialect for name, database in databases.items()}
-        db, consult = portable_choices(self.settings), partial(self._consult, finished)
+        # A small model is not told the date, and its declarations are guesses.
+        is_small = self._models and self._models.main.traits.protocol == "lines"
+        consult = None if is_small else partial(self._consult, finished)
+        db = portable_choices(self.settings)
         saved = capture(finished, earlier, db, dialects, self.today, consult)
         chosen = {**self.settings.for_files(), "timezone": self.settings.timezone}
         write_saved(path, saved.model_copy(update=chosen))
@@ -311,27 +313,19 @@ class Session:
         return self._models
 
     def warm_up(self) -> None:
-        """Load a local model and its prompt in the background, if that needs no download."""
+        """Load a local model, if that needs no download, and read its prompt in the background."""
         from nlsql.model.connect import is_local_and_at_hand
-
-        def load() -> None:
-            with suppress(NlsqlError):
-                with self._lock:
-                    if self._is_closed:
-                        return
-                    read = prefix_reader(
-                        self.open_models(), self.workspace(), self.settings.remember
-                    )
-                read(lambda _: None)
 
         # Whatever fails here, the first question reports.
         with suppress(NlsqlError):
             if is_local_and_at_hand(self.settings):
                 from nlsql.agent.small.prefixes import prefix_reader
 
-                # Here, since it may draw a bar or give a notice.
-                self._load_catalogs()
-                Thread(target=load, daemon=True).start()
+                if self._models is None:
+                    # Not in the background: llama.cpp stops every other thread while it loads.
+                    self._notify("Loading the model.")
+                read = prefix_reader(self.open_models(), self.workspace(), self.settings.remember)
+                Thread(target=read, args=[lambda _: None], daemon=True).start()
 
     def _load_catalogs(self) -> tuple[dict[str, "Catalog"], "Knowledge"]:
         from nlsql.catalog.catalog import Catalog

@@ -23,13 +23,6 @@ from nlsql.tools.workspace import Workspace
 MAX_SCHEMA_CHARACTERS = 8000
 _EXAMPLES, _PASSAGES = 2, 2
 _EARLIER_QUESTIONS = 2
-_TAUGHT_PERIODS = (
-    "last month",
-    "the month before last",
-    "last 30 days",
-    "last quarter",
-    "this year",
-)
 _ZONED = re.compile(r"timestamptz|with (?:local )?time zone|datetimeoffset|timestamp_[ln]?tz", re.I)
 
 
@@ -80,7 +73,6 @@ def first_prompt(question: str, briefing: Briefing, workspace: Workspace) -> Pro
     periods = "\n".join(
         f"{period.name}, from {period.start}: >= '{period.moving[0]}' and < '{period.moving[1]}'"
         for period in usual_periods(today)
-        if period.name in _TAUGHT_PERIODS
     )
     # Named only where it matters, so that a prompt is the same in every zone.
     schemas = [database.schema for database in workspace.databases.values()]

@@ -21,29 +21,21 @@ _ANY_SPELLING = re.compile(
 class Period:
     name: str
     start: date
-    end: date
-    """The first day after the period, so that timestamps on its last day are inside."""
     moving: tuple[str, str]
-    """The placeholders for `start` and `end`."""
+    """The placeholders for its first day, and for the first day after it."""
 
 
 def usual_periods(today: date) -> list[Period]:
     def period(name: str, unit: str, offset: int, length: int = 1) -> Period:
-        offsets = (offset, offset + length)
-        start, end = (_start(unit, own, today) for own in offsets)
-        first, last = (str(MovingDate("start of", unit, own)) for own in offsets)
-        return Period(name, start, end, (first, last))
+        first, last = (str(MovingDate("start of", unit, own)) for own in (offset, offset + length))
+        return Period(name, _start(unit, offset, today), (first, last))
 
     return [
         period("last month", "month", -1),
         period("the month before last", "month", -2),
-        period("this month", "month", 0),
-        period("last week", "week", -1),
         period("last 30 days", "day", -29, 30),
-        period("this quarter", "quarter", 0),
         period("last quarter", "quarter", -1),
         period("this year", "year", 0),
-        period("last year", "year", -1),
     ]
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from nlsql.config import Settings
 from nlsql.errors import UsageError
+from nlsql.events import Notify
 from nlsql.model.address import Address, LocalModel, choose_model
 from nlsql.model.model import Model
 from nlsql.model.traits import Traits
@@ -18,8 +19,6 @@ from nlsql.model.transport import Transport
 if TYPE_CHECKING:
     from nlsql.model.local.prefixes import PrefixStore
     from nlsql.model.replay import Replay
-
-Notify = Callable[[str], None]
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ class ShortPrompt(Prompt):
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The columns of each table that is shown, as a query must write them."""
     databases: Sequence[str] = ()
+    names_a_year: bool = False
     language: str | None = None
     """That of the question, if it is not English, to which the title would drift."""
 

@@ -18,9 +18,7 @@ _ARGUMENT_KEYS = ("arguments", "args", "action_input", "parameters")
 _MAX_REPAIR_CHARACTERS = 20_000
 _THINKING = re.compile(r"\A\s*<think>(.*?)</think>", re.DOTALL)
 _THOUGHT_SO_FAR = re.compile(r'"thought"\s*:\s*"((?:[^"\\]|\\.)*)')
-_LABELLED_THOUGHT = re.compile(
-    r"Thought:(.*)|(?:Answer|SQL|Database):|(?:Thought|Answer|SQL|Database)\Z"
-)
+_LABELLED_THOUGHT = re.compile(r"\s*(?:Thought:(.*)|(?:Thought|Answer|SQL|Database)(?::|\Z))")
 _OBJECT_START = re.compile(r"""\{\s*(?:"\w+"|'\w+'|thought|tool)\s*:""")
 # A bare key needs more after it, to tell it from a citation such as {r1:percent}.
 _ANY_OBJECT_START = re.compile(r"""\{\s*(?:["'][^"'\n]+["']\s*:|\w+\s*:\s*["'\[{])""")

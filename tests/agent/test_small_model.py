@@ -58,6 +58,13 @@ class TestSampling:
         assert len({len(request["messages"]) for request in model.requests}) == 1
         assert ["seed" in request for request in model.requests] == [False, True]
 
+    def test_a_query_without_the_questions_year_is_sampled_again(self, small):
+        named = f"{TOTAL} WHERE placed_on > '2023-12-31'"
+
+        asked = small(lines(f"SELECT {OCTOBER}"), lines(named), question="Sales since 2024?")
+
+        assert (asked.answer.basis[0].query.sql, asked.warnings) == (named, [])
+
     def test_agreement_settles_a_doubt_and_a_repeat_is_not_run(self, small, model):
         asked = small(lines(TOTAL, **UNSURE))
 
@@ -121,6 +128,11 @@ class TestSampling:
             "SELECT customer_id FROM orders GROUP BY customer_id "
             "HAVING sum(amount) = (SELECT min(sum(amount)) FROM orders)",
             [(43,)],
+        ),
+        (
+            "SELECT sum(amount) FROM orders "
+            "WHERE id IN (SELECT id FROM customers WHERE country = 'GB')",
+            [(2050.5,)],
         ),
         ("SELECT avg(count(*)) FROM orders GROUP BY customer_id", [(1.5,)]),
     ],
@@ -236,6 +248,16 @@ class TestTheLoop:
         assert (
             ask(say(text), protocol="lines", db=[str(shop), "demo"]).answer.text == "Products: 16"
         )
+
+
+@pytest.mark.parametrize(("question", "code"), [("Sales in 2026?", 0), ("Sales this year?", 2)])
+def test_saving_asks_it_nothing_and_keeps_only_a_named_date(nlsql, model, on_shop, question, code):
+    model.script(lines(f"SELECT {sales('2026-01-01', '2027-01-01')} AS total"))
+
+    done = nlsql(question, *on_shop, "--protocol", "lines", "--save", "sales")
+
+    assert (done.returncode, len(model.requests)) == (code, 1)
+    assert ("8,420" in nlsql("run", "sales").stdout) == (code == 0)
 
 
 class TestSqlAlone:

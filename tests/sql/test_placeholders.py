@@ -161,9 +161,9 @@ def test_a_placeholder_that_is_no_value_is_explained(workspace, sql, cause):
 
 def test_the_usual_periods_have_placeholders_that_give_their_bounds(workspace):
     for period in usual_periods(TODAY):
-        found = rows(workspace, "SELECT '{}', '{}'".format(*period.moving))
+        found = rows(workspace, "SELECT '{0}', '{1}' > '{0}'".format(*period.moving))
 
-        assert found == ((str(period.start), str(period.end)),)
+        assert found == ((str(period.start), 1),)
 
 
 def test_the_user_confirms_the_sql_that_will_run(shop):

@@ -18,6 +18,7 @@ from nlsql.tools.workspace import Workspace
 
 _MAX_MATCHES = 6
 _MONTH = exp.TimeToStr(this=exp.column("seen_on"), format=exp.Literal.string("%Y-%m"))
+_YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![.,]?\d)")
 _DATED = re.compile(r" (?:date|datetime|timestamp)\w*\b|'\d{4}-\d\d-\d\d")
 
 
@@ -33,6 +34,7 @@ def short_prompt(question: str, briefing: Briefing, workspace: Workspace) -> Sho
         shows_every_table=briefing.shows_every_table,
         preface=briefing.knowledge,
         hints=note("stored_values", values=as_data("\n".join(values))) if values else "",
+        names_a_year=bool(years_in(question)),
         language=Locale(code).english_name if code and code != "en" else None,
         names=names,
         databases=list(workspace.databases),
@@ -45,9 +47,13 @@ def _schemas(overviews: Mapping[str, Overview], workspace: Workspace) -> str:
         note("short_database", name=name, product=_product(name, workspace), schema=seen.schema)
         for name, seen in overviews.items()
     ]
-    has_dates = any(map(_DATED.search, (seen.schema for seen in overviews.values())))
+    has_dates = any(_DATED.search(seen.schema) for seen in overviews.values())
     # After the schema, since it heeds most what it read last.
     return "\n\n".join([*texts, note("short_dates")] if has_dates else texts)
+
+
+def years_in(text: str) -> set[int]:
+    return set(map(int, _YEAR.findall(text)))
 
 
 def _product(name: str, workspace: Workspace) -> str:
@@ -70,10 +76,7 @@ def _demonstration(fields: Mapping[str, str]) -> Demonstration:
     if "ask_user" in fields:
         tool, arguments = "ask_user", {"question": fields["ask_user"]}
     else:
-        tool, arguments = (
-            "run_sql",
-            {name: fields[name] for name in ("sql", "title")},
-        )
+        tool, arguments = "run_sql", {name: fields[name] for name in ("sql", "title")}
     return Demonstration(
         fields["question"], fields["thought"], tool, arguments, fields.get("language")
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
+from nlsql.agent.small.prompt import years_in
 from nlsql.checks.mistakes import CHECKS
 from nlsql.core.compare import same_rows
 from nlsql.core.results import Result
@@ -23,12 +24,14 @@ class Flaw(IntEnum):
 
     NONE = 0
     FINDS_NOTHING = 1
-    CHECK_FIRED = 2
-    FAILED = 3
+    LACKS_A_YEAR = 2
+    CHECK_FIRED = 3
+    FAILED = 4
 
 
 _DESCRIPTIONS = {
     Flaw.FINDS_NOTHING: "The query finds nothing.",
+    Flaw.LACKS_A_YEAR: "The query leaves out a year that the question names.",
     Flaw.CHECK_FIRED: "A check found a possible mistake.",
     Flaw.FAILED: "The query failed.",
 }
@@ -38,6 +41,7 @@ _DESCRIPTIONS = {
 class Sample:
     reply: Reply
     observation: Observation
+    question: str = ""
 
     @property
     def call(self) -> Call:
@@ -58,6 +62,10 @@ class Sample:
             return Flaw.FAILED
         if any(caveat.kind in _MISTAKES for caveat in result.rows.caveats):
             return Flaw.CHECK_FIRED
+        # "After 2024" may be written with 2025.
+        written = years_in(result.query.sql if result.query else "")
+        if any(written.isdisjoint((year - 1, year, year + 1)) for year in years_in(self.question)):
+            return Flaw.LACKS_A_YEAR
         return Flaw.FINDS_NOTHING if result.rows.is_blank else Flaw.NONE
 
     def supporters(self, samples: Sequence["Sample"]) -> list["Sample"]:
@@ -94,7 +102,7 @@ def warning_about(best: Sample, samples: Sequence[Sample]) -> str:
     if best.flaw is Flaw.CHECK_FIRED:
         return ""
     if best.flaw:
-        cause = "it finds nothing"
+        cause = _DESCRIPTIONS[best.flaw].replace("The query", "it").rstrip(".")
     elif doubt_about(best, samples) and agreeing < len(samples):
         cause = f"only {agreeing} of the model's {len(samples)} tries gave these rows"
     elif doubt_about(best, samples) or best.confidence < _PLAUSIBLE:

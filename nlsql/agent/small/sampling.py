@@ -92,10 +92,10 @@ def _try(reply: Reply, earlier: Sequence[Sample], run: RunContext) -> Reporting[
     for sample in earlier:
         if action_of(call.tool, sample.call.arguments) == action:
             yield Notice("The same query again.")
-            return Sample(reply, sample.observation)
+            return replace(sample, reply=reply)
     apart = replace(workspace, results=workspace.results.branch(workspace.results))
     yield (observation := (yield from apart.traced_call(call.tool, call.arguments)))
-    return Sample(reply, observation)
+    return Sample(reply, observation, run.question)
 
 
 def _is_last(sample: Sample) -> bool:

@@ -25,7 +25,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 def contradictions(block: Block, catalog: Catalog) -> Iterator[tuple[Place, Place]]:
     """Yield the pairs of columns that are joined although the keys say otherwise."""
     pairs = list(block.equalities())
-    agreed = [{a.source, b.source} for a, b in pairs if _are_related(a, b, catalog)]
+    agreed = [{a.source, b.source} for a, b in pairs if are_related(a, b, catalog)]
     for left, right in pairs:
         if {left.source, right.source} in agreed or left.table.path == right.table.path:
             continue
@@ -44,7 +44,7 @@ def contradictions(block: Block, catalog: Catalog) -> Iterator[tuple[Place, Plac
             yield left, right
 
 
-def _are_related(one: Place, other: Place, catalog: Catalog) -> bool:
+def are_related(one: Place, other: Place, catalog: Catalog) -> bool:
     return bool(_roots(one, catalog) & _roots(other, catalog))
 
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.repair.aggregates import add_groups, unnest_aggregate
 from nlsql.checks.repair.columns import is_faulty, repair_column
-from nlsql.checks.repair.joins import join_as_condition, rejoin
+from nlsql.checks.repair.joins import join_as_condition, rejoin, rekey_membership
 from nlsql.errors import ActionError, RefusedError
 from nlsql.sql.parse import parse
 from nlsql.sql.placeholders import standardised
@@ -59,7 +59,10 @@ def _restructurings(
     blocks: list[Block], catalog: Catalog, trusts_joins: bool
 ) -> Iterator[str | None]:
     for block in blocks:
-        yield None if trusts_joins else rejoin(block, catalog) or join_as_condition(block, catalog)
+        if not trusts_joins:
+            yield from (
+                fix(block, catalog) for fix in (rejoin, rekey_membership, join_as_condition)
+            )
         yield unnest_aggregate(block.select) or add_groups(block.select)
 
 

@@ -3,8 +3,8 @@
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.catalog.joins import Paths
-from nlsql.checks.mistakes.join_without_key import contradictions, is_a_key
+from nlsql.catalog.joins import Hop, Paths
+from nlsql.checks.mistakes.join_without_key import are_related, contradictions, is_a_key
 from nlsql.checks.repair.columns import is_faulty
 from nlsql.sql.scope import Block, Relation
 
@@ -82,6 +82,28 @@ def join_as_condition(block: Block, catalog: Catalog) -> str | None:
     select.set("joins", joins[: kept - 1])
     select.where(exp.Exists(this=inner), copy=False)
     return f"{first.this.name} would only repeat rows, so it becomes a condition"
+
+
+def rekey_membership(block: Block, catalog: Catalog) -> str | None:
+    """Put right `key IN (SELECT key …)`, if the two are unrelated and one key links the tables."""
+    test = block.select.parent and block.select.parent.parent
+    if not (isinstance(test, exp.In) and block.outer and len(block.select.selects) == 1):
+        return None
+    outer, inner = test.this, block.select.selects[0]
+    near, far = block.outer.place(outer), block.place(inner)
+    if not (near and far and is_a_key(near) and is_a_key(far)) or block.select.args.get("group"):
+        return None
+    if are_related(near, far, catalog) or far.source not in block.sources:
+        return None
+    match Paths(catalog.index.tables).shortest([near.table.sql_name], far.table.sql_name):
+        case [[Hop(start_columns=[start], end_columns=[end])]]:
+            dialect = catalog.database.schema.dialect
+            for node, place, name in ((outer, near, start), (inner, far, end)):
+                column = exp.to_column(name, dialect=dialect)
+                column.set("table", place.source.qualifier)
+                node.replace(column)
+            return f"{far.table.name} is matched by its key"
+    return None
 
 
 def _is_one_equality(join: exp.Join) -> bool:

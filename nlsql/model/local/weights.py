@@ -1,7 +1,7 @@
 """Getting a model's weights as one GGUF file."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from rich.filesize import decimal
 
 from nlsql.core.paths import cache_folder, private_folder, remove_abandoned_folders, user_path
 from nlsql.errors import ModelError, UsageError
+from nlsql.events import Notify
 from nlsql.model.local.room import check_disk, check_memory
 
 DEFAULT_REPOSITORY = "Qwen/Qwen3-4B-GGUF"
@@ -21,8 +22,6 @@ FALLBACK_REPOSITORY = "HuggingFaceTB/SmolLM3-3B"
 _CONVERSION_VERSION = "v1"
 _NEEDED_FILES = {"config.json", "tokenizer.json", "tokenizer_config.json"}
 _ABANDONED_SECONDS = 600
-
-Notify = Callable[[str], None]
 
 
 def find_weights(name: str | None, notify: Notify) -> Path:

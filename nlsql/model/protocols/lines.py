@@ -145,6 +145,8 @@ def _grammar(request: Request, prompt: ShortPrompt) -> str:
     # Otherwise it has nothing to answer from.
     if "search_knowledge" in outputs or not actions:
         choices.append('"Answer: " line')
+    # Its example's moving dates draw it from named ones, so the further samples do without.
+    may_move = not (prompt.names_a_year and request.sample)
     count = sum(map(len, prompt.names.values()))
     knows_every_name = "lookup_schema" not in outputs and 0 < count <= _MAX_HELD_NAMES
     return "\n".join(
@@ -153,7 +155,7 @@ def _grammar(request: Request, prompt: ShortPrompt) -> str:
             _RULES.strip(),
             f"database ::= {one_of(prompt.databases)}",
             'tables ::= table (", " table){0,5}' if knows_every_name else "tables ::= line",
-            sql_rules(prompt.names) if knows_every_name else FREE,
+            sql_rules(prompt.names, has_placeholders=may_move) if knows_every_name else FREE,
         ]
     )
 

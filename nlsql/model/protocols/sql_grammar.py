@@ -37,8 +37,8 @@ alias ::= "T" [1-9]
 word ::= [a-zA-Z_] [a-zA-Z0-9_]*
 text ::= "'" not-a-date "'"
 date ::= "DATE "? "'" [0-9]{4} "-" [0-9]{2} "-" [0-9]{2} [0-9 T:.%]* "'"
-rest ::= ([^'{\n] | "{{" placeholder "}}")*
-placeholder ::= form " of " unit " " [-+] [0-9]{1,3} | "r" [0-9] [^{}'\n]+
+rest ::= ([^'{\n] | placeholder)*
+moving-date ::= "{{" form " of " unit " " [-+] [0-9]{1,3} "}}"
 form ::= "start" | "end" | "name" | "same day"
 unit ::= "day" | "week" | "month" | "quarter" | "year"
 """
@@ -50,13 +50,15 @@ unheld ::= ("WITH" | "DELETE" | "UPDATE" | "INSERT" | "DROP" | "ALTER" | "CREATE
 FREE = r'sql ::= "SELECT " [^\n;]+ | unheld' + _UNHELD
 
 
-def sql_rules(columns_by_table: Mapping[str, Sequence[str]]) -> str:
+def sql_rules(columns_by_table: Mapping[str, Sequence[str]], *, has_placeholders: bool) -> str:
     """Return the rules for `sql`. The names are as a query must write them."""
     columns = (column for own in columns_by_table.values() for column in own)
     return "\n".join(
         [
             _RULES.strip(),
             _UNHELD.strip(),
+            # A rule cannot be empty, so it then stands for what its alternative allows anyway.
+            "placeholder ::= " + ("moving-date" if has_placeholders else '" "'),
             f"not-a-date ::= {_not_a_date()}",
             f"keyword ::= {one_of(_KEYWORDS)}",
             f"function ::= {_in_both_cases(_FUNCTIONS)}",
@@ -72,7 +74,7 @@ def _not_a_date() -> str:
     rule = ""
     for expected in reversed("9999-99-9"):
         allowed = expected.replace("9", "0-9")
-        leaves = rf"""([^'{{\n{allowed}] | "{{{{" placeholder "}}}}") rest"""
+        leaves = rf"""([^'{{\n{allowed}] | placeholder) rest"""
         rule = f"({leaves} | [{allowed}] {rule})?" if rule else f"({leaves})?"
     return rule
 

@@ -23,11 +23,12 @@ def capture(
     db: list[str],
     dialects: Mapping[str, str],
     today: date,
-    consult: Callable[[str], str],
+    consult: Callable[[str], str] | None,
 ) -> SavedQuestion:
     """Make a saved question of a run. `earlier` is the conversation before it.
 
-    `consult` asks the model, and is called at most once.
+    `consult` asks the model, and is called at most once. With none, the query's own placeholders
+    are all that moves.
     """
     answer = finished.answer
     try:

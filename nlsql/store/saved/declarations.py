@@ -54,12 +54,14 @@ def declare_constants(
     asked: Sequence[str],
     dialects: Mapping[str, str],
     today: date,
-    consult: Callable[[str], str],
+    consult: Callable[[str], str] | None,
 ) -> dict[str, str]:
     """Return each query's SQL by its id, with a placeholder for each constant that moves."""
     queries = {result.id: result.query.written for result in results if result.query}
     constants = [constant for result in results for constant in _constants(result, dialects)]
-    if not constants:
+    if consult is None:
+        _refuse_unnamed_years(constants, asked)
+    if not constants or consult is None:
         return queries
     try:
         reply = read_json_object(consult(_prompt(results, constants, asked, today))) or {}
@@ -72,6 +74,14 @@ def declare_constants(
             # Raises if a placeholder now stands where it could not be filled in.
             standardised(queries[result.id], dialects[result.query.database])
     return queries
+
+
+def _refuse_unnamed_years(constants: Sequence[_Constant], asked: Sequence[str]) -> None:
+    """A date from nowhere may stand for a moving one. A period ends in the year after its own."""
+    named = {int(year) + step for year in _YEAR.findall(" ".join(asked)) for step in (0, 1)}
+    for constant in constants:
+        if not named.issuperset(map(int, _YEAR.findall(constant.text))):
+            raise UsageError(f"its query has {constant.text}, a year that the question lacks")
 
 
 def _constants(result: Result, dialects: Mapping[str, str]) -> Iterator[_Constant]:
