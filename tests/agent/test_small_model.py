@@ -175,6 +175,7 @@ class TestAnswers:
         asked = small(lines(f"SELECT {NOVEMBER} AS a, {OCTOBER} AS b"), question=question)
 
         assert sentence in " ".join(asked.answer.text.split())
+        assert asked.warnings == []
 
     def test_the_dates_say_which_side_is_earlier(self, small):
         late, early = sales("2026-11-15", "2026-11-20"), sales("2026-10-01", "2026-11-01")
@@ -183,6 +184,7 @@ class TestAnswers:
             asked = small(lines("SELECT {} AS latest, {} AS previous".format(*sides), "Sales"))
 
             assert asked.answer.text == "Sales\nDown 750 (19.0%), from 3,950 to 3,200."
+            assert "periods of different lengths" in asked.answer.warnings[0].message
 
     @pytest.mark.parametrize(
         "sql",

@@ -1,20 +1,16 @@
 """Wording a small model's rows in code. Its own sentences get directions and percentages wrong."""
 
-import re
 from dataclasses import replace
 
-from sqlglot import exp
-
 from nlsql.agent.answer import rows_of
+from nlsql.agent.small.comparison import periods_compared
 from nlsql.agent.title import headed, titled_answer
 from nlsql.core.results import Cell, Result
 from nlsql.events import Answer, resting_on
 from nlsql.grounding import ground
 from nlsql.grounding.facts import Facts
 from nlsql.language.vocabulary import change_sentence, language_of
-from nlsql.sql.parse import parse
 
-_DATE = re.compile(r"'(\d{4}(?:-\d\d){0,2})[^']*'")
 _WITHOUT_DIRECTION = "{earlier} → {later} ({change})"
 
 
@@ -33,8 +29,10 @@ def worded(title: str, result: Result, facts: Facts) -> Answer:
 
 def _changes(result: Result, facts: Facts) -> list[str]:
     """Return the ways to cite a change between two periods, the best first."""
-    if not (sides := _periods_compared(result, facts)):
+    assert result.query
+    if not (periods := periods_compared(result, facts.schemas[result.query.database].dialect)):
         return []
+    sides = [Cell(result, 0, period.column) for period in periods]
     earlier, later = (cell.reference for cell in sides)
     citations = {
         "earlier": f"{{{earlier}}}",
@@ -52,18 +50,3 @@ def _changes(result: Result, facts: Facts) -> list[str]:
     if start != end and not any(cell.is_hidden for cell in sides):
         forms.insert(0, change_sentence(language_of(facts.question), has_risen=end > start))
     return [form.format(**citations) for form in forms]
-
-
-def _periods_compared(result: Result, facts: Facts) -> list[Cell]:
-    """Return the earlier and the later cell, if the query is one figure for two sets of dates."""
-    assert result.query
-    if result.rows.count != 1 or len(result.rows.columns) != 2:
-        return []
-    _, statement = parse(result.query.sql, facts.schemas[result.query.database].dialect)
-    if not isinstance(statement, exp.Select) or len(statement.selects) != 2:
-        return []
-    texts = [part.unalias().sql() for part in statement.selects]
-    first, second = (_DATE.findall(text) for text in texts)
-    if first == second or len({_DATE.sub("?", text) for text in texts}) > 1:
-        return []
-    return [Cell(result, 0, column) for column in ((0, 1) if first < second else (1, 0))]

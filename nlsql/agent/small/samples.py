@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
+from nlsql.agent.small.comparison import are_unequal, periods_compared
 from nlsql.agent.small.prompt import years_in
 from nlsql.checks.mistakes import CHECKS
 from nlsql.core.compare import same_rows
@@ -24,13 +26,15 @@ class Flaw(IntEnum):
 
     NONE = 0
     FINDS_NOTHING = 1
-    LACKS_A_YEAR = 2
-    CHECK_FIRED = 3
-    FAILED = 4
+    UNEQUAL_PERIODS = 2
+    LACKS_A_YEAR = 3
+    CHECK_FIRED = 4
+    FAILED = 5
 
 
 _DESCRIPTIONS = {
     Flaw.FINDS_NOTHING: "The query finds nothing.",
+    Flaw.UNEQUAL_PERIODS: "The query compares periods of different lengths.",
     Flaw.LACKS_A_YEAR: "The query leaves out a year that the question names.",
     Flaw.CHECK_FIRED: "A check found a possible mistake.",
     Flaw.FAILED: "The query failed.",
@@ -42,6 +46,7 @@ class Sample:
     reply: Reply
     observation: Observation
     question: str = ""
+    dialect: str = ""
 
     @property
     def call(self) -> Call:
@@ -56,7 +61,7 @@ class Sample:
         """An endpoint that reports none is taken to be sure."""
         return self.reply.confidence or 0
 
-    @property
+    @cached_property
     def flaw(self) -> Flaw:
         if not (result := self.result):
             return Flaw.FAILED
@@ -66,6 +71,8 @@ class Sample:
         written = years_in(result.query.sql if result.query else "")
         if any(written.isdisjoint((year - 1, year, year + 1)) for year in years_in(self.question)):
             return Flaw.LACKS_A_YEAR
+        if are_unequal(periods_compared(result, self.dialect)):
+            return Flaw.UNEQUAL_PERIODS
         return Flaw.FINDS_NOTHING if result.rows.is_blank else Flaw.NONE
 
     def supporters(self, samples: Sequence["Sample"]) -> list["Sample"]:

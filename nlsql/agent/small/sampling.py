@@ -95,7 +95,8 @@ def _try(reply: Reply, earlier: Sequence[Sample], run: RunContext) -> Reporting[
             return replace(sample, reply=reply)
     apart = replace(workspace, results=workspace.results.branch(workspace.results))
     yield (observation := (yield from apart.traced_call(call.tool, call.arguments)))
-    return Sample(reply, observation, run.question)
+    dialect = catalog.database.schema.dialect if catalog else ""
+    return Sample(reply, observation, run.question, dialect)
 
 
 def _is_last(sample: Sample) -> bool:
