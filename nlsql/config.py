@@ -71,6 +71,7 @@ class FileSettings(_Section):
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
     date_order: Annotated[Literal["dmy", "mdy", "ymd"], BeforeValidator(_date_order)] | None = None
     decimal: Annotated[Literal[".", ","], BeforeValidator(_decimal_mark)] | None = None
+    layout: Literal["plain", "report", "no-header"] | None = None
 
     def for_files(self) -> dict[str, str]:
         return self.model_dump(include=set(FileSettings.model_fields), exclude_none=True)

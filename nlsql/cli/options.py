@@ -60,6 +60,14 @@ DateOrder = Annotated[
 DecimalMark = Annotated[
     str | None, _option(panel="Data files", metavar="point|comma", help="For numbers like 1,234.")
 ]
+Layout = Annotated[
+    str | None,
+    _option(
+        panel="Data files",
+        metavar="plain|report|no-header",
+        help="For rows that may be totals, and blanks that may repeat a label.",
+    ),
+]
 Model = Annotated[
     str | None,
     _option(

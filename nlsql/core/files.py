@@ -1,8 +1,10 @@
 """Reading the user's files with clear errors, and writing a file whole or not at all."""
 
+import hashlib
 import os
 import re
 import shutil
+import stat
 import tomllib
 import unicodedata
 import uuid
@@ -15,12 +17,38 @@ from nlsql.errors import UsageError
 
 
 def stamp(path: Path) -> tuple[int, ...]:
-    """A value that changes whenever the file does. It is empty if there is no such file."""
+    """A value that changes whenever the file does, or one in the folder. Empty if there is none."""
     try:
         status = path.stat()
     except OSError:
         return ()
+    if stat.S_ISDIR(status.st_mode):
+        listing = repr([(file, stamp(file)) for file in files_under(path)])
+        return status.st_ino, int.from_bytes(hashlib.sha256(listing.encode()).digest()[:16])
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Return a folder's files, less the hidden ones and the likes of Spark's _SUCCESS."""
+
+    def is_data(name: str) -> bool:
+        return not name.startswith((".", "_")) or "=" in name
+
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = filter(is_data, folders)
+        found += [
+            path for name in names if is_data(name) and (path := Path(parent, name)).is_file()
+        ]
+    return sorted(found)
+
+
+def size_of(path: Path) -> int:
+    """The bytes of a file, or of a folder's files. 0 if it is gone."""
+    try:
+        return sum(map(size_of, files_under(path))) if path.is_dir() else path.stat().st_size
+    except OSError:
+        return 0
 
 
 def guess_encoding(content: bytes) -> str | None:

@@ -203,9 +203,11 @@ class Duckdb(Engine):
     def _connect(self) -> duckdb.DuckDBPyConnection:
         """Open a connection for one query, since an open reader blocks other programs' writes."""
         try:
-            connection = self._open()
+            return self._locked(duckdb.connect(self._path, read_only=True, config=self._settings))
         except duckdb.Error as error:
             raise DatabaseError(f"Cannot open {self._path.name}: {error}") from None
+
+    def _locked(self, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
         try:
             # Global, since each cursor is a session of its own.
             connection.execute(f"SET GLOBAL TimeZone = '{self.timezone}'")
@@ -218,9 +220,6 @@ class Duckdb(Engine):
             "SET enable_external_access = false; SET lock_configuration = true"
         )
         return connection
-
-    def _open(self) -> duckdb.DuckDBPyConnection:
-        return duckdb.connect(self._path, read_only=True, config=self._settings)
 
 
 def _uses(definition: str, built_in: set[str], overloads: list[Overload]) -> Uses:

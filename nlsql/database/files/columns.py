@@ -1,31 +1,37 @@
 """Infers the type of each text column. An uncertain column stays text, with the reason."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-from duckdb import DuckDBPyConnection
 
 from nlsql.core.results import is_label_name
-from nlsql.database.files.dates import date_formats, looks_like_date
-from nlsql.database.files.numbers import looks_like_number, number_formats
-from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, cleaned, literal
+from nlsql.database.files.cells import DATE, DURATION, MISSING, NO_VALUE, NUMBER, kind_of, tidied
+from nlsql.database.files.dates import date_formats
+from nlsql.database.files.durations import duration_formats
+from nlsql.database.files.numbers import number_formats
+from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, literals
+from nlsql.database.files.study import NINES, TextColumn, without
 from nlsql.database.sources.source import DataFile
 
-MISSING = frozenset({*"NA N/A n/a #N/A NULL null NaN nan None \\N - – — --".split()})
 MISFIT_ERROR = "error('a cell does not fit its column')"
-_EARLY_ROWS = 1000
 _VERSION = re.compile(r"(?i)(?:^|[\W_])(?:version|ip|tel|mobile|postcode|sku)$")
-_ABOUT_A_DATE = re.compile(r"(?i)(?:^|[\W_])(?:date|day|datum)(?:$|[\W_])|_(?:on|at)$|日期")
+_A_DATE = re.compile(
+    r"(?i)(?:^|[\W_])(?:date|fecha|dob)(?:$|[\W_])(?!.*(?:\bid|key|no)$)|datum$|(?-i:[a-z]Date)$|"
+    r"日期|日付"
+)
+_MAYBE_A_DATE = re.compile(
+    r"(?i)(?:^|[\W_])(?:day|data|due|start|end|month|week|period|time(?:stamp)?|when|since)"
+    r"(?:$|[\W_])|[_ ](?:on|at)$|[a-z]{2}ed$"
+)
 _BOOLEAN = CellFormat("BOOLEAN", f"lower({CELL}) IN ('true', 'false')", f"lower({CELL}) = 'true'")
+_DAY_ZERO = "DATE '1899-12-30'"
+_KINDS = {"BOOLEAN": "truth value", "INTERVAL": "duration", "DATE": "date", "TIMESTAMP": "date"}
 
 
 @dataclass(frozen=True)
 class ColumnPlan:
     name: str
-    source: str
-    """The column of text, in SQL."""
     cell_format: CellFormat | None = None
     missing: tuple[str, ...] = ()
     """The words with which it marks a missing value."""
@@ -35,133 +41,175 @@ class ColumnPlan:
     doubt: str | None = None
     """What a query that uses the column should be warned of. It quotes no cell."""
     is_ambiguous: bool = False
+    convention: str = ""
+    """The decimal mark or the date order with which it is read."""
 
-    def sql(self, *, is_clean: bool) -> str:
-        """Return SQL that converts the column. A cell that does not fit is an error, not NULL."""
-        cell = self.source if is_clean else f"({cleaned(self.source)})"
+    def sql(self, cell: str) -> str:
+        """Return SQL that converts the tidy cells that were studied."""
         if not (cell_format := self.cell_format):
-            return cell
-        markers = ", ".join(map(literal, ["", *self.missing]))
-        value, other = cell_format.value, MISFIT_ERROR
-        if self.stays_text:
-            value, other = f"({value})::VARCHAR", CELL
-        is_missing = f"coalesce({CELL}, '') IN ({markers})"
-        slow = f"WHEN {is_missing} THEN NULL WHEN {cell_format.fits} THEN {value} ELSE {other}"
-        quick = (
-            "" if self.stays_text else f"WHEN {cell_format.plain} THEN {CELL}::{cell_format.type}"
+            value = CELL
+        elif self.stays_text:
+            value = (
+                f"CASE WHEN {cell_format.fits} THEN ({cell_format.value})::VARCHAR ELSE {CELL} END"
+            )
+        elif cell_format.is_all_plain:
+            value = f"{CELL}::{cell_format.type}"
+        else:
+            value = cell_format.value
+        if self.missing:
+            value = f"CASE WHEN {CELL} NOT IN {literals(self.missing)} THEN {value} END"
+        return value.replace(CELL, cell)
+
+    def checked_sql(self, cell: str) -> str:
+        """Return SQL for cells that were not studied. One that does not fit is an error."""
+        if not (cell_format := self.cell_format):
+            return tidied(cell)
+        quick = f"WHEN {cell_format.plain} THEN {CELL}::{cell_format.type}"
+        slow = (
+            f"WHEN coalesce({CELL}, '') IN {literals(['', *self.missing])} THEN NULL "
+            f"WHEN {cell_format.fits} THEN {cell_format.value} ELSE {MISFIT_ERROR}"
         )
-        return f"CASE {quick.replace(CELL, self.source)} {slow.replace(CELL, cell)} END"
+        return f"CASE {quick.replace(CELL, cell)} {slow.replace(CELL, f'({tidied(cell)})')} END"
 
 
 def plan_columns(
-    connection: DuckDBPyConnection,
-    rows: str,
-    columns: Sequence[tuple[str, str]],
+    columns: Sequence[TextColumn],
     file: DataFile,
     usual_mark: str | None,
+    conventions: Collection[str] = (),
 ) -> list[ColumnPlan]:
-    """Decide how to convert each of `columns`, given as pairs of name and source.
-
-    `rows` is a query of clean text that also has a column `line`.
-    """
-    early = connection.execute(
-        f"SELECT {', '.join(source for _, source in columns)} FROM ({rows}) LIMIT {_EARLY_ROWS}"
-    ).fetchall()
+    """Decide how to convert each column. `conventions` are those of related columns."""
     # One that first turns up late in a file is more likely a fault than a convention.
-    missing = sorted(MISSING.intersection(cell for row in early for cell in row))
-    studies = [_ColumnStudy(connection, rows, name, source, missing) for name, source in columns]
+    markers = frozenset().union(*(MISSING.intersection(column.early) for column in columns))
+    studies = [_Study(column, markers, file) for column in columns]
     found = [study.candidates for study in studies if study.candidates]
-    certain = {
-        key for candidates in found if len(candidates.formats) == 1 for key in candidates.formats
-    }
-    likely = {candidates.hint for candidates in found if len(candidates.formats) > 1}
-    clues: list[set[str | None]] = [{file.decimal, file.date_order}, {*certain}, likely]
-    return [study.plan(clues, usual_mark) for study in studies]
+    certain = {key for some in found if len(some.formats) == 1 for key in some.formats}
+    likely = {some.hint for some in found if len(some.formats) > 1}
+    clues = [{file.decimal, file.date_order}, certain.union(conventions), likely]
+    plans = [study.plan(clues, usual_mark) for study in studies]
+    usual_markers = {marker for plan in plans for marker in plan.missing}
+    return [
+        _of_only_markers(plan, set(column.shapes(has_zeros=False)), usual_markers)
+        if column.early and NO_VALUE.issuperset(column.early)
+        else plan
+        for plan, column in zip(plans, columns, strict=True)
+    ]
 
 
-class _ColumnStudy:
-    def __init__(
-        self, connection: DuckDBPyConnection, rows: str, name: str, source: str, missing: list[str]
-    ) -> None:
-        self._connection, self._plan = connection, ColumnPlan(name, source)
-        self._all = f"SELECT line, {source} AS x FROM ({rows})"
-        self._markers = ", ".join(map(literal, ["", *missing]))
-        self._cells = f"SELECT * FROM ({self._all}) WHERE x NOT IN ({self._markers})"
-        first = [cell for _, cell in self._fetch(f"{self._cells} LIMIT {_EARLY_ROWS}")]
-        self._plan = replace(self._plan, is_empty=not first)
-        self.candidates = self._examine(first) if first else None
+def _of_only_markers(plan: ColumnPlan, cells: set[str], usual: set[str]) -> ColumnPlan:
+    if not cells <= NO_VALUE:
+        return plan
+    # Namibia, North America and a plain "none" are values too.
+    if words := sorted(cells & {"NA", "None"} - usual):
+        doubt = (
+            f"{plan.name} holds only {words[0]}, which is kept as text. If that means missing, "
+            f"use nullif(…, '{words[0]}')."
+        )
+        return replace(plan, doubt=doubt)
+    return replace(plan, missing=tuple(sorted(cells)))
 
-    def plan(self, clues: Sequence[set[str | None]], usual_mark: str | None) -> ColumnPlan:
+
+class _Study:
+    def __init__(self, column: TextColumn, markers: frozenset[str], file: DataFile) -> None:
+        self._column, self._markers = column, markers
+        self._plan = ColumnPlan(column.name, is_empty=not column.early)
+        first = [cell for cell in column.early if cell not in markers] if markers else column.early
+        self.candidates = self._examine(first, file) if first else None
+
+    def plan(self, clues: Sequence[Collection[str | None]], usual_mark: str | None) -> ColumnPlan:
         plan, candidates = self._plan, self.candidates
         if candidates is None:
             return plan
-        if (cell_format := self._choose(candidates, clues, usual_mark)) is None:
+        if (key := self._choose(candidates, clues, usual_mark)) is None:
             return replace(plan, doubt=_ambiguity(plan.name, candidates), is_ambiguous=True)
-        used = self._fetch(f"SELECT DISTINCT x FROM ({self._all}) WHERE x IN ({self._markers})")
-        plan = replace(
-            plan, cell_format=cell_format, missing=tuple(sorted(cell for (cell,) in used if cell))
+        found = candidates.formats[key]
+        shapes = self._column.shapes(has_zeros=False) if self._markers or found.misfits else {}
+        missing = tuple(sorted(self._markers.intersection(shapes)))
+        if not found.misfits:
+            found = self._as_dates(found) or found
+            doubt = f"{plan.name} {found.doubt}" if found.doubt else None
+            return replace(plan, cell_format=found, missing=missing, doubt=doubt, convention=key)
+        cells = sum(count for shape, count in shapes.items() if shape not in missing)
+        words = sum(n for shape, n in shapes.items() if "9" not in shape and shape not in missing)
+        has_digits = found.misfits > words
+        if found.misfits > cells / 2 and not (found.unit or has_digits):
+            return plan
+        kind = _KINDS.get(found.type.removesuffix("TZ"), "number")
+        cause = "1 cell is" if found.misfits == 1 else f"{found.misfits:,} cells are"
+        doubt = (
+            f"{plan.name} is text, because {cause} not a {kind}"
+            f"{found.unit and ' in '}{found.unit} (first in row {found.first_misfit:,})."
         )
-        quick, fits = (
-            template.replace(CELL, "x") for template in (cell_format.plain, cell_format.fits)
-        )
-        ((cells, odd, line, has_digits),) = self._fetch(
-            f"""SELECT count(*), count(*) FILTER (odd), min(line) FILTER (odd),
-                       bool_or(regexp_matches(x, '[0-9]')) FILTER (odd)
-                FROM (SELECT *, CASE WHEN {quick} THEN false WHEN {fits} THEN false ELSE true END
-                      AS odd FROM ({self._cells}))"""
-        )
-        if not odd:
-            return replace(plan, doubt=self._day_numbers(cell_format))
-        if odd > cells / 2 and not (cell_format.unit or has_digits):
-            return self._plan
-        kind = _kind_of(cell_format)
-        cause = "1 cell is" if odd == 1 else f"{odd:,} cells are"
-        doubt = f"{plan.name} is text, because {cause} not a {kind} (first in row {line:,})."
         # Beside other cells with digits, those that fit may be codes that only look like numbers.
-        return replace(self._plan if has_digits else plan, stays_text=True, doubt=doubt)
+        if not has_digits:
+            plan = replace(plan, cell_format=found, missing=missing)
+        return replace(plan, stays_text=True, doubt=doubt)
 
-    def _day_numbers(self, cell_format: CellFormat) -> str | None:
-        if not (cell_format.loose and _ABOUT_A_DATE.search(self._plan.name)):
+    def _as_dates(self, found: CellFormat) -> CellFormat | None:
+        """Read numbers as a spreadsheet's days, or doubt them, if their name and size say so."""
+        name = self._plan.name
+        if found.type in _KINDS or "TZ" in found.type or found.unit:
             return None
-        # From 1954 to 2064.
-        if self._fetch(
-            f"{self._cells} AND TRY_CAST(x AS DOUBLE) NOT BETWEEN 20000 AND 60000 LIMIT 1"
-        ):
+        if not ((is_sure := bool(_A_DATE.search(name))) or _MAYBE_A_DATE.search(name)):
             return None
-        return f"{self._plan.name} may be a spreadsheet's count of days since 1899-12-30."
+        days = f"({found.value})::DOUBLE"
+        ((least, most, has_time),) = self._column.connection.execute(
+            f"""SELECT min(days), max(days), bool_or(days % 1 <> 0)
+                FROM (SELECT {days.replace(CELL, "x")} AS days
+                      FROM ({without(self._column, self._markers)}))"""
+        ).fetchall()
+        # From 1927 to 2064 if the name is clear, and else from 1990 to 2039.
+        low, high = (10_000, 60_000) if is_sure else (32_874, 51_136)
+        if not low <= least <= most <= high:
+            return None
+        if not is_sure:
+            doubt = f"may be a spreadsheet's count of days. If so, use {_DAY_ZERO} + that number."
+            return replace(found, doubt=doubt)
+        kind = "TIMESTAMP" if has_time else "DATE"
+        fits = f"{found.fits} AND {days} BETWEEN {low} AND {high}"
+        return CellFormat(
+            kind,
+            fits if has_time else f"{fits} AND {days} % 1 = 0",
+            f"({_DAY_ZERO} + to_seconds(round({days} * 86400)))::{kind}",
+            note="read from a spreadsheet's count of days",
+        )
 
-    def _examine(self, first: Sequence[str]) -> FormatCandidates | None:
+    def _examine(self, first: Sequence[str], file: DataFile) -> FormatCandidates | None:
+        column, markers = self._column, self._markers
         if all(cell.lower() in ("true", "false") for cell in first):
-            return FormatCandidates({"": _BOOLEAN})
-        some = first[:: len(first) // 100 + 1]
-        if 3 * sum(map(looks_like_date, some)) >= len(some):
-            return date_formats(self._connection, self._cells)
-        if 3 * sum(map(looks_like_number, some)) >= len(some):
-            is_label = is_label_name(self._plan.name) or _VERSION.search(self._plan.name)
-            return number_formats(self._connection, self._cells, is_label=bool(is_label))
+            shapes = column.shapes(has_zeros=True)
+            odd = [s for s in shapes if s.lower() not in ("true", "false") and s not in markers]
+            misfits, line = sum(shapes[shape] for shape in odd), odd and column.first_line(odd)
+            return FormatCandidates(
+                {"": replace(_BOOLEAN, misfits=misfits, first_misfit=line or 0)}
+            )
+        some = "\0".join(first[:: len(first) // 100 + 1]).translate(NINES).split("\0")
+        kinds = Counter(map(kind_of, some))
+        if 3 * kinds[DATE] >= len(some):
+            return date_formats(column, markers, keeps_instants=file.keeps_instants)
+        if 2 * kinds[DURATION] >= len(some):
+            return duration_formats(column, markers)
+        if 3 * kinds[NUMBER] >= len(some):
+            is_label = is_label_name(column.name) or _VERSION.search(column.name)
+            return number_formats(column, markers, is_label=bool(is_label))
         return None
 
     def _choose(
-        self, candidates: FormatCandidates, clues: Sequence[set[str | None]], usual_mark: str | None
-    ) -> CellFormat | None:
+        self,
+        candidates: FormatCandidates,
+        clues: Sequence[Collection[str | None]],
+        usual_mark: str | None,
+    ) -> str | None:
         told, certain, likely = clues
         formats = candidates.formats
-        has_points = "." in formats and self._fetch(f"{self._cells} AND contains(x, '.') LIMIT 1")
+        has_points = len(formats) > 1 and any(
+            "." in shape for shape in self._column.shapes(has_zeros=True) if "9" in shape
+        )
         usual = {usual_mark} if has_points else set()
-        for keys in (set(formats), told, {candidates.hint}, certain, usual, likely):
-            if len(chosen := [formats[key] for key in formats if key in keys]) == 1:
+        for keys in (formats, told, {candidates.hint}, certain, usual, likely):
+            if len(chosen := [key for key in formats if key in keys]) == 1:
                 return chosen[0]
         return None
-
-    def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
-        return self._connection.execute(sql).fetchall()
-
-
-def _kind_of(cell_format: CellFormat) -> str:
-    if cell_format is _BOOLEAN:
-        return "truth value"
-    kind = "date" if cell_format.type.startswith(("DATE", "TIME")) else "number"
-    return f"{kind} in {cell_format.unit}" if cell_format.unit else kind
 
 
 def _ambiguity(name: str, candidates: FormatCandidates) -> str:

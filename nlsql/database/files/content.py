@@ -1,9 +1,13 @@
 """A data file's bytes and text, however it is packed and encoded."""
 
+import bz2
 import gzip
 import io
-from collections.abc import Iterator
+import lzma
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
@@ -12,21 +16,25 @@ from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile
 from nlsql.errors import UsageError
 
 _DETECTED_BYTES = 8 * 2**20
-_CHUNK_CHARACTERS = 2**20
+_CHUNK_SIZE = 2**20
 # ASCII is only the start of a file, whose rest is likeliest to be UTF-8.
 _UTF8 = ("ascii", "utf-8", "utf8", "utf_8", "utf-8-sig")
+_PACKINGS = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ": lzma}
 
 
 class FileContent:
     def __init__(self, file: DataFile, folder: Path) -> None:
         self.file, self.folder = file, folder
         self._size = file.path.stat().st_size
-        if self._size > MAX_FILE_BYTES:
-            raise UsageError(f"{file.label} is larger than {MAX_FILE_BYTES // 2**30} GB.")
         with file.path.open("rb") as raw:
-            self._is_gzip = raw.read(2) == b"\x1f\x8b"
+            first = raw.read(10)
+        self._packing = next((m for mark, m in _PACKINGS.items() if re.match(mark, first)), None)
         self._raw: io.FileIO | None = None
         self.encoding = "utf-8"
+
+    @property
+    def packing(self) -> str | None:
+        return self._packing.__name__ if self._packing else None
 
     @property
     def share_read(self) -> float | None:
@@ -37,10 +45,13 @@ class FileContent:
 
     def start(self) -> bytes:
         with self._bytes() as content:
-            return content.read(_DETECTED_BYTES)
+            return content.read(
+                _DETECTED_BYTES if self._packing else min(_DETECTED_BYTES, self._size)
+            )
 
     def choose_encoding(self, start: bytes) -> None:
-        found = self.file.encoding or guess_encoding(start)
+        # A terminal's colours are no part of the text, and would make it pass for binary.
+        found = self.file.encoding or guess_encoding(re.sub(rb"\x1b\[[0-9;]*m", b"", start))
         if found is None:
             raise UsageError(f"{self.file.label} is not a database, a workbook, Parquet or text.")
         self.encoding = "utf-8" if found.lower() in _UTF8 else found
@@ -51,21 +62,20 @@ class FileContent:
         with self._bytes() as content:
             yield io.TextIOWrapper(content, self.encoding.replace("utf-8", "utf-8-sig"))
 
-    def link(self) -> Path:
-        """Link to the file by a plain name, since DuckDB would take a[1].csv for a pattern."""
-        (link := self.folder / "source").symlink_to(self.file.path)
-        return link
+    def unpacked(self) -> Path:
+        """Return a path to the plain bytes."""
+        if not self._packing:
+            return link_to(self.file.path, self.folder)
+        with self._bytes() as content:
+            return self._copy(iter(partial(content.read, _CHUNK_SIZE), b""))
 
     def as_utf8(self, *, may_have_mark: bool) -> Path:
         """Return a path to the content as plain UTF-8, copying the file only if necessary."""
         is_marked = not may_have_mark and self.start().startswith(b"\xef\xbb\xbf")
-        if self.encoding == "utf-8" and not (self._is_gzip or is_marked):
-            return self.link()
-        with self.text() as text, (copy := self.folder / "utf-8").open("wb") as out:
-            while chunk := text.read(_CHUNK_CHARACTERS):
-                out.write(chunk.encode())
-                self._check_size(out.tell())
-        return copy
+        if self.encoding == "utf-8" and not is_marked:
+            return self.unpacked()
+        with self.text() as text:
+            return self._copy(map(str.encode, iter(partial(text.read, _CHUNK_SIZE), "")))
 
     def lines(self, max_characters: int) -> Iterator[str]:
         size = 0
@@ -73,6 +83,13 @@ class FileContent:
             while line := text.readline(max_characters):
                 self._check_size(size := size + len(line))
                 yield line
+
+    def _copy(self, chunks: Iterable[bytes]) -> Path:
+        with (copy := self.folder / "unpacked").open("wb") as out:
+            for chunk in chunks:
+                out.write(chunk)
+                self._check_size(out.tell())
+        return copy
 
     def _check_size(self, size: int) -> None:
         if size > MAX_FILE_BYTES:
@@ -82,4 +99,11 @@ class FileContent:
     def _bytes(self) -> Iterator[BinaryIO]:
         with self.file.path.open("rb") as raw:
             self._raw = cast(io.FileIO, raw.raw)
-            yield cast(BinaryIO, gzip.GzipFile(fileobj=raw)) if self._is_gzip else raw
+            yield self._packing.open(raw) if self._packing else raw
+
+
+def link_to(path: Path, folder: Path) -> Path:
+    """Link to a file by a plain name, since DuckDB would take a[1].csv for a pattern."""
+    (link := folder / "source").unlink(missing_ok=True)
+    link.symlink_to(path)
+    return link

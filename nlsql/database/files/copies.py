@@ -1,107 +1,140 @@
-"""The DuckDB copy of a data file: from the cache, or else loaded, with progress."""
+"""The DuckDB copies of data files: from the cache, or else loaded, with progress."""
 
 import json
 import os
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from nlsql.core.cache import COPIES, CacheKey, digest
-from nlsql.core.files import stamp
+from nlsql.core.files import size_of, stamp
+from nlsql.database.files.loaded import LoadedTable
 from nlsql.database.files.sql_text import literal
-from nlsql.database.files.writer import LoadedTable, TableWriter
 from nlsql.database.sources.identity import identities_of
-from nlsql.database.sources.source import DataFile
+from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile
 from nlsql.errors import UsageError
 from nlsql.events import OnProgress, Progress
 
+if TYPE_CHECKING:
+    from nlsql.database.files.content import FileContent
+
+# A smaller file is loaded to memory, which takes less time than to open a copy.
 _MIN_KEPT_BYTES = 2**16
+_IN_MEMORY = "nlsql_small"
 _REPORT_SECONDS = 0.2
 # Each of these takes longer than reading the file, and a copy need not be small.
 _SLOW_COMPRESSIONS = "fsst, dictionary, dict_fsst, zstd, rle, alp, alprd"
 
-Connect = Callable[[Path, bool], duckdb.DuckDBPyConnection]
-"""Given a path, and whether it is to be read only."""
 
+class Copies:
+    """Attaches files' tables to one connection."""
 
-def copy_of(
-    file: DataFile, folder: Path, connect: Connect, on_progress: OnProgress, *, refresh: bool
-) -> tuple[Path, list[LoadedTable]]:
-    """Return the file's DuckDB copy and its tables, loading it unless it is cached.
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, folder: Path, *, refresh: bool
+    ) -> None:
+        self._connection, self._folder, self._refresh = connection, folder, refresh
+        self.paths: list[Path] = []
+        """They are linked into the folder, so that they survive eviction from the cache."""
+        self._content: FileContent | None = None
+        self._bytes_done = self._bytes_in_hand = 0
 
-    The copy is linked into `folder`, so that it survives eviction from the cache.
-    """
-    version = stamp(file.path)
-    subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,)))
-    edition = (file, version, duckdb.__version__)
-    cached = COPIES.find(subject, edition)
-    own = folder / digest(cached)
-    if file.is_kept and not refresh:
-        with suppress(OSError):
-            os.link(cached, own)
-            os.utime(cached)
-    with suppress(duckdb.Error), connect(own, True) as connection:
-        ((metadata,),) = connection.execute("FROM nlsql_about").fetchall()
-        return own, [LoadedTable(**fields) for fields in json.loads(metadata)]
-    try:
-        own.unlink(missing_ok=True)
-        tables = _load(file, own, connect, on_progress)
-    except OSError as error:
-        raise UsageError(f"Cannot load {file.label}: {error.strerror}.") from None
-    if stamp(file.path) != version:
-        raise UsageError(f"{file.label} changed while it was being read. Try again.")
-    if file.is_kept and file.path.stat().st_size >= _MIN_KEPT_BYTES:
-        COPIES.adopt(subject, edition, own)
-    return own, tables
+    def attach(self, files: Sequence[DataFile], on_progress: OnProgress) -> list[list[LoadedTable]]:
+        """Return each file's tables."""
+        self._connection.execute(
+            f"ATTACH ':memory:' AS {_IN_MEMORY};"
+            f"SET disabled_compression_methods = {literal(_SLOW_COMPRESSIONS)};"
+            "SET write_buffer_row_group_count = 1;"
+            "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+        )
+        sizes = [size_of(file.path) for file in files]
+        task = f"Loading {files[0].label if len(files) == 1 else f'{len(files):,} files'}"
+        found = []
+        with (
+            TemporaryDirectory(dir=self._folder) as scratch,
+            self._reporting(task, sum(sizes), on_progress),
+        ):
+            for number, (file, size) in enumerate(zip(files, sizes, strict=True)):
+                if size > MAX_FILE_BYTES:
+                    raise UsageError(f"{file.label} is larger than {MAX_FILE_BYTES // 2**30} GB.")
+                self._bytes_in_hand = size
+                if size < _MIN_KEPT_BYTES:
+                    found.append(
+                        self._load(file, f"{_IN_MEMORY}.nlsql_stored_{number}", Path(scratch))
+                    )
+                else:
+                    found.append(self._attach_copy(file, f"nlsql_{number}"))
+                self._bytes_done += size
+        return found
 
-
-def _load(
-    file: DataFile, target: Path, connect: Connect, on_progress: OnProgress
-) -> list[LoadedTable]:
-    from nlsql.database.files.content import FileContent
-    from nlsql.database.files.loader import load
-
-    with TemporaryDirectory(dir=target.parent) as name:
-        content, partial = FileContent(file, Path(name)), Path(name, "draft")
-        with connect(partial, False) as connection:
-            connection.execute(
-                f"ATTACH {literal(Path(name, 'staging'))} AS staging;"
-                f"SET disabled_compression_methods = {literal(_SLOW_COMPRESSIONS)};"
-                "SET write_buffer_row_group_count = 1;"
-                "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+    def _attach_copy(self, file: DataFile, catalog: str) -> list[LoadedTable]:
+        subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,)))
+        edition = (file, stamp(file.path), duckdb.__version__)
+        cached = COPIES.find(subject, edition)
+        self.paths.append(own := self._folder / f"{catalog}-{digest(cached)}")
+        if file.is_kept and not self._refresh:
+            with suppress(OSError):
+                os.link(cached, own)
+                os.utime(cached)
+        with suppress(duckdb.Error):
+            return self._open(own, catalog)
+        self._connection.execute(f"DETACH DATABASE IF EXISTS {catalog}")
+        with TemporaryDirectory(dir=self._folder) as scratch:
+            self._connection.execute(
+                f"ATTACH {literal(draft := Path(scratch, 'draft'))} AS {catalog}"
             )
+            tables = self._load(file, f"{catalog}.nlsql_stored", Path(scratch))
+            about = literal(json.dumps(list(map(asdict, tables))))
+            self._connection.execute(
+                f"CREATE TABLE {catalog}.nlsql_about AS SELECT {about}; DETACH {catalog}"
+            )
+            draft.chmod(0o600)
+            draft.replace(own)
+        if file.is_kept:
+            COPIES.adopt(subject, edition, own)
+        return self._open(own, catalog)
 
-            def share() -> float:
-                return content.share_read or connection.query_progress() / 100
+    def _open(self, copy: Path, catalog: str) -> list[LoadedTable]:
+        ((about,),) = self._connection.execute(
+            f"ATTACH {literal(copy)} AS {catalog} (READ_ONLY); FROM {catalog}.nlsql_about"
+        ).fetchall()
+        tables = [LoadedTable(**fields) for fields in json.loads(about)]
+        return [replace(t, stored_as=f"{catalog}.{t.stored_as.partition('.')[2]}") for t in tables]
 
-            with _reporting(f"Loading {file.label}", share, on_progress):
-                load(content, writer := TableWriter(connection, file))
-            metadata = json.dumps(list(map(asdict, writer.tables)))
-            connection.execute(f"CREATE TABLE nlsql_about AS SELECT {literal(metadata)}")
-        partial.chmod(0o600)
-        shutil.move(partial, target)
-    return writer.tables
+    def _load(self, file: DataFile, prefix: str, scratch: Path) -> list[LoadedTable]:
+        from nlsql.database.files.loader import load
+        from nlsql.database.files.writer import TableWriter
 
+        version, writer = stamp(file.path), TableWriter(self._connection, prefix, scratch)
+        try:
+            load(file, writer, lambda content: setattr(self, "_content", content))
+        except OSError as error:
+            raise UsageError(f"Cannot load {file.label}: {error.strerror}.") from None
+        if stamp(file.path) != version:
+            raise UsageError(f"{file.label} changed while it was being read. Try again.")
+        return writer.tables
 
-@contextmanager
-def _reporting(task: str, share: Callable[[], float], on_progress: OnProgress) -> Iterator[None]:
-    """Report progress from a thread, which also tells the parent that the worker is alive."""
-    is_done = Event()
+    @contextmanager
+    def _reporting(self, task: str, size: int, on_progress: OnProgress) -> Iterator[None]:
+        """Report progress from a thread, which also tells the parent that the worker is alive."""
+        is_done = Event()
 
-    def report() -> None:
-        while not is_done.wait(_REPORT_SECONDS):
-            on_progress(Progress(task, min(0.99, max(0, share()))))
+        def report() -> None:
+            while not is_done.wait(_REPORT_SECONDS):
+                by_python = self._content.share_read if self._content else None
+                share = max(by_python or 0, self._connection.query_progress() / 100)
+                done = self._bytes_done + share * self._bytes_in_hand
+                on_progress(Progress(task, min(0.99, done / (size or 1))))
 
-    thread = Thread(target=report, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        is_done.set()
-        thread.join()
+        thread = Thread(target=report, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            is_done.set()
+            thread.join()

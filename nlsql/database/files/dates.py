@@ -1,109 +1,203 @@
-"""Recognises dates and times in their usual spellings, and builds the SQL to parse them."""
+"""Recognises dates and times in their usual spellings, and gives DuckDB the formats to parse."""
 
 import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-
-from duckdb import DuckDBPyConnection
+from datetime import date, datetime, time
+from functools import lru_cache
 
 from nlsql.database.files.sql_text import (
     CELL,
     CellFormat,
     FormatCandidates,
     literal,
-    matches,
+    literals,
     replaced,
 )
+from nlsql.database.files.study import ListedColumn, TextColumn, without
 
-_MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
-_DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
-_WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6})\.?,? "
-_TIME = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?(?: ?[AaPp][Mm])?"
-_ZONE = r" ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)"
-_YEAR_FIRST = r"[12][0-9]{3}(?:[-/.][0-9]{1,2}[-/.][0-9]{1,2}|年[0-9]{1,2}月[0-9]{1,2}日)"
-_NAMED = (
-    rf"(?:{_DAY}\.?[-/ ]?{_MONTH}[-/, ]*(?:[0-9]{{2}}|[0-9]{{4}})|"
-    rf"{_MONTH}[-/ ]{_DAY}[-/, ]+[0-9]{{4}}|"
-    rf"[0-9]{{4}}[-/ ]{_MONTH}[-/ ]{_DAY})"
-)
+_MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})"
+_WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6})"
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_YEAR_FIRST = r"\d{4}(?:[-/.]\d{1,2}[-/.]\d{1,2}|年\d{1,2}月\d{1,2}日)"
+_DAY_FIRST = rf"{_DAY}\.?[-/ ]?{_MONTH}\.?[-/, ]*(?:\d{{2}}|\d{{4}})"
+_MONTH_FIRST = rf"{_MONTH}\.?[-/ ]{_DAY}[-/, ]+\d{{4}}"
 # With dots and a short year every part has two digits, since 1.2.10 is a version.
-_LONG_YEAR = r"[0-9]{1,2}(?:[-/]|\. ?)[0-9]{1,2}(?:[-/]|\. ?)[12][0-9]{3}"
-_SHORT_YEAR = r"(?:[0-9]{1,2}[-/][0-9]{1,2}[-/]|[0-9]{2}\.[0-9]{2}\.)[0-9]{2}"
-_DATE = f"(?:{_WEEKDAY})?(?:{_YEAR_FIRST}|{_NAMED}|{_LONG_YEAR}|{_SHORT_YEAR})"
-_THEN_TIME = f"(?:T|,? +){_TIME}"
-_ZONED = rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ][0-9]{{2}}:[0-9:.]+{_ZONE}"
-_ANY = re.compile(f"{_DATE}(?:{_THEN_TIME}(?:{_ZONE})?)?")
-_FORMATS = {
-    "dmy": ("%d-%m-%Y", "%d-%m-%y"),
-    "mdy": ("%m-%d-%Y", "%m-%d-%y"),
-    "ymd": ("%Y-%m-%d", "%y-%m-%d"),
-}
-_CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S%p", "%I:%M%p", "%I:%M:%S.%n%p"]
+_LONG_YEAR = r"\d{1,2}(?:[-/]|\. ?)\d{1,2}(?:[-/]|\. ?)\d{4}"
+_SHORT_YEAR = r"(?:\d{1,2}[-/]\d{1,2}[-/]|\d{2}\.\d{2}\.)\d{2}"
+_ZONE = r"(?:UTC|GMT)?[-+]\d{2}(?::?\d{2})?|Z|UTC|GMT"
+_ANY = re.compile(
+    rf"(?P<weekday>{_WEEKDAY}\.?,? )?"
+    rf"(?:(?P<ymd>{_YEAR_FIRST}|\d{{4}}[-/ ]{_MONTH}\.?[-/ ]{_DAY})|(?P<dmy>{_DAY_FIRST})|"
+    rf"(?P<mdy>{_MONTH_FIRST})|(?P<long>{_LONG_YEAR})|(?P<short>{_SHORT_YEAR}))"
+    r"(?P<time>(?:T|,? +)\d{1,2}:\d{2}(?::\d{2}(?:\.\d{1,9})?)?(?P<noon> ?[AaPp][Mm])?"
+    rf" ?(?P<zone>{_ZONE})?)?"
+)
+_ORDERS = ("dmy", "mdy", "ymd")
+_ISO = {"9999-99-99", "9999-99-99 99:99:99", "9999-99-99T99:99:99"}
+_ABOUT_BIRTH = re.compile(r"(?i)birth|born|(?<![a-z])(?:dob|geb|naci|nasc)|naissance|出生|生日")
+_ABOUT_THE_FUTURE = re.compile(r"(?i)matur|expir|due|until|end|fällig|échéance|到期")
+_PLAUSIBLE_YEARS_AHEAD = 10
 
 
 def looks_like_date(text: str) -> bool:
     return bool(_ANY.fullmatch(text))
 
 
-def date_formats(connection: DuckDBPyConnection, cells: str) -> FormatCandidates | None:
-    """Find the date formats that best fit `cells`, a query with the column x."""
-    parts = ", ".join(f"{_moment(order).replace(CELL, 'x')} AS {order}" for order in _FORMATS)
-    counts = ", ".join(f"coalesce(sum(n) FILTER ({order} IS NOT NULL), 0)" for order in _FORMATS)
-    ((*fitting, zoned, has_time, is_swappable, has_short_year, firsts, lasts),) = (
-        connection.execute(
-            f"""SELECT {counts},
-                   coalesce(sum(n) FILTER ({matches(_ZONED, "x")}
-                                           AND TRY_CAST(x AS TIMESTAMPTZ) IS NOT NULL), 0),
-                   bool_or(dmy::TIME <> '00:00' OR mdy::TIME <> '00:00' OR ymd::TIME <> '00:00'),
-                   bool_or(dmy <> mdy), bool_or(dmy <> ymd OR mdy <> ymd),
-                   count(DISTINCT year(ymd)), count(DISTINCT day(ymd))
-            FROM (SELECT x, n, {parts} FROM (SELECT x, count(*) AS n FROM ({cells}) GROUP BY x))"""
+def date_formats(
+    column: TextColumn, markers: Collection[str], *, keeps_instants: bool
+) -> FormatCandidates | None:
+    """Find the date formats that best fit a column.
+
+    A time with an offset is the clock's time as written, unless the reading `keeps_instants`.
+    """
+    shapes = [shape for shape in column.shapes(has_zeros=False) if shape not in markers]
+    if isinstance(column, ListedColumn) and (found := _iso_format(column, shapes, markers)):
+        return FormatCandidates({"": found})
+    dated = [spelt for spelt in map(_ANY.fullmatch, shapes) if spelt]
+    cells = without(column, markers)
+    zones = _zones(column, cells) if any(spelt["zone"] for spelt in dated) else {}
+    are_instants = keeps_instants and all(spelt["zone"] for spelt in dated)
+    moments = {order: _moment(dated, order, zones, are_instants=are_instants) for order in _ORDERS}
+    parts = ", ".join(f"{moment} AS {order}" for order, moment in moments.items())
+    misfits = (f"[count(*) - count({o}), min(line) FILTER ({o} IS NULL)]" for o in _ORDERS)
+    ((*odd, has_time, is_swappable, firsts, lasts, latest),) = (
+        column.connection.execute(
+            f"""SELECT {", ".join(misfits)},
+                       bool_or(coalesce(dmy, mdy, ymd)::TIMESTAMP::TIME <> '00:00'),
+                       bool_or(dmy <> mdy),
+                       count(DISTINCT year(ymd)), count(DISTINCT day(ymd)),
+                       [max(year(dmy)), max(year(mdy)), max(year(ymd))]
+                FROM (SELECT line, {parts.replace(CELL, "x")} FROM ({cells}))"""
         ).fetchall()
     )
-    counted = dict(zip(_FORMATS, fitting, strict=True))
-    most = max(counted.values())
-    if zoned > most:
-        fits = f"{matches(_ZONED)} AND TRY_CAST({CELL} AS TIMESTAMPTZ) IS NOT NULL"
-        return FormatCandidates({"": CellFormat("TIMESTAMPTZ", fits, f"{CELL}::TIMESTAMPTZ")})
-    if not most:
-        return None
-    orders = [order for order in _FORMATS if counted[order] == most]
-    kind = "TIMESTAMP" if has_time else "DATE"
+    kind = "TIMESTAMPTZ" if are_instants else "TIMESTAMP" if has_time or zones else "DATE"
+    fewest = min(count for count, _ in odd)
+    formats = {}
+    for order, (count, first), year in zip(_ORDERS, odd, latest, strict=True):
+        if count == fewest and year:
+            found = replace(_format(moments[order], kind), misfits=count, first_misfit=first)
+            if zones and not are_instants:
+                found = _as_written(found, zones)
+            has_century = not any(_has_short_year(spelt) for spelt in dated)
+            formats[order] = found if has_century else _in_its_century(found, column.name, year)
     # 31/01/14 could be in 2031, but a column has fewer years than days.
-    if len(orders) > 1 and (firsts >= lasts or not has_short_year):
-        orders = [order for order in orders if order != "ymd"]
-    if not is_swappable and orders == ["dmy", "mdy"]:
-        either = _format("dmy", kind)
-        fits = f"{either.fits} AND {_moment('dmy')} = {_moment('mdy')}"
-        return FormatCandidates({"": replace(either, fits=fits)})
-    return FormatCandidates({order: _format(order, kind) for order in orders})
+    if len(formats) > 1 and (firsts >= lasts or not any(spelt["short"] for spelt in dated)):
+        formats.pop("ymd", None)
+    if not is_swappable and list(formats) == ["dmy", "mdy"]:
+        either = formats["dmy"]
+        if moments["dmy"] != moments["mdy"]:
+            either = replace(either, fits=f"{either.fits} AND {moments['dmy']} = {moments['mdy']}")
+        return FormatCandidates({"": either})
+    return FormatCandidates(formats) if formats else None
 
 
-def _format(order: str, kind: str) -> CellFormat:
-    moment = _moment(order)
+def _iso_format(
+    column: ListedColumn, shapes: Sequence[str], markers: Collection[str]
+) -> CellFormat | None:
+    """The commonest case, decided without a query: a file may be one of hundreds."""
+    if not _ISO.issuperset(shapes):
+        return None
+    try:
+        moments = set(map(datetime.fromisoformat, set(column.values).difference(markers)))
+    except ValueError:
+        return None
+    kind = "TIMESTAMP" if any(moment.time() != time() for moment in moments) else "DATE"
+    spellings = [spelt for spelt in map(_ANY.fullmatch, shapes) if spelt]
+    found = _format(_moment(spellings, "ymd", {}, are_instants=False), kind)
+    return replace(found, is_all_plain=True) if min(moments).year >= 1000 else None
+
+
+def _format(moment: str, kind: str) -> CellFormat:
     fits = f"({moment})::TIME = '00:00'" if kind == "DATE" else f"({moment}) IS NOT NULL"
     # A cast alone would take 24-01-05 for the year 24, and drop a zone or a date's time.
     shape = "____-__-__" if kind == "DATE" else "____-__-_____:__:__"
     plain = f"{CELL} LIKE '{shape}' AND TRY_CAST({CELL} AS {kind}) IS NOT NULL"
-    return CellFormat(kind, fits, f"({moment})::{kind}", plain)
+    return CellFormat(kind, fits, f"({moment})::{kind}", "false" if "TZ" in kind else plain)
 
 
-def _moment(order: str) -> str:
+def _moment(
+    spellings: Sequence[re.Match[str]], order: str, zones: Iterable[str], *, are_instants: bool
+) -> str:
     """Return SQL that parses a cell in this date order, giving NULL if it does not fit."""
-    day = replaced(
-        replaced(CELL, f"^{_WEEKDAY}|{_THEN_TIME}$|日", ""), "([0-9])(?:st|nd|rd|th)", r"\1"
+    formats = {
+        f"{_strptime(spelt[0], order)}{zone}"
+        for spelt in spellings
+        for zone in (["%z"] if are_instants else zones if spelt["zone"] else [""])
+    }
+    cell = CELL
+    if are_instants:
+        cell = replaced(replaced(cell, "(?:Z|UTC|GMT)$", "+00"), "UTC|GMT", "")
+    # DuckDB knows only the whole name and its first three letters.
+    if any(re.search("(?i)sept\\b|tues\\b|thurs?\\b", spelt[0]) for spelt in spellings):
+        cell = replaced(cell, r"(?i)\b(?:(sep)t|(tue)s|(thu)rs?)\b", r"\1\2\3")
+    # %Y would take 24 for the year 24.
+    parsed = f"try_strptime({cell}, {literals(sorted(formats, key=lambda f: ('%Y' in f, f)))})"
+    return f"CASE WHEN year({parsed}) >= 1000 AND {CELL} <> 'epoch' THEN {parsed} END"
+
+
+@lru_cache(2**10)
+def _strptime(shape: str, order: str) -> str:
+    """Return the format for a date of this shape, without its zone."""
+    spelt = _ANY.fullmatch(shape)
+    assert spelt
+    if spelt["long"] or spelt["short"]:
+        fields = list("dmy" if spelt["long"] and order == "ymd" else order)
+    else:
+        fields = list(next(name for name in _ORDERS if spelt[name]))
+    fields = [*"a"[: bool(spelt["weekday"])], *fields, "I" if spelt["noon"] else "H", *"MSn"]
+
+    def code(part: re.Match[str]) -> str:
+        field, text = fields.pop(0), part[0]
+        if text.isalpha():
+            name = "a" if field == "a" else "b"
+            is_whole = len(text) > 3 and text.lower() not in ("sept", "tues", "thur", "thurs")
+            return f"%{name.upper() if is_whole else name}"
+        return "%Y" if field == "y" and len(text) == 4 else f"%{field}"
+
+    clock = shape[: spelt.start("zone")] if spelt["zone"] else shape
+    return re.sub("[AaPp][Mm]$", "%p", re.sub(f"9+|{_MONTH}|{_WEEKDAY}", code, clock))
+
+
+def _has_short_year(spelt: re.Match[str]) -> bool:
+    return bool(spelt["short"] or (spelt["dmy"] and not spelt["dmy"].endswith("9999")))
+
+
+def _in_its_century(found: CellFormat, name: str, latest: int) -> CellFormat:
+    """DuckDB puts a two-digit year between 1969 and 2068, but nobody is born in the future."""
+    today = date.today()
+    if _ABOUT_BIRTH.search(name):
+        earlier = f"({found.value} - INTERVAL 100 YEAR)::{found.type}"
+        value = f"if({found.value} > '{today}', {earlier}, {found.value})"
+        return replace(found, value=value, note="two-digit years are read as in the past")
+    if _ABOUT_THE_FUTURE.search(name):
+        return found
+    if latest <= (limit := today.year + _PLAUSIBLE_YEARS_AHEAD):
+        return replace(found, fits=f"{found.fits} AND year({found.value}) <= {limit}")
+    doubt = (
+        "has two-digit years, which are read as 1969 to 2068, so some lie far ahead. If those are "
+        "past, subtract INTERVAL 100 YEAR from them, or save the file with whole years."
     )
-    day = replaced(replaced(day, "([A-Za-z]{3})[A-Za-z]*", r"-\1-"), "[^0-9A-Za-z]+", "-")
-    day = f"trim({day}, '-')"
-    named = "['%d-%b-%y', '%d-%b-%Y', '%b-%d-%Y', '%Y-%b-%d']"
-    long, short = map(literal, _FORMATS[order])
-    cases = {_YEAR_FIRST: "'%Y-%m-%d'", _NAMED: named, _LONG_YEAR: long, _SHORT_YEAR: short}
-    parsed = " ".join(
-        f"WHEN {matches(f'(?:{_WEEKDAY})?{pattern}(?:{_THEN_TIME})?')} "
-        f"THEN try_strptime({day}, {formats})"
-        for pattern, formats in cases.items()
+    return replace(found, doubt=doubt)
+
+
+def _zones(column: TextColumn, cells: str) -> dict[str, int]:
+    """Return each offset as it is written, and in minutes."""
+    zone = f"regexp_extract(x, {literal(f':[0-9.]+ ?(?:[AaPp][Mm] ?)?({_ZONE})$')}, 1)"
+    found = column.connection.execute(f"SELECT DISTINCT {zone} FROM ({cells}) LIMIT 200").fetchall()
+    zones = {}
+    for (written,) in found:
+        digits = re.sub(r"\D", "", written).ljust(4, "0")
+        zones[written] = (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if "-" in written else 1)
+    zones.pop("", None)
+    return zones
+
+
+def _as_written(found: CellFormat, zones: Mapping[str, int]) -> CellFormat:
+    offsets = frozenset(zones.values())
+    names = " or ".join(
+        f"UTC{'-' if at < 0 else '+'}{abs(at) // 60:02}:{abs(at) % 60:02}" if at else "UTC"
+        for at in sorted(offsets)[:4]
     )
-    clock = f"replace(regexp_extract({CELL}, {literal(f'{_TIME}$')}), ' ', '')"
-    time = f"try_strptime(coalesce(nullif({clock}, ''), '0:00'), {_CLOCKS})::TIMESTAMP::TIME"
-    iso = matches("[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.][0-9]+)?)?")
-    spelt = f"(CASE {parsed} END)::DATE + {time}"
-    return f"CASE WHEN {iso} THEN TRY_CAST({CELL} AS TIMESTAMP) ELSE {spelt} END"
+    more = " and others" if len(offsets) > 4 else ""
+    return replace(found, note=f"times are as written, in {names}{more}", offsets=offsets)

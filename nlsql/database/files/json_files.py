@@ -5,51 +5,82 @@ import re
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
+
 from nlsql.core.results import cell_text
 from nlsql.database.files.content import FileContent
-from nlsql.database.files.layout import Line
+from nlsql.database.files.grids import load_grid
+from nlsql.database.files.layout import Sheet
+from nlsql.database.files.loaded import LoadedTable
+from nlsql.database.files.reports import report_columns
 from nlsql.database.files.sql_text import identifier, literal
-from nlsql.database.files.staging import STAGED, stage
 from nlsql.database.files.writer import TableWriter
 
 _START = re.compile(r'\s*(?:\[\s*[{\[\]]|\{\s*["}])')
 _GRID_START = re.compile(rb'\s*(?:\[\s*\[|\{\s*"columns"|\{\s*"[^"]*"\s*:\s*\{\s*"0")')
-_NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.gz)?$", re.IGNORECASE)
+_NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.(?:gz|bz2|xz))?$", re.IGNORECASE)
 _MAX_OBJECT_BYTES = 2**26
 # Left to itself, DuckDB would guess the order of dates, and drop keys that first come late.
 _OPTIONS = (
     "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0, "
     "dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%dT%H:%M:%S', compression = 'uncompressed', "
-    f"hive_partitioning = false, maximum_object_size = {_MAX_OBJECT_BYTES}"
+    "hive_partitioning = false"
 )
+_RECORDS_START = re.compile(r"\s*\[\s*\{")
+_LIST = f"format = 'array', records = true, maximum_object_size = {_MAX_OBJECT_BYTES}"
 
 
 def is_json(name: str, sample: str) -> bool:
     return bool(_NAME.search(name) or _START.match(sample))
 
 
-def load_json(content: FileContent, writer: TableWriter, sample: str) -> None:
+def load_json(content: FileContent, sheet: Sheet, writer: TableWriter, sample: str) -> None:
     path = content.as_utf8(may_have_mark=False)
     if path.stat().st_size <= _MAX_OBJECT_BYTES and (grid := _grid_in(path)):
-        lines = (Line(number, list(map(_text, row))) for number, row in enumerate(grid, 1))
-        writer.keep_staged(stage(writer.connection, lines, content.file, ".", content.folder))
+        load_grid((list(map(_text, row)) for row in grid), sheet, writer)
         return
-    records = f"read_json({literal(path)}, {_OPTIONS})"
-    writer.connection.execute(f"CREATE OR REPLACE TABLE {STAGED} AS FROM {records}")
-    types = writer.types(STAGED)
+    whole = _read(path, sheet, writer, is_list=bool(_RECORDS_START.match(sample)))
+    types = writer.types(whole)
     lists = [name for name, kind in types.items() if re.fullmatch(r"STRUCT\(.*\)\[\]", kind, re.S)]
-    if lists and sample.lstrip().startswith("{") and writer.count(STAGED) == 1:
+    tables = [whole] if whole.rows else []
+    if lists and sample.lstrip().startswith("{") and whole.rows == 1:
+        writer.connection.execute(
+            f"CREATE OR REPLACE TEMP TABLE document AS FROM {whole.stored_as}"
+        )
+        tables = []
         for name in lists:
-            table = writer.keep(
-                f"SELECT unnest({identifier(name)}, max_depth := 2) FROM {STAGED}", name
-            )
+            records = f"SELECT unnest({identifier(name)}, max_depth := 2) FROM document"
+            tables.append(table := writer.keep(records, sheet.part_named(name)))
             if others := [key for key in types if key not in lists]:
                 table.notes.append(f"took the list under {name}, and skipped {', '.join(others)}")
-    elif writer.count(STAGED):
-        writer.keep(f"FROM {STAGED}")
-    for table in writer.tables:
-        kinds = writer.types(table.stored_as)
-        writer.retype(table, [name for name in kinds if kinds[name] in ("VARCHAR", "JSON")], ".", 1)
+        writer.connection.execute("DROP TABLE document")
+    else:
+        writer.tables += tables
+    for table in tables:
+        table.notes += whole.notes if table is not whole else []
+        texts = [name for name, kind in writer.types(table).items() if kind in ("VARCHAR", "JSON")]
+        report_columns(table, writer.retype(table, texts, sheet))
+
+
+def _read(path: Path, sheet: Sheet, writer: TableWriter, *, is_list: bool) -> LoadedTable:
+    # To detect the form, DuckDB would parse a whole buffer at once, in many times its size.
+    form = _LIST if is_list else f"maximum_object_size = {_MAX_OBJECT_BYTES}"
+
+    def records(option: str) -> str:
+        return f"FROM read_json({literal(path)}, {_OPTIONS}, {form}, {option})"
+
+    try:
+        return writer.create(records("case_insensitive_keys = false"), sheet.part)
+    except duckdb.NotImplementedException as error:
+        if "Duplicate name" not in str(error):
+            raise
+    try:
+        table = writer.create(records("case_insensitive_keys = true"), sheet.part)
+        table.notes.append("keys that differ only in case are read as one")
+    except duckdb.InvalidInputException:
+        table = writer.create(records("maximum_depth = 1"), sheet.part)
+        table.notes.append("an object has keys that differ only in case, so nested values are JSON")
+    return table
 
 
 def _grid_in(path: Path) -> list[list[object]] | None:

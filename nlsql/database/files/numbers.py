@@ -1,11 +1,10 @@
 """Numbers as people write them. The patterns serve both Python and DuckDB."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-
-from duckdb import DuckDBPyConnection
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from nlsql.database.files.sql_text import (
     CELL,
@@ -15,6 +14,7 @@ from nlsql.database.files.sql_text import (
     matches,
     replaced,
 )
+from nlsql.database.files.study import NINES, TextColumn
 
 _UNITS = (
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪฿₫%％元円]|zł|Kč|kr|RMB|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|"
@@ -31,23 +31,20 @@ _UNIT = re.compile(f"{_UNITS}|{_MEASURES}")
 _MAX_DIGITS = 15
 """More would not survive a spreadsheet or a float, so they are an identifier."""
 _MAX_EXACT_DECIMALS = 4
-_MAX_SHAPES = 5000
 _PHONE = re.compile(r"\+9[9 ]{8,}")
+_PERCENT = ("%", "％")
 
 
-@dataclass(frozen=True)
-class _NumberShape:
+class _Shape(NamedTuple):
     text: str
     """With 9 for each digit."""
-    count: int
+    digits: str
+    unit: str
+    marks: str
+    """The decimal marks with which it is a number."""
     is_padded: bool
-    is_below_one: bool
+    is_zero: bool
     ends_in_zero: bool
-
-    @property
-    def digits(self) -> str:
-        found = _DIGITS.search(self.text)
-        return re.sub("[eE].*", "", found[0]) if found else ""
 
     @property
     def is_whole(self) -> bool:
@@ -59,54 +56,107 @@ class _NumberShape:
     def decimals(self, mark: str) -> int:
         return len(self.digits.partition(mark)[2]) if mark else 0
 
-    def fits(self, mark: str) -> bool:
-        is_grouped = any(separator in self.digits for separator in ".," if separator != mark)
-        return bool(_compiled(mark).fullmatch(self.text)) and not (is_grouped and self.is_below_one)
+
+_Counts = Mapping[_Shape, int]
+
+
+@lru_cache(2**14)
+def _shape(zeros_and_nines: str) -> _Shape:
+    text = zeros_and_nines.replace("0", "9")
+    found = _DIGITS.search(text)
+    digits = re.sub("[eE].*", "", found[0]) if found else ""
+    is_below_one = re.match("[^09]*0[.,]", zeros_and_nines)
+    marks = "".join(
+        mark
+        for mark, separator in (".,", ",.")
+        if _compiled(mark).fullmatch(text) and not (is_below_one and separator in digits)
+    )
+    return _Shape(
+        text,
+        digits,
+        unit[0] if (unit := _UNIT.search(text)) else "",
+        marks,
+        is_padded=bool(re.match("[^09.,]*0[09]", zeros_and_nines)),
+        is_zero="9" not in zeros_and_nines,
+        ends_in_zero=bool(re.search("0[^09]*$", zeros_and_nines)),
+    )
 
 
 def looks_like_number(text: str) -> bool:
     return any(_compiled(mark).fullmatch(text) for mark in ".,")
 
 
-def number_formats(
-    connection: DuckDBPyConnection, cells: str, *, is_label: bool
-) -> FormatCandidates | None:
-    """Find the number formats that best fit `cells`, a query with the column x.
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """Return the decimal mark of the first number that can be read with only one."""
+    shapes = dict.fromkeys("\0".join(cells).translate(NINES).split("\0"))
+    return next((marks for text in shapes if len(marks := _shape(text).marks) == 1), None)
 
-    A column whose name `is_label` counts as numeric only if it is mostly plain digits.
+
+def amount(number: str, mark: str) -> float | None:
+    """Return the value of a cell that looks like a number, closely enough to check a sum."""
+    if "e" in number.lower() and re.search(f"[0-9]{_EXPONENT}", number):
+        return float(number.replace(",", "."))
+    try:
+        size = float(re.sub(rf"[^\d{mark}]", "", number).replace(",", "."))
+    except ValueError:
+        return None
+    return -size if re.search(f"[{_MINUS}(]", number) else size
+
+
+def bare_number(mark: str) -> str:
+    """Return a template of SQL for a number's text, without its unit and its separators."""
+    narrow = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
+    digits = f"replace({replaced(narrow, f'[^0-9{mark}]', '')}, ',', '.')"
+    sign = f"if(regexp_matches({narrow}, {literal(f'[{_MINUS}(]')}), '-', '')"
+    return f"{sign} || {digits}"
+
+
+def number_formats(
+    column: TextColumn, markers: Collection[str], *, is_label: bool
+) -> FormatCandidates | None:
+    """Find the number formats that best fit a column.
+
+    One whose name `is_label` counts as numeric only if it is mostly plain digits.
     """
-    nines = f"translate(x, '{_WIDE}123456789', '0999999999.,-999999999')"
-    found = connection.execute(
-        f"""SELECT replace(s, '0', '9'), sum(n), {matches("[^09.,]*0[09].*", "s")},
-                   {matches("[^09]*0[.,].*", "s")}, {matches(".*0[^09]*", "s")}
-            FROM (SELECT left({nines}, 60) AS s, count(*) AS n FROM ({cells}) GROUP BY 1)
-            GROUP BY ALL ORDER BY 2 DESC LIMIT {_MAX_SHAPES}"""
-    ).fetchall()
-    shapes = [_NumberShape(*row) for row in found]
-    fitting = {mark: [shape for shape in shapes if shape.fits(mark)] for mark in ".,"}
-    counts = {mark: sum(shape.count for shape in own) for mark, own in fitting.items()}
+    seen = {text: n for text, n in column.shapes(has_zeros=True).items() if text not in markers}
+    shapes: Counter[_Shape] = Counter()
+    for text, count in seen.items():
+        shapes[_shape(text)] += count
+    fitting = {mark: {s: n for s, n in shapes.items() if mark in s.marks} for mark in ".,"}
+    counts = {mark: sum(own.values()) for mark, own in fitting.items()}
     marks = [mark for mark in ".," if counts[mark] == max(counts.values())]
     numbers = fitting[marks[0]]
     if not numbers or _are_identifiers(numbers, is_label=is_label):
         return None
+
+    def format_for(mark: str, own: _Counts) -> CellFormat:
+        # A cell in a second currency does not fit, since it is not on the same scale.
+        unit = max(own, key=lambda shape: (bool(shape.unit), own[shape])).unit
+        fit = {shape for shape in own if _has_unit(shape, unit)}
+        odd = {text: count for text, count in seen.items() if _shape(text) not in fit}
+        return _format(mark, fit, unit, sum(odd.values()), column.first_line(odd) if odd else 0)
+
     if not any(mark in shape.digits for shape in numbers for mark in ".,"):
-        return FormatCandidates({"": _format("", numbers)})
-    formats = {mark: _format(mark, fitting[mark]) for mark in marks}
+        return FormatCandidates({"": format_for("", numbers)})
+    formats = {mark: format_for(mark, fitting[mark]) for mark in marks}
     return FormatCandidates(formats, _likely_mark(numbers))
 
 
-def _are_identifiers(shapes: Sequence[_NumberShape], *, is_label: bool) -> bool:
-    plain = [shape for shape in shapes if shape.is_whole and shape.text.lstrip("-") == shape.digits]
-    is_mostly_plain = 2 * sum(shape.count for shape in plain) > sum(shape.count for shape in shapes)
-    return (is_label and not is_mostly_plain) or any(
+def _has_unit(shape: _Shape, unit: str) -> bool:
+    return shape.unit == unit or (not shape.unit and (unit not in _PERCENT or shape.is_zero))
+
+
+def _are_identifiers(shapes: _Counts, *, is_label: bool) -> bool:
+    plain = (n for s, n in shapes.items() if s.is_whole and s.text.lstrip("-") == s.digits)
+    return (is_label and 2 * sum(plain) <= sum(shapes.values())) or any(
         shape.is_padded
         or _PHONE.fullmatch(shape.text)
-        or (shape.is_whole and len(shape.digits.partition(".")[0]) > _MAX_DIGITS)
+        or (len(shape.digits.partition(".")[0]) > _MAX_DIGITS and shape.is_whole)
         for shape in shapes
     )
 
 
-def _likely_mark(shapes: Sequence[_NumberShape]) -> str | None:
+def _likely_mark(shapes: _Counts) -> str | None:
     """Guess the decimal mark of a column in which three digits follow every separator."""
     marked = [shape for shape in shapes if set(shape.digits) & set(".,")]
     plain = [shape for shape in shapes if shape not in marked]
@@ -116,22 +166,16 @@ def _likely_mark(shapes: Sequence[_NumberShape]) -> str | None:
     if seen == "," and all(re.search("[$£¥￥]", shape.text) for shape in marked):
         return other
     # Decimals are either all padded with zeros, so that none is whole, or none of them is.
-    is_often_both = min(sum(shape.count for shape in some) for some in (plain, marked)) >= 3
+    is_often_both = min(sum(map(shapes.__getitem__, some)) for some in (plain, marked)) >= 3
     is_padded = any(shape.ends_in_zero for shape in marked)
     return other if seen == "," and plain and (is_padded or is_often_both) else None
 
 
-def _format(mark: str, shapes: Sequence[_NumberShape]) -> CellFormat:
-    units = [found[0] if (found := _UNIT.search(shape.text)) else "" for shape in shapes]
-    # A cell in a second currency does not fit, since it is not on the same scale.
-    unit = next(filter(None, units), "")
+def _format(mark: str, shapes: set[_Shape], unit: str, misfits: int, first: int) -> CellFormat:
     decimals = max(shape.decimals(mark) for shape in shapes)
     width = max(shape.digits.partition(mark or "?")[0].count("9") for shape in shapes)
     has_exponent = any(re.search(_EXPONENT, shape.text) for shape in shapes)
-    narrow = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
-    digits = f"replace({replaced(narrow, f'[^0-9{mark}]', '')}, ',', '.')"
-    sign = f"if(regexp_matches({narrow}, {literal(f'[{_MINUS}(]')}), '-', '')"
-    text = f"{sign} || {digits}"
+    text = bare_number(mark)
     if has_exponent or decimals > _MAX_EXACT_DECIMALS or (decimals and width >= _MAX_DIGITS):
         kind, most = "DOUBLE", None
         text = f"if(regexp_matches({CELL}, '[0-9][eE][-+]'), replace({CELL}, ',', '.'), {text})"
@@ -143,14 +187,17 @@ def _format(mark: str, shapes: Sequence[_NumberShape]) -> CellFormat:
         is_whole = not decimals or all(shape.is_whole for shape in shapes)
         kind, most = "BIGINT" if is_whole else f"DECIMAL(18, {decimals})", decimals
         plain = f"TRY_CAST({CELL} AS {kind})::VARCHAR = {CELL}"
+    narrow = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
     fits = matches(_pattern(mark, re.escape(unit), most), narrow)
     fits += f" AND NOT {matches('[^0-9.,]*0[0-9].*')}"
     if kind == "BIGINT" and decimals:
         fits += f" AND NOT {matches('.*[.][1-9].*')}"
-    if is_percent := unit in ("%", "％"):
+    if unit in _PERCENT:
         fits += f" AND (contains({CELL}, {literal(unit)}) OR NOT regexp_matches({CELL}, '[1-9]'))"
-    is_plain = not is_percent and (mark != "," or kind == "BIGINT")
-    return CellFormat(kind, fits, f"({text})::{kind}", plain if is_plain else "false", unit, text)
+    if unit in _PERCENT or (mark == "," and kind != "BIGINT"):
+        plain = "false"
+    is_all_plain = mark != "," and all(re.fullmatch(r"-?9*\.?9+", shape.text) for shape in shapes)
+    return CellFormat(kind, fits, f"({text})::{kind}", plain, is_all_plain, misfits, first, unit)
 
 
 @cache
@@ -158,6 +205,7 @@ def _compiled(mark: str) -> re.Pattern[str]:
     return re.compile(_pattern(mark, _UNIT.pattern, None))
 
 
+@cache
 def _pattern(mark: str, unit: str, max_decimals: int | None) -> str:
     separators = _GROUPING + {".": ",", ",": "."}.get(mark, "")
     grouped = "|".join(

@@ -1,58 +1,94 @@
-"""Reads a workbook's sheets as lines of text, from which each value can be parsed back."""
+"""Reads a workbook's sheets as rows of text, from which each value can be parsed back."""
 
-import re
 import zipfile
 from collections.abc import Iterator
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import (
     CalamineError,
-    CalamineSheet,
     CalamineWorkbook,
+    CellError,
     MergedCellsNotSupported,
     SheetTypeEnum,
 )
 
-from nlsql.database.files.layout import Line
+from nlsql.database.files.cells import Row
+from nlsql.database.files.formulas import Formulas, read_formulas
 from nlsql.errors import UsageError
 
 MAX_UNPACKED_BYTES = 2**30
-_VALUELESS = re.compile(
-    rb'<c [^>]*t="e"|<c (?:(?!t="str")[^>])*><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
-)
 
 
-def read_sheets(path: Path, label: str) -> Iterator[tuple[str, Iterator[Line]]]:
+class Worksheet:
+    def __init__(self, workbook: CalamineWorkbook, name: str, formulas: Formulas) -> None:
+        self.name, self._formulas = name, formulas
+        try:
+            self._sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+            self._merged = self._sheet.merged_cell_ranges
+        except MergedCellsNotSupported:
+            self._sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            self._merged = []
+        self.computed: set[int] = set()
+        """Of the rows read so far, those whose numbers are mostly formulas over other rows."""
+        self.valueless = sum(
+            count for row, count in formulas.valueless.items() if row not in formulas.summarising
+        )
+        """How many cells hold an error, or a formula with no saved result."""
+
+    def rows(self) -> Iterator[Row]:
+        if not self._sheet.start:
+            return
+        left = self._sheet.start[1]
+        ends = {top: bottom[0] for top, bottom in self._merged if bottom[0] > top[0]}
+        merged: dict[int, tuple[int, str]] = {}
+        for row, values in enumerate(self._sheet.iter_rows(preserve_errors=True)):
+            cells = [value if isinstance(value, str) else self._text(value) for value in values]
+            for index, (last_row, label) in merged.items():
+                if row <= last_row:
+                    cells[index] = label
+            if ends:
+                for index, value in enumerate(values):
+                    # A label that spans rows belongs to each. An amount would be counted again.
+                    is_label = isinstance(value, str | date) or index == 0
+                    if is_label and (row, left + index) in ends:
+                        merged[index] = ends[row, left + index], cells[index]
+            if formulas := self._formulas.summarising.get(row + 1):
+                # One such cell among typed ones only fills a gap in a series.
+                if 2 * formulas > sum(isinstance(value, float | int) for value in values):
+                    self.computed.add(row + 1)
+            yield cells
+
+    def _text(self, value: object) -> str:
+        if isinstance(value, float):
+            # As many digits as a spreadsheet shows. A fourth decimal tells 1.234 from a thousand.
+            text = f"{value:.0f}" if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
+            return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+        if isinstance(value, datetime):
+            return value.isoformat(" ")
+        if isinstance(value, timedelta):
+            # The days tell it from a time of day.
+            minutes, seconds = divmod(round(abs(value.total_seconds()), 3), 60)
+            sign = "-" * (value < timedelta())
+            return f"0 days {sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+        if isinstance(value, CellError):
+            self.valueless += 1
+            return ""
+        return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def read_sheets(path: Path, label: str) -> Iterator[Worksheet]:
     try:
         if _unpacked_bytes(path) > MAX_UNPACKED_BYTES:
             raise UsageError(f"{label} unpacks to more than 1 GB. Save it as CSV.")
+        formulas = read_formulas(path)
         with CalamineWorkbook.from_path(path) as workbook:
             for about in workbook.sheets_metadata:
                 if about.typ == SheetTypeEnum.WorkSheet:
-                    sheet = _sheet(workbook, about.name)
-                    yield about.name, _lines(sheet)
-    except (CalamineError, zipfile.BadZipFile) as error:
+                    yield Worksheet(workbook, about.name, formulas.get(about.name, Formulas()))
+    except (CalamineError, zipfile.BadZipFile, ParseError) as error:
         raise UsageError(f"{label} is not a workbook that can be read: {error}") from None
-
-
-def count_valueless_cells(path: Path) -> int:
-    """Count errors and formulas with no saved result, which the reader gives as empty cells."""
-    count = 0
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            for name in (member for member in archive.namelist() if "worksheets/" in member):
-                with archive.open(name) as part:
-                    while chunk := part.read(2**24):
-                        count += len(_VALUELESS.findall(chunk))
-    return count
-
-
-def _sheet(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
-    try:
-        return workbook.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:
-        return workbook.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _unpacked_bytes(path: Path) -> int:
@@ -60,32 +96,3 @@ def _unpacked_bytes(path: Path) -> int:
         return path.stat().st_size
     with zipfile.ZipFile(path) as archive:
         return sum(member.file_size for member in archive.infolist())
-
-
-def _lines(sheet: CalamineSheet) -> Iterator[Line]:
-    if not sheet.start:
-        return
-    left = sheet.start[1]
-    ends = {top: bottom[0] for top, bottom in sheet.merged_cell_ranges or () if bottom[0] > top[0]}
-    merged: dict[int, tuple[int, str]] = {}
-    for row, values in enumerate(sheet.iter_rows()):
-        cells = list(map(_text, values))
-        for index, (last_row, label) in merged.items():
-            if row <= last_row:
-                cells[index] = label
-        if ends:
-            for index, value in enumerate(values):
-                # A label that spans rows belongs to each. An amount would be counted again.
-                if (row, left + index) in ends and isinstance(value, str | date):
-                    merged[index] = ends[row, left + index], cells[index]
-        yield Line(row + 1, cells)
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        # As many digits as a spreadsheet shows. A fourth decimal tells 1.234 from a thousand.
-        text = f"{value:.0f}" if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
-        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
-    if isinstance(value, datetime):
-        return value.isoformat(" ")
-    return value.isoformat() if isinstance(value, date | time) else str(value)

@@ -1,11 +1,10 @@
 """DuckDB SQL for a file's cells: quoting that keeps text as text, and conversion templates."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 CELL = "\0"
 """Stands for the cell in a template. No name or constant has it."""
-
-_BLANKS = " \t\r\n\u00a0\u2007\u202f\u3000\ufeff\u200b"
 
 
 @dataclass(frozen=True)
@@ -18,9 +17,17 @@ class CellFormat:
     value: str
     plain: str = "false"
     """A far quicker test, for the cells that a cast alone reads rightly."""
+    is_all_plain: bool = False
+    """Whether a cast alone reads all the cells that were studied and that fit."""
+    misfits: int = 0
+    """How many of the cells that were studied do not fit."""
+    first_misfit: int = 0
     unit: str = ""
-    loose: str | None = None
-    """For a number: its text in plain digits, however many decimals it has."""
+    note: str = ""
+    """What the user and the model should know of the reading."""
+    doubt: str = ""
+    offsets: frozenset[int] = frozenset()
+    """In minutes, the offsets from UTC that the reading drops."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,10 @@ def literal(text: object) -> str:
     return "'{}'".format(str(text).replace("'", "''").replace("\0", ""))
 
 
+def literals(texts: Iterable[object]) -> str:
+    return f"[{', '.join(map(literal, texts))}]"
+
+
 def identifier(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 
@@ -45,15 +56,3 @@ def matches(pattern: str, text: str = CELL) -> str:
 
 def replaced(text: str, pattern: str, by: str) -> str:
     return f"regexp_replace({text}, {literal(pattern)}, {literal(by)}, 'g')"
-
-
-def cleaned(cell: str) -> str:
-    """Return SQL that trims a cell and normalises its line breaks and accents."""
-    trimmed = f"trim({cell}, {literal(_BLANKS)} || chr(0))"
-    thorough = f"nullif(nfc_normalize({replaced(trimmed, chr(13) + chr(10) + '?', chr(10))}), '')"
-    # Nearly every cell is clean, and these tests cost far less than cleaning it.
-    is_suspect = (
-        f"{cell} < '!' OR suffix({cell}, ' ') OR suffix({cell}, chr(9)) OR suffix({cell}, chr(10)) "
-        f"OR contains({cell}, chr(13)) OR strlen({cell}) <> length({cell})"
-    )
-    return f"CASE WHEN {is_suspect} THEN {thorough} ELSE {cell} END"

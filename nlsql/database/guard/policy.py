@@ -52,6 +52,8 @@ class Survey:
     """Where the catalog cannot list every function to deny, the only ones to allow."""
     denied_views: Mapping[Path, str] = field(default_factory=dict)
     """With the reason, where it is not in what they use."""
+    offshoots: Mapping[str, str] = field(default_factory=dict)
+    """Tables that were split from another, such as a file's totals, and so share its settings."""
 
 
 def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:

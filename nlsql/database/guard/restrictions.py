@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from nlsql.database.guard.policy import Survey, decide, matches
 from nlsql.database.guard.rules import HIDDEN, Path, fold
@@ -11,6 +11,10 @@ from nlsql.database.sources.source import Restriction, Source
 
 def with_inherited(source: Source, survey: Survey) -> Source:
     """Return the source, also hiding whatever any inherited restriction hides."""
+    for new, old in survey.offshoots.items():
+        own = Restriction(source.include, source.exclude, source.secret, source.not_secret)
+        inherited = tuple(rule.for_table(old, new) for rule in source.inherited)
+        source = replace(source, **asdict(own.for_table(old, new)), inherited=inherited)
     if not source.inherited:
         return source
     return _with_inherited_secrets(_with_inherited_tables(source, survey), survey)

@@ -85,6 +85,8 @@ def _data_file(location: str, own: DatabaseSettings, settings: Settings, spool: 
         settings.encoding or own.encoding,
         settings.date_order or own.date_order,
         settings.decimal or own.decimal,
+        settings.layout or own.layout,
+        keeps_instants=settings.timezone is not None,
         is_kept=settings.remember and not is_piped,
     )
 

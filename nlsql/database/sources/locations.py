@@ -24,6 +24,10 @@ def is_data_file(path: Path) -> bool:
     """Whether it is to be loaded, like a CSV file or a pipe, and not opened as a database."""
     if path.is_fifo():
         return True
+    if path.is_dir():
+        # Only so deep, since a mistyped path may be a home folder.
+        patterns = ("*.parquet", "*.parq", "*=*/")
+        return any(any(path.glob(pattern)) for pattern in (*patterns, "*/*.parquet"))
     has_other_name = path.suffix.lower() not in _DATABASE_SUFFIXES
     return has_other_name and path.is_file() and not _engine_of(read_header(path))
 
@@ -32,6 +36,7 @@ def read_header(path: Path) -> bytes:
     try:
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
+            problem += ", nor a folder of Parquet files" if path.is_dir() else ""
             raise UsageError(f"The database {path} {problem}.")
         with path.open("rb") as file:
             return file.read(_HEADER_BYTES)
@@ -58,7 +63,8 @@ def holds_data(location: str) -> bool:
 
 
 def table_name(location: str) -> str:
-    name = Path(re.sub(r"\.gz$", "", location, flags=re.IGNORECASE)).stem
+    path = Path(re.sub(r"(?<=[^/])\.(?:gz|bz2|xz|zip)$", "", location, flags=re.IGNORECASE))
+    name = (path if path.stem not in ("", "..") else path.resolve()).stem
     return "stdin" if _STREAM.fullmatch(location) else name.encode(errors="replace").decode()
 
 

@@ -25,6 +25,9 @@ class DataFile:
     encoding: str | None = None
     date_order: str | None = None
     decimal: str | None = None
+    layout: str | None = None
+    keeps_instants: bool = False
+    """Whether a time with an offset is converted to the user's zone, or stays as it is written."""
     is_kept: bool = True
     """Whether its tables may stay in the cache."""
 

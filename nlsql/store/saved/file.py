@@ -31,6 +31,7 @@ class SavedQuestion(BaseModel, extra="forbid"):
     encoding: str | None = None
     date_order: str | None = None
     decimal: str | None = None
+    layout: str | None = None
     show: list[str] = []
     """The cells to print. With none, it is the rows of the last query."""
     steps: list[Step] = Field(min_length=1)

@@ -1,0 +1,124 @@
+"""Cuts a sheet into blocks of lines that each hold at most one table."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise, zip_longest
+
+from nlsql.database.files.cells import BLANK, DATE, NUMBER, VALUES, WORD, Line
+from nlsql.database.files.headers import has_numbers_for_names
+
+_HEADER_LINES = 12
+_MAX_NAME_WORDS = 6
+
+
+def blocks_of(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
+    for strip in _side_by_side(lines):
+        cuts = [0, *_table_starts(strip), len(strip)]
+        yield from (strip[start:end] for start, end in pairwise(cuts))
+
+
+def usual_gap(lines: Sequence[Line]) -> int:
+    """1 if the file has a blank row after each row, and else 0."""
+    gaps = sum(bool(lower.follows(upper)) for upper, lower in pairwise(lines))
+    return int(gaps > max(2, 0.8 * len(lines) - 1))
+
+
+def _side_by_side(lines: Sequence[Line]) -> list[Sequence[Line]]:
+    """Part the columns at an empty one, if what is to its right is a table of its own."""
+    patterns = {line.kinds for line in lines if line.filled > 1}
+    is_used = [set(kinds) != {BLANK} for kinds in zip_longest(*patterns, fillvalue=BLANK)]
+    if any(line.count > 1 for line in lines):
+        return [lines]
+    for edge in range(2, len(is_used) - 2):
+        if is_used[edge] or not is_used[edge + 1]:
+            continue
+        left, right = (
+            [Line(line.number, cells) for line in lines if any(cells := line.cells[part])]
+            for part in (slice(edge), slice(edge + 1, None))
+        )
+        if _stands_alone(left) and _stands_alone(right) and _differ(left, right):
+            return [left, *_side_by_side(right)]
+    return [lines]
+
+
+def _stands_alone(lines: Sequence[Line]) -> bool:
+    """Whether they are a header over rows that follow each other, each with a label and a value."""
+    wide = [line for line in lines if line.filled > 1]
+    if len(wide) < 3 or wide[0].has_values:
+        return False
+    rows = [line for line in wide if line.kinds[line.first] in (WORD, DATE) and line.has_values]
+    is_dense = wide[-1].number - wide[0].number <= len(wide)
+    return is_dense and 4 * len(rows) >= 3 * (len(wide) - 1)
+
+
+def _differ(left: Sequence[Line], right: Sequence[Line]) -> bool:
+    """Rows that run across both are one table with a gap in it, unless its header starts again."""
+    numbers = [[line.number for line in side if line.filled > 1] for side in (left, right)]
+    names = [next(line for line in side if line.filled > 1) for side in (left, right)]
+    return numbers[0] != numbers[1] or names[0].cells[names[0].first] == names[1].cells[0]
+
+
+def _table_starts(lines: Sequence[Line]) -> Iterator[int]:
+    """Yield where a header follows rows. Its titles go with it, and the rows' notes stay."""
+    gap = usual_gap(lines)
+    start, last_row, seen = 0, -1, set[tuple[str, ...]]()
+    for at, line in enumerate(lines):
+        if line.filled < 2:
+            continue
+        if line.has_values and not (
+            last_row < at - 1 or line.follows(lines[at - 1]) > gap or at == start
+        ):
+            last_row = at
+            continue
+        if line.has_values and not has_numbers_for_names(line, lines[at + 1 : at + 9]):
+            last_row = at
+            continue
+        if last_row < start and _ends_a_list(lines, start, at, gap):
+            last_row = at - 1
+        if last_row < start:
+            seen.add(tuple(line.cells))
+        elif tuple(line.cells) not in seen and (cut := _cut_above(lines, at, last_row, gap)):
+            start, seen = cut, {tuple(line.cells)}
+            yield cut
+
+
+def _ends_a_list(lines: Sequence[Line], start: int, at: int, gap: int) -> bool:
+    """Whether a table of words alone ends here, which shows only in the next one's width."""
+    if at - start < 3 or lines[at].follows(lines[at - 1]) <= gap:
+        return False
+    widths = {line.filled for line in lines[at - 3 : at]}
+    is_followed = at + 1 < len(lines) and lines[at + 1].has_values
+    return is_followed and len(widths) == 1 and not widths & {1, lines[at].filled}
+
+
+def _cut_above(lines: Sequence[Line], at: int, last_row: int, gap: int) -> int | None:
+    line, row = lines[at], lines[last_row]
+    breaks = [
+        index
+        for index in range(last_row + 1, at + 1)
+        if lines[index].follows(lines[index - 1]) > gap
+    ] or [index for index in range(last_row + 1, at) if lines[index].filled == 1][:1]
+    following = lines[at + 1 : at + _HEADER_LINES]
+    below = next((other for other in following if other.has_values and other.filled > 1), None)
+    names = [
+        cell
+        for cell, own, kind in zip(line.cells, line.kinds, (below or row).kinds, strict=False)
+        if kind in VALUES and own in (WORD, NUMBER)
+    ]
+    # A row may have words in place of its values, as others have before it.
+    recent = lines[max(0, last_row - 200) : last_row + 1]
+    is_a_row = bool(line.cell(0)) and (
+        (len(names) > 1 and len(set(names)) == 1)
+        or any(names[0] in other.cells for other in recent if names and other.has_values)
+    )
+    if not names or is_a_row:
+        return None
+    if below is None:
+        return breaks[0] if breaks and _is_a_list(line, following) else None
+    return breaks[0] if breaks else at if len(names) > 1 and below is following[0] else None
+
+
+def _is_a_list(header: Line, following: Sequence[Line]) -> bool:
+    """Whether words alone are a table, and not footnotes with their marks."""
+    alike = next(groupby(following, lambda line: line.kinds == header.kinds), (False, iter(())))
+    is_short = all(1 < len(c) and len(c.split()) <= _MAX_NAME_WORDS for c in header.cells if c)
+    return is_short and alike[0] and len(list(alike[1])) > 1

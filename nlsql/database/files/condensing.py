@@ -1,0 +1,124 @@
+"""Reduces a long stored table to lines that Python can classify.
+
+The first rows, the last, and those that may be no data stay whole. Each run of rows between them
+becomes one line that holds its sums.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from duckdb import DuckDBPyConnection
+
+from nlsql.database.files.cells import NUMBER, Line
+from nlsql.database.files.labels import TOTAL
+from nlsql.database.files.layout import Table
+from nlsql.database.files.loaded import LoadedTable
+from nlsql.database.files.numbers import bare_number
+from nlsql.database.files.sql_text import CELL, identifier, literal
+
+_EDGE_ROWS = 250
+_MAX_CELLS = 2_000_000
+# A query for each run skips the rest of the table. One for all must sort it.
+_MAX_RUNS_ONE_BY_ONE = 100
+
+
+class Condenser:
+    def __init__(
+        self,
+        connection: DuckDBPyConnection,
+        stored: LoadedTable,
+        types: Mapping[str, str],
+        guess: Table,
+        first_row: int,
+    ) -> None:
+        """`guess` is the table as its first rows show it."""
+        self._connection, self._stored, self._guess = connection, stored, guess
+        self._names, self._types = list(map(identifier, types)), list(types.values())
+        self._first_row = first_row
+        self.is_blank = " AND ".join(f"{name} IS NULL" for name in self._names)
+        self.is_complete = True
+        """Whether every row that may be no data could be looked at."""
+
+    def lines(self, computed: Sequence[int]) -> list[Line]:
+        rows = self._stored.rows
+        edges = f"rowid < {_EDGE_ROWS} OR rowid >= {rows - _EDGE_ROWS}"
+        edges += f" OR rowid IN {[-1, *(number - self._first_row for number in computed)]}"
+        most = _MAX_CELLS // len(self._names)
+        has_surprises = bool(self._guess.left_out or self._guess.outline.changes_rows)
+        wanted = "true" if has_surprises and rows <= most else f"{edges} OR {self._is_odd()}"
+        if len(whole := self._fetch(wanted, most + 1)) > most:
+            whole, self.is_complete = self._fetch(edges, rows), not has_surprises
+        places = [-1, *(line.number - self._first_row for line in whole), rows]
+        runs = list(self._runs([(a + 1, b - 1) for a, b in pairwise(places) if b > a + 1]))
+        if single := [line.number - self._first_row for line in runs if line.count == 1]:
+            whole += self._fetch(f"rowid IN {single}", rows)
+        return sorted([*whole, *(run for run in runs if run.count > 1)], key=lambda x: x.number)
+
+    def _is_odd(self) -> str:
+        guess, names = self._guess, self._names
+        assert guess.columns
+        keys = [at for at in guess.columns.keys if at < guess.outline.width]
+        tests = [f"{names[at]} IS NULL" for at in keys if at not in guess.outline.filled]
+        tests += [f"{name} IS NOT NULL" for name in names[guess.outline.width :]]
+        tests += [
+            f"({names[at]} >= 'A' AND NOT regexp_matches({names[at]}, '[0-9]') AND length({names[at]}) > 4)"
+            for at in list(guess.kinds.values)[:2]
+            if self._types[at] == "VARCHAR"
+        ]
+        # A total with a date or a number of its own would have others like it in the first rows.
+        if guess.left_out or not any(at in guess.kinds.values for at in keys):
+            labels = [at for at in guess.kinds.labels[:2] if self._types[at] == "VARCHAR"]
+            pattern = literal(rf"(?i)^\W*(?:{TOTAL})|(?:{TOTAL})\W*$")
+            tests += [f"regexp_matches({names[at]}, {pattern})" for at in labels]
+        return " OR ".join(tests) or "false"
+
+    def _fetch(self, condition: str, limit: int) -> list[Line]:
+        cells = ", ".join(
+            f"coalesce({self._with_mark(f'{name}::VARCHAR', kind)}, '')"
+            for name, kind in zip(self._names, self._types, strict=True)
+        )
+        found = self._connection.execute(
+            f"""SELECT rowid + {self._first_row}, {cells} FROM {self._stored.stored_as}
+                WHERE ({condition}) AND NOT ({self.is_blank}) LIMIT {limit}"""
+        ).fetchall()
+        return [Line(row[0], row[1:]) for row in found]
+
+    def _with_mark(self, text: str, kind: str) -> str:
+        is_number = kind == "DOUBLE" or kind.startswith("DECIMAL")
+        return f"replace({text}, '.', ',')" if is_number and self._guess.mark == "," else text
+
+    def _runs(self, spans: Sequence[tuple[int, int]]) -> Iterator[Line]:
+        guess = self._guess
+        assert guess.columns
+        amounts = [at for at in guess.columns.amounts if guess.kinds.values[at] == NUMBER]
+        sums = "".join(f", sum({self._amount(at)})" for at in amounts)
+        select = f"SELECT min(nlsql_row), count(*){sums}"
+        rows = f"(SELECT rowid AS nlsql_row, * FROM {self._stored.stored_as} WHERE NOT ({self.is_blank}))"
+        queries = [f"{select} FROM {rows} WHERE nlsql_row BETWEEN {a} AND {b}" for a, b in spans]
+        if len(spans) > _MAX_RUNS_ONE_BY_ONE:
+            firsts, lasts = map(list, zip(*spans, strict=True))
+            queries = [
+                f"""{select} FROM {rows} ASOF JOIN (SELECT unnest({firsts}) AS nlsql_first,
+                        unnest({lasts}) AS nlsql_last) ON nlsql_row >= nlsql_first
+                    WHERE nlsql_row <= nlsql_last GROUP BY nlsql_first"""
+            ]
+        # Its other cells are those of any plain row.
+        plain = [line for line in guess.body if line.number not in guess.left_out]
+        pattern = max(plain[1:50] or plain, key=lambda line: (line.filled, not line.cell(0))).cells
+        for query in queries:
+            for start, count, *totals in self._connection.execute(query).fetchall():
+                cells = [
+                    "" if at in guess.outline.filled or at in guess.columns.amounts else cell
+                    for at, cell in enumerate([*pattern, *[""] * len(self._names)])
+                ]
+                for at, total in zip(amounts, totals, strict=True):
+                    cells[at] = "" if total is None else f"{total:f}".replace(".", guess.mark)
+                if count:
+                    yield Line(start + self._first_row, cells[: len(self._names)], count)
+
+    def _amount(self, index: int) -> str:
+        name, mark = self._names[index], self._guess.mark
+        if self._types[index] != "VARCHAR":
+            return f"TRY_CAST({name} AS DOUBLE)"
+        bare = f"TRY_CAST({bare_number(mark).replace(CELL, name)} AS DOUBLE)"
+        return f"coalesce(TRY_CAST({name} AS DOUBLE), {bare})" if mark == "." else bare

@@ -1,0 +1,48 @@
+"""Lengths of time, such as 25:30:00, 1 day, 1:30:00 or 1h 30m."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, matches, replaced
+from nlsql.database.files.study import TextColumn, without
+
+_CLOCK = r"(?:(\d{1,5}) days?,? )?(-?)(\d{1,6}):(\d\d)(?::(\d\d(?:\.\d{1,9})?))?"
+_SPELT = r"(?:\d{1,6} ?(?:d|h|hrs?) ?)+(?:\d+ ?(?:m|mins?) ?)?(?:\d+ ?s)?|(?:\d+m ?)?\d+s"
+# PT1H30M, of ISO 8601.
+_STANDARD = r"P(?:\d+D)?T(?:\d+H)?(?:\d+M)?(?:\d+S)?"
+_ANY = re.compile(f"{_CLOCK}|{_SPELT}|{_STANDARD}")
+_ABOUT_A_LENGTH = re.compile(r"(?i)duration|elapsed|hours|worked|spent|length|dauer|dur[ée]e|时长")
+_NOTE = "a duration, which adds up in hours as sum(epoch(…)) / 3600"
+
+
+def looks_like_duration(text: str) -> bool:
+    return bool(_ANY.fullmatch(text))
+
+
+def seconds(cell: str) -> float | None:
+    """Return the length of a duration that is written like a time of day."""
+    if not (found := re.fullmatch(_CLOCK, cell)):
+        return None
+    days, sign, *parts = found.groups("0")
+    hours, minutes, rest = map(float, parts)
+    return (-1 if sign else 1) * (((int(days) * 24 + hours) * 60 + minutes) * 60 + rest)
+
+
+def duration_formats(column: TextColumn, markers: Collection[str]) -> FormatCandidates | None:
+    """None for times of day with two digits to the hour, which are in order as text too."""
+    shapes = [shape for shape in column.shapes(has_zeros=False) if looks_like_duration(shape)]
+    text = replaced(CELL, "[PT,]", " ")
+    value = f"to_microseconds(epoch_us(TRY_CAST({text} AS INTERVAL)))"
+    fits = f"{matches(f'{_ANY.pattern}|[0-9]+ ?(?:m|mins?)')} AND {value} IS NOT NULL"
+    ((misfits, first, longest),) = column.connection.execute(
+        f"""SELECT count(*) FILTER (NOT fits), min(line) FILTER (NOT fits), max(epoch({value}))
+            FROM (SELECT *, {fits} AS fits FROM ({without(column, markers)}))""".replace(CELL, "x")
+    ).fetchall()
+    is_time_of_day = all(shape.startswith("99:") for shape in shapes) and (longest or 0) <= 86400
+    if is_time_of_day and not _ABOUT_A_LENGTH.search(column.name):
+        return None
+    found = CellFormat("INTERVAL", fits, value, misfits=misfits, first_misfit=first, note=_NOTE)
+    if any(re.fullmatch("9+:99", shape) for shape in shapes):
+        found = replace(found, note=f"{_NOTE}; 1:30 is read as 90 minutes")
+    return FormatCandidates({"": found})

@@ -1,0 +1,78 @@
+"""What an Excel workbook's formulas say, which calamine does not tell: it gives their results."""
+
+import posixpath
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+_FORMULA = re.compile(
+    rb'<c r="(?P<column>[A-Z]+)(?P<row>\d+)"(?P<type>[^>]*)><f(?P<kind>[^>]*?)'
+    rb"(?:/>|>(?P<text>[^<]*)</f>)(?P<valueless>(?:<v ?/>|<v></v>)?</c>)?"
+)
+_REFERENCE = re.compile(rb"\$?([A-Z]{1,3})\$?(\d+)(?![\w(])")
+_ACROSS = re.compile(rb'ref="[A-Z]+(\d+):[A-Z]+\1"')
+_SHARED = re.compile(rb'si="(\d+)"')
+_CHUNK_BYTES = 2**24
+
+
+@dataclass
+class Formulas:
+    """Of one sheet, by row."""
+
+    summarising: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    """How many cells are worked out from several others of their own column, and from no more."""
+    valueless: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    """How many have no saved result."""
+
+
+def read_formulas(path: Path) -> dict[str, Formulas]:
+    """Return them by the sheet's name. Only .xlsx and .xlsm have them as text."""
+    if not zipfile.is_zipfile(path):
+        return {}
+    with zipfile.ZipFile(path) as archive:
+        return {name: _formulas_in(archive, member) for name, member in _sheet_parts(archive)}
+
+
+def _sheet_parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
+    members = set(archive.namelist())
+    if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= members:
+        return
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
+        if (member := posixpath.join("/xl", targets.get(link, ""))[1:]) in members:
+            yield sheet.get("name", ""), member
+
+
+def _formulas_in(archive: zipfile.ZipFile, member: str) -> Formulas:
+    found, shared, rest = Formulas(), set(), b""
+    with archive.open(member) as part:
+        while chunk := part.read(_CHUNK_BYTES):
+            whole, _, rest = (rest + chunk).rpartition(b"</row>")
+            for cell in _FORMULA.finditer(whole) if b"<f" in whole else ():
+                row, group = int(cell["row"]), _SHARED.search(cell["kind"])
+                if cell["valueless"] and b't="str"' not in cell["type"]:
+                    found.valueless[row] += 1
+                if _summarises(cell) or (group and group[1] in shared):
+                    found.summarising[row] += 1
+                    if group and _ACROSS.search(cell["kind"]):
+                        shared.add(group[1])
+    return found
+
+
+def _summarises(cell: re.Match[bytes]) -> bool:
+    text = cell["text"] or b""
+    # An Excel table's total row names the column.
+    if re.fullmatch(rb"SUBTOTAL\(\d+,[^,@]*\[[^@]*\]\)", text):
+        return True
+    references = _REFERENCE.findall(text)
+    return (
+        len(set(references)) > 1
+        and b"!" not in text
+        and all(column == cell["column"] and row != cell["row"] for column, row in references)
+    )

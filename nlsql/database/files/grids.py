@@ -1,0 +1,58 @@
+"""Loads rows of cells, from text, a sheet or a JSON list of lists, as one or more tables."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, count
+
+from nlsql.database.files.cells import Row, lines_of
+from nlsql.database.files.delimited import write_rows
+from nlsql.database.files.layout import Sheet, find_tables, too_many_cells
+from nlsql.database.files.long_tables import LongTable
+from nlsql.database.files.writer import TableWriter, fitted
+
+# Up to here, Python is as quick as the queries that a longer table takes.
+_MAX_ROWS, _MAX_CELLS = 5000, 1_000_000
+
+
+def load_grid(
+    rows: Iterator[Row],
+    sheet: Sheet,
+    writer: TableWriter,
+    load_directly: Callable[[LongTable], bool] = lambda _: False,
+) -> None:
+    """`load_directly` may load a long table without the rest of `rows`, and says if it did."""
+    before = len(writer.tables)
+    head, is_whole = _head(rows)
+    if is_whole:
+        for table in find_tables(list(lines_of(head)), sheet):
+            writer.keep_table(table, sheet)
+    elif not load_directly(LongTable(writer, sheet, head)):
+        width = max(map(len, head))
+        write_rows(path := writer.folder / "grid", _of_width(chain(head, rows), width, sheet))
+        even = [fitted(row, width) for row in head]
+        LongTable(writer, sheet, even).load_written(path)
+    numbers = count(1)
+    suffix = ""
+    for loaded in writer.tables[before:]:
+        if not loaded.suffix:
+            suffix = f"_{number}" if (number := next(numbers)) > 1 else ""
+        loaded.suffix = suffix + loaded.suffix
+
+
+def _head(rows: Iterator[Row]) -> tuple[list[Row], bool]:
+    """Return the first rows, and whether they are all."""
+    head: list[Row] = []
+    filled = cells = 0
+    for row in rows:
+        if any(row):
+            filled, cells = filled + 1, cells + len(row)
+        head.append(row if any(row) else ())
+        if filled > _MAX_ROWS or cells > _MAX_CELLS:
+            return head, False
+    return head, True
+
+
+def _of_width(rows: Iterable[Row], width: int, sheet: Sheet) -> Iterator[Row]:
+    for number, row in enumerate(rows, 1):
+        if len(row) > width and any(map(str.strip, row[width:])):
+            raise too_many_cells(number, len(row), width, sheet.file)
+        yield fitted(row, width)

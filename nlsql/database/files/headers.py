@@ -1,0 +1,250 @@
+"""Finds a table's header, which may be several rows high, and names its columns."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from nlsql.database.files.cells import BLANK, MARKER, NUMBER, WORD, Line
+from nlsql.database.files.kinds import ColumnKinds
+from nlsql.database.files.study import NINES
+
+_TOP_LINES = 200
+_YEAR = re.compile(r"(?:1[89]|20)\d\d")
+_BRACKETED = re.compile(r"[(\[].{0,20}[)\]]")
+_UNITS_LABEL = re.compile(r"(?i)\W*(?:units?|einheit|unité|unidad|单位|単位)?\W*")
+_MAX_UNIT_CHARACTERS = 24
+_NEVER_A_NAME = re.compile(r"\S+@\S+\.\w+|https?://\S+|[0-9a-f]{8}-[0-9a-f-]{27}")
+
+
+@dataclass(frozen=True)
+class Header:
+    start: int
+    """How many of the block's lines come before the rows."""
+    main: Line | None = None
+    lines: Sequence[Line] = ()
+    """All its rows. They tell apart the columns to which the main one gives one name."""
+    metadata: Sequence[Line] = ()
+    """Rows such as Unit and Frequency, which describe each column."""
+
+    def names(self, width: int) -> list[str]:
+        """The column names, with "" where the file gives none."""
+        if self.main is None:
+            return [""] * width
+        own = _labels(self.main, width)
+        if all(own) and len(set(own)) == width:
+            return own
+        rows: list[list[str]] = []
+        starts = [False] * width
+        for line in self.lines:
+            labels = _labels(line, width)
+            is_new = list(map(bool, labels))
+            if line is not self.lines[-1]:
+                # A label stands for the columns to its right too, as far as the one above it does.
+                for index in range(1, width):
+                    labels[index] = labels[index] or ("" if starts[index] else labels[index - 1])
+            starts = [was or new for was, new in zip(starts, is_new, strict=True)]
+            rows.append(labels)
+        counts = Counter(own)
+        names = [
+            name if name and counts[name] == 1 else " ".join(dict.fromkeys(filter(None, parts)))
+            for name, *parts in zip(own, *rows, strict=True)
+        ]
+        return self._told_apart(names)
+
+    def has_label(self, index: int) -> bool:
+        return any(line.cell(index) for line in self.lines)
+
+    def unit(self, index: int) -> str:
+        """What a row of units, under the names, says of a column."""
+        below = [line for line in self.lines if self.main and line.number > self.main.number]
+        units = [line for line in (*below, *self.metadata) if _UNITS_LABEL.fullmatch(line.cell(0))]
+        unit = units[-1].cell(index).strip("()[]") if units else ""
+        return unit if len(unit) <= _MAX_UNIT_CHARACTERS else ""
+
+    def _told_apart(self, names: list[str]) -> list[str]:
+        for line in self.metadata:
+            versions = Counter(name for name, _ in set(zip(names, line.cells, strict=False)))
+            names = [
+                f"{name} {line.cell(index)}" if name and versions[name] > 1 else name
+                for index, name in enumerate(names)
+            ]
+        return names
+
+
+def _labels(line: Line, width: int) -> list[str]:
+    labels = [" ".join(cell.replace("\ufeff", "").split()) for cell in line.cells]
+    return (labels + [""] * width)[:width]
+
+
+def find_header(block: Sequence[Line], kinds: ColumnKinds, layout: str | None) -> Header:
+    top = block[:_TOP_LINES]
+    header = _above_values(top, kinds) if kinds.values else _above_words(top, kinds)
+    if layout == "no-header" and header.main:
+        return Header(top.index(header.main))
+    if layout == "plain" and not header.main:
+        return Header(header.start + 1, top[header.start], [top[header.start]])
+    return header
+
+
+def has_numbers_for_names(line: Line, below: Sequence[Line], *, is_first: bool = False) -> bool:
+    """Whether its numbers are years over columns of other numbers, or 1, 2, 3 in a first row."""
+    places = [index for index, kind in enumerate(line.kinds) if kind == NUMBER]
+    cells = [line.cells[index] for index in places]
+    if not (cells and all(cell.isdecimal() and len(cell) < 5 for cell in cells)):
+        return False
+    steps = {int(after) - int(before) for before, after in pairwise(cells)}
+    if not all(map(_YEAR.fullmatch, cells)):
+        return is_first and len(cells) > 2 and steps == {1} and int(cells[0]) < 2
+    others = [cell for other in below for index in places if (cell := other.cell(index))]
+    return 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in others) <= len(others) and (
+        not steps or min(steps) >= 0 or max(steps) <= 0 or len(set(cells)) < len(cells)
+    )
+
+
+def _above_words(top: Sequence[Line], kinds: ColumnKinds) -> Header:
+    """With nothing but words, it is the first row that is nearly full, unless that is a row too."""
+    usual = kinds.usual
+    enough = min(usual, max(2, usual - 1 - usual // 4))
+    at = next(at for at, line in enumerate(top) if line.filled >= enough)
+    first, rest = top[at], [line for line in top[at + 1 :] if line.cells != top[at].cells]
+    for index, cell in enumerate(first.cells):
+        below = [other for line in rest if (other := line.cell(index))]
+        shape = cell.translate(NINES)
+        alike = [other for other in below if other.translate(NINES) == shape]
+        is_usual_code = shape.count("9") > 1 and 2 * len(alike) > len(below)
+        if (
+            _NEVER_A_NAME.fullmatch(cell)
+            or is_usual_code
+            or (cell in below and _recurs(first, rest))
+        ):
+            return Header(at)
+    return Header(at + 1, first, [first])
+
+
+def _recurs(first: Line, rest: Sequence[Line]) -> bool:
+    """Whether half its cells come again. One may be a value that is its column's name, too."""
+    again = [any(line.cell(at) == cell for line in rest) for at, cell in enumerate(first.cells)]
+    return len(again) > 1 and 2 * sum(again) >= len(again)
+
+
+def _above_values(top: Sequence[Line], kinds: ColumnKinds) -> Header:
+    start, labelling = _first_record(top, kinds)
+    if not labelling:
+        return Header(start)
+    while start > labelling[0] + 1 and _is_odd_record(top, start - 1, labelling[0], kinds):
+        start -= 1
+    last = max(at for at in labelling if at < start)
+    first = last
+    while first and _heads_too(top[first - 1], top[first], kinds):
+        first -= 1
+    lines = list(top[first:start])
+    # Each of these says something of every column, and has its own name at the left.
+    described = [line for line in lines if line.cell(0) and not kinds.is_narrow(line)]
+    has_corner = bool(lines[0].cell(0))
+    is_series = 0 in kinds.values or len(described) > 2
+    if is_series and len(described) > 1 and (kinds.usual > 2 or not has_corner):
+        metadata = described[has_corner:]
+        lines = [line for line in lines if line not in metadata]
+        return Header(start, max(lines, key=lambda line: line.filled), lines, metadata)
+    ranked = lines if kinds.usual > 2 else lines[::-1]
+    return Header(start, max(ranked, key=lambda line: _merit(line, kinds)), lines)
+
+
+def _merit(line: Line, kinds: ColumnKinds) -> tuple[bool, int]:
+    return not any(map(_BRACKETED.fullmatch, line.cells)) or line.filled > 2, line.filled
+
+
+def _first_record(top: Sequence[Line], kinds: ColumnKinds) -> tuple[int, list[int]]:
+    """Return where the values start, and the lines above that have labels in their place."""
+    start: int | None = None
+    labelling: list[int] = []
+    widest = 0
+    for at, line in enumerate(top):
+        same, other = kinds.agreement(line)
+        is_titled = bool(labelling) and not kinds.is_narrow(top[labelling[-1]])
+        if start is None:
+            # Years under a row that names every column are values.
+            may_be_years = not (is_titled and line.cell(0) and top[at - 1].filled >= line.filled)
+            if (other and not same) or (
+                not is_titled and other > same and not kinds.is_narrow(line)
+            ):
+                if line.filled > 1 or kinds.usual == 1 or labelling or not line.cell(0):
+                    labelling.append(at)
+            elif same and may_be_years and has_numbers_for_names(line, top[at + 1 : at + 9], is_first=not is_titled):
+                labelling.append(at)
+            elif same and not _describes_columns(top, at, labelling, kinds):
+                start = at
+        elif at < start + 30 and not same and _is_the_real_header(top[start:at], line, kinds):
+            if line.filled > widest or (not is_titled and line.filled == widest):
+                start, labelling = None, [at]
+        widest = max(widest, line.filled)
+    if start is None:
+        return (labelling[0] + 1, labelling[:1]) if labelling else (0, [])
+    return start, labelling
+
+
+def _is_the_real_header(above: Sequence[Line], line: Line, kinds: ColumnKinds) -> bool:
+    """Export details may look like data."""
+    are_details = all(
+        other.filled < line.filled or other.cell(0).endswith((":", "：")) for other in above
+    )
+    names_all = kinds.agreement(line)[1] == len(kinds.values)
+    return names_all and (are_details or (len(kinds.values) > 1 and len(above) < 4))
+
+
+def _describes_columns(top: Sequence[Line], at: int, above: list[int], kinds: ColumnKinds) -> bool:
+    """Whether it is the likes of "No. Obs, 12, 12", over a column of dates or years."""
+    if not (above and 0 in kinds.values and top[at].kinds[0] == WORD):
+        return False
+    has_begun = sum(bool(top[index].cell(0)) for index in above) > bool(top[above[0]].cell(0))
+    following = (line for line in top[at + 1 : at + 12] if line.kinds[0] == WORD)
+    return has_begun or any(kinds.agreement(line)[1] > 1 for line in following)
+
+
+def _is_odd_record(top: Sequence[Line], at: int, first_label: int, kinds: ColumnKinds) -> bool:
+    """Whether a line without values, just above the first that has some, is a row like it."""
+    line, above = top[at], top[max(0, first_label - 2) : at]
+    same, other = kinds.agreement(line)
+    words = [index for index, kind in enumerate(line.kinds) if kind == WORD]
+    if same or any(line.cells[index] == above[-1].cell(index) for index in words[:1]):
+        return False
+    if line.filled == 1 and line.cell(0) and not other:
+        # pandas puts the name of its index in a row of its own, under a header of several.
+        is_only = not any(later.filled == 1 and later.cell(0) for later in top[at + 1 :])
+        return not (is_only and at - first_label > 1 and not any(up.cell(0) for up in above))
+    is_named = all(any(up.cell(index) for up in above) for index in words)
+    if not other:
+        return is_named or MARKER in line.kinds
+    if line.filled == 1 and line.first == 0:
+        return (
+            any(later.filled == 1 and later.cell(0) for later in top[at + 1 :]) or kinds.usual < 2
+        )
+    odd = [index for index in words if index in kinds.values]
+    comes_again = all(
+        any(later.cell(index) == line.cells[index] for later in top[at + 1 :]) for index in odd
+    )
+    labels = [line.cells[index] for index in words if index not in kinds.values]
+    is_labelled = bool(labels) and not any(
+        _BRACKETED.fullmatch(label) or _UNITS_LABEL.fullmatch(label) for label in labels
+    )
+    is_headed = any(up.filled >= kinds.usual for up in above)
+    is_repeat = any(later.cells == line.cells for later in top[at + 1 :])
+    return is_labelled and is_named and is_headed and not is_repeat and (other == 1 or comes_again)
+
+
+def _heads_too(upper: Line, lower: Line, kinds: ColumnKinds) -> bool:
+    """Whether a line is part of the header that starts below it, and not a title or a detail."""
+    if upper.cell(0)[-1:] in (":", "：") or (upper.filled == 1 and upper.first not in kinds.values):
+        return False
+    if upper.filled == 1 and (upper.first == 0 or len(set(lower.cells)) == len(lower.cells)):
+        return upper.first > 0 and not lower.follows(upper)
+    if not lower.follows(upper):
+        return True
+    # Past a gap, only what the lower line cannot do without.
+    labels = [cell for cell, kind in zip(lower.cells, lower.kinds, strict=True) if kind != BLANK]
+    is_wanting = len(set(labels)) < len(labels) or kinds.is_narrow(lower) or not lower.cell(0)
+    is_series = 0 in kinds.values and upper.filled == lower.filled > 2 and not upper.has_values
+    is_label_row = not upper.cell(0) or not kinds.is_narrow(upper)
+    return lower.follows(upper) < 3 and is_label_row and (is_wanting or is_series)

@@ -1,0 +1,57 @@
+"""Parquet: a file, or a folder of them in partitions such as year=2024/."""
+
+import glob
+from pathlib import Path
+
+from nlsql.core.files import files_under
+from nlsql.database.files.content import link_to
+from nlsql.database.files.layout import Sheet
+from nlsql.database.files.reports import report_columns
+from nlsql.database.files.sql_text import literal, literals
+from nlsql.database.files.writer import TableWriter
+from nlsql.errors import UsageError
+
+MAGIC = b"PAR1"
+# These keep the files of earlier versions, which only their logs tell from the current ones.
+_TABLE_FORMATS = {"_delta_log": "Delta Lake", "metadata/*.avro": "Iceberg", ".hoodie": "Hudi"}
+
+
+def load_parquet(path: Path, sheet: Sheet, writer: TableWriter) -> None:
+    writer.keep(f"FROM read_parquet({literal(path)}, hive_partitioning = false)", sheet.part)
+
+
+def load_parquet_folder(sheet: Sheet, writer: TableWriter) -> None:
+    folder, label = sheet.file.path, sheet.file.label
+    for pattern, name in _TABLE_FORMATS.items():
+        if any(folder.glob(pattern)):
+            raise UsageError(f"{label} is a table of {name}. Read it through Trino, or export it.")
+    found = [path.relative_to(folder) for path in files_under(folder)]
+    parts = [path for path in found if _is_parquet(folder / path)]
+    if not parts:
+        raise UsageError(f"{label} is a folder with no Parquet files. Give -d each file in it.")
+    keys = {
+        tuple(name.partition("=")[0] for name in path.parts[:-1] if "=" in name) for path in parts
+    }
+    if len(keys) > 1:
+        raise UsageError(f"The files in {label} are not all partitioned by the same columns.")
+    (partitions,), link = keys, link_to(folder, writer.folder)
+    table = writer.keep(
+        f"""FROM read_parquet({literals(glob.escape(str(link / path)) for path in parts)},
+            union_by_name = true, hive_partitioning = {bool(partitions)}, hive_types_autocast = false)"""
+    )
+    # DuckDB's own guess would drop the zeros of zip=01234.
+    texts = [
+        name
+        for name, kind in writer.types(table).items()
+        if name in partitions and kind == "VARCHAR"
+    ]
+    report_columns(table, writer.retype(table, texts, sheet))
+    if others := [path.name for path in found if path not in set(parts)]:
+        table.notes.append(
+            f"skipped {len(others):,} files that are not Parquet, such as {others[0]}"
+        )
+
+
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC or path.suffix == ".parquet"

@@ -1,0 +1,136 @@
+"""Tells the user and the model how a table was read. The model is told nothing of its cells."""
+
+from collections.abc import Collection, Sequence
+
+from nlsql.database.files.cells import Line
+from nlsql.database.files.columns import ColumnPlan
+from nlsql.database.files.layout import Table
+from nlsql.database.files.loaded import TOTALS, LoadedTable
+
+_QUOTED_CHARACTERS = 40
+_QUOTED_LINES = 3
+_LISTED_SPANS = 10
+_SUMMER_TIME_MINUTES = 60
+
+
+def report_layout(loaded: LoadedTable, table: Table, layout: str | None) -> None:
+    if table.header.main is None and layout != "no-header":
+        loaded.notes.append("no header row was found, so the columns are numbered")
+        if not table.kinds.values:
+            loaded.doubt(
+                "the first row looks like the others, so it is read as data. Give --layout plain "
+                "if it is a header, or --layout no-header if it is not."
+            )
+    if skipped := table.skipped:
+        rows = _rows([line.number for line in skipped])
+        loaded.notes.append(f"skipped {rows}, as not data: {_quoted(skipped)}")
+        loaded.comment(f"left out as titles, repeated headers or notes: the file's {rows}")
+    named = max((at for at in range(table.outline.width) if table.header.has_label(at)), default=-1)
+    if short := sum(len(line.cells) <= named for line in table.rows):
+        loaded.notes.append(f"rows that end early, and are filled with NULL: {short:,}")
+    for index, name in enumerate(table.names):
+        if index in table.kinds.values and (unit := table.header.unit(index)):
+            loaded.comment(f"in {unit}", name)
+    _report_outline(loaded, table)
+    _report_summaries(loaded, table)
+
+
+def _report_outline(loaded: LoadedTable, table: Table) -> None:
+    outline = table.outline
+    for name in map(table.names.__getitem__, outline.filled):
+        loaded.notes.append(f"each label in {name} is repeated in the blank cells below it")
+    for name in map(table.names.__getitem__, outline.doubtful):
+        doubt = (
+            f"{name} has blank cells that may belong to the label above them, and they are left "
+            "NULL. Give --layout report to fill them in, or --layout plain if they are missing."
+        )
+        loaded.doubt(doubt, name)
+        loaded.comment("a NULL may stand for the value above it", name)
+    if outline.headings:
+        loaded.notes.append(f"{table.names[-1]} holds the headings of {_rows(outline.headings)}")
+        loaded.comment("the heading that the row is under", table.names[-1])
+    if outline.continuations:
+        loaded.notes.append(f"the text of {_rows(outline.continuations)} is added to the row above")
+
+
+def _report_summaries(loaded: LoadedTable, table: Table) -> None:
+    found = table.summaries
+    if numbers := table.left_out:
+        left_out = [line for line in table.rows if line.number in numbers]
+        loaded.notes.append(
+            f"left out the total in {_rows(numbers)}, so that nothing counts twice: "
+            f"{_quoted(left_out)}"
+        )
+        loaded.comment(f"left out, so that sums are right: totals and summaries, now in {TOTALS}")
+    if found.likely:
+        loaded.doubt(
+            f"what looks like a total or a summary, in {_rows(found.likely)}, is left out, though "
+            f"the other rows do not add up to it. {TOTALS} has it. Give --layout plain to count it "
+            "as data, or --layout report to confirm."
+        )
+    if found.possible:
+        loaded.doubt(
+            f"what may be a total or a summary, in {_rows(found.possible)}, is kept as data. Give "
+            "--layout report to leave it out, or --layout plain to confirm."
+        )
+        loaded.comment(f"{len(found.possible):,} of its rows may be totals of others")
+
+
+def report_columns(loaded: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
+    by_markers: dict[tuple[str, ...], list[str]] = {}
+    for plan in plans:
+        found = plan.cell_format
+        if plan.missing:
+            by_markers.setdefault(plan.missing, []).append(plan.name)
+        if plan.doubt:
+            loaded.doubt(plan.doubt, plan.name)
+            if plan.is_ambiguous:
+                loaded.ambiguous.append(plan.name)
+        if plan.stays_text:
+            loaded.comment("text, since a few cells are of another kind: use TRY_CAST", plan.name)
+        elif found and found.unit:
+            unit = "in percent: 5 means 5%" if found.unit in "%％" else f"in {found.unit}"
+            loaded.comment(unit, plan.name)
+        elif found and found.note:
+            loaded.notes.append(f"{plan.name}: {found.note}")
+            loaded.comment(found.note, plan.name)
+    for markers, names in by_markers.items():
+        listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+        loaded.notes.append(f"{' and '.join(markers)} in {listed} is read as missing")
+    _report_offsets(loaded, plans)
+
+
+def _report_offsets(loaded: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
+    zoned = {
+        plan.name: found.offsets for plan in plans if (found := plan.cell_format) and found.offsets
+    }
+    if len(frozenset().union(*zoned.values())) > 1:
+        loaded.unequal_offsets += zoned
+    for name, offsets in zoned.items():
+        if max(offsets) - min(offsets) > _SUMMER_TIME_MINUTES:
+            doubt = (
+                f"{name} has the local times of several zones, each as it is written. Give "
+                "--timezone to have them all in one."
+            )
+            loaded.doubt(doubt, name)
+
+
+def _rows(numbers: Collection[int]) -> str:
+    spans: list[list[int]] = []
+    for number in sorted(numbers):
+        if spans and spans[-1][-1] >= number - 1:
+            spans[-1][1:] = [number]
+        else:
+            spans.append([number])
+    listed = ", ".join("–".join(map(str, dict.fromkeys(span))) for span in spans[:_LISTED_SPANS])
+    if len(spans) > _LISTED_SPANS:
+        listed += ", …"
+    return f"rows {listed}" if len(numbers) > 1 else f"row {listed}"
+
+
+def _quoted(lines: Sequence[Line]) -> str:
+    shown = lines if len(lines) <= _QUOTED_LINES else [*lines[: _QUOTED_LINES - 1], lines[-1]]
+    texts = (line.text for line in shown)
+    return ", ".join(
+        f"“{text[:_QUOTED_CHARACTERS]}{'…' * (len(text) > _QUOTED_CHARACTERS)}”" for text in texts
+    )

@@ -1,0 +1,165 @@
+"""The arithmetic of totals: which rows add up others, and how unlikely that is by chance.
+
+Evidence is counted in digits. A figure that matches to four digits would do so by chance about
+once in ten thousand tries.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from math import gcd, log10, sqrt
+from statistics import fmean, median
+
+Amounts = Sequence[float | None]
+
+_STEPS = (1000, 100, 10, 1, 0.1, 0.01, 0.001, 0.0001)
+_FINEST_STEP = 1e-6
+_MAX_SHARE_OF_ROUNDING = 0.05
+_MAX_DIGITS_OF_A_COLUMN = 7
+# How far back a total looks for the first of its rows, where nothing shows which that is.
+_MAX_ADDENDS, _MAX_SIGNED_ADDENDS = 400, 30
+_EDGES_TRIED = 8
+
+
+@dataclass(frozen=True)
+class Item:
+    """A row, or rows that have been added up."""
+
+    amounts: Amounts
+    rows: int = 1
+    group: int = 0
+    """It changes at each gap, heading or outer label."""
+    needs: float | None = None
+    """The evidence that makes it a total of a whole group, or None if it cannot be one."""
+    needs_elsewhere: float = 0
+    """The same for any other run of rows."""
+
+
+@dataclass(frozen=True)
+class Total:
+    position: int
+    digits: float
+    addends: int
+    rows: int
+    """How many rows lie under those addends."""
+
+
+def add(amounts: Iterable[Amounts]) -> list[float]:
+    return [sum(filter(None, column)) for column in zip_longest(*amounts)]
+
+
+class Arithmetic:
+    def __init__(self, items: Sequence[Item]) -> None:
+        rows = [item.amounts for item in items[:: len(items) // 200 + 1] if item.rows == 1]
+        columns = [list(filter(None, column)) for column in zip(*rows, strict=True)]
+        self._steps = list(map(_step, columns))
+        sizes = [sum(map(abs, column)) for column in columns]
+        self._pivot = max(range(len(sizes)), key=sizes.__getitem__, default=0)
+        self._is_signed = bool(columns) and min(columns[self._pivot], default=0) < 0
+
+    def evidence(self, own: Amounts, addends: Sequence[Item]) -> float | None:
+        """Return the digits to which `own` is the sum of the addends, or None if it is not."""
+        parts = [item.amounts for item in addends]
+        count = sum(item.rows for item in addends)
+        matched: dict[int, float] = {}
+        agreeing = rates = wrong = 0
+        for index, (value, step) in enumerate(zip(own, self._steps, strict=False)):
+            values = [part for amounts in parts if (part := amounts[index])]
+            added = sum(values)
+            if value is None or not (value or added):
+                continue
+            if (miss := abs(value - added)) <= self._tolerance(index, added, count):
+                if miss > step / 100:
+                    step = 2 * self._tolerance(index, added, count)
+                else:
+                    step *= gcd(*(round(part / step) for part in values)) or 1
+                # Columns in proportion to each other are one piece of evidence.
+                size = abs(value) / step
+                matched[round(size)] = min(log10(max(size, 1)), _MAX_DIGITS_OF_A_COLUMN)
+                agreeing += 1
+            elif not values or abs(value) <= max(map(abs, values)):
+                rates += 1
+            else:
+                wrong += 1
+        if not agreeing or wrong > agreeing:
+            return None
+        # A row that is as large as several others together is rare in itself.
+        size = 0 if count < 3 else min(1.5 + (count - 3) / 2, 3) if not self._is_signed else 0.5
+        return sum(matched.values()) + size - min(rates, 6) / 2 - wrong
+
+    def is_statistic(self, own: Amounts, rows: Sequence[Item]) -> bool:
+        """Whether half of `own` is the rows' mean, median, least, greatest or count."""
+        verdicts = []
+        for index, value in enumerate(own):
+            found = [(part, i.rows) for i in rows if (part := i.amounts[index]) is not None]
+            if value is not None and found:
+                values, counts = [part / n for part, n in found], [n for _, n in found]
+                slack = min(_step([value]) / 2, abs(value) * _MAX_SHARE_OF_ROUNDING) + 1e-9
+                known = fmean(values, counts), median(values), min(values), max(values), sum(counts)
+                verdicts.append(any(abs(value - statistic) <= slack for statistic in known))
+        return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts)
+
+    def totals(self, items: Sequence[Item]) -> list[Total]:
+        """Find the items that add up some just before them. A total then stands for its addends."""
+        found: list[Total] = []
+        stack: list[Item] = []
+        edges: list[int] = []
+        was_total = False
+        for position, item in enumerate(items):
+            best = max(self._readings(item, stack, edges), default=None)
+            if best:
+                digits, count = best
+                addends = stack[-count:]
+                rows = sum(addend.rows for addend in addends)
+                found.append(Total(position, digits, count, rows))
+                del stack[-count:]
+                edges = [edge for edge in edges if edge <= len(stack)]
+                item = Item(add(addend.amounts for addend in addends), rows, item.group)
+            elif stack and (was_total or stack[-1].group != item.group):
+                edges.append(len(stack))
+            stack.append(item)
+            was_total = best is not None
+        return found
+
+    def _readings(
+        self, item: Item, stack: Sequence[Item], edges: Sequence[int]
+    ) -> Iterator[tuple[float, int]]:
+        """Yield the evidence and the number of addends, for each run of them that will do."""
+        if item.needs is None or not stack:
+            return
+        counts = dict.fromkeys(self._runs_like(item, stack), item.needs_elsewhere)
+        if item.needs < item.needs_elsewhere:
+            starts = (0, *edges[-_EDGES_TRIED:])
+            counts |= {len(stack) - start: item.needs for start in starts if start < len(stack)}
+        for count, needs in counts.items():
+            if count > 1 or stack[-1].rows > 1 or needs < 0:
+                digits = self.evidence(item.amounts, stack[-count:])
+                if digits is not None and digits >= needs:
+                    yield digits, count
+
+    def _runs_like(self, item: Item, stack: Sequence[Item]) -> Iterator[int]:
+        """Yield the lengths of the runs that match in the largest column, which is quick to see."""
+        if not (target := item.amounts[self._pivot]):
+            return
+        most = _MAX_SIGNED_ADDENDS if self._is_signed else _MAX_ADDENDS
+        added, rows = 0.0, 0
+        for count in range(1, min(len(stack), most) + 1):
+            added += stack[-count].amounts[self._pivot] or 0
+            rows += stack[-count].rows
+            if abs(target - added) <= self._tolerance(self._pivot, added, rows):
+                yield count
+            elif added > target and not self._is_signed:
+                return
+
+    def _tolerance(self, index: int, added: float, count: int) -> float:
+        """Each addend may have been rounded."""
+        rounding = min(self._steps[index] * sqrt(count), _MAX_SHARE_OF_ROUNDING * abs(added))
+        return rounding + 1e-9 * abs(added)
+
+
+def _step(values: Sequence[float]) -> float:
+    """The power of ten to which they are rounded."""
+    for step in _STEPS:
+        if all(abs(value / step - round(value / step)) < 1e-6 for value in values):
+            return step
+    return _FINEST_STEP
