@@ -1,5 +1,6 @@
 """Cuts a sheet into blocks of lines that each hold at most one table."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, zip_longest
 
@@ -8,6 +9,7 @@ from nlsql.database.files.headers import has_numbers_for_names
 
 _HEADER_LINES = 12
 _MAX_NAME_WORDS = 6
+_IN_PLACE_OF_A_VALUE = re.compile(r"(?i)unknown|tb[acd]|pending|none|nil|missing|not? .*|[<>≥≤~].*")
 
 
 def blocks_of(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
@@ -92,33 +94,37 @@ def _ends_a_list(lines: Sequence[Line], start: int, at: int, gap: int) -> bool:
 
 def _cut_above(lines: Sequence[Line], at: int, last_row: int, gap: int) -> int | None:
     line, row = lines[at], lines[last_row]
-    breaks = [
-        index
-        for index in range(last_row + 1, at + 1)
-        if lines[index].follows(lines[index - 1]) > gap
-    ] or [index for index in range(last_row + 1, at) if lines[index].filled == 1][:1]
+    between = range(last_row + 1, at + 1)
+    gaps = [index for index in between if lines[index].follows(lines[index - 1]) > gap]
     following = lines[at + 1 : at + _HEADER_LINES]
     below = next((other for other in following if other.has_values and other.filled > 1), None)
-    names = [
-        cell
-        for cell, own, kind in zip(line.cells, line.kinds, (below or row).kinds, strict=False)
-        if kind in VALUES and own in (WORD, NUMBER)
-    ]
-    # A row may have words in place of its values, as others have before it.
-    recent = lines[max(0, last_row - 200) : last_row + 1]
-    is_a_row = bool(line.cell(0)) and (
-        (len(names) > 1 and len(set(names)) == 1)
-        or any(names[0] in other.cells for other in recent if names and other.has_values)
-    )
-    if not names or is_a_row:
+    pairs = enumerate(zip(line.kinds, (below or row).kinds, strict=False))
+    places = [index for index, (own, kind) in pairs if kind in VALUES and own in (WORD, NUMBER)]
+    if not places or _is_a_row(line, places, lines[max(0, last_row - 200) : last_row + 1]):
         return None
     if below is None:
-        return breaks[0] if breaks and _is_a_list(line, following) else None
-    return breaks[0] if breaks else at if len(names) > 1 and below is following[0] else None
+        return gaps[0] if gaps and _is_a_list(line, following) else None
+    if gaps:
+        return gaps[0]
+    # With no gap, it takes a title or another width to tell a new table from an odd row.
+    titles = [index for index in between if lines[index].filled == 1]
+    is_whole = line.filled == below.filled and not re.search(r"\d\D", line.text)
+    is_other = line.filled != row.filled if not titles else not lines[titles[0]].has_values
+    return [*titles, at][0] if is_whole and is_other and len(places) > 1 else None
+
+
+def _is_a_row(line: Line, places: Sequence[int], recent: Sequence[Line]) -> bool:
+    """Whether its words only stand in place of values, as such words do in other rows."""
+    words = [line.cells[index] for index in places]
+    return bool(line.cell(0)) and (
+        (len(words) > 1 and len(set(words)) == 1)
+        or all(map(_IN_PLACE_OF_A_VALUE.fullmatch, words))
+        or any(other.has_values and other.cell(places[0]) == words[0] for other in recent)
+    )
 
 
 def _is_a_list(header: Line, following: Sequence[Line]) -> bool:
     """Whether words alone are a table, and not footnotes with their marks."""
     alike = next(groupby(following, lambda line: line.kinds == header.kinds), (False, iter(())))
-    is_short = all(1 < len(c) and len(c.split()) <= _MAX_NAME_WORDS for c in header.cells if c)
+    is_short = all(len(c) > 1 and len(c.split()) <= _MAX_NAME_WORDS for c in header.cells if c)
     return is_short and alike[0] and len(list(alike[1])) > 1

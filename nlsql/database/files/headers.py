@@ -11,9 +11,10 @@ from nlsql.database.files.kinds import ColumnKinds
 from nlsql.database.files.study import NINES
 
 _TOP_LINES = 200
-_YEAR = re.compile(r"(?:1[89]|20)\d\d")
+is_year = re.compile(r"(?:1[89]|20)\d\d").fullmatch
 _BRACKETED = re.compile(r"[(\[].{0,20}[)\]]")
 _UNITS_LABEL = re.compile(r"(?i)\W*(?:units?|einheit|unité|unidad|单位|単位)?\W*")
+_FIGURES = re.compile(r"^[^a-zA-Z]*[1-9][^a-zA-Z]*$")
 _MAX_UNIT_CHARACTERS = 24
 _NEVER_A_NAME = re.compile(r"\S+@\S+\.\w+|https?://\S+|[0-9a-f]{8}-[0-9a-f-]{27}")
 
@@ -95,10 +96,10 @@ def has_numbers_for_names(line: Line, below: Sequence[Line], *, is_first: bool =
     if not (cells and all(cell.isdecimal() and len(cell) < 5 for cell in cells)):
         return False
     steps = {int(after) - int(before) for before, after in pairwise(cells)}
-    if not all(map(_YEAR.fullmatch, cells)):
+    if not all(map(is_year, cells)):
         return is_first and len(cells) > 2 and steps == {1} and int(cells[0]) < 2
     others = [cell for other in below for index in places if (cell := other.cell(index))]
-    return 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in others) <= len(others) and (
+    return 2 * sum(bool(is_year(cell)) for cell in others) <= len(others) and (
         not steps or min(steps) >= 0 or max(steps) <= 0 or len(set(cells)) < len(cells)
     )
 
@@ -208,7 +209,8 @@ def _is_odd_record(top: Sequence[Line], at: int, first_label: int, kinds: Column
     line, above = top[at], top[max(0, first_label - 2) : at]
     same, other = kinds.agreement(line)
     words = [index for index, kind in enumerate(line.kinds) if kind == WORD]
-    if same or any(line.cells[index] == above[-1].cell(index) for index in words[:1]):
+    # A merged cell spans both rows of a header.
+    if same or (line.cell(0) and line.cell(0) == top[first_label].cell(0)):
         return False
     if line.filled == 1 and line.cell(0) and not other:
         # pandas puts the name of its index in a row of its own, under a header of several.
@@ -230,8 +232,12 @@ def _is_odd_record(top: Sequence[Line], at: int, first_label: int, kinds: Column
         _BRACKETED.fullmatch(label) or _UNITS_LABEL.fullmatch(label) for label in labels
     )
     is_headed = any(up.filled >= kinds.usual for up in above)
-    is_repeat = any(later.cells == line.cells for later in top[at + 1 :])
-    return is_labelled and is_named and is_headed and not is_repeat and (other == 1 or comes_again)
+    both = [above[-1].cells, line.cells]
+    is_repeat = above[-1] is top[first_label] and any(
+        [upper.cells, lower.cells] == both for upper, lower in pairwise(top[at + 1 :])
+    )
+    are_values = other == 1 or comes_again or any(_FIGURES.search(line.cells[i]) for i in odd)
+    return is_labelled and is_named and is_headed and are_values and not is_repeat
 
 
 def _heads_too(upper: Line, lower: Line, kinds: ColumnKinds) -> bool:

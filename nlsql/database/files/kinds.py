@@ -30,7 +30,9 @@ class ColumnKinds:
         columns = zip_longest(*(line.kinds for line in voters), fillvalue=BLANK)
         for index, seen in enumerate(map(Counter, columns)):
             kind = max(VALUES, key=seen.__getitem__)
-            if seen[kind] and seen[kind] >= seen[WORD]:
+            # Of postcodes and the like, many are numbers by chance.
+            is_mixed = seen[WORD] > max(_HEADER_LINES, seen[kind] / 4)
+            if seen[kind] and seen[kind] >= seen[WORD] and not is_mixed:
                 self.values[index] = kind
             elif seen[WORD]:
                 self.labels.append(index)

@@ -14,9 +14,14 @@ _IDEOGRAPHS = r"[合总總総小共累]\s?[计計]|總數|総数|总数|합계|�
 TOTAL = f"{TOTAL_WORDS}|{_IDEOGRAPHS}"
 _ALONE = re.compile(rf"\W*(?:{TOTAL})\W*", re.IGNORECASE)
 _WITHIN = re.compile(rf"\b(?:{TOTAL_WORDS})\b|{_IDEOGRAPHS}|^all\b", re.IGNORECASE)
+_AVERAGES = (
+    r"average|avg|mean|median|durchschnitt|mittelwert|moyenne|médiane|promedio|m[eé]dia|"
+    r"gemiddelde?|genomsnitt|keskiarvo|średnia|среднее|平均值?"
+)
+_AVERAGE = re.compile(rf"(?i)\W*(?:\S+ ){{0,2}}(?:{_AVERAGES})(?: \S+){{0,2}}\W*")
 _STATISTIC = re.compile(
-    r"(?i)\b(?:average|avg|mean|median|durchschnitt|mittelwert|moyenne|médiane|promedio|media|"
-    r"média|gemiddelde?|среднее|(?:year|month|quarter)[- ]to[- ]date|[ymq]td|yoy|change|growth|"
+    rf"(?i)\b(?:{_AVERAGES})\b|"
+    r"\b(?:(?:year|month|quarter)[- ]to[- ]date|[ymq]td|yoy|change|growth|"
     r"difference|variance|variation|veränderung|std\.? ?dev|standard deviation|cumulative)\b|"
     r"%|平均|同比|环比"
 )
@@ -38,6 +43,10 @@ def is_total(label: str) -> bool:
 
 def mentions_total(label: str) -> bool:
     return len(label) <= MAX_LABEL_CHARACTERS and bool(_WITHIN.search(label))
+
+
+def is_average(label: str) -> bool:
+    return len(label) <= MAX_LABEL_CHARACTERS and bool(_AVERAGE.fullmatch(label))
 
 
 def is_statistic(label: str) -> bool:

@@ -167,7 +167,7 @@ def _classify(table: Table, sheet: Sheet) -> None:
     table.rows = rows = list(table.outline.apply(table.body))
     names = [name or f"column_{index}" for index, name in enumerate(table.names, 1)]
     table.names = unique(names + ["section"] * bool(table.outline.headings), str.lower)
-    table.columns = columns = Columns(rows, kinds, table.names)
+    table.columns = columns = Columns(rows, kinds, table.names, table.outline.filled)
     numbers = (line.cell(index) for line in rows[:200] for index in columns.amounts)
     table.mark = file.decimal or evident_mark(numbers) or sheet.usual_mark or ","
     if file.layout == "plain":

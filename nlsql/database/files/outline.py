@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 from nlsql.database.files.cells import DATE, NUMBER, WORD, Line
+from nlsql.database.files.headers import is_year
 from nlsql.database.files.kinds import ColumnKinds
 from nlsql.database.files.labels import mentions_total
 
@@ -93,7 +94,7 @@ def find_outline(
 
 
 def _groups(body: Sequence[Line], index: int, outer: Sequence[int]) -> list[list[Line]]:
-    """Part the lines before each label, and leave out the totals that have their own."""
+    """Part the lines before each label, and leave out summaries, which have their own."""
     groups: list[list[Line]] = []
     for line in body:
         label = line.cell(index)
@@ -102,7 +103,7 @@ def _groups(body: Sequence[Line], index: int, outer: Sequence[int]) -> list[list
         if label or not groups or any(map(line.cell, outer)):
             groups.append([])
         groups[-1].append(line)
-    return groups
+    return [group for group in groups if len(group) > 1 or group[0].cell(index + 1)]
 
 
 def _may_be_outline(groups: Sequence[Sequence[Line]], index: int, kinds: ColumnKinds) -> bool:
@@ -114,6 +115,8 @@ def _may_be_outline(groups: Sequence[Sequence[Line]], index: int, kinds: ColumnK
     is_once = all(a != b for a, b in pairwise(labels)) if index else len(set(labels)) == len(labels)
     rows = sum(map(len, groups))
     is_inner_label = kinds.values.get(index + 1) != NUMBER or index + 2 in kinds.values
+    if kinds.values.get(index) == NUMBER and not all(map(is_year, labels)):
+        return False
     return all(labels) and is_once and is_inner_label and 5 * len(groups) <= 3 * rows
 
 

@@ -21,10 +21,17 @@ def report_layout(loaded: LoadedTable, table: Table, layout: str | None) -> None
                 "the first row looks like the others, so it is read as data. Give --layout plain "
                 "if it is a header, or --layout no-header if it is not."
             )
+    if len(table.header.lines) > 1:
+        loaded.notes.append(f"the header is {_rows([line.number for line in table.header.lines])}")
     if skipped := table.skipped:
         rows = _rows([line.number for line in skipped])
         loaded.notes.append(f"skipped {rows}, as not data: {_quoted(skipped)}")
         loaded.comment(f"left out as titles, repeated headers or notes: the file's {rows}")
+    if lost := [line.number for line in skipped if _is_like_data(line, table)][2:]:
+        loaded.doubt(
+            f"some rows with values, such as {_rows(lost)}, seem to be outside the table, and are "
+            "left out. If they are data, remove what parts them from it."
+        )
     named = max((at for at in range(table.outline.width) if table.header.has_label(at)), default=-1)
     if short := sum(len(line.cells) <= named for line in table.rows):
         loaded.notes.append(f"rows that end early, and are filled with NULL: {short:,}")
@@ -33,6 +40,12 @@ def report_layout(loaded: LoadedTable, table: Table, layout: str | None) -> None
             loaded.comment(f"in {unit}", name)
     _report_outline(loaded, table)
     _report_summaries(loaded, table)
+
+
+def _is_like_data(line: Line, table: Table) -> bool:
+    same, other = table.kinds.agreement(line)
+    is_header = line in table.header.metadata or line.cells in [h.cells for h in table.header.lines]
+    return same > other and line.filled >= table.kinds.usual and ":" not in line.cell(0)[-1:] and not is_header
 
 
 def _report_outline(loaded: LoadedTable, table: Table) -> None:

@@ -7,7 +7,7 @@ once in ten thousand tries.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from math import gcd, log10, sqrt
+from math import gcd, inf, log10, sqrt
 from statistics import fmean, median
 
 Amounts = Sequence[float | None]
@@ -30,7 +30,10 @@ class Item:
     group: int = 0
     """It changes at each gap, heading or outer label."""
     needs: float | None = None
-    """The evidence that makes it a total of a whole group, or None if it cannot be one."""
+    """The evidence that makes it the total of all above or, if that is none, of a whole group.
+
+    None if it cannot be a total.
+    """
     needs_elsewhere: float = 0
     """The same for any other run of rows."""
 
@@ -59,44 +62,43 @@ class Arithmetic:
 
     def evidence(self, own: Amounts, addends: Sequence[Item]) -> float | None:
         """Return the digits to which `own` is the sum of the addends, or None if it is not."""
-        parts = [item.amounts for item in addends]
         count = sum(item.rows for item in addends)
         matched: dict[int, float] = {}
-        agreeing = rates = wrong = 0
+        agreeing = rates = wrong = most = 0
         for index, (value, step) in enumerate(zip(own, self._steps, strict=False)):
-            values = [part for amounts in parts if (part := amounts[index])]
-            added = sum(values)
+            values = [(part, item.rows) for item in addends if (part := item.amounts[index])]
+            added = sum(part for part, _ in values)
             if value is None or not (value or added):
                 continue
-            if (miss := abs(value - added)) <= self._tolerance(index, added, count):
-                if miss > step / 100:
-                    step = 2 * self._tolerance(index, added, count)
-                else:
-                    step *= gcd(*(round(part / step) for part in values)) or 1
+            tolerance = self._tolerance(index, added, count)
+            if (miss := abs(value - added)) > tolerance:
+                is_rate = value and abs(value) <= max((abs(part) for part, _ in values), default=inf)
+                rates, wrong = rates + bool(is_rate), wrong + (not is_rate)
+                continue
+            agreeing += 1
+            # One figure among zeros and blanks is only repeated.
+            if (terms := sum(rows for _, rows in values)) > 1:
+                exact = step * (gcd(*(round(part / step) for part, _ in values)) or 1)
+                size = abs(value) / (2 * tolerance if miss > step / 100 else exact)
                 # Columns in proportion to each other are one piece of evidence.
-                size = abs(value) / step
                 matched[round(size)] = min(log10(max(size, 1)), _MAX_DIGITS_OF_A_COLUMN)
-                agreeing += 1
-            elif not values or abs(value) <= max(map(abs, values)):
-                rates += 1
-            else:
-                wrong += 1
+                most = max(most, terms)
         if not agreeing or wrong > agreeing:
             return None
         # A row that is as large as several others together is rare in itself.
-        size = 0 if count < 3 else min(1.5 + (count - 3) / 2, 3) if not self._is_signed else 0.5
-        return sum(matched.values()) + size - min(rates, 6) / 2 - wrong
+        rarity = 0 if most < 3 else 0.5 if self._is_signed else min(most / 2, 3)
+        return sum(matched.values()) + rarity - min(rates, 6) / 2 - wrong - (not matched)
 
-    def is_statistic(self, own: Amounts, rows: Sequence[Item]) -> bool:
-        """Whether half of `own` is the rows' mean, median, least, greatest or count."""
+    def is_statistic(self, own: Amounts, rows: Sequence[Item], *, is_average: bool) -> bool:
+        """Whether half of `own` is the rows' mean or median, or else their extremes or count."""
         verdicts = []
         for index, value in enumerate(own):
             found = [(part, i.rows) for i in rows if (part := i.amounts[index]) is not None]
-            if value is not None and found:
+            if value and found:
                 values, counts = [part / n for part, n in found], [n for _, n in found]
                 slack = min(_step([value]) / 2, abs(value) * _MAX_SHARE_OF_ROUNDING) + 1e-9
                 known = fmean(values, counts), median(values), min(values), max(values), sum(counts)
-                verdicts.append(any(abs(value - statistic) <= slack for statistic in known))
+                verdicts.append(any(abs(value - statistic) <= slack for statistic in known[: 2 if is_average else 5]))
         return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts)
 
     def totals(self, items: Sequence[Item]) -> list[Total]:
@@ -129,7 +131,7 @@ class Arithmetic:
             return
         counts = dict.fromkeys(self._runs_like(item, stack), item.needs_elsewhere)
         if item.needs < item.needs_elsewhere:
-            starts = (0, *edges[-_EDGES_TRIED:])
+            starts = (0, *edges[-_EDGES_TRIED:]) if item.needs <= 0 else (0,)
             counts |= {len(stack) - start: item.needs for start in starts if start < len(stack)}
         for count, needs in counts.items():
             if count > 1 or stack[-1].rows > 1 or needs < 0:

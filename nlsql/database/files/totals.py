@@ -11,6 +11,7 @@ from nlsql.core.results import is_label_name
 from nlsql.database.files import labels
 from nlsql.database.files.cells import BLANK, DATE, DURATION, MARKER, NUMBER, WORD, Line
 from nlsql.database.files.durations import seconds
+from nlsql.database.files.headers import is_year
 from nlsql.database.files.kinds import ColumnKinds
 from nlsql.database.files.numbers import amount
 from nlsql.database.files.sums import Arithmetic, Item, Total, add
@@ -18,6 +19,7 @@ from nlsql.database.files.sums import Arithmetic, Item, Total, add
 _MAX_AMOUNT_COLUMNS = 16
 _MAX_LABEL_COLUMNS = 5
 _MAX_CLOSING_ROWS = 15
+_FEW_ROWS = 200
 # Digits of evidence, for a row whose label does not say that it is a total.
 _SURE, _POSSIBLE = 3.5, 2.2
 
@@ -36,8 +38,13 @@ class Summaries:
 class Columns:
     """The part that each column plays in telling a total."""
 
-    def __init__(self, rows: Sequence[Line], kinds: ColumnKinds, names: Sequence[str]) -> None:
-        ids = [i for i in kinds.values if i < len(names) and is_label_name(names[i])]
+    def __init__(self, rows: Sequence[Line], kinds: ColumnKinds, names: Sequence[str], outer: Collection[int]) -> None:
+        """`outer` are the columns whose labels were filled in."""
+        ids = [
+            index
+            for index in list(kinds.values)[: 2 * _MAX_AMOUNT_COLUMNS]
+            if index < len(names) and (is_label_name(names[index]) or _holds_years(rows, index))
+        ]
         numbers = [i for i, kind in kinds.values.items() if kind != DATE and i not in ids]
         self.amounts = numbers[:_MAX_AMOUNT_COLUMNS]
         self.dates = [index for index, kind in kinds.values.items() if kind == DATE]
@@ -48,10 +55,16 @@ class Columns:
         self.keys = [
             index
             for index in self.names
+            if index not in outer
             if 4 * sum(n for seen, n in patterns.items() if _is_filled(seen, index))
             >= 3 * len(inner)
         ]
         """Those of them that are nearly always filled."""
+
+
+def _holds_years(rows: Sequence[Line], index: int) -> bool:
+    cells = (line.cells[index] for line in rows[:50] if line.kinds[index : index + 1] == NUMBER)
+    return index < 2 and all(map(is_year, cells))
 
 
 def _is_filled(kinds: str, index: int) -> bool:
@@ -88,6 +101,8 @@ class _Row:
         self.is_odd = bool(lacking) or self.is_misfit
         places = sorted({line.first, *columns.names})
         self.words = [line.cells[at] for at in places if kinds[at : at + 1] == WORD and not is_run]
+        self.label = tuple(map(line.cell, columns.names)) or line.number
+        self.is_keyless = bool(lacking) and len(lacking) == len(columns.keys)
         self.is_unlabelled = bool(lacking) and not any(
             _is_filled(kinds, at) for at in columns.names
         )
@@ -108,6 +123,13 @@ class _Row:
             else None
             for index in self._search.columns.amounts
         ]
+
+    @property
+    def mark(self) -> str:
+        """What about it suggests a total, if anything does."""
+        if self.mentions_total:
+            return "total" if self.is_total else "longer label"
+        return "no label" if self.is_unlabelled or self.is_misfit else ""
 
     @property
     def is_statistic(self) -> bool:
@@ -150,7 +172,7 @@ class _Search:
             if index is not None:
                 self._find_category(index)
         if not all(row.is_dated and not row.is_total for row in self._rows):
-            self._find_statistics()
+            self._find_averages()
             # Subtotals above their rows may stand between these and a total below.
             for is_upward in (False, True, False):
                 self._find_totals(self._rows[::-1] if is_upward else self._rows)
@@ -206,71 +228,73 @@ class _Search:
     def _sums(self) -> list[float]:
         return add(row.amounts for row in self._rows)
 
-    def _find_statistics(self) -> None:
-        """Find the averages and the like of all the rows above, or of those since the last."""
-        everything: list[_Row] = []
-        start, is_closed, found = 0, False, []
+    def _find_averages(self) -> None:
+        """Find the averages of all the rows above, or of those since the last gap or summary."""
+        data: list[_Row] = []
+        start, is_closed = 0, False
+        named, found = [], []
         for row in self._rows:
-            is_named = row.is_statistic
-            if is_named or (
-                is_closed and row in self._rows[-_MAX_CLOSING_ROWS:] and not row.is_dated
-            ):
-                runs = (everything[start:], everything) if is_named or not start else ()
-                if any(self._is_statistic_of(row, run) for run in runs):
-                    found.append(row)
-                    is_closed = True
+            if not row.is_dated and any(map(labels.is_average, row.words)):
+                named.append(row)
+                is_closed = any(self._is_statistic(row, run) for run in (data[start:], data))
+                found += [row] if is_closed else []
+                if is_closed:
                     continue
             if row.mentions_total and (row.is_total or row.is_odd):
                 is_closed = True
-            elif not is_named:
-                if is_closed or row.follows_gap:
-                    start, is_closed = len(everything), False
-                everything.append(row)
-        self._prove(
-            [row for row in found if row.is_statistic or self._only_these_follow(row, found)]
-        )
+            else:
+                start = len(data) if is_closed or row.follows_gap else start
+                data.append(row)
+                is_closed = False
+        # Of many firms called Media, one may well be of average size.
+        if 2 * len(found) > len(named):
+            closing = self._rows[-_MAX_CLOSING_ROWS:]
+            self._prove([row for row in found if len(found) > 1 or row.is_odd or row in closing])
 
-    def _is_statistic_of(self, row: _Row, others: Sequence[_Row]) -> bool:
+    def _is_statistic(self, row: _Row, others: Sequence[_Row], *, is_average: bool = True) -> bool:
         items = [other.item for other in others]
-        is_enough = sum(item.rows for item in items) > 1
-        return is_enough and self._arithmetic.is_statistic(row.amounts, items)
-
-    def _only_these_follow(self, row: _Row, found: Sequence[_Row]) -> bool:
-        later = self._rows[self._rows.index(row) :]
-        return all(other in found or other.is_statistic for other in later)
+        return sum(item.rows for item in items) > 1 and self._arithmetic.is_statistic(
+            row.amounts, items, is_average=is_average
+        )
 
     def _find_totals(self, rows: Sequence[_Row]) -> None:
         # Among many rows, some are the sum of their neighbours by chance.
         strict = _SURE + 1 + log10(len(rows))
         totals = self._arithmetic.totals(list(self._items(rows, strict)))
-        if len(rows) < 200:
+        if len(rows) < _FEW_ROWS and self.kinds.labels:
             # Small figures prove little one by one, but much if they account for every row.
-            loose = self._arithmetic.totals(list(self._items(rows, 0)))
+            loose = self._arithmetic.totals(list(self._items(rows, 0.1)))
             if len(loose) > max(1, len(totals)) and _account_for_all(loose, len(rows)):
                 totals = [replace(total, digits=inf) for total in loose]
-        has_real_groups = any(total.rows > 1 for total in totals)
+        # One row before Colgate Total may well have the same price.
+        if not any(total.rows > 1 for total in totals):
+            totals = [t for t in totals if rows[t.position].is_odd or self._is_whole(t, rows)]
+        marks = Counter(row.mark for row in rows)
+        matched = Counter(rows[total.position].mark for total in totals)
         proven = []
         for total in totals:
-            row, is_last = rows[total.position], total.position == len(rows) - 1
-            # One row before Colgate Total may well have the same price.
-            if total.rows == 1 and not (
-                has_real_groups or row.is_odd or (row.is_total and is_last)
-            ):
-                continue
-            is_marked = row.mentions_total or row.is_unlabelled or row.is_misfit or row.is_statistic
-            stands_among_rows = len(totals) == 1 and not (is_last or row.is_odd or row.follows_gap)
-            is_doubtful = stands_among_rows and not self._is_closed_by(rows[total.position + 1 :])
-            if total.digits >= _SURE or (is_marked and not is_doubtful):
+            row, later = rows[total.position], rows[total.position + 1 :]
+            is_usual = bool(row.mark) and 2 * matched[row.mark] > marks[row.mark]
+            is_placed = len(totals) > 1 or row.follows_gap or (row.is_odd and row.mentions_total)
+            is_placed |= self._is_closed_by(later) or (row.is_total and len(later) < 5 < total.rows)
+            if total.digits >= (strict if later else _SURE) or (is_usual and is_placed):
                 proven.append(row)
-            else:
+            elif not later or (is_usual and (row.mentions_total or total.digits >= _POSSIBLE)):
                 self._found.possible.add(row.line.number)
         self._prove(proven)
 
+    def _is_whole(self, total: Total, rows: Sequence[_Row]) -> bool:
+        return rows[total.position].is_total and total.position == len(rows) - 1 == 1
+
     def _is_closed_by(self, later: Sequence[_Row]) -> bool:
-        return all(row.is_statistic or row.is_odd or row.mentions_total for row in later)
+        return len(later) < _MAX_CLOSING_ROWS and all(
+            row.is_statistic or row.is_odd or row.mentions_total for row in later
+        )
 
     def _items(self, rows: Sequence[_Row], elsewhere: float) -> Iterator[Item]:
         outer = self._section or (self.columns.names[0] if len(self.columns.names) > 1 else None)
+        # A total has a name of its own.
+        labels_in_use = Counter(row.label for row in rows if row.line.count == 1)
         changes = (
             (a if a.line.number > b.line.number else b).follows_gap
             or (outer is not None and b.line.cell(outer) not in ("", a.line.cell(outer)))
@@ -283,8 +307,10 @@ class _Search:
                 needs = -inf
             elif row.is_dated:
                 needs = None
-            elif (row.is_unlabelled or row.is_misfit) and (is_last or len(rows) < 200):
+            elif (row.is_unlabelled or row.is_misfit) and (is_last or len(rows) < _FEW_ROWS):
                 needs = 0
+            elif labels_in_use[row.label] > 1 and self._section is None:
+                needs = None
             elif is_last:
                 needs = min(elsewhere, _POSSIBLE - (row.is_odd or row.follows_gap))
             anywhere = min(elsewhere, _POSSIBLE) if row.mentions_total else elsewhere
@@ -312,12 +338,10 @@ class _Search:
         if row.is_dated:
             return False
         is_worded = row.mentions_total or row.is_statistic or row.is_balance
-        blanks = sum(not _is_filled(row.line.kinds, at) for at in self.columns.keys)
-        return is_worded or row.is_unlabelled or (row.is_misfit and (blanks or self._is_bare))
-
-    @property
-    def _is_bare(self) -> bool:
-        return len(self.columns.keys) < 2
+        # A pending payment has a word for its date, and all else that a payment has.
+        keys = self.columns.keys
+        is_bare = len(keys) < 2 or not all(_is_filled(row.line.kinds, at) for at in keys)
+        return is_worded or row.is_keyless or (row.is_misfit and is_bare)
 
     def _judge_labelled_rows(self) -> None:
         """Doubt what calls itself a total or a balance and could be one. A firm called Total stays."""
@@ -341,8 +365,8 @@ class _Search:
             elif (row.is_total or row.is_odd or is_at_edge) and self._could_add_up(at):
                 self._found.possible.add(row.line.number)
         self._leave_out(likely, self._found.likely)
-        if self._found.proven and len(self._rows) > 1:
-            self._doubt_rows_after_the_total()
+        if self._found.proven:
+            self._judge_rows_after_the_total()
 
     def _could_add_up(self, at: int) -> bool:
         """Whether it is about as large as its neighbours together, on either side."""
@@ -360,17 +384,18 @@ class _Search:
                 return True
         return False
 
-    def _doubt_rows_after_the_total(self) -> None:
-        """A few rows below the only total, such as tax or a target, may be of another kind."""
+    def _judge_rows_after_the_total(self) -> None:
+        """A few rows below the last total, such as a maximum or a tax, may be of another kind."""
         end = max(self._found.proven)
         later = [row for row in self._rows if row.line.number > end]
-        is_only = (
-            min(self._found.proven) > self._rows[-len(later) - 1].line.number
-            if later and len(later) < len(self._rows)
-            else False
-        )
-        if is_only and 2 * len(later) < len(self._rows) and not any(row.is_dated for row in later):
-            self._found.possible |= {row.line.number for row in later}
+        above = self._rows[: len(self._rows) - len(later)]
+        is_only = bool(above) and min(self._found.proven) > above[-1].line.number
+        if is_only and len(later) <= min(len(above) + 2, _MAX_CLOSING_ROWS):
+            later = [row for row in later if not row.is_dated]
+            if all(self._is_statistic(row, above, is_average=False) for row in later):
+                self._prove(later)
+            else:
+                self._found.possible |= {row.line.number for row in later}
 
 
 def _account_for_all(totals: Sequence[Total], count: int) -> bool:
