@@ -61,16 +61,14 @@ def date_formats(
     moments = {order: _moment(dated, order, zones, are_instants=are_instants) for order in _ORDERS}
     parts = ", ".join(f"{moment} AS {order}" for order, moment in moments.items())
     misfits = (f"[count(*) - count({o}), min(line) FILTER ({o} IS NULL)]" for o in _ORDERS)
-    ((*odd, has_time, is_swappable, firsts, lasts, latest),) = (
-        column.connection.execute(
-            f"""SELECT {", ".join(misfits)},
+    ((*odd, has_time, is_swappable, firsts, lasts, latest),) = column.connection.execute(
+        f"""SELECT {", ".join(misfits)},
                        bool_or(coalesce(dmy, mdy, ymd)::TIMESTAMP::TIME <> '00:00'),
                        bool_or(dmy <> mdy),
                        count(DISTINCT year(ymd)), count(DISTINCT day(ymd)),
                        [max(year(dmy)), max(year(mdy)), max(year(ymd))]
                 FROM (SELECT line, {parts.replace(CELL, "x")} FROM ({cells}))"""
-        ).fetchall()
-    )
+    ).fetchall()
     kind = "TIMESTAMPTZ" if are_instants else "TIMESTAMP" if has_time or zones else "DATE"
     fewest = min(count for count, _ in odd)
     formats = {}

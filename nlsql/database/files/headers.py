@@ -173,7 +173,11 @@ def _first_record(top: Sequence[Line], kinds: ColumnKinds) -> tuple[int, list[in
             ):
                 if line.filled > 1 or kinds.usual == 1 or labelling or not line.cell(0):
                     labelling.append(at)
-            elif same and may_be_years and has_numbers_for_names(line, top[at + 1 : at + 9], is_first=not is_titled):
+            elif (
+                same
+                and may_be_years
+                and has_numbers_for_names(line, top[at + 1 : at + 9], is_first=not is_titled)
+            ):
                 labelling.append(at)
             elif same and not _describes_columns(top, at, labelling, kinds):
                 start = at

@@ -27,7 +27,8 @@ _STATISTIC = re.compile(
 )
 _BALANCE = re.compile(
     r"(?i)\b(?:opening|closing|starting|beginning|ending|previous|new) balance\b|"
-    r"\b(?:brought|carried) forward\b|^\W*(?:balance|solde|\w*saldo)\b|kontostand|期[初末]余额"
+    r"\b(?:brought|carried) forward\b|kontostand|期[初末]余额|"
+    r"^\W*(?:balance|solde|\w*saldo)(?:\W*$| (?:ini[tc]ial|final|anterior|précédent|a[mstu]|per)\b)"
 )
 _NOTE = re.compile(
     r"(?i)[*†‡]|# |```|---|\(?\d+ (?:rows?|records?)\b|(?:page|seite) \d|"

@@ -68,12 +68,16 @@ def find_tables(lines: Sequence[Line], sheet: Sheet) -> list[Table]:
     blocks = [(block, _frame(block, sheet)) for block in blocks_of(lines)]
     largest = max(table.size for _, table in blocks)
     candidates = [table for _, table in blocks if 4 * table.size >= largest]
+    widest = max(table.kinds.usual for table in candidates)
+    candidates = [t for t in candidates if t.kinds.values or 2 * t.kinds.usual > widest]
     main = next((t for t in candidates if t.header.main and not _is_details(t)), candidates[-1])
     tables = [main]
     for block, table in blocks:
         if table is main:
             continue
-        if table.header.main and table.body and not (_is_details(table) and table.kinds.usual < 3):
+        is_preamble = not table.kinds.values and table.kinds.usual < 3 < main.kinds.usual
+        is_list = _is_details(table) and table.kinds.usual < 3
+        if table.header.main and table.body and not (is_list or is_preamble or _overflow(table)):
             tables.append(table)
         else:
             main.skipped += block
@@ -157,9 +161,8 @@ def _may_be_note(line: Line, kinds: ColumnKinds) -> bool:
 def _classify(table: Table, sheet: Sheet) -> None:
     """Complete the rows' labels, and find the rows that summarise others."""
     file, kinds, width = sheet.file, table.kinds, len(table.names)
-    for line in table.body:
-        if len(line.cells) > width and any(line.cells[width:]):
-            raise too_many_cells(line.number, len(line.cells), width, file)
+    if line := _overflow(table):
+        raise too_many_cells(line.number, len(line.cells), width, file)
     gap = usual_gap(table.body)
     table.outline = find_outline(table.body, kinds, width, gap, file.layout)
     if remarks := list(_remarks(table)):
@@ -179,6 +182,12 @@ def _classify(table: Table, sheet: Sheet) -> None:
     if file.layout == "report":
         found = Summaries(set(chain(found.proven, found.likely, found.possible)))
     table.summaries = found
+
+
+def _overflow(table: Table) -> Line | None:
+    """Return the first row with more cells than the header."""
+    width = table.outline.width
+    return next((line for line in table.body if any(line.cells[width:])), None)
 
 
 def _remarks(table: Table) -> Iterator[Line]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -17,13 +18,15 @@ from nlsql.database.files.sql_text import (
 from nlsql.database.files.study import NINES, TextColumn
 
 _UNITS = (
-    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪฿₫%％元円]|zł|Kč|kr|RMB|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|"
+    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪฿₫%％元円\\]|zł|Kč|kr|RMB|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|"
     r"NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|SGD|HKD|KRW"
 )
 _MEASURES = r"kg|mg|g|km|cm|mm|m|ml|lbs?|oz|kWh|pcs|min|ms|°C|°F"
 _SPACE = "[ \u00a0\u202f]*"
 _GROUPING = " \u00a0\u202f'’"
 _MINUS = "-−–"
+_FOOTNOTE = r" ?(?:\([0-9a-z]{1,2}\)|\[[0-9a-z ]{1,7}\]|[*†‡¹²³⁴⁵]{1,3})$"
+_AFTER_A_NUMBER = re.compile(f"(?<=[0-9%]){_FOOTNOTE}")
 _EXPONENT = r"[eE][-+][0-9]{1,3}"
 _WIDE, _NARROW = "０１２３４５６７８９．，－", "0123456789.,-"
 _DIGITS = re.compile(r"[.,]?[0-9](?:.*[0-9])?")
@@ -45,6 +48,7 @@ class _Shape(NamedTuple):
     is_padded: bool
     is_zero: bool
     ends_in_zero: bool
+    has_footnote: bool
 
     @property
     def is_whole(self) -> bool:
@@ -61,7 +65,8 @@ _Counts = Mapping[_Shape, int]
 
 
 @lru_cache(2**14)
-def _shape(zeros_and_nines: str) -> _Shape:
+def _shape(written: str) -> _Shape:
+    zeros_and_nines = _AFTER_A_NUMBER.sub("", written)
     text = zeros_and_nines.replace("0", "9")
     found = _DIGITS.search(text)
     digits = re.sub("[eE].*", "", found[0]) if found else ""
@@ -79,11 +84,12 @@ def _shape(zeros_and_nines: str) -> _Shape:
         is_padded=bool(re.match("[^09.,]*0[09]", zeros_and_nines)),
         is_zero="9" not in zeros_and_nines,
         ends_in_zero=bool(re.search("0[^09]*$", zeros_and_nines)),
+        has_footnote=written != zeros_and_nines,
     )
 
 
 def looks_like_number(text: str) -> bool:
-    return any(_compiled(mark).fullmatch(text) for mark in ".,")
+    return any(_compiled(mark).fullmatch(_AFTER_A_NUMBER.sub("", text)) for mark in ".,")
 
 
 def evident_mark(cells: Iterable[str]) -> str | None:
@@ -94,6 +100,7 @@ def evident_mark(cells: Iterable[str]) -> str | None:
 
 def amount(number: str, mark: str) -> float | None:
     """Return the value of a cell that looks like a number, closely enough to check a sum."""
+    number = _AFTER_A_NUMBER.sub("", number)
     if "e" in number.lower() and re.search(f"[0-9]{_EXPONENT}", number):
         return float(number.replace(",", "."))
     try:
@@ -148,6 +155,9 @@ def _has_unit(shape: _Shape, unit: str) -> bool:
 
 def _are_identifiers(shapes: _Counts, *, is_label: bool) -> bool:
     plain = (n for s, n in shapes.items() if s.is_whole and s.text.lstrip("-") == s.digits)
+    # What most cells have is no footnote: 4* is a hotel's class, and 12(3) a mean and its spread.
+    if 2 * sum(n for shape, n in shapes.items() if shape.has_footnote) > sum(shapes.values()):
+        return True
     return (is_label and 2 * sum(plain) <= sum(shapes.values())) or any(
         shape.is_padded
         or _PHONE.fullmatch(shape.text)
@@ -163,10 +173,11 @@ def _likely_mark(shapes: _Counts) -> str | None:
     seen, other = (",", ".") if "," in marked[0].digits else (".", ",")
     if any(len(shape.digits) > 3 for shape in plain):
         return seen
-    if seen == "," and all(re.search("[$£¥￥]", shape.text) for shape in marked):
+    if seen == "," and all(re.search(r"[$£¥￥\\]", shape.text) for shape in marked):
         return other
     # Decimals are either all padded with zeros, so that none is whole, or none of them is.
-    is_often_both = min(sum(map(shapes.__getitem__, some)) for some in (plain, marked)) >= 3
+    whole, others = (sum(map(shapes.__getitem__, some)) for some in (plain, marked))
+    is_often_both = min(whole, others) >= 3 or whole >= 8
     is_padded = any(shape.ends_in_zero for shape in marked)
     return other if seen == "," and plain and (is_padded or is_often_both) else None
 
@@ -197,7 +208,17 @@ def _format(mark: str, shapes: set[_Shape], unit: str, misfits: int, first: int)
     if unit in _PERCENT or (mark == "," and kind != "BIGINT"):
         plain = "false"
     is_all_plain = mark != "," and all(re.fullmatch(r"-?9*\.?9+", shape.text) for shape in shapes)
-    return CellFormat(kind, fits, f"({text})::{kind}", plain, is_all_plain, misfits, first, unit)
+    # Japanese encodings have the yen sign in the place of the backslash.
+    unit = unit.replace("\\", "¥")
+    found = CellFormat(kind, fits, f"({text})::{kind}", plain, is_all_plain, misfits, first, unit)
+    return _without_footnotes(found) if any(shape.has_footnote for shape in shapes) else found
+
+
+def _without_footnotes(found: CellFormat) -> CellFormat:
+    bare = replaced(CELL, f"([0-9%]){_FOOTNOTE}", r"\1")
+    fits, value = (template.replace(CELL, bare) for template in (found.fits, found.value))
+    note = "the marks of footnotes are dropped"
+    return replace(found, fits=fits, value=value, is_all_plain=False, note=note)
 
 
 @cache

@@ -45,7 +45,12 @@ def report_layout(loaded: LoadedTable, table: Table, layout: str | None) -> None
 def _is_like_data(line: Line, table: Table) -> bool:
     same, other = table.kinds.agreement(line)
     is_header = line in table.header.metadata or line.cells in [h.cells for h in table.header.lines]
-    return same > other and line.filled >= table.kinds.usual and ":" not in line.cell(0)[-1:] and not is_header
+    return (
+        same > other
+        and line.filled >= table.kinds.usual
+        and ":" not in line.cell(0)[-1:]
+        and not is_header
+    )
 
 
 def _report_outline(loaded: LoadedTable, table: Table) -> None:
@@ -104,7 +109,7 @@ def report_columns(loaded: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
         elif found and found.unit:
             unit = "in percent: 5 means 5%" if found.unit in "%％" else f"in {found.unit}"
             loaded.comment(unit, plan.name)
-        elif found and found.note:
+        if found and found.note:
             loaded.notes.append(f"{plan.name}: {found.note}")
             loaded.comment(found.note, plan.name)
     for markers, names in by_markers.items():

@@ -58,7 +58,7 @@ class Arithmetic:
         self._steps = list(map(_step, columns))
         sizes = [sum(map(abs, column)) for column in columns]
         self._pivot = max(range(len(sizes)), key=sizes.__getitem__, default=0)
-        self._is_signed = bool(columns) and min(columns[self._pivot], default=0) < 0
+        self.is_signed = bool(columns) and min(columns[self._pivot], default=0) < 0
 
     def evidence(self, own: Amounts, addends: Sequence[Item]) -> float | None:
         """Return the digits to which `own` is the sum of the addends, or None if it is not."""
@@ -72,7 +72,9 @@ class Arithmetic:
                 continue
             tolerance = self._tolerance(index, added, count)
             if (miss := abs(value - added)) > tolerance:
-                is_rate = value and abs(value) <= max((abs(part) for part, _ in values), default=inf)
+                is_rate = value and abs(value) <= max(
+                    (abs(part) for part, _ in values), default=inf
+                )
                 rates, wrong = rates + bool(is_rate), wrong + (not is_rate)
                 continue
             agreeing += 1
@@ -83,11 +85,24 @@ class Arithmetic:
                 # Columns in proportion to each other are one piece of evidence.
                 matched[round(size)] = min(log10(max(size, 1)), _MAX_DIGITS_OF_A_COLUMN)
                 most = max(most, terms)
-        if not agreeing or wrong > agreeing:
+        if not agreeing or wrong > max(agreeing, sum(matched.values()) / 3):
             return None
         # A row that is as large as several others together is rare in itself.
-        rarity = 0 if most < 3 else 0.5 if self._is_signed else min(most / 2, 3)
+        rarity = 0 if most < 3 else 0.5 if self.is_signed else min(most / 2, 3)
         return sum(matched.values()) + rarity - min(rates, 6) / 2 - wrong - (not matched)
+
+    def breakdowns(self, total: Amounts, items: Sequence[Item], needs: float) -> list[int]:
+        """Return the lengths of the runs, one after the other, that each add up to the total."""
+        lengths: list[int] = []
+        stack = list(items[::-1])
+        while found := [
+            count
+            for count in self._runs_like(Item(total), stack)
+            if count > 1 and (self.evidence(total, stack[-count:]) or 0) >= needs
+        ]:
+            lengths.append(found[0])
+            del stack[-found[0] :]
+        return lengths
 
     def is_statistic(self, own: Amounts, rows: Sequence[Item], *, is_average: bool) -> bool:
         """Whether half of `own` is the rows' mean or median, or else their extremes or count."""
@@ -98,7 +113,12 @@ class Arithmetic:
                 values, counts = [part / n for part, n in found], [n for _, n in found]
                 slack = min(_step([value]) / 2, abs(value) * _MAX_SHARE_OF_ROUNDING) + 1e-9
                 known = fmean(values, counts), median(values), min(values), max(values), sum(counts)
-                verdicts.append(any(abs(value - statistic) <= slack for statistic in known[: 2 if is_average else 5]))
+                verdicts.append(
+                    any(
+                        abs(value - statistic) <= slack
+                        for statistic in known[: 2 if is_average else 5]
+                    )
+                )
         return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts)
 
     def totals(self, items: Sequence[Item]) -> list[Total]:
@@ -143,14 +163,14 @@ class Arithmetic:
         """Yield the lengths of the runs that match in the largest column, which is quick to see."""
         if not (target := item.amounts[self._pivot]):
             return
-        most = _MAX_SIGNED_ADDENDS if self._is_signed else _MAX_ADDENDS
+        most = _MAX_SIGNED_ADDENDS if self.is_signed else _MAX_ADDENDS
         added, rows = 0.0, 0
         for count in range(1, min(len(stack), most) + 1):
             added += stack[-count].amounts[self._pivot] or 0
             rows += stack[-count].rows
             if abs(target - added) <= self._tolerance(self._pivot, added, rows):
                 yield count
-            elif added > target and not self._is_signed:
+            elif added > target and not self.is_signed:
                 return
 
     def _tolerance(self, index: int, added: float, count: int) -> float:

@@ -1,5 +1,6 @@
 """Tells the rows that summarise others from data, by their sums, their formulas and their looks."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ _MAX_AMOUNT_COLUMNS = 16
 _MAX_LABEL_COLUMNS = 5
 _MAX_CLOSING_ROWS = 15
 _FEW_ROWS = 200
+_MANY_ADDENDS, _ROUGHLY = 10, 0.01
 # Digits of evidence, for a row whose label does not say that it is a total.
 _SURE, _POSSIBLE = 3.5, 2.2
 
@@ -38,7 +40,9 @@ class Summaries:
 class Columns:
     """The part that each column plays in telling a total."""
 
-    def __init__(self, rows: Sequence[Line], kinds: ColumnKinds, names: Sequence[str], outer: Collection[int]) -> None:
+    def __init__(
+        self, rows: Sequence[Line], kinds: ColumnKinds, names: Sequence[str], outer: Collection[int]
+    ) -> None:
         """`outer` are the columns whose labels were filled in."""
         ids = [
             index
@@ -125,6 +129,11 @@ class _Row:
         ]
 
     @property
+    def family(self) -> object:
+        """What it shares with the totals of other groups, if it is one."""
+        return next(filter(labels.is_total, self.words)) if self.is_total else self.label
+
+    @property
     def mark(self) -> str:
         """What about it suggests a total, if anything does."""
         if self.mentions_total:
@@ -176,6 +185,8 @@ class _Search:
             # Subtotals above their rows may stand between these and a total below.
             for is_upward in (False, True, False):
                 self._find_totals(self._rows[::-1] if is_upward else self._rows)
+            self._find_other_breakdowns()
+            self._find_rough_total()
         self._judge_closing_rows()
         self._judge_labelled_rows()
         self._found.possible -= self._found.proven | self._found.likely
@@ -283,6 +294,41 @@ class _Search:
                 self._found.possible.add(row.line.number)
         self._prove(proven)
 
+    def _find_other_breakdowns(self) -> None:
+        """Beside a country's total, its regions may add up to it, and then its states again."""
+        totals = [row for row in self._all if row.line.number in self._found.proven]
+        for total in totals[:_FEW_ROWS]:
+            at = bisect(self._rows, total.line.number, key=lambda row: row.line.number)
+            for rows in (self._rows[at : at + 1000], self._rows[max(0, at - 1000) : at][::-1]):
+                lengths = self._arithmetic.breakdowns(
+                    total.amounts, [r.item for r in rows], _SURE + 1
+                )
+                runs = [rows[a:b] for a, b in pairwise(accumulate(lengths, initial=0))]
+                for run in sorted(runs, key=len)[:-1]:
+                    if 3 * len(run) <= max(lengths) and len(runs) == 2:
+                        self._prove(run)
+                    else:
+                        self._found.possible |= {row.line.number for row in run}
+
+    def _find_rough_total(self) -> None:
+        """Find a first or last row that is nearly the sum of many, as a separate estimate is."""
+        if sum(row.line.count for row in self._rows) < _MANY_ADDENDS:
+            return
+        sums = add(row.amounts for row in self._rows)
+        for row in (self._rows[0], self._rows[-1]):
+            shares = [
+                own / (all_ - own)
+                for own, all_ in zip(row.amounts, sums, strict=True)
+                if own and all_ != own
+            ]
+            near = {round(share, 6) for share in shares if abs(share - 1) < _ROUGHLY}
+            if row.is_dated or not near or max(shares) > 1.5:
+                continue
+            if len(near) > 2:
+                self._leave_out([row], self._found.likely)
+            elif 2 * len(near) > len(shares) and not self._arithmetic.is_signed:
+                self._found.possible.add(row.line.number)
+
     def _is_whole(self, total: Total, rows: Sequence[_Row]) -> bool:
         return rows[total.position].is_total and total.position == len(rows) - 1 == 1
 
@@ -344,25 +390,25 @@ class _Search:
         return is_worded or row.is_keyless or (row.is_misfit and is_bare)
 
     def _judge_labelled_rows(self) -> None:
-        """Doubt what calls itself a total or a balance and could be one. A firm called Total stays."""
-        proven = Counter(
-            word for row in self._all if row.line.number in self._found.proven for word in row.words
-        )
+        """Doubt what calls itself a total or a balance, and could be. A firm called Total stays."""
         likely, rows = [], self._rows
+        proven = Counter(row.family for row in self._all if row.line.number in self._found.proven)
+        others = Counter(row.family for row in rows) if proven else proven
         for at, row in enumerate(rows):
             is_at_edge = at in (0, len(rows) - 1)
-            if row.is_balance and is_at_edge and len(rows) > 2:
-                if row.is_odd:
-                    likely.append(row)
-                else:
-                    self._found.possible.add(row.line.number)
-            elif not row.mentions_total or not any(row.amounts):
-                continue
-            elif row.is_misfit or any(
-                proven[word] > 1 for word in row.words if labels.is_total(word)
+            is_balance = is_at_edge and row.is_balance and len(rows) > 2
+            is_total = row.mentions_total and any(row.amounts)
+            # Where a few figures are withheld, one total of many does not add up.
+            is_like_proven = proven[row.family] > others[row.family] and row.line.count == 1
+            if (
+                is_like_proven
+                or (is_balance and row.is_odd)
+                or (row.mentions_total and row.is_misfit)
             ):
                 likely.append(row)
-            elif (row.is_total or row.is_odd or is_at_edge) and self._could_add_up(at):
+            elif is_balance or (
+                is_total and (row.is_total or row.is_odd or is_at_edge) and self._could_add_up(at)
+            ):
                 self._found.possible.add(row.line.number)
         self._leave_out(likely, self._found.likely)
         if self._found.proven:
