@@ -206,7 +206,8 @@ class _Study:
             "." in shape for shape in self._column.shapes(has_zeros=True) if "9" in shape
         )
         usual = {usual_mark} if has_points else set()
-        for keys in (formats, told, {candidates.hint}, certain, usual, likely):
+        hint = set() if usual == {"."} else {candidates.hint}
+        for keys in (formats, told, hint, certain, usual, likely):
             if len(chosen := [key for key in formats if key in keys]) == 1:
                 return chosen[0]
         return None

@@ -4,7 +4,7 @@ The first rows, the last, and those that may be no data stay whole. Each run of 
 becomes one line that holds its sums.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from duckdb import DuckDBPyConnection
@@ -34,25 +34,41 @@ class Condenser:
         """`guess` is the table as its first rows show it."""
         self._connection, self._stored, self._guess = connection, stored, guess
         self._names, self._types = list(map(identifier, types)), list(types.values())
-        self._first_row = first_row
-        self.is_blank = " AND ".join(f"{name} IS NULL" for name in self._names)
+        self._first_row, self._rows, self._has_blanks = first_row, stored.rows, False
+        self._is_blank = " AND ".join(f"{name} IS NULL" for name in self._names)
         self.is_complete = True
         """Whether every row that may be no data could be looked at."""
 
-    def lines(self, computed: Sequence[int]) -> list[Line]:
-        rows = self._stored.rows
-        edges = f"rowid < {_EDGE_ROWS} OR rowid >= {rows - _EDGE_ROWS}"
-        edges += f" OR rowid IN {[-1, *(number - self._first_row for number in computed)]}"
+    def lines(self, computed: Collection[int]) -> list[Line]:
         most = _MAX_CELLS // len(self._names)
         has_surprises = bool(self._guess.left_out or self._guess.outline.changes_rows)
-        wanted = "true" if has_surprises and rows <= most else f"{edges} OR {self._is_odd()}"
-        if len(whole := self._fetch(wanted, most + 1)) > most:
-            whole, self.is_complete = self._fetch(edges, rows), not has_surprises
-        places = [-1, *(line.number - self._first_row for line in whole), rows]
+        odd = self._fetch(
+            "true" if has_surprises and self._rows <= most else self._is_odd(), most + 1
+        )
+        if len(odd) > most:
+            odd, self.is_complete = [], not has_surprises
+        # Each apart, since DuckDB then skips the rest of the table.
+        odd += self._fetch(f"rowid < {_EDGE_ROWS}") + self._fetch(
+            f"rowid >= {self._rows - _EDGE_ROWS}"
+        )
+        odd += self._fetch(self._is_among(computed))
+        whole = {line.number: line for line in odd}
+        places = [-1, *(number - self._first_row for number in sorted(whole)), self._rows]
         runs = list(self._runs([(a + 1, b - 1) for a, b in pairwise(places) if b > a + 1]))
-        if single := [line.number - self._first_row for line in runs if line.count == 1]:
-            whole += self._fetch(f"rowid IN {single}", rows)
-        return sorted([*whole, *(run for run in runs if run.count > 1)], key=lambda x: x.number)
+        single = self._fetch(self._is_among([run.number for run in runs if run.count == 1]))
+        lines = [*whole.values(), *single, *(run for run in runs if run.count > 1)]
+        self._has_blanks = sum(line.count for line in lines) < self._rows
+        return sorted(lines, key=lambda line: line.number)
+
+    def delete(self, numbers: Collection[int]) -> int:
+        """Delete these lines, and the blank ones. Return how many there were."""
+        unwanted = self._is_among(numbers) + f" OR {self._is_blank}" * self._has_blanks
+        deleted = self._connection.execute(f"DELETE FROM {self._stored.stored_as} WHERE {unwanted}")
+        return int(deleted.fetchall()[0][0])
+
+    def _is_among(self, numbers: Collection[int]) -> str:
+        rows = ", ".join(str(number - self._first_row) for number in numbers)
+        return f"rowid IN ({rows})" if rows else "false"
 
     def _is_odd(self) -> str:
         guess, names = self._guess, self._names
@@ -72,16 +88,16 @@ class Condenser:
             tests += [f"regexp_matches({names[at]}, {pattern})" for at in labels]
         return " OR ".join(tests) or "false"
 
-    def _fetch(self, condition: str, limit: int) -> list[Line]:
+    def _fetch(self, condition: str, limit: int = _MAX_CELLS) -> list[Line]:
         cells = ", ".join(
             f"coalesce({self._with_mark(f'{name}::VARCHAR', kind)}, '')"
             for name, kind in zip(self._names, self._types, strict=True)
         )
         found = self._connection.execute(
             f"""SELECT rowid + {self._first_row}, {cells} FROM {self._stored.stored_as}
-                WHERE ({condition}) AND NOT ({self.is_blank}) LIMIT {limit}"""
+                WHERE ({condition}) AND NOT ({self._is_blank}) LIMIT {limit}"""
         ).fetchall()
-        return [Line(row[0], row[1:]) for row in found]
+        return [Line(number, cells) for number, *cells in found]
 
     def _with_mark(self, text: str, kind: str) -> str:
         is_number = kind == "DOUBLE" or kind.startswith("DECIMAL")
@@ -93,7 +109,7 @@ class Condenser:
         amounts = [at for at in guess.columns.amounts if guess.kinds.values[at] == NUMBER]
         sums = "".join(f", sum({self._amount(at)})" for at in amounts)
         select = f"SELECT min(nlsql_row), count(*){sums}"
-        rows = f"(SELECT rowid AS nlsql_row, * FROM {self._stored.stored_as} WHERE NOT ({self.is_blank}))"
+        rows = f"(SELECT rowid AS nlsql_row, * FROM {self._stored.stored_as} WHERE NOT ({self._is_blank}))"
         queries = [f"{select} FROM {rows} WHERE nlsql_row BETWEEN {a} AND {b}" for a, b in spans]
         if len(spans) > _MAX_RUNS_ONE_BY_ONE:
             firsts, lasts = map(list, zip(*spans, strict=True))

@@ -50,7 +50,7 @@ class _Quoting:
         """Of the last row."""
         self._separator, self._uses_backslashes = separator, False
         self._ends = re.escape(separator) + r"\n"
-        self._blank = " " if separator == "\t" else "[ \t]"
+        self._blank = {"\t": " ", " ": "\t"}.get(separator, "[ \t]")
         cell = f' *{_QUOTED}|[^"{self._ends}]*+'
         self._is_standard = re.compile(rf"(?:(?:{cell})[{separator}])*+(?:{cell})\n?").fullmatch
 
@@ -129,6 +129,8 @@ def read_csv(path: Path, types: Mapping[str, str], separator: str = ",", *option
 def find_separator(top: list[str]) -> str:
     """Return the separator that splits the most lines into the same number of cells."""
     text = "".join(top[: 5 * _SAMPLED_ROWS])
+    if _is_aligned_by_spaces(top[:_SAMPLED_ROWS]):
+        return " "
     present = [separator for separator in _SEPARATORS if separator in text] or ["\t"]
     best = max(present, key=lambda each: _score(top, each)) if present[1:] else present[0]
     # A lone column has no separator, though it may hold numbers such as 1,5, or sentences.
@@ -139,6 +141,16 @@ def find_separator(top: list[str]) -> str:
         re.search(r",(?! )|, \W?\d", cell) for cell in cells
     )
     return "\t" if is_prose or all(map(looks_like_number, cells[1:])) else best
+
+
+def _is_aligned_by_spaces(top: list[str]) -> bool:
+    """Whether the lines have several numbers among their words, and no separator."""
+    lines = [line for line in top if line.strip() and not line.startswith("#")]
+    if len(lines) < 2 or any(separator in lines[-1] + lines[1] for separator in _SEPARATORS):
+        return False
+    header, *rows = map(str.split, lines)
+    is_regular = all(len(row) <= len(header) for row in rows) and len(header) > 2
+    return is_regular and all(sum(map(looks_like_number, row)) > 1 for row in rows)
 
 
 def _score(top: list[str], separator: str) -> tuple[int, int]:

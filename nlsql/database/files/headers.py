@@ -180,7 +180,17 @@ def _first_record(top: Sequence[Line], kinds: ColumnKinds) -> tuple[int, list[in
             ):
                 labelling.append(at)
             elif same and not _describes_columns(top, at, labelling, kinds):
-                start = at
+                # A title may have a number, and export details a date.
+                is_title = kinds.is_narrow(line) and not (is_titled or line.filled > 2)
+                start = (
+                    None
+                    if is_title
+                    and any(
+                        not below.has_values and not kinds.is_narrow(below)
+                        for below in top[at : at + 12]
+                    )
+                    else at
+                )
         elif at < start + 30 and not same and _is_the_real_header(top[start:at], line, kinds):
             if line.filled > widest or (not is_titled and line.filled == widest):
                 start, labelling = None, [at]

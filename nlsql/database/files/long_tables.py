@@ -145,7 +145,14 @@ class LongTable:
             types[cell], value = _quickest(plan, cell, seen[at], between)
             values.append(f"{value} AS {identifier(name)}")
         formats = f"dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d{between}%H:%M:%S'"
-        return f"SELECT {', '.join(values)} FROM {read_csv(path, types, separator, skip, formats)}"
+        # Inside a CASE, the cast would be made twice.
+        casts = (
+            f"TRY_CAST({c} AS BIGINT) AS {c}_whole"
+            for c, v in zip(types, values, strict=True)
+            if f"{c}_whole" in v
+        )
+        rows = f"SELECT {', '.join(['*', *casts])} FROM {read_csv(path, types, separator, skip, formats)}"
+        return f"SELECT {', '.join(values)} FROM ({rows})"
 
     def _has_swallowed_rows(self, stored: LoadedTable) -> bool:
         """Whether two stray quotes may have made one cell of all that lies between them."""
@@ -168,7 +175,7 @@ class LongTable:
         )
         top = [line for line in self._head if line.number < first_row]
         end = first_row + stored.rows
-        lines = [*top, *condenser.lines(list(self._sheet.computed)), *lines_of(tail, end)]
+        lines = [*top, *condenser.lines(self._sheet.computed), *lines_of(tail, end)]
         tables = find_tables(lines, self._sheet)
         table = tables[0]
         if not self.is_plain or table.outline.changes_rows or table.names != self._guess.names:
@@ -189,10 +196,7 @@ class LongTable:
             for line in lines
             if first_row <= (n := line.number) < end and n not in kept
         ]
-        ((deleted,),) = self._fetch(
-            f"DELETE FROM {stored.stored_as} WHERE {condenser.is_blank} OR rowid IN {[-1, *gone]}"
-        ).fetchall()
-        stored.rows -= deleted
+        stored.rows -= condenser.delete(gone)
         self._finish(stored, table, plans)
         if not condenser.is_complete:
             stored.doubt(
@@ -259,9 +263,18 @@ def _quickest(plan: ColumnPlan, cell: str, seen: set[str], between: str) -> tupl
 
     is_decimal = plan.cell_format and plan.cell_format.is_all_plain and all_like(r"-?\d+(?:\.\d+)?")
     if kind == "VARCHAR" and all_like(r"[^\s=\x1b][^\x1b\r]*(?<!\s)"):
-        is_padded = " OR ".join(f"suffix({cell}, '{blank}')" for blank in " \t\u00a0")
-        trimmed = f"CASE WHEN {cell} < '!' OR {is_padded} THEN {tidied(cell)} ELSE {cell} END"
-        return kind, f"nfc_normalize({trimmed})"
+        is_padded = f"{cell} < '!' OR suffix({cell}, ' ') OR suffix({cell}, chr(9))"
+        return kind, (
+            f"CASE WHEN {is_padded} THEN {tidied(cell)} WHEN strlen({cell}) = length({cell}) "
+            f"THEN {cell} WHEN suffix({cell}, '\u00a0') THEN {tidied(cell)} "
+            f"ELSE nfc_normalize({cell}) END"
+        )
+    if kind == "BIGINT" and is_decimal:
+        is_plain = f"{cell}_whole::VARCHAR = {cell}"
+        return (
+            "VARCHAR",
+            f"CASE WHEN {is_plain} THEN {cell}_whole ELSE {plan.checked_sql(cell)} END",
+        )
     if kind.startswith("DECIMAL") and is_decimal:
         is_inexact = f"{cell}::{kind}::DOUBLE <> {cell} OR abs({cell}) >= 1e11"
         return "DOUBLE", checked(f"{cell}::{kind}", is_inexact)

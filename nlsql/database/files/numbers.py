@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -26,7 +27,9 @@ _SPACE = "[ \u00a0\u202f]*"
 _GROUPING = " \u00a0\u202f'’"
 _MINUS = "-−–"
 _FOOTNOTE = r" ?(?:\([0-9a-z]{1,2}\)|\[[0-9a-z ]{1,7}\]|[*†‡¹²³⁴⁵]{1,3})$"
-_AFTER_A_NUMBER = re.compile(f"(?<=[0-9%]){_FOOTNOTE}")
+# Eurostat's. Elsewhere, 12 b is a house.
+_FLAG = r" [bdefpru]{1,3}$"
+_AFTER_A_NUMBER = re.compile(f"(?<=[0-9%])(?:{_FOOTNOTE}|{_FLAG})")
 _EXPONENT = r"[eE][-+][0-9]{1,3}"
 _WIDE, _NARROW = "０１２３４５６７８９．，－", "0123456789.,-"
 _DIGITS = re.compile(r"[.,]?[0-9](?:.*[0-9])?")
@@ -34,6 +37,8 @@ _UNIT = re.compile(f"{_UNITS}|{_MEASURES}")
 _MAX_DIGITS = 15
 """More would not survive a spreadsheet or a float, so they are an identifier."""
 _MAX_EXACT_DECIMALS = 4
+# 000879.17 is an amount of fixed width, where 01.11 is a code.
+_PADDED_AMOUNT = "[-+]?(?:00[0-9]+|0[0-9]{4,})[.,][0-9]+$"
 _PHONE = re.compile(r"\+9[9 ]{8,}")
 _PERCENT = ("%", "％")
 
@@ -81,7 +86,7 @@ def _shape(written: str) -> _Shape:
         digits,
         unit[0] if (unit := _UNIT.search(text)) else "",
         marks,
-        is_padded=bool(re.match("[^09.,]*0[09]", zeros_and_nines)),
+        is_padded=bool(re.match(f"(?!{_PADDED_AMOUNT})[^09.,]*0[09]", zeros_and_nines)),
         is_zero="9" not in zeros_and_nines,
         ends_in_zero=bool(re.search("0[^09]*$", zeros_and_nines)),
         has_footnote=written != zeros_and_nines,
@@ -100,6 +105,9 @@ def evident_mark(cells: Iterable[str]) -> str | None:
 
 def amount(number: str, mark: str) -> float | None:
     """Return the value of a cell that looks like a number, closely enough to check a sum."""
+    if mark == "." or "." not in number:
+        with suppress(ValueError):
+            return float(number)
     number = _AFTER_A_NUMBER.sub("", number)
     if "e" in number.lower() and re.search(f"[0-9]{_EXPONENT}", number):
         return float(number.replace(",", "."))
@@ -135,6 +143,10 @@ def number_formats(
     numbers = fitting[marks[0]]
     if not numbers or _are_identifiers(numbers, is_label=is_label):
         return None
+    # What most cells have is no footnote: 4* is a hotel's class, and 12(3) a mean and its spread.
+    is_mostly_marked = 2 * sum(n for s, n in numbers.items() if s.has_footnote) > counts[marks[0]]
+    if ":" not in markers and (is_mostly_marked or any(re.search(f"[09]{_FLAG}", t) for t in seen)):
+        return None
 
     def format_for(mark: str, own: _Counts) -> CellFormat:
         # A cell in a second currency does not fit, since it is not on the same scale.
@@ -155,9 +167,6 @@ def _has_unit(shape: _Shape, unit: str) -> bool:
 
 def _are_identifiers(shapes: _Counts, *, is_label: bool) -> bool:
     plain = (n for s, n in shapes.items() if s.is_whole and s.text.lstrip("-") == s.digits)
-    # What most cells have is no footnote: 4* is a hotel's class, and 12(3) a mean and its spread.
-    if 2 * sum(n for shape, n in shapes.items() if shape.has_footnote) > sum(shapes.values()):
-        return True
     return (is_label and 2 * sum(plain) <= sum(shapes.values())) or any(
         shape.is_padded
         or _PHONE.fullmatch(shape.text)
@@ -179,7 +188,7 @@ def _likely_mark(shapes: _Counts) -> str | None:
     whole, others = (sum(map(shapes.__getitem__, some)) for some in (plain, marked))
     is_often_both = min(whole, others) >= 3 or whole >= 8
     is_padded = any(shape.ends_in_zero for shape in marked)
-    return other if seen == "," and plain and (is_padded or is_often_both) else None
+    return other if plain and ((is_padded and seen == ",") or is_often_both) else None
 
 
 def _format(mark: str, shapes: set[_Shape], unit: str, misfits: int, first: int) -> CellFormat:
@@ -200,7 +209,7 @@ def _format(mark: str, shapes: set[_Shape], unit: str, misfits: int, first: int)
         plain = f"TRY_CAST({CELL} AS {kind})::VARCHAR = {CELL}"
     narrow = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
     fits = matches(_pattern(mark, re.escape(unit), most), narrow)
-    fits += f" AND NOT {matches('[^0-9.,]*0[0-9].*')}"
+    fits += f" AND ({matches(_PADDED_AMOUNT)} OR NOT {matches('[^0-9.,]*0[0-9].*')})"
     if kind == "BIGINT" and decimals:
         fits += f" AND NOT {matches('.*[.][1-9].*')}"
     if unit in _PERCENT:
@@ -215,7 +224,7 @@ def _format(mark: str, shapes: set[_Shape], unit: str, misfits: int, first: int)
 
 
 def _without_footnotes(found: CellFormat) -> CellFormat:
-    bare = replaced(CELL, f"([0-9%]){_FOOTNOTE}", r"\1")
+    bare = replaced(CELL, f"([0-9%])(?:{_FOOTNOTE}|{_FLAG})", r"\1")
     fits, value = (template.replace(CELL, bare) for template in (found.fits, found.value))
     note = "the marks of footnotes are dropped"
     return replace(found, fits=fits, value=value, is_all_plain=False, note=note)
@@ -238,6 +247,8 @@ def _pattern(mark: str, unit: str, max_decimals: int | None) -> str:
     if mark and max_decimals != 0:
         fraction = rf"[{mark}][0-9]{{1,{max_decimals or ''}}}"
         number = f"(?:{number}(?:{fraction})?|{fraction})"
+    if mark != ",":
+        number = f"(?:{number}|[0-9]+[.])"
     units = f"(?:{unit})"
     before = f"(?:{_UNITS})" if unit == _UNIT.pattern else units
     amount = f"(?:{before}{_SPACE}{number}|{number}(?:{_SPACE}{units})?)"

@@ -162,7 +162,7 @@ def _are_headings(lone: Sequence[Line], body: Sequence[Line], kinds: ColumnKinds
     left = min(*kinds.values, *kinds.labels)
     breaks = [(above[-1], below[0]) for above, below in pairwise(runs) if below[0].filled == 1]
     labels = [[line.cell(left) for line in section] for section in sections]
-    is_marked = [line.text.isupper() or line.text.endswith(":") for line in lone]
+    is_marked = [line.text.isupper() or line.text.endswith((":", "...", "…")) for line in lone]
     are_rows_marked = any(label.isupper() or label.endswith(":") for s in labels for label in s)
     return _repeat(labels) or (
         body[0].filled == 1
@@ -170,5 +170,10 @@ def _are_headings(lone: Sequence[Line], body: Sequence[Line], kinds: ColumnKinds
             all(line.kinds[line.first] == WORD and line.first in kinds.values for line in lone)
             or all(b.follows(a) > gap or mentions_total(a.cell(a.first)) for a, b in breaks)
             or (all(is_marked) and not are_rows_marked)
+            # Where values go missing, they do so one by one too.
+            or (
+                len(kinds.values) > 2
+                and all(row.filled >= kinds.usual for s in sections for row in s)
+            )
         )
     )

@@ -6,7 +6,6 @@ once in ten thousand tries.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from math import gcd, inf, log10, sqrt
 from statistics import fmean, median
 
@@ -48,7 +47,7 @@ class Total:
 
 
 def add(amounts: Iterable[Amounts]) -> list[float]:
-    return [sum(filter(None, column)) for column in zip_longest(*amounts)]
+    return [sum(filter(None, column)) for column in zip(*amounts, strict=True)]
 
 
 class Arithmetic:

@@ -1,7 +1,9 @@
 """Data files, as people save them."""
 
+import bz2
 import gzip
 import json
+import lzma
 import shutil
 from datetime import date, datetime
 from decimal import Decimal
@@ -9,6 +11,8 @@ from decimal import Decimal
 import duckdb
 import openpyxl
 import pytest
+from support.data import FIXTURES
+from support.files import read, workbook, write, zipped
 from support.scripted import query, say
 
 from nlsql.config import Settings
@@ -58,6 +62,22 @@ SAVED = {
     "utf16.txt": respelt(",", "\t", "Bob\t", "Bob,").encode("utf-16"),
     "decomposed.csv": respelt("ë", "e\u0308"),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "bzipped.csv.bz2": bz2.compress(CLEAN.encode()),
+    "xzipped.csv.xz": lzma.compress(CLEAN.encode()),
+    "archive.zip": zipped({"data/orders.csv": CLEAN, "README.txt": "Orders", "__MACOSX/._a": ""}),
+    "inside.zip": zipped({"orders.xlsx": workbook(COLUMNS, *ROWS)}),
+    "old.xls": (FIXTURES / "files/old.xls").read_bytes(),
+    "tabs.xls": respelt(",", "\t", '"Bob\t ""B"" Jr"', 'Bob, "B" Jr'),
+    "bars.txt": respelt(",", "|", "Bob|", "Bob,"),
+    "backslashes.csv": respelt('""B""', '\\"B\\"'),
+    "formulas.csv": respelt("01234", '="01234"', "00501", '"=""00501"""'),
+    "tab_padded.csv": "".join(
+        [HEADER, *(row.replace(",", "\t,").replace("Bob\t", "Bob") for row in BODY)]
+    ),
+    "coloured.csv": respelt("Cy", "\x1b[1;31mCy\x1b[0m"),
+    "dots.csv": respelt(",,", ",..,"),
+    "footnoted.csv": amounts("1234.50", "20.25 (1)", "-3000.00"),
+    "fixed_width.csv": amounts("001234.50", "000020.25", "-03000.00"),
     "german.csv": respelt(",", ";", "Bob;", "Bob,", ".", ",", "1234,", "1.234,", "1200", "1.200"),
     "padded.csv": respelt(",", " , ", "Bob , ", "Bob,"),
     "trailing.csv": CLEAN.replace("\n", ",\n"),
@@ -146,18 +166,34 @@ KEPT = {
         "+----+---+\n| id | k |\n+----+---+\n|  1 | a |\n+----+---+\n1 row in set\n",
         [(1, "a")],
     ),
+    "inches": (
+        'k\tm\tn\n"Heroes\ta\t1\nThe 12"\t"b"\t2\ne\t"c\nd"\t3\n',
+        [('"Heroes', "a", 1), ('The 12"', "b", 2), ("e", "c\nd", 3)],
+    ),
+    "a_folder": ('k,n\n"C:\\a\\",1\n', [("C:\\a\\", 1)]),
+    "escaped": ("k,n\na\\,b,1\n", [("a,b", 1)]),
+    "spaces": ("k   n  m\na   1  2\nb  10 20\n", [("a", 1, 2), ("b", 10, 20)]),
+    "eurostat": ("k\tn\na\t12 b\nb\t: c\nc\t:\n", [("a", 12), ("b", None), ("c", None)]),
+    "houses": ("k,n\na,12 b\nb,3\nc,4\n", [("a", "12 b"), ("b", "3"), ("c", "4")]),
+    "hotels": ("k,n\na,4*\nb,5*\n", [("a", "4*"), ("b", "5*")]),
+    "all_null": ("k,n,m\na,NA,NA\nb,1,NA\n", [("a", None, None), ("b", 1, None)]),
+    "durations": (
+        'k,t\na,8:00:00\nb,"1 day, 1:30:00"\nc,PT2H\nd,1h 30m\n',
+        [("a", "08:00:00"), ("b", "25:30:00"), ("c", "02:00:00"), ("d", "01:30:00")],
+    ),
+    "times_of_day": ("k,t\na,08:00\nb,17:30\n", [("a", "08:00"), ("b", "17:30")]),
+    "born": ("dob,due\n25/03/65,25/03/65\n", [("1965-03-25", "2065-03-25")]),
+    "serial_dates": (
+        "k,order_date\na,45306\nb,45342\n",
+        [("a", "2024-01-15"), ("b", "2024-02-20")],
+    ),
+    "offsets": (
+        "t\n2024-01-31 20:15:00 -0500\n2024-07-31T23:00:00-04:00\n",
+        [("2024-01-31T20:15:00",), ("2024-07-31T23:00:00",)],
+    ),
+    "sept": ("d\nSept 5 2024\nTues 1 October 2024\n", [("2024-09-05",), ("2024-10-01",)]),
     "no_rows": ("k,n\n", []),
 }
-
-
-def write(path, content):
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return str(path)
-
-
-def read(path, sql="SELECT * FROM t", **settings):
-    with Session(Settings(db=[str(path)], **settings)) as session:
-        return session.sql(sql).answer
 
 
 @pytest.fixture(scope="module")
@@ -225,7 +261,7 @@ def test_files_are_joined_and_the_trace_says_what_was_loaded(nlsql, model, shop_
 
 def test_cells_that_a_workbook_has_no_value_for_are_warned_of(tmp_path):
     book = openpyxl.Workbook()
-    for row in (["n", "order date"], [1, 45322], ["#DIV/0!", 45323], ["=A2*2", 45324]):
+    for row in (["n", "ordered"], [1, 45322], ["#DIV/0!", 45323], ["=A2*2", 45324]):
         book.active.append(row)
     book.save(tmp_path / "t.xlsx")
 
@@ -364,10 +400,13 @@ def test_a_query_can_touch_no_file_and_no_copy(tmp_path):
         f"SELECT * FROM read_csv('{path}')",
         f"WITH c AS (COPY (SELECT 1) TO '{path}') SELECT 1",
         "DROP VIEW t",
-        "SELECT * FROM nlsql_0.nlsql_stored_0",
+        "SELECT * FROM nlsql_small.nlsql_stored_0_0",
+        "SELECT * FROM nlsql_1.nlsql_stored_0",
     ]
 
-    with Session(Settings(db=[path])) as session:
+    large = write(tmp_path / "large.csv", "n\n" + "1\n" * 40_000)
+
+    with Session(Settings(db=[path, large])) as session:
         assert {session.sql(sql).answer.status for sql in attempts} == {"refused"}
     assert (tmp_path / "t.csv").read_text() == CLEAN
 
@@ -390,9 +429,13 @@ def test_an_encoding_can_be_given(tmp_path):
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-20], "damaged gzip"),
         ("t.xlsx", b"PK\3\4broken", "not a workbook"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "Cannot read t.jsonl: Malformed JSON"),
+        ("t.sql", "-- dump\n/*!40101 SET NAMES utf8 */;\nDROP TABLE IF EXISTS `a`;\n", "SQL dump"),
+        ("t.xls", "<html><table><tr><td>1</td></tr></table>", "HTML or XML"),
+        ("t.zip", zipped({"a.pdf": "", "b.png": ""}), "holds no data file"),
+        ("t.zip", zipped({"a.zip": zipped({"a.csv": CLEAN})}), "inside an archive"),
         ("t.png", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a database, a workbook"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, name, content, message):
     with pytest.raises(UsageError, match=message):
@@ -405,3 +448,83 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
     with pytest.raises(UsageError, match="larger than 50 GB"):
         read(tmp_path / "t.csv")
+
+
+def test_each_known_fault_is_read_right_or_named():
+    cases = list(map(json.loads, (FIXTURES / "files.jsonl").read_text().splitlines()))
+    # Where a file leaves room for doubt, these words must name it.
+    doubts = {"outline.xlsx": "blank cells", "allna.csv": "only NA", "serial.csv": "count of days"}
+    cases = [case for case in cases if case["file"] not in ("dump.sql", "pay.sqlite")]
+
+    with Session(Settings(db=[str(FIXTURES / "files" / c["file"]) for c in cases])) as session:
+        for case in cases:
+            answer, file = session.sql(case["sql"]).answer, case["file"]
+            if file in doubts:
+                assert doubts[file] in answer.warnings[0].message
+            else:
+                assert (file, list(map(list, answer.rows.values))) == (file, case["rows"])
+                assert case["message_is_enough"] or not answer.warnings
+        names = " ".join(session.sql("FROM threehead").answer.rows.columns)
+    assert ("Holiday" in names, "Business" in names) == (True, True)
+    with pytest.raises(UsageError, match="is a SQL dump"):
+        read(FIXTURES / "files/dump.sql")
+    for sql in ("count(*) FROM pay WHERE made >= '2023-01-01'", "max(amount) FROM pay"):
+        assert read(FIXTURES / "files/pay.sqlite", f"SELECT {sql}").warnings
+
+
+def test_times_with_offsets_stay_as_written_unless_a_zone_is_given(tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    path = write(tmp_path / "t.csv", "a,b\n2024-01-31T20:00:00-05:00,2024-01-31T22:00:00Z\n")
+    sql = "SELECT day(a), day(b), epoch(a - b) / 3600 FROM t"
+
+    written, zoned = read(path, sql), read(path, sql, timezone="UTC")
+
+    assert (written.rows.values, zoned.rows.values) == (((31, 31, -2),), ((1, 31, 3),))
+    assert ("--timezone" in written.warnings[0].message, zoned.warnings) == (True, ())
+
+
+def test_a_parquet_folder_is_one_table_and_follows_its_files(nlsql):
+    def add(partition, sql):
+        (folder := nlsql.folder / "t" / partition).mkdir(parents=True)
+        duckdb.sql(f"COPY ({sql}) TO '{folder}/part[0].parquet'")
+
+    add("zip=01234/year=2023", "SELECT hash(i) AS h, 1 AS n FROM range(20000) t(i)")
+    add("_temporary", "SELECT 5 AS n")
+    sql = "SELECT zip, year, sum(n) FROM t GROUP BY ALL ORDER BY 2"
+    assert nlsql.json("sql", sql, "-d", "t/")[1]["rows"] == [["01234", 2023, 20000]]
+
+    add("zip=90210/year=2024", "SELECT 7 AS n")
+    assert nlsql.json("sql", sql, "-d", "t")[1]["rows"][1] == ["90210", 2024, 7]
+    (nlsql.folder / "t/_delta_log").mkdir()
+    add("zip=90210/year=2025", "SELECT 7 AS n")
+    assert "Delta Lake" in nlsql("sql", sql, "-d", "t").stderr
+
+
+def test_an_archive_gives_a_table_for_each_file(tmp_path):
+    path = write(tmp_path / "t.zip", zipped({"a.csv": "n\n1\n", "../b.json": '[{"n": 2}]'}))
+
+    assert read(path, "SELECT a.n + b.n FROM a, b").rows.values == ((3,),)
+
+
+def test_json_keys_that_differ_only_in_case_lose_nothing(tmp_path):
+    apart = write(tmp_path / "t.json", '[{"m": {"Size": 1}}, {"m": {"size": 2}}]')
+    assert read(apart, "SELECT sum(m.size) FROM t").rows.values == ((3,),)
+
+    together = write(tmp_path / "t.json", '[{"id": 1, "m": {"Size": 1, "size": 2}}]')
+    assert read(together, "SELECT id, m ->> 'Size', m ->> 'size' FROM t").rows.values == (
+        (1, "1", "2"),
+    )
+
+
+def test_a_large_json_array_fits_in_the_default_memory(tmp_path):
+    record = '{"id":1,"n":"n1","v":2,"a":1.5,"b":true}'
+    path = write(tmp_path / "t.json", f"[{','.join([record] * 1_100_000)}]")
+
+    assert read(path, "SELECT sum(v) FROM t").rows.values == ((2_200_000,),)
+
+
+def test_stray_quotes_late_in_a_long_tsv_swallow_no_rows(tmp_path):
+    half = "a\tb\t1\n" * 6000
+    path = write(tmp_path / "t.tsv", f'k\tm\tn\n{half}a\t"b\t1\na\tb\t1\na\t12"\t1\n{half}')
+
+    assert read(path, "SELECT sum(n) FROM t").rows.values == ((12_003,),)
