@@ -74,7 +74,7 @@ def lines_of(rows: Iterable[Row], start: int = 1) -> Iterator[Line]:
     """Number the rows, and leave out blank ones and drawn lines, such as SQL clients print."""
     for number, row in enumerate(rows, start):
         joined = "".join(row)
-        if joined[:2] in _RULE_STARTS and _RULE.fullmatch(joined) and not MISSING.issuperset(row):
+        if joined[:2] in _RULE_STARTS and _RULE.fullmatch(joined):
             continue
         cells = list(map(_tidy if _UNTIDY.search(joined) else str.strip, row))
         if any(cells):

@@ -9,12 +9,12 @@ from itertools import pairwise
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.cells import NUMBER, Line
+from nlsql.database.files.cells import MISSING, NUMBER, Line
 from nlsql.database.files.labels import TOTAL
 from nlsql.database.files.layout import Table
 from nlsql.database.files.loaded import LoadedTable
 from nlsql.database.files.numbers import bare_number
-from nlsql.database.files.sql_text import CELL, identifier, literal
+from nlsql.database.files.sql_text import CELL, identifier, literal, literals
 
 _EDGE_ROWS = 250
 _MAX_CELLS = 2_000_000
@@ -72,18 +72,18 @@ class Condenser:
 
     def _is_odd(self) -> str:
         guess, names = self._guess, self._names
-        assert guess.columns
-        keys = [at for at in guess.columns.keys if at < guess.outline.width]
+        keys = [at for at in guess.roles.keys if at < guess.outline.width]
         tests = [f"{names[at]} IS NULL" for at in keys if at not in guess.outline.filled]
         tests += [f"{name} IS NOT NULL" for name in names[guess.outline.width :]]
-        tests += [
-            f"({names[at]} >= 'A' AND NOT regexp_matches({names[at]}, '[0-9]') AND length({names[at]}) > 4)"
-            for at in list(guess.kinds.values)[:2]
-            if self._types[at] == "VARCHAR"
-        ]
+        texts = [at for at, kind in enumerate(self._types) if kind == "VARCHAR"]
+        for at in [at for at in texts if at in guess.kinds.values][:2]:
+            is_word = f"{names[at]} >= 'A' AND NOT regexp_matches({names[at]}, '[0-9]')"
+            tests.append(f"({is_word} AND {names[at]} NOT IN {literals(MISSING)})")
+        if texts and (header := guess.header.main):
+            tests.append(f"{names[texts[0]]} = {literal(header.cell(texts[0]))}")
         # A total with a date or a number of its own would have others like it in the first rows.
         if guess.left_out or not any(at in guess.kinds.values for at in keys):
-            labels = [at for at in guess.kinds.labels[:2] if self._types[at] == "VARCHAR"]
+            labels = [at for at in guess.kinds.labels[:2] if at in texts]
             pattern = literal(rf"(?i)^\W*(?:{TOTAL})|(?:{TOTAL})\W*$")
             tests += [f"regexp_matches({names[at]}, {pattern})" for at in labels]
         return " OR ".join(tests) or "false"
@@ -101,12 +101,11 @@ class Condenser:
 
     def _with_mark(self, text: str, kind: str) -> str:
         is_number = kind == "DOUBLE" or kind.startswith("DECIMAL")
-        return f"replace({text}, '.', ',')" if is_number and self._guess.mark == "," else text
+        return f"replace({text}, '.', ',')" if is_number and self._guess.roles.mark == "," else text
 
     def _runs(self, spans: Sequence[tuple[int, int]]) -> Iterator[Line]:
         guess = self._guess
-        assert guess.columns
-        amounts = [at for at in guess.columns.amounts if guess.kinds.values[at] == NUMBER]
+        amounts = [at for at in guess.roles.amounts if guess.kinds.values[at] == NUMBER]
         sums = "".join(f", sum({self._amount(at)})" for at in amounts)
         select = f"SELECT min(nlsql_row), count(*){sums}"
         rows = f"(SELECT rowid AS nlsql_row, * FROM {self._stored.stored_as} WHERE NOT ({self._is_blank}))"
@@ -124,16 +123,16 @@ class Condenser:
         for query in queries:
             for start, count, *totals in self._connection.execute(query).fetchall():
                 cells = [
-                    "" if at in guess.outline.filled or at in guess.columns.amounts else cell
+                    "" if at in guess.outline.filled or at in guess.roles.amounts else cell
                     for at, cell in enumerate([*pattern, *[""] * len(self._names)])
                 ]
                 for at, total in zip(amounts, totals, strict=True):
-                    cells[at] = "" if total is None else f"{total:f}".replace(".", guess.mark)
+                    cells[at] = "" if total is None else f"{total:f}".replace(".", guess.roles.mark)
                 if count:
                     yield Line(start + self._first_row, cells[: len(self._names)], count)
 
     def _amount(self, index: int) -> str:
-        name, mark = self._names[index], self._guess.mark
+        name, mark = self._names[index], self._guess.roles.mark
         if self._types[index] != "VARCHAR":
             return f"TRY_CAST({name} AS DOUBLE)"
         bare = f"TRY_CAST({bare_number(mark).replace(CELL, name)} AS DOUBLE)"

@@ -167,7 +167,9 @@ def _first_record(top: Sequence[Line], kinds: ColumnKinds) -> tuple[int, list[in
         is_titled = bool(labelling) and not kinds.is_narrow(top[labelling[-1]])
         if start is None:
             # Years under a row that names every column are values.
-            may_be_years = not (is_titled and line.cell(0) and top[at - 1].filled >= line.filled)
+            may_be_years = not (
+                is_titled and line.cell(0) and top[labelling[0]].filled >= line.filled
+            )
             if (other and not same) or (
                 not is_titled and other > same and not kinds.is_narrow(line)
             ):

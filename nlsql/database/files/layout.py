@@ -9,9 +9,9 @@ from nlsql.database.files.cells import NUMBER, WORD, Line
 from nlsql.database.files.headers import Header, find_header
 from nlsql.database.files.kinds import ColumnKinds
 from nlsql.database.files.labels import is_note
-from nlsql.database.files.numbers import evident_mark
+from nlsql.database.files.looks import Roles
 from nlsql.database.files.outline import Outline, find_outline
-from nlsql.database.files.totals import Columns, Summaries, find_summaries
+from nlsql.database.files.totals import Summaries, SummarySearch
 from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError
 from nlsql.language.words import unique
@@ -47,8 +47,7 @@ class Table:
     rows: Sequence[Line] = ()
     """The same with the outline applied. Totals are still among them."""
     summaries: Summaries = field(default_factory=Summaries)
-    columns: Columns | None = None
-    mark: str = "."
+    roles: Roles = field(init=False)
 
     @property
     def left_out(self) -> set[int]:
@@ -139,6 +138,7 @@ def _notes_start(lines: Sequence[Line], kinds: ColumnKinds, gap: int) -> int:
         line = lines[at]
         follows_gap |= at > 0 and line.follows(lines[at - 1]) > gap
         is_prose = len(line.text.split()) > 2 or ":" in line.text
+        is_prose |= follows_gap and line.filled == 1 and line is not lines[-1]
         same, other = kinds.agreement(line)
         if is_note(line.text) or (is_prose and (follows_gap or len(line.cells) == 1)):
             return at
@@ -170,15 +170,12 @@ def _classify(table: Table, sheet: Sheet) -> None:
     table.rows = rows = list(table.outline.apply(table.body))
     names = [name or f"column_{index}" for index, name in enumerate(table.names, 1)]
     table.names = unique(names + ["section"] * bool(table.outline.headings), str.lower)
-    table.columns = columns = Columns(rows, kinds, table.names, table.outline.filled)
-    numbers = (line.cell(index) for line in rows[:200] for index in columns.amounts)
-    table.mark = file.decimal or evident_mark(numbers) or sheet.usual_mark or ","
+    marks = file.decimal, sheet.usual_mark
+    table.roles = Roles(rows, kinds, table.names, table.outline.filled, marks)
     if file.layout == "plain":
         return
     section = width if table.outline.headings else None
-    found = find_summaries(
-        rows, kinds, columns, mark=table.mark, gap=gap, section=section, computed=sheet.computed
-    )
+    found = SummarySearch(rows, table.roles, gap, section).run(sheet.computed)
     if file.layout == "report":
         found = Summaries(set(chain(found.proven, found.likely, found.possible)))
     table.summaries = found

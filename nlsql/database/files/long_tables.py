@@ -191,12 +191,8 @@ class LongTable:
             stored,
             plans,
         )
-        gone = [
-            n - first_row
-            for line in lines
-            if first_row <= (n := line.number) < end and n not in kept
-        ]
-        stored.rows -= condenser.delete(gone)
+        stored_lines = {line.number for line in lines if first_row <= line.number < end}
+        stored.rows -= condenser.delete(stored_lines - kept)
         self._finish(stored, table, plans)
         if not condenser.is_complete:
             stored.doubt(

@@ -74,7 +74,7 @@ def find_outline(
     outline = Outline(width)
     if layout == "plain" or not kinds.values or len(body) < 3:
         return outline
-    left = min(*kinds.values, *kinds.labels, width)
+    left = min(line.first for line in body)
     for index in range(left, min(left + _MAX_LEVELS, width - 2)):
         groups = _groups(body, index, outline.filled)
         if not _may_be_outline(groups, index, kinds):

@@ -4,8 +4,9 @@ Evidence is counted in digits. A figure that matches to four digits would do so 
 once in ten thousand tries.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import gcd, inf, log10, sqrt
 from statistics import fmean, median
 
@@ -90,35 +91,39 @@ class Arithmetic:
         rarity = 0 if most < 3 else 0.5 if self.is_signed else min(most / 2, 3)
         return sum(matched.values()) + rarity - min(rates, 6) / 2 - wrong - (not matched)
 
-    def breakdowns(self, total: Amounts, items: Sequence[Item], needs: float) -> list[int]:
+    def breakdowns(self, total: Amounts, items: Iterable[Item], needs: float) -> list[int]:
         """Return the lengths of the runs, one after the other, that each add up to the total."""
         lengths: list[int] = []
-        stack = list(items[::-1])
-        while found := [
-            count
-            for count in self._runs_like(Item(total), stack)
-            if count > 1 and (self.evidence(total, stack[-count:]) or 0) >= needs
-        ]:
+        stack = list(items)[::-1]
+        while (
+            found := [
+                count
+                for count in self._runs_like(Item(total), stack)
+                if count > 1
+                # Some run of many rows is bound to come near.
+                and (self.evidence(total, run := stack[-count:]) or 0)
+                >= needs + log10(sum(item.rows for item in run)) / 2
+            ]
+        ):
             lengths.append(found[0])
             del stack[-found[0] :]
         return lengths
 
-    def is_statistic(self, own: Amounts, rows: Sequence[Item], *, is_average: bool) -> bool:
-        """Whether half of `own` is the rows' mean or median, or else their extremes or count."""
-        verdicts = []
-        for index, value in enumerate(own):
-            found = [(part, i.rows) for i in rows if (part := i.amounts[index]) is not None]
-            if value and found:
-                values, counts = [part / n for part, n in found], [n for _, n in found]
-                slack = min(_step([value]) / 2, abs(value) * _MAX_SHARE_OF_ROUNDING) + 1e-9
-                known = fmean(values, counts), median(values), min(values), max(values), sum(counts)
-                verdicts.append(
-                    any(
-                        abs(value - statistic) <= slack
-                        for statistic in known[: 2 if is_average else 5]
-                    )
-                )
-        return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts)
+    def halves(self, groups: Mapping[str, Item], tried: Iterable[str]) -> Iterator[str]:
+        """Yield the groups that are about half of all in some column, which is quick to see."""
+        whole = add(item.amounts for item in groups.values())
+        for label in tried:
+            pairs = zip(groups[label].amounts, whole, strict=True)
+            if any(own and abs(2 * own - added) <= abs(added) / 20 for own, added in pairs):
+                yield label
+
+    def is_average(self, own: Amounts, rows: Sequence[Item]) -> bool:
+        return _is_one_of(own, rows, lambda values, counts: (fmean(values, counts), median(values)))
+
+    def is_statistic(self, own: Amounts, rows: Sequence[Item]) -> bool:
+        return self.is_average(own, rows) or _is_one_of(
+            own, rows, lambda values, counts: (min(values), max(values), sum(counts))
+        )
 
     def totals(self, items: Sequence[Item]) -> list[Total]:
         """Find the items that add up some just before them. A total then stands for its addends."""
@@ -176,6 +181,34 @@ class Arithmetic:
         """Each addend may have been rounded."""
         rounding = min(self._steps[index] * sqrt(count), _MAX_SHARE_OF_ROUNDING * abs(added))
         return rounding + 1e-9 * abs(added)
+
+
+def account_for_all(totals: Sequence[Total], positions: set[int], needs: float) -> bool:
+    """Whether these are subtotals that leave out at most one in ten of the rows at `positions`."""
+    own = {total.position for total in totals}
+    left = positions - own
+    for total in totals:
+        addends = (at for at in reversed(range(total.position)) if at not in own)
+        left.difference_update(islice(addends, total.rows))
+    is_enough = sum(total.digits for total in totals) >= needs + len(totals) / 2
+    return len(totals) > 1 and is_enough and 10 * len(left) <= len(positions - own)
+
+
+def _is_one_of(
+    own: Amounts,
+    rows: Sequence[Item],
+    statistics: Callable[[list[float], list[int]], Iterable[float]],
+) -> bool:
+    """Whether half of `own` is one of its column's statistics, to as many digits as it has."""
+    verdicts = []
+    for index, value in enumerate(own):
+        found = [(part, item.rows) for item in rows if (part := item.amounts[index]) is not None]
+        counts = [count for _, count in found]
+        if value and sum(counts) > 1:
+            slack = min(_step([value]) / 2, abs(value) * _MAX_SHARE_OF_ROUNDING) + 1e-9
+            known = statistics([part / count for part, count in found], counts)
+            verdicts.append(any(abs(value - statistic) <= slack for statistic in known))
+    return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts)
 
 
 def _step(values: Sequence[float]) -> float:

@@ -74,7 +74,7 @@ class TableWriter:
         if totals := [line for line in table.rows if line.number in left_out]:
             conventions = {plan.convention for plan in plans}
             names = {plan.name for plan in plans}
-            own = self.plan(table.names, totals, sheet, conventions or {table.mark})
+            own = self.plan(table.names, totals, sheet, conventions or {table.roles.mark})
             kept = {
                 at: plan for at, plan in enumerate(own) if plan.name in names or not plan.is_empty
             }

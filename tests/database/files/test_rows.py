@@ -253,7 +253,7 @@ ENDINGS = {
     "header_again": f"{NORTH}r,k,n\n{SOUTH}",
     "second_table": f"{NORTH}{SOUTH}\nwho,pay\nAnn,5\nBo,7\n",
     "blank_rows": f"{NORTH},,\n\n{SOUTH},,\n",
-    "headings": f"NORTH,,\n{NORTH}\nSOUTH,,\n{SOUTH}",
+    "headings": f"North:,,\n{NORTH}\nSouth:,,\n{SOUTH}",
 }
 
 
