@@ -84,12 +84,15 @@ def _table_starts(lines: Sequence[Line]) -> Iterator[int]:
 
 
 def _ends_a_list(lines: Sequence[Line], start: int, at: int, gap: int) -> bool:
-    """Whether a table of words alone ends here, which shows only in the next one's width."""
+    """Whether a table of words alone ends here, above one with values."""
     if at - start < 3 or lines[at].follows(lines[at - 1]) <= gap:
         return False
     widths = {line.filled for line in lines[at - 3 : at]}
-    is_followed = at + 1 < len(lines) and lines[at + 1].has_values
-    return is_followed and len(widths) == 1 and not widths & {1, lines[at].filled}
+    following = lines[at + 1 : at + _HEADER_LINES]
+    if not (following and following[0].has_values) or len(widths) > 1 or widths == {1}:
+        return False
+    # Over a column of dates, rows of words describe the columns.
+    return widths != {lines[at].filled} or all(line.kinds[0] == WORD for line in following)
 
 
 def _cut_above(lines: Sequence[Line], at: int, last_row: int, gap: int) -> int | None:

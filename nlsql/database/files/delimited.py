@@ -14,6 +14,8 @@ from nlsql.database.files.sql_text import literal
 from nlsql.errors import UsageError
 
 MAX_LINE_CHARACTERS = 2**24
+AS_WRITTEN = r"new_line = '\n'"
+"""The option with which DuckDB reads what `write_rows` wrote."""
 # In a tie, the rarer character is less likely to be inside the cells.
 _SEPARATORS = "\t;|,"
 _SAMPLED_ROWS = 200
@@ -114,6 +116,14 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
 def written_rows(path: Path) -> Iterator[Row]:
     with path.open(encoding="utf-8", newline="") as file:
         yield from csv.reader(file)
+
+
+def text_columns(width: int) -> dict[str, str]:
+    return {f"c{index}": "VARCHAR" for index in range(width)}
+
+
+def fitted(cells: Row, width: int) -> Row:
+    return cells if len(cells) == width else [*cells, *[""] * width][:width]
 
 
 def read_csv(path: Path, types: Mapping[str, str], separator: str = ",", *options: str) -> str:

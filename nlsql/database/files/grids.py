@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count
 
 from nlsql.database.files.cells import Row, lines_of
-from nlsql.database.files.delimited import write_rows
+from nlsql.database.files.delimited import fitted, write_rows
 from nlsql.database.files.layout import Sheet, find_tables, too_many_cells
 from nlsql.database.files.long_tables import LongTable
-from nlsql.database.files.writer import TableWriter, fitted
+from nlsql.database.files.writer import TableWriter
 
 # Up to here, Python is as quick as the queries that a longer table takes.
 _MAX_ROWS, _MAX_CELLS = 5000, 1_000_000
@@ -25,8 +25,8 @@ def load_grid(
     if is_whole:
         for table in find_tables(list(lines_of(head)), sheet):
             writer.keep_table(table, sheet)
-    elif not load_directly(LongTable(writer, sheet, head)):
-        width = max(map(len, head))
+    elif not load_directly(long := LongTable(writer, sheet, head)):
+        width = long.widest
         write_rows(path := writer.folder / "grid", _of_width(chain(head, rows), width, sheet))
         even = [fitted(row, width) for row in head]
         LongTable(writer, sheet, even).load_written(path)

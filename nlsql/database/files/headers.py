@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from nlsql.database.files.cells import BLANK, MARKER, NUMBER, WORD, Line
 from nlsql.database.files.kinds import ColumnKinds
+from nlsql.database.files.labels import names_a_column
 from nlsql.database.files.study import NINES
 
 _TOP_LINES = 200
@@ -28,6 +29,7 @@ class Header:
     """All its rows. They tell apart the columns to which the main one gives one name."""
     metadata: Sequence[Line] = ()
     """Rows such as Unit and Frequency, which describe each column."""
+    may_be_data: bool = False
 
     def names(self, width: int) -> list[str]:
         """The column names, with "" where the file gives none."""
@@ -110,24 +112,26 @@ def _above_words(top: Sequence[Line], kinds: ColumnKinds) -> Header:
     enough = min(usual, max(2, usual - 1 - usual // 4))
     at = next(at for at, line in enumerate(top) if line.filled >= enough)
     first, rest = top[at], [line for line in top[at + 1 :] if line.cells != top[at].cells]
-    for index, cell in enumerate(first.cells):
-        below = [other for line in rest if (other := line.cell(index))]
-        shape = cell.translate(NINES)
-        alike = [other for other in below if other.translate(NINES) == shape]
-        is_usual_code = shape.count("9") > 1 and 2 * len(alike) > len(below)
-        if (
-            _NEVER_A_NAME.fullmatch(cell)
-            or is_usual_code
-            or (cell in below and _recurs(first, rest))
-        ):
-            return Header(at)
-    return Header(at + 1, first, [first])
+    columns = [[cell for line in rest if (cell := line.cell(i))] for i in range(len(first.cells))]
+    pairs = list(zip(first.cells, columns, strict=True))
+    # One may be a value that is its column's name, too.
+    recurs = len(pairs) > 1 and 2 * sum(cell in below for cell, below in pairs) >= len(pairs)
+    if recurs or any(_NEVER_A_NAME.fullmatch(c) or _is_usual_code(c, below) for c, below in pairs):
+        return Header(at)
+    is_alike = all(
+        cell.istitle() and 2 * sum(map(str.istitle, below)) > len(below) for cell, below in pairs
+    )
+    # A value would be one of its column's few, and a name may be a word of its values.
+    is_unnamed = (is_alike and len(pairs) > 1) and not any(
+        2 * len(set(below)) <= len(below) or cell in " ".join(below) or names_a_column(cell)
+        for cell, below in pairs
+    )
+    return Header(at + 1, first, [first], may_be_data=is_unnamed)
 
 
-def _recurs(first: Line, rest: Sequence[Line]) -> bool:
-    """Whether half its cells come again. One may be a value that is its column's name, too."""
-    again = [any(line.cell(at) == cell for line in rest) for at, cell in enumerate(first.cells)]
-    return len(again) > 1 and 2 * sum(again) >= len(again)
+def _is_usual_code(cell: str, below: Sequence[str]) -> bool:
+    own, *others = (re.sub("[A-Z]", "A", text.translate(NINES)) for text in (cell, *below))
+    return own.count("9") > 1 and 2 * others.count(own) > len(others)
 
 
 def _above_values(top: Sequence[Line], kinds: ColumnKinds) -> Header:
@@ -163,43 +167,42 @@ def _first_record(top: Sequence[Line], kinds: ColumnKinds) -> tuple[int, list[in
     labelling: list[int] = []
     widest = 0
     for at, line in enumerate(top):
-        same, other = kinds.agreement(line)
-        is_titled = bool(labelling) and not kinds.is_narrow(top[labelling[-1]])
+        is_headed = bool(labelling) and not kinds.is_narrow(top[labelling[-1]])
         if start is None:
-            # Years under a row that names every column are values.
-            may_be_years = not (
-                is_titled and line.cell(0) and top[labelling[0]].filled >= line.filled
-            )
-            if (other and not same) or (
-                not is_titled and other > same and not kinds.is_narrow(line)
-            ):
-                if line.filled > 1 or kinds.usual == 1 or labelling or not line.cell(0):
-                    labelling.append(at)
-            elif (
-                same
-                and may_be_years
-                and has_numbers_for_names(line, top[at + 1 : at + 9], is_first=not is_titled)
-            ):
+            if _has_labels(top, at, kinds, top[labelling[0]] if is_headed else None):
                 labelling.append(at)
-            elif same and not _describes_columns(top, at, labelling, kinds):
-                # A title may have a number, and export details a date.
-                is_title = kinds.is_narrow(line) and not (is_titled or line.filled > 2)
-                start = (
-                    None
-                    if is_title
-                    and any(
-                        not below.has_values and not kinds.is_narrow(below)
-                        for below in top[at : at + 12]
-                    )
-                    else at
-                )
-        elif at < start + 30 and not same and _is_the_real_header(top[start:at], line, kinds):
-            if line.filled > widest or (not is_titled and line.filled == widest):
-                start, labelling = None, [at]
+            elif kinds.agreement(line)[0] and not (
+                _describes_columns(top, at, labelling, kinds)
+                or (not is_headed and _is_numbered_title(top[at : at + 12], kinds))
+            ):
+                start = at
+        elif line.filled >= widest + is_headed and _is_the_real_header(top[start:at], line, kinds):
+            start, labelling = None, [at]
         widest = max(widest, line.filled)
     if start is None:
         return (labelling[0] + 1, labelling[:1]) if labelling else (0, [])
     return start, labelling
+
+
+def _has_labels(top: Sequence[Line], at: int, kinds: ColumnKinds, header: Line | None) -> bool:
+    """Whether a line has labels where the rows have values. `header` is one that was seen above."""
+    line = top[at]
+    same, other = kinds.agreement(line)
+    is_first = header is None and not kinds.is_narrow(line)
+    if not same:
+        is_title = line.filled == 1 < kinds.usual and line.cell(0) and header is None
+        # A column may be called x or NA.
+        return bool(other and not is_title) or (is_first and line.filled >= kinds.usual)
+    # Under a row that names every column, years are values.
+    if header and line.cell(0) and header.filled >= line.filled:
+        return False
+    below = top[at + 1 : at + 9]
+    return (is_first and other > same) or has_numbers_for_names(line, below, is_first=not header)
+
+
+def _is_numbered_title(lines: Sequence[Line], kinds: ColumnKinds) -> bool:
+    is_short = kinds.is_narrow(lines[0]) and lines[0].filled < 3
+    return is_short and any(not (line.has_values or kinds.is_narrow(line)) for line in lines)
 
 
 def _is_the_real_header(above: Sequence[Line], line: Line, kinds: ColumnKinds) -> bool:
@@ -207,7 +210,7 @@ def _is_the_real_header(above: Sequence[Line], line: Line, kinds: ColumnKinds) -
     are_details = all(
         other.filled < line.filled or other.cell(0).endswith((":", "：")) for other in above
     )
-    names_all = kinds.agreement(line)[1] == len(kinds.values)
+    names_all = kinds.agreement(line) == (0, len(kinds.values)) and len(above) < 30
     return names_all and (are_details or (len(kinds.values) > 1 and len(above) < 4))
 
 

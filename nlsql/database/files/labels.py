@@ -1,6 +1,8 @@
-"""The words with which a row says that it is no data. They are evidence, and never enough."""
+"""The words by which a row says that it is no data. They are evidence, and never enough."""
 
 import re
+
+from nlsql.language.words import equivalents, terms_of
 
 TOTAL_WORDS = (
     r"(?:grand |sub[- ]?|sous-|sotto|zwischen|gesamt|del)?"
@@ -13,18 +15,16 @@ TOTAL_WORDS = (
 _IDEOGRAPHS = r"[合总總総小共累]\s?[计計]|總數|総数|总数|합계|소계|총계"
 TOTAL = f"{TOTAL_WORDS}|{_IDEOGRAPHS}"
 _ALONE = re.compile(rf"\W*(?:{TOTAL})\W*", re.IGNORECASE)
-_WITHIN = re.compile(rf"\b(?:{TOTAL_WORDS})\b|{_IDEOGRAPHS}|^all\b", re.IGNORECASE)
+_TO_DATE = r"(?:year|month|quarter)[- ]to[- ]date|[ymq]td|cumulative"
+_WITHIN = re.compile(rf"(?i)\b(?:{TOTAL_WORDS}|{_TO_DATE})\b|{_IDEOGRAPHS}|^all\b")
 _AVERAGES = (
     r"average|avg|mean|median|durchschnitt|mittelwert|moyenne|médiane|promedio|m[eé]dia|"
     r"gemiddelde?|genomsnitt|keskiarvo|średnia|среднее|平均值?"
 )
 _AVERAGE = re.compile(rf"(?i)\W*(?:\S+ ){{0,2}}(?:{_AVERAGES})(?: \S+){{0,2}}\W*")
-_STATISTIC = re.compile(
-    rf"(?i)\b(?:{_AVERAGES})\b|"
-    r"\b(?:(?:year|month|quarter)[- ]to[- ]date|[ymq]td|yoy|change|growth|"
-    r"difference|variance|variation|veränderung|std\.? ?dev|standard deviation|cumulative)\b|"
-    r"%|平均|同比|环比"
-)
+_CHANGES = r"yoy|change|growth|difference|variance|variation|veränderung|同比|环比"
+_STATISTIC = re.compile(rf"(?i)\b(?:{_AVERAGES}|{_CHANGES}|std|stdev|deviation)\b|%|平均|同比|环比")
+_CHANGE = re.compile(rf"(?i)(?:% ?|percent(?:age)? |annual |net )?(?:{_CHANGES})\b")
 _BALANCE = re.compile(
     r"(?i)\b(?:opening|closing|starting|beginning|ending|previous|new) balance\b|"
     r"\b(?:brought|carried) forward\b|kontostand|期[初末]余额|"
@@ -34,6 +34,12 @@ _NOTE = re.compile(
     r"(?i)[*†‡]|# |```|---|\(?\d+ (?:rows?|records?)\b|(?:page|seite) \d|"
     r"(?:end of|generated|exported|printed|report)\b.|"
     r"(?:sources?|notes?|quelle|hinweis|fuente|nota|注|备注|说明|来源|数据来源|导出时间)\s?\d?\s?[:：]|©"
+)
+_COLUMN_WORDS = frozenset(
+    "name first last type kind title description label text note status group team key term word "
+    "value code id item source target from to question answer role field fruit animal species "
+    "language subject topic place capital gender sex vorname nachname ort stadt land bezeichnung "
+    "nom prénom ville pays nombre apellido ciudad país nome cidade naam".split()
 )
 MAX_LABEL_CHARACTERS = 80
 
@@ -54,8 +60,18 @@ def is_statistic(label: str) -> bool:
     return len(label) <= MAX_LABEL_CHARACTERS and bool(_STATISTIC.search(label))
 
 
+def is_change(label: str) -> bool:
+    return len(label) <= MAX_LABEL_CHARACTERS and bool(_CHANGE.match(label))
+
+
 def is_balance(label: str) -> bool:
     return len(label) <= MAX_LABEL_CHARACTERS and bool(_BALANCE.search(label))
+
+
+def names_a_column(cell: str) -> bool:
+    """Whether it has a word that headers often have."""
+    words = re.findall(r"\w+", cell.lower())
+    return not _COLUMN_WORDS.isdisjoint(words) or any(map(equivalents, terms_of(cell)))
 
 
 def is_note(text: str) -> bool:

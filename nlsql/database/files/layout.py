@@ -70,13 +70,18 @@ def find_tables(lines: Sequence[Line], sheet: Sheet) -> list[Table]:
     widest = max(table.kinds.usual for table in candidates)
     candidates = [t for t in candidates if t.kinds.values or 2 * t.kinds.usual > widest]
     main = next((t for t in candidates if t.header.main and not _is_details(t)), candidates[-1])
+    is_above_main = True
     tables = [main]
     for block, table in blocks:
         if table is main:
+            is_above_main = False
             continue
-        is_preamble = not table.kinds.values and table.kinds.usual < 3 < main.kinds.usual
-        is_list = _is_details(table) and table.kinds.usual < 3
-        if table.header.main and table.body and not (is_list or is_preamble or _overflow(table)):
+        is_pairs = table.kinds.usual < 3 and (
+            _is_details(table)
+            and (is_above_main or len(table.body) > 1)
+            or (is_above_main and not table.kinds.values and main.kinds.usual > 3)
+        )
+        if table.header.main and table.body and not (is_pairs or _overflow(table)):
             tables.append(table)
         else:
             main.skipped += block

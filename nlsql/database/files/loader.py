@@ -31,11 +31,9 @@ from nlsql.errors import UsageError
 _SAMPLE_CHARACTERS = 2**18
 _ZIP, _OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
 _SQL_DUMP = re.compile(
-    r"(?i)(?:\s++|--[^\n]*+|/\*.*?\*/;?|\\(?:un)?restrict [^\n]*+)*+"
-    r"(?:(?:create|drop) (?:or replace )?(?:table|database|schema) [^\n,]*+(?<=[;(])|create table \S+ ?\(|"
-    r"insert into \S|pragma \w+ ?=|begin(?: transaction)?;|set [^\n,]*(?:=| names )|use \S+\s|"
-    r"start transaction;|set names )",
-    re.DOTALL,
+    r"(?is)(?:\s++|--[^\n]*+|/\*.*?\*/;?|\\(?:un)?restrict [^\n]*+)*+"
+    r"(?:(?:create table|insert into) [^\n,]*?(?:\s*\(|values)|use \[|"
+    r"(?:create|drop|set|use|pragma|begin|start transaction)\b[^\n,]*;[ ]*\n)"
 )
 _MARKUP = re.compile(r"(?i)\s*<(?:\?xml|!doctype|html|table|meta|head|body)\b")
 

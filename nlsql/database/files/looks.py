@@ -44,8 +44,8 @@ class Roles:
 
 
 def _holds_years(rows: Sequence[Line], index: int) -> bool:
-    cells = (line.cells[index] for line in rows[:50] if line.kinds[index : index + 1] == NUMBER)
-    return index < 2 and all(map(is_year, cells))
+    cells = [line.cells[index] for line in rows[:50] if line.kinds[index : index + 1] == NUMBER]
+    return index < 2 and bool(cells) and all(map(is_year, cells))
 
 
 def _usually_filled(rows: Sequence[Line], columns: Sequence[int]) -> list[int]:
@@ -115,11 +115,18 @@ class Looks:
         if self.mentions_total:
             return "total" if self.is_total else "longer label"
         is_named = any(_is_filled(self.line.kinds, at) for at in self._roles.naming)
-        return "no label" if self.is_misfit or (self._lacking and not is_named) else ""
+        if self.is_misfit or (self._lacking and not is_named):
+            return "no label"
+        is_outer = self._lacking and not _is_filled(self.line.kinds, self._roles.keys[-1])
+        return "outer label" if is_outer and not self.is_record else ""
 
     @property
     def is_average(self) -> bool:
         return not self.is_record and any(map(labels.is_average, self.words))
+
+    @property
+    def is_change(self) -> bool:
+        return not self.is_record and any(map(labels.is_change, self.words))
 
     @property
     def is_balance(self) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
 from nlsql.database.files.cells import DATE, NUMBER, WORD, Line
 from nlsql.database.files.headers import is_year
@@ -162,14 +162,16 @@ def _are_headings(lone: Sequence[Line], body: Sequence[Line], kinds: ColumnKinds
     left = min(*kinds.values, *kinds.labels)
     breaks = [(above[-1], below[0]) for above, below in pairwise(runs) if below[0].filled == 1]
     labels = [[line.cell(left) for line in section] for section in sections]
-    is_marked = [line.text.isupper() or line.text.endswith((":", "...", "…")) for line in lone]
-    are_rows_marked = any(label.isupper() or label.endswith(":") for s in labels for label in s)
+    is_marked = any(
+        all(has_mark(line.text) for line in lone) and not any(map(has_mark, chain(*labels)))
+        for has_mark in (str.isupper, lambda text: text.endswith((":", "...", "…")))
+    )
     return _repeat(labels) or (
         body[0].filled == 1
         and (
             all(line.kinds[line.first] == WORD and line.first in kinds.values for line in lone)
             or all(b.follows(a) > gap or mentions_total(a.cell(a.first)) for a, b in breaks)
-            or (all(is_marked) and not are_rows_marked)
+            or is_marked
             # Where values go missing, they do so one by one too.
             or (
                 len(kinds.values) > 2

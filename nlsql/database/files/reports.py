@@ -21,6 +21,11 @@ def report_layout(loaded: LoadedTable, table: Table, layout: str | None) -> None
                 "the first row looks like the others, so it is read as data. Give --layout plain "
                 "if it is a header, or --layout no-header if it is not."
             )
+    if table.header.may_be_data and not layout:
+        loaded.doubt(
+            "the first row is read as the header, though it looks like the others. Give --layout "
+            "no-header if it is data, or --layout plain to confirm."
+        )
     if len(table.header.lines) > 1:
         loaded.notes.append(f"the header is {_rows([line.number for line in table.header.lines])}")
     if skipped := table.skipped:

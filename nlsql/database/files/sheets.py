@@ -16,6 +16,7 @@ from python_calamine import (
 
 from nlsql.database.files.cells import Row
 from nlsql.database.files.formulas import Formulas, read_formulas
+from nlsql.database.files.headers import is_year
 from nlsql.errors import UsageError
 
 MAX_UNPACKED_BYTES = 2**30
@@ -51,7 +52,9 @@ class Worksheet:
             if ends:
                 for index, value in enumerate(values):
                     # A label that spans rows belongs to each. An amount would be counted again.
-                    is_label = isinstance(value, str | date) or index == 0
+                    is_label = isinstance(value, str | date) or (
+                        index < 2 and is_year(cells[index])
+                    )
                     if is_label and (row, left + index) in ends:
                         merged[index] = ends[row, left + index], cells[index]
             if formulas := self._formulas.summarising.get(row + 1):

@@ -68,7 +68,7 @@ class Arithmetic:
         for index, (value, step) in enumerate(zip(own, self._steps, strict=False)):
             values = [(part, item.rows) for item in addends if (part := item.amounts[index])]
             added = sum(part for part, _ in values)
-            if value is None or not (value or added):
+            if value is None or not (value or values):
                 continue
             tolerance = self._tolerance(index, added, count)
             if (miss := abs(value - added)) > tolerance:
@@ -84,7 +84,7 @@ class Arithmetic:
                 size = abs(value) / (2 * tolerance if miss > step / 100 else exact)
                 # Columns in proportion to each other are one piece of evidence.
                 matched[round(size)] = min(log10(max(size, 1)), _MAX_DIGITS_OF_A_COLUMN)
-                most = max(most, terms)
+                most = max(most, terms if miss <= step / 100 or size > 100 else 0)
         if not agreeing or wrong > max(agreeing, sum(matched.values()) / 3):
             return None
         # A row that is as large as several others together is rare in itself.

@@ -177,9 +177,7 @@ class SummarySearch:
         for total in islice(totals, _FEW_ROWS):
             at = bisect(self._rows, total.number, key=lambda row: row.number)
             for rows in self._rows[at : at + _NEIGHBOURS], self._rows[:at][:-_NEIGHBOURS:-1]:
-                lengths = self._arithmetic.breakdowns(
-                    total.amounts, (r.item for r in rows), _SURE + 1
-                )
+                lengths = self._arithmetic.breakdowns(total.amounts, (r.item for r in rows), _SURE)
                 runs = [rows[a:b] for a, b in pairwise(accumulate(lengths, initial=0))]
                 for run in sorted(runs, key=len)[:-1]:
                     is_coarser = len(runs) == 2 and 3 * len(run) <= max(lengths)
@@ -192,12 +190,17 @@ class SummarySearch:
             pairs = zip(row.amounts, whole.amounts, strict=True)
             shares = [own / (sum_ - own) for own, sum_ in pairs if own and sum_ and sum_ != own]
             near = {round(share, 6) for share in shares if abs(share - 1) < _ROUGHLY}
-            if row.is_record or not near or max(shares) > 1.5:
+            if row.is_record or not near or max(shares) > 1.5 or not self._stands_out(row):
                 continue
             if len(near) > 2:
                 self._prove([row], is_sure=False)
             elif 2 * len(near) > len(shares) and not self._arithmetic.is_signed:
                 self._doubt([row])
+
+    def _stands_out(self, row: Looks) -> bool:
+        others = (other.amounts for other in self._rows if other is not row and not other.is_record)
+        largest = (max(filter(None, column), default=0) for column in zip(*others, strict=True))
+        return any(own and own > 2 * most for own, most in zip(row.amounts, largest, strict=False))
 
     def _judge_closing_rows(self) -> None:
         """Leave out the last rows if they look like summaries, and something sets them apart."""
@@ -232,10 +235,14 @@ class SummarySearch:
                 or (row.mentions_total and row.is_misfit)
             ):
                 likely.append(row)
-            elif is_balance or (
-                row.mentions_total
-                and (row.is_total or row.is_odd or is_at_edge)
-                and (_could_add_up(row, rows[:at][::-1]) or _could_add_up(row, rows[at + 1 :]))
+            elif (
+                is_balance
+                or (row is rows[-1] and row.is_change and at > 1)
+                or (
+                    row.mentions_total
+                    and (row.is_total or row.is_odd or is_at_edge)
+                    and (_could_add_up(row, rows[:at][::-1]) or _could_add_up(row, rows[at + 1 :]))
+                )
             ):
                 self._doubt([row])
         self._prove(likely, is_sure=False)

@@ -8,14 +8,12 @@ from duckdb import DuckDBPyConnection
 
 from nlsql.database.files.cells import Line, tidied
 from nlsql.database.files.columns import ColumnPlan, plan_columns
-from nlsql.database.files.delimited import read_csv, write_rows
+from nlsql.database.files.delimited import AS_WRITTEN, fitted, read_csv, text_columns, write_rows
 from nlsql.database.files.layout import Sheet, Table
 from nlsql.database.files.loaded import LoadedTable
 from nlsql.database.files.reports import report_columns, report_layout
 from nlsql.database.files.sql_text import identifier
 from nlsql.database.files.study import ListedColumn, StoredColumn
-
-_WRITTEN = r"new_line = '\n'"
 
 
 class TableWriter:
@@ -149,12 +147,4 @@ class TableWriter:
         """Return SQL that reads the lines' cells as the text columns c0, c1…"""
         path = self.folder / "rows"
         write_rows(path, (fitted(line.cells, width) for line in lines))
-        return read_csv(path, text_columns(width), ",", _WRITTEN)
-
-
-def text_columns(width: int) -> dict[str, str]:
-    return {f"c{index}": "VARCHAR" for index in range(width)}
-
-
-def fitted(cells: Sequence[str], width: int) -> Sequence[str]:
-    return cells if len(cells) == width else [*cells, *[""] * width][:width]
+        return read_csv(path, text_columns(width), ",", AS_WRITTEN)

@@ -62,6 +62,19 @@ CLEAR = {
         4,
         16,
     ),
+    "group_label_alone": (
+        lines("r,k,n / N,a,11 / N,b,23 / N,,34 / S,c,41 / S,d,17 / S,,58"),
+        4,
+        92,
+    ),
+    "quarters": (
+        lines("k,n / Jan,100 / Feb,130 / Mar,170 / Q1,400 / Apr,210 / May,220 / Jun,260 / Q2,690"),
+        6,
+        1090,
+    ),
+    "to_date": (ITEMS + "YTD,75\n", 3, 75),
+    "balanced": (lines("k,n / a,10 / b,-10 / Total,0"), 2, 0),
+    "durations": (lines("k,t,n / a,8:00,1 / b,7:30,1 / c,9:15,1 / Total,24:45,"), 3, 3),
     "a_category": (
         lines("sex,y,n / Total,2023,9 / Total,2024,14 / M,2023,4 / M,2024,6 / F,2023,5 / F,2024,8"),
         4,
@@ -130,6 +143,7 @@ ORDINARY = {
     "missing_labels": (lines("r,k,n / N,a,1 / ,b,2 / N,c,4 / S,d,8 / ,e,16"), 5, 31),
     "missing_first": (lines("k,n,m / a,, / b,1, / c,, / d,2,3"), 4, 3),
     "pending": (lines("day,k,n / Pending,a,1 / 2024-01-01,b,2 / 2024-01-02,c,4"), 3, 7),
+    "like_sql": (lines("use case,n / a,2 / b,4"), 2, 6),
     "a_gap": (lines("k,n / a,1 / b,2 // c,4 / d,8"), 4, 15),
     "years_as_values": (lines("k,n,m / a,2001,2005 / b,17,3 / c,1,2"), 3, 2019),
 }
@@ -223,7 +237,11 @@ def test_a_label_is_filled_in_only_where_more_than_blanks_says_so(tmp_path):
 def test_a_file_of_words_may_have_no_header(tmp_path):
     path = write(tmp_path / "t.csv", "Ann,Leeds\nBo,York\n")
 
+    named = write(tmp_path / "named.csv", "Name,City\nBo,York\n")
+
+    assert "--layout no-header" in read(path).warnings[0].message
     assert len(read(path, layout="no-header").rows.values) == 2
+    assert read(named, "FROM named").warnings == ()
 
 
 def test_ordinary_tables_of_small_numbers_lose_no_row(tmp_path):
