@@ -13,13 +13,10 @@ from nlsql.database.files.study import NINES
 
 NO_VALUE = frozenset("NA N/A n/a #N/A NULL null NaN nan None \\N".split())
 """What programs write for a missing value."""
-MISSING = (
-    NO_VALUE
-    | frozenset(
-        "- – — -- --- . .. ... … : / ? * ** • ● · × x X na n.a n.a. N.A. n.d. n.p. np k.A. (NA) (D) (N) (S) "
-        "(X) (Z) [c] [d] [s] [u] [w] [x] [z] [low] *** **** ***** ---- ....".split()
-    )
-    | {f": {flag}" for flag in "bcdeunz"}
+MISSING = NO_VALUE.union(
+    "- – — -- --- ---- . .. ... .... … : / ? * ** *** **** ***** • ● · × x X na n.a n.a.".split(),
+    "N.A. n.d. n.p. np k.A. (NA) (D) (N) (S) (X) (Z) [c] [d] [s] [u] [w] [x] [z] [low]".split(),
+    (f": {flag}" for flag in "bcdeunz"),
 )
 """Those, and the marks of statistics offices."""
 

@@ -85,7 +85,8 @@ def plan_columns(
     found = [study.candidates for study in studies if study.candidates]
     certain = {key for some in found if len(some.formats) == 1 for key in some.formats}
     likely = {some.hint for some in found if len(some.formats) > 1}
-    clues = [{file.decimal, file.date_order}, certain.union(conventions), likely]
+    told = {file.decimal, file.date_order}
+    clues: list[Collection[str | None]] = [told, certain.union(conventions), likely]
     plans = [study.plan(clues, usual_mark) for study in studies]
     usual_markers = {marker for plan in plans for marker in plan.missing}
     return [

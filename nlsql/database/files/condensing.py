@@ -108,7 +108,8 @@ class Condenser:
         amounts = [at for at in guess.roles.amounts if guess.kinds.values[at] == NUMBER]
         sums = "".join(f", sum({self._amount(at)})" for at in amounts)
         select = f"SELECT min(nlsql_row), count(*){sums}"
-        rows = f"(SELECT rowid AS nlsql_row, * FROM {self._stored.stored_as} WHERE NOT ({self._is_blank}))"
+        filled = f"{self._stored.stored_as} WHERE NOT ({self._is_blank})"
+        rows = f"(SELECT rowid AS nlsql_row, * FROM {filled})"
         queries = [f"{select} FROM {rows} WHERE nlsql_row BETWEEN {a} AND {b}" for a, b in spans]
         if len(spans) > _MAX_RUNS_ONE_BY_ONE:
             firsts, lasts = map(list, zip(*spans, strict=True))

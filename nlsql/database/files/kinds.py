@@ -39,7 +39,7 @@ class ColumnKinds:
         self._agreements: dict[str, tuple[int, int]] = {}
 
     def agreement(self, line: Line) -> tuple[int, int]:
-        """Count the line's cells that are of their column's kind of value, and those that differ."""
+        """Count the line's cells that are of their column's kind of value, and the others."""
         if (counts := self._agreements.get(line.kinds)) is None:
             fitting = [
                 kind == self.values[index]

@@ -76,11 +76,9 @@ def find_tables(lines: Sequence[Line], sheet: Sheet) -> list[Table]:
         if table is main:
             is_above_main = False
             continue
-        is_pairs = table.kinds.usual < 3 and (
-            _is_details(table)
-            and (is_above_main or len(table.body) > 1)
-            or (is_above_main and not table.kinds.values and main.kinds.usual > 3)
-        )
+        is_preamble = is_above_main and not table.kinds.values and main.kinds.usual > 3
+        is_details = _is_details(table) and (is_above_main or len(table.body) > 1)
+        is_pairs = table.kinds.usual < 3 and (is_preamble or is_details)
         if table.header.main and table.body and not (is_pairs or _overflow(table)):
             tables.append(table)
         else:

@@ -22,7 +22,7 @@ class NamedTable:
 
     def comment(self, column: str = "") -> str | None:
         if not column and self.loaded.suffix.endswith("_totals"):
-            return f"the file's own totals and summaries, left out of {self.previous}; never add them up"
+            return f"the file's totals and summaries, left out of {self.previous}; do not add them"
         comment = self.loaded.comments.get(column)
         return comment and comment.replace(TOTALS, self.following)
 

@@ -37,7 +37,8 @@ def load_parquet_folder(sheet: Sheet, writer: TableWriter) -> None:
     (partitions,), link = keys, link_to(folder, writer.folder)
     table = writer.keep(
         f"""FROM read_parquet({literals(glob.escape(str(link / path)) for path in parts)},
-            union_by_name = true, hive_partitioning = {bool(partitions)}, hive_types_autocast = false)"""
+            hive_partitioning = {bool(partitions)},
+            union_by_name = true, hive_types_autocast = false)"""
     )
     # DuckDB's own guess would drop the zeros of zip=01234.
     texts = [

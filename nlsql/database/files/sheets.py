@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from typing import cast
 from xml.etree.ElementTree import ParseError
 
 from python_calamine import (
@@ -44,23 +45,21 @@ class Worksheet:
         left = self._sheet.start[1]
         ends = {top: bottom[0] for top, bottom in self._merged if bottom[0] > top[0]}
         merged: dict[int, tuple[int, str]] = {}
-        for row, values in enumerate(self._sheet.iter_rows(preserve_errors=True)):
+        rows = cast(Iterator[list[object]], self._sheet.iter_rows(preserve_errors=True))
+        for row, values in enumerate(rows):
             cells = [value if isinstance(value, str) else self._text(value) for value in values]
             for index, (last_row, label) in merged.items():
                 if row <= last_row:
                     cells[index] = label
-            if ends:
-                for index, value in enumerate(values):
-                    # A label that spans rows belongs to each. An amount would be counted again.
-                    is_label = isinstance(value, str | date) or (
-                        index < 2 and is_year(cells[index])
-                    )
-                    if is_label and (row, left + index) in ends:
-                        merged[index] = ends[row, left + index], cells[index]
-            if formulas := self._formulas.summarising.get(row + 1):
-                # One such cell among typed ones only fills a gap in a series.
-                if 2 * formulas > sum(isinstance(value, float | int) for value in values):
-                    self.computed.add(row + 1)
+            for index, value in enumerate(values) if ends else ():
+                # A label that spans rows belongs to each. An amount would be counted again.
+                is_label = isinstance(value, str | date) or (index < 2 and is_year(cells[index]))
+                if is_label and (row, left + index) in ends:
+                    merged[index] = ends[row, left + index], cells[index]
+            # One such cell among typed ones only fills a gap in a series.
+            formulas = self._formulas.summarising.get(row + 1)
+            if formulas and 2 * formulas > sum(isinstance(value, float | int) for value in values):
+                self.computed.add(row + 1)
             yield cells
 
     def _text(self, value: object) -> str:

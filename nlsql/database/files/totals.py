@@ -278,7 +278,7 @@ def _is_in_place(total: Total, rows: Sequence[Looks]) -> bool:
 
 
 def _could_add_up(row: Looks, neighbours: Sequence[Looks]) -> bool:
-    """Whether it is about as large as the rows up to the next total together, or as half of them."""
+    """Whether it is about as large as the rows up to the next total together, or as their half."""
     run = _added(list(takewhile(lambda other: not other.mentions_total, neighbours[:_NEIGHBOURS])))
     shares = (a / b for a, b in zip(row.amounts, run.amounts, strict=False) if a and b)
     return run.rows > 1 and any(share >= 0.8 or (share == 0.5 and run.rows > 3) for share in shares)

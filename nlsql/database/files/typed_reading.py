@@ -1,4 +1,4 @@
-"""SQL with which DuckDB reads a long text file into types, and fails on a cell that does not fit."""
+"""SQL with which DuckDB reads a long text file into types, failing on a cell that does not fit."""
 
 import re
 from collections.abc import Sequence

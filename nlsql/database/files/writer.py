@@ -23,7 +23,7 @@ class TableWriter:
         self.tables: list[LoadedTable] = []
 
     def create(self, query: str, part: str | None = None) -> LoadedTable:
-        """Store a query's rows. The next table replaces this one, unless it is added to `tables`."""
+        """Store a query's rows. The next table replaces this one, unless it joins `tables`."""
         name = f"{self._prefix}_{len(self.tables)}"
         ((rows,),) = self.connection.execute(
             f"CREATE OR REPLACE TABLE {name} AS {query}"

@@ -113,7 +113,8 @@ CLEAR = {
     ),
     "second_lines": (
         lines(
-            "day,text,n / 2024-01-01,a,1 / ,more, / 2024-01-02,b,2 / ,more, / 2024-01-03,c,4 / ,more,"
+            "day,text,n / 2024-01-01,a,1 / ,more, / 2024-01-02,b,2 / ,more, / "
+            "2024-01-03,c,4 / ,more,"
         ),
         3,
         7,
