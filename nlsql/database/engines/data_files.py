@@ -90,7 +90,7 @@ class DataFiles(Duckdb):
         if self._database:
             self._database.close()
         # One connection serves every query: the copies are private, so it blocks no writer.
-        self._database = connection = duckdb.connect(":memory:", config=self._settings)
+        connection = duckdb.connect(":memory:", config=self._settings)
         files = self._source.data_files
         copies = Copies(connection, self._path, refresh=self._source.refresh)
         self._copies = copies.paths
@@ -101,7 +101,7 @@ class DataFiles(Duckdb):
                 for name, table in self._tables.items()
             )
         )
-        self._locked(connection)
+        self._database = self._locked(connection)
         report = (line for table in self._tables.values() for line in table.report())
         self._on_progress(Progress("Loading", 1, tuple(report)))
 

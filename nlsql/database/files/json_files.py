@@ -16,7 +16,7 @@ from nlsql.database.files.reports import report_columns
 from nlsql.database.files.sql_text import identifier, literal
 from nlsql.database.files.writer import TableWriter
 
-_START = re.compile(r'\s*(?:\[\s*[{\[\]]|\{\s*["}])')
+_START = re.compile(r'\s*(?:(?:```json|//.*)\s+)?(?:\[\s*[{\[\]]|\{\s*["}])')
 _GRID_START = re.compile(rb'\s*(?:\[\s*\[|\{\s*"columns"|\{\s*"[^"]*"\s*:\s*\{\s*"0")')
 _NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.(?:gz|bz2|xz))?$", re.IGNORECASE)
 _MAX_OBJECT_BYTES = 2**26

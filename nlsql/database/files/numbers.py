@@ -32,6 +32,7 @@ _FLAG = r" [bdefpru]{1,3}$"
 _AFTER_A_NUMBER = re.compile(f"(?<=[0-9%])(?:{_FOOTNOTE}|{_FLAG})")
 _EXPONENT = r"[eE][-+][0-9]{1,3}"
 _WIDE, _NARROW = "０１２３４５６７８９．，－", "0123456789.,-"
+_NARROWED = str.maketrans(_WIDE, _NARROW)
 _DIGITS = re.compile(r"[.,]?[0-9](?:.*[0-9])?")
 _UNIT = re.compile(f"{_UNITS}|{_MEASURES}")
 _MAX_DIGITS = 15
@@ -54,6 +55,7 @@ class _Shape(NamedTuple):
     is_zero: bool
     ends_in_zero: bool
     has_footnote: bool
+    is_plain: bool
 
     @property
     def is_whole(self) -> bool:
@@ -71,7 +73,7 @@ _Counts = Mapping[_Shape, int]
 
 @lru_cache(2**14)
 def _shape(written: str) -> _Shape:
-    zeros_and_nines = _AFTER_A_NUMBER.sub("", written)
+    zeros_and_nines = _AFTER_A_NUMBER.sub("", narrow := written.translate(_NARROWED))
     text = zeros_and_nines.replace("0", "9")
     found = _DIGITS.search(text)
     digits = re.sub("[eE].*", "", found[0]) if found else ""
@@ -89,7 +91,8 @@ def _shape(written: str) -> _Shape:
         is_padded=bool(re.match(f"(?!{_PADDED_AMOUNT})[^09.,]*0[09]", zeros_and_nines)),
         is_zero="9" not in zeros_and_nines,
         ends_in_zero=bool(re.search("0[^09]*$", zeros_and_nines)),
-        has_footnote=written != zeros_and_nines,
+        has_footnote=narrow != zeros_and_nines,
+        is_plain=bool(re.fullmatch(r"-?[09]*\.?[09]+", written)),
     )
 
 
@@ -105,6 +108,7 @@ def evident_mark(cells: Iterable[str]) -> str | None:
 
 def amount(number: str, mark: str) -> float | None:
     """Return the value of a cell that looks like a number, closely enough to check a sum."""
+    number = number.translate(_NARROWED)
     if mark == "." or "." not in number:
         with suppress(ValueError):
             return float(number)
@@ -216,7 +220,7 @@ def _format(mark: str, shapes: set[_Shape], unit: str, misfits: int, first: int)
         fits += f" AND (contains({CELL}, {literal(unit)}) OR NOT regexp_matches({CELL}, '[1-9]'))"
     if unit in _PERCENT or (mark == "," and kind != "BIGINT"):
         plain = "false"
-    is_all_plain = mark != "," and all(re.fullmatch(r"-?9*\.?9+", shape.text) for shape in shapes)
+    is_all_plain = mark != "," and all(shape.is_plain for shape in shapes)
     # Japanese encodings have the yen sign in the place of the backslash.
     unit = unit.replace("\\", "¥")
     found = CellFormat(kind, fits, f"({text})::{kind}", plain, is_all_plain, misfits, first, unit)
@@ -227,7 +231,7 @@ def _without_footnotes(found: CellFormat) -> CellFormat:
     bare = replaced(CELL, f"([0-9%])(?:{_FOOTNOTE}|{_FLAG})", r"\1")
     fits, value = (template.replace(CELL, bare) for template in (found.fits, found.value))
     note = "the marks of footnotes are dropped"
-    return replace(found, fits=fits, value=value, is_all_plain=False, note=note)
+    return replace(found, fits=fits, value=value, note=note)
 
 
 @cache

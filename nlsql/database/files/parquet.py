@@ -35,8 +35,17 @@ def load_parquet_folder(sheet: Sheet, writer: TableWriter) -> None:
     if len(keys) > 1:
         raise UsageError(f"The files in {label} are not all partitioned by the same columns.")
     (partitions,), link = keys, link_to(folder, writer.folder)
+    files = literals(glob.escape(str(link / path)) for path in parts)
+    # A column may have been added over time, but orders and customers are not one table.
+    ((shared, most),) = writer.connection.execute(
+        f"""SELECT count(*) FILTER (n = {len(parts)}), count(*)
+            FROM (SELECT count(DISTINCT file_name) AS n FROM parquet_schema({files})
+                  WHERE coalesce(num_children, 0) = 0 GROUP BY lower(name))"""
+    ).fetchall()
+    if 2 * shared < most and not (partitions and shared):
+        raise UsageError(f"The files in {label} have different columns. Give -d each table.")
     table = writer.keep(
-        f"""FROM read_parquet({literals(glob.escape(str(link / path)) for path in parts)},
+        f"""FROM read_parquet({files},
             hive_partitioning = {bool(partitions)},
             union_by_name = true, hive_types_autocast = false)"""
     )

@@ -41,7 +41,7 @@ def report_layout(loaded: LoadedTable, table: Table, layout: str | None) -> None
     if short := sum(len(line.cells) <= named for line in table.rows):
         loaded.notes.append(f"rows that end early, and are filled with NULL: {short:,}")
     for index, name in enumerate(table.names):
-        if index in table.kinds.values and (unit := table.header.unit(index)):
+        if index and index in table.kinds.values and (unit := table.header.unit(index)):
             loaded.comment(f"in {unit}", name)
     _report_outline(loaded, table)
     _report_summaries(loaded, table)

@@ -11,8 +11,8 @@ from duckdb import DuckDBPyConnection
 from nlsql.database.files.sql_text import literal, literals
 
 _DIGITS = "0123456789０１２３４５６７８９．，－"
-_SHAPED = "09999999990999999999.,-"
-NINES = str.maketrans(_DIGITS, _SHAPED.replace("0", "9"))
+_SHAPED = "0999999999０９９９９９９９９９．，－"
+NINES = str.maketrans(_DIGITS, "9" * 20 + ".,-")
 _ZEROS_AND_NINES = str.maketrans(_DIGITS, _SHAPED)
 _EARLY_ROWS = 1000
 _MAX_SHAPES = 50_000

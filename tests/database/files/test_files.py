@@ -75,6 +75,9 @@ SAVED = {
         [HEADER, *(row.replace(",", "\t,").replace("Bob\t", "Bob") for row in BODY)]
     ),
     "coloured.csv": respelt("Cy", "\x1b[1;31mCy\x1b[0m"),
+    "wide_digits.csv": amounts("１２３４．５０", "２０．２５", "－３０００．００").replace(
+        "1200", "１２００"
+    ),
     "dots.csv": respelt(",,", ",..,"),
     "footnoted.csv": amounts("1234.50", "20.25 (1)", "-3000.00"),
     "fixed_width.csv": amounts("001234.50", "000020.25", "-03000.00"),
@@ -499,6 +502,14 @@ def test_a_parquet_folder_is_one_table_and_follows_its_files(nlsql):
     (nlsql.folder / "t/_delta_log").mkdir()
     add("zip=90210/year=2025", "SELECT 7 AS n")
     assert "Delta Lake" in nlsql("sql", sql, "-d", "t").stderr
+
+
+def test_a_folder_of_different_tables_is_not_made_one(tmp_path):
+    for name, columns in (("orders", "1 AS id, 2 AS n"), ("people", "1 AS id, 'a' AS name")):
+        duckdb.sql(f"COPY (SELECT {columns}) TO '{tmp_path}/{name}.parquet'")
+
+    with pytest.raises(UsageError, match="different columns"):
+        read(tmp_path)
 
 
 def test_an_archive_gives_a_table_for_each_file(tmp_path):
