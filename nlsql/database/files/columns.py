@@ -10,7 +10,7 @@ from nlsql.database.files.cells import DATE, DURATION, MISSING, NO_VALUE, NUMBER
 from nlsql.database.files.dates import date_formats
 from nlsql.database.files.durations import duration_formats
 from nlsql.database.files.numbers import number_formats
-from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, literals
+from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, identifier, literals
 from nlsql.database.files.study import NINES, TextColumn, without
 from nlsql.database.sources.source import DataFile
 
@@ -139,7 +139,8 @@ class _Study:
         cause = "1 cell is" if found.misfits == 1 else f"{found.misfits:,} cells are"
         doubt = (
             f"{plan.name} is text, because {cause} not a {kind}"
-            f"{found.unit and ' in '}{found.unit} (first in row {found.first_misfit:,})."
+            f"{found.unit and ' in '}{found.unit} (first in row {found.first_misfit:,}). "
+            "Correct the file, or use TRY_CAST to pass over such cells."
         )
         # Beside other cells with digits, those that fit may be codes that only look like numbers.
         if not has_digits:
@@ -164,7 +165,7 @@ class _Study:
         if not low <= least <= most <= high:
             return None
         if not is_sure:
-            doubt = f"may be a spreadsheet's count of days. If so, use {_DAY_ZERO} + that number."
+            doubt = f"may be a spreadsheet's count of days. If so, use {_DAY_ZERO} + {identifier(name)}::INT."
             return replace(found, doubt=doubt)
         kind = "TIMESTAMP" if has_time else "DATE"
         fits = f"{found.fits} AND {days} BETWEEN {low} AND {high}"

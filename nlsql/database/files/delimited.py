@@ -14,6 +14,8 @@ from nlsql.database.files.sql_text import literal
 from nlsql.errors import UsageError
 
 MAX_LINE_CHARACTERS = 2**24
+TABS = "\t+"
+"""The separator of text that is lined up with as many tabs as it takes."""
 AS_WRITTEN = r"new_line = '\n'"
 """The option with which DuckDB reads what `write_rows` wrote."""
 # In a tie, the rarer character is less likely to be inside the cells.
@@ -23,6 +25,9 @@ _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 
 
 def read_rows(text: Iterable[str], separator: str, label: str) -> Iterator[Row]:
+    if separator == TABS:
+        yield from (list(filter(None, row)) for row in read_rows(text, "\t", label))
+        return
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     quoting = _Quoting(separator)
     # Strictly, so that a stray quote cannot swallow rows.
@@ -145,12 +150,24 @@ def find_separator(top: list[str]) -> str:
     best = max(present, key=lambda each: _score(top, each)) if present[1:] else present[0]
     # A lone column has no separator, though it may hold numbers such as 1,5, or sentences.
     cells = [line.strip() for line in top if line.strip()]
+    if best == "\t" and _is_aligned_by_tabs(top[:_SAMPLED_ROWS]):
+        return TABS
     if best != "," or "," in cells[0]:
         return best
     is_prose = "".join(top[1:2]).strip() and not any(
         re.search(r",(?! )|, \W?\d", cell) for cell in cells
     )
     return "\t" if is_prose or all(map(looks_like_number, cells[1:])) else best
+
+
+def _is_aligned_by_tabs(top: list[str]) -> bool:
+    """Whether the lines have as many cells as each other only once the empty ones are gone."""
+    rows = [line.strip().split("\t") for line in top if "\t" in line.strip()]
+    filled = {sum(map(bool, row)) for row in rows}
+    return (
+        len(filled) == 1 < len({line.count("\t") for line in top if "\t" in line.strip()})
+        and len(set(map(len, rows))) > 1
+    )
 
 
 def _is_aligned_by_spaces(top: list[str]) -> bool:

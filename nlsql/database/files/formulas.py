@@ -16,6 +16,9 @@ _FORMULA = re.compile(
 _REFERENCE = re.compile(rb"\$?([A-Z]{1,3})\$?(\d+)(?![\w(])")
 _ACROSS = re.compile(rb'ref="[A-Z]+(\d+):[A-Z]+\1"')
 _SHARED = re.compile(rb'si="(\d+)"')
+_OVER_RANGES = re.compile(rb"(?:SUM|AVERAGE|COUNT|MAX|MIN)IFS?\(|SUMPRODUCT\(")
+_ANOTHER_AMOUNT = re.compile(rb"!|^[\d.]+[-+*]|^(?!SUMPRODUCT).*\*(?!100\b)|\+[\d.]+$")
+_MOVING = re.compile(rb"AVERAGE\([$\w]+:[$\w]+\)")
 _CHUNK_BYTES = 2**24
 
 
@@ -51,6 +54,7 @@ def _sheet_parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
 
 def _formulas_in(archive: zipfile.ZipFile, member: str) -> Formulas:
     found, shared, rest = Formulas(), set(), b""
+    averages: set[int] = set()
     with archive.open(member) as part:
         while chunk := part.read(_CHUNK_BYTES):
             whole, _, rest = (rest + chunk).rpartition(b"</row>")
@@ -60,9 +64,18 @@ def _formulas_in(archive: zipfile.ZipFile, member: str) -> Formulas:
                     found.valueless[row] += 1
                 if _summarises(cell) or (group and group[1] in shared):
                     found.summarising[row] += 1
-                    if group and _ACROSS.search(cell["kind"]):
-                        shared.add(group[1])
+                    shared |= {group[1]} if group and _ACROSS.search(cell["kind"]) else set()
+                    if _MOVING.fullmatch(cell["text"] or b"") and _ends_above(cell):
+                        averages.add(row)
+    # Averages that each take in the one before are a forecast.
+    for row in averages:
+        if not averages.isdisjoint((row - 1, row + 1)):
+            del found.summarising[row]
     return found
+
+
+def _ends_above(cell: re.Match[bytes]) -> bool:
+    return int(_REFERENCE.findall(cell["text"])[-1][1]) == int(cell["row"]) - 1
 
 
 def _summarises(cell: re.Match[bytes]) -> bool:
@@ -70,9 +83,9 @@ def _summarises(cell: re.Match[bytes]) -> bool:
     # An Excel table's total row names the column.
     if re.fullmatch(rb"SUBTOTAL\(\d+,[^,@]*\[[^@]*\]\)", text):
         return True
-    references = _REFERENCE.findall(text)
-    return (
-        len(set(references)) > 1
-        and b"!" not in text
-        and all(column == cell["column"] and row != cell["row"] for column, row in references)
-    )
+    references = set(_REFERENCE.findall(text))
+    columns = {column for column, _ in references}
+    is_own = columns == {cell["column"]} or (cell["column"] in columns and _OVER_RANGES.match(text))
+    is_of_others = len(references) > 1 and all(row != cell["row"] for _, row in references)
+    # A tax, a reserve or a remainder is an item of its own.
+    return bool(is_own and is_of_others) and not _ANOTHER_AMOUNT.search(text)

@@ -15,7 +15,6 @@ _TOP_LINES = 200
 is_year = re.compile(r"(?:1[89]|20)\d\d").fullmatch
 _BRACKETED = re.compile(r"[(\[].{0,20}[)\]]")
 _UNITS_LABEL = re.compile(r"(?i)\W*(?:units?|einheit|unité|unidad|单位|単位)?\W*")
-_FIGURES = re.compile(r"^[^a-zA-Z]*[1-9][^a-zA-Z]*$")
 _MAX_UNIT_CHARACTERS = 24
 _NEVER_A_NAME = re.compile(r"\S+@\S+\.\w+|https?://\S+|[0-9a-f]{8}-[0-9a-f-]{27}")
 
@@ -100,6 +99,8 @@ def has_numbers_for_names(line: Line, below: Sequence[Line], *, is_first: bool =
     steps = {int(after) - int(before) for before, after in pairwise(cells)}
     if not all(map(is_year, cells)):
         return is_first and len(cells) > 2 and steps == {1} and int(cells[0]) < 2
+    if is_first and len(cells) > 2 and steps == {1}:
+        return True
     others = [cell for other in below for index in places if (cell := other.cell(index))]
     return 2 * sum(bool(is_year(cell)) for cell in others) <= len(others) and (
         not steps or min(steps) >= 0 or max(steps) <= 0 or len(set(cells)) < len(cells)
@@ -137,6 +138,8 @@ def _is_usual_code(cell: str, below: Sequence[str]) -> bool:
 def _above_values(top: Sequence[Line], kinds: ColumnKinds) -> Header:
     start, labelling = _first_record(top, kinds)
     if not labelling:
+        while start and _may_be_a_row(top[start - 1], top[start]):
+            start -= 1
         return Header(start)
     while start > labelling[0] + 1 and _is_odd_record(top, start - 1, labelling[0], kinds):
         start -= 1
@@ -155,6 +158,12 @@ def _above_values(top: Sequence[Line], kinds: ColumnKinds) -> Header:
         return Header(start, max(lines, key=lambda line: line.filled), lines, metadata)
     ranked = lines if kinds.usual > 2 else lines[::-1]
     return Header(start, max(ranked, key=lambda line: _merit(line, kinds)), lines)
+
+
+def _may_be_a_row(line: Line, below: Line) -> bool:
+    """Whether it is a first row whose values are missing, and not a title."""
+    is_as_wide = len(line.cells) == len(below.cells) and not below.follows(line)
+    return is_as_wide and (line.filled > 1 or len(line.text.split()) < 3)
 
 
 def _merit(line: Line, kinds: ColumnKinds) -> tuple[bool, int]:
@@ -191,8 +200,9 @@ def _has_labels(top: Sequence[Line], at: int, kinds: ColumnKinds, header: Line |
     is_first = header is None and not kinds.is_narrow(line)
     if not same:
         is_title = line.filled == 1 < kinds.usual and line.cell(0) and header is None
-        # A column may be called x or NA.
-        return bool(other and not is_title) or (is_first and line.filled >= kinds.usual)
+        # A column may be called x or NA, and pandas gives its index no name.
+        names_all = header is None and line.filled + (not line.cell(0)) >= kinds.usual
+        return bool(other and not is_title) or names_all
     # Under a row that names every column, years are values.
     if header and line.cell(0) and header.filled >= line.filled:
         return False
@@ -225,38 +235,33 @@ def _describes_columns(top: Sequence[Line], at: int, above: list[int], kinds: Co
 
 def _is_odd_record(top: Sequence[Line], at: int, first_label: int, kinds: ColumnKinds) -> bool:
     """Whether a line without values, just above the first that has some, is a row like it."""
-    line, above = top[at], top[max(0, first_label - 2) : at]
+    line, above, below = top[at], top[max(0, first_label - 2) : at], top[at + 1 :]
     same, other = kinds.agreement(line)
-    words = [index for index, kind in enumerate(line.kinds) if kind == WORD]
     # A merged cell spans both rows of a header.
     if same or (line.cell(0) and line.cell(0) == top[first_label].cell(0)):
         return False
-    if line.filled == 1 and line.cell(0) and not other:
-        # pandas puts the name of its index in a row of its own, under a header of several.
-        is_only = not any(later.filled == 1 and later.cell(0) for later in top[at + 1 :])
-        return not (is_only and at - first_label > 1 and not any(up.cell(0) for up in above))
+    if line.filled == 1 and line.cell(0):
+        if any(later.filled == 1 and later.cell(0) for later in below) or kinds.usual < 2:
+            return True
+        # Under a blank corner, it names the first column, as pandas does its index.
+        is_a_name = at > first_label + 1 or names_a_column(line.cell(0))
+        is_complete = all(later.filled >= kinds.usual for later in below)
+        return not other and (any(up.cell(0) for up in above) or not (is_a_name or is_complete))
+    words = {at: cell for at, cell in enumerate(line.cells) if line.kinds[at] == WORD}
     is_named = all(any(up.cell(index) for up in above) for index in words)
     if not other:
         return is_named or MARKER in line.kinds
-    if line.filled == 1 and line.first == 0:
-        return (
-            any(later.filled == 1 and later.cell(0) for later in top[at + 1 :]) or kinds.usual < 2
-        )
-    odd = [index for index in words if index in kinds.values]
-    comes_again = all(
-        any(later.cell(index) == line.cells[index] for later in top[at + 1 :]) for index in odd
-    )
-    labels = [line.cells[index] for index in words if index not in kinds.values]
-    is_labelled = bool(labels) and not any(
-        _BRACKETED.fullmatch(label) or _UNITS_LABEL.fullmatch(label) for label in labels
-    )
-    is_headed = any(up.filled >= kinds.usual for up in above)
-    both = [above[-1].cells, line.cells]
+    labels = [cell for index, cell in words.items() if index not in kinds.values]
+    if not labels or any(_BRACKETED.fullmatch(c) or _UNITS_LABEL.fullmatch(c) for c in labels):
+        return False
+    # Under a header that needs no second row, words such as "absent" stand in place of values.
+    is_headed = any(len(set(up.cells) - {""}) >= kinds.usual for up in above)
+    odd = {cell for index, cell in words.items() if index in kinds.values}
     is_repeat = above[-1] is top[first_label] and any(
-        [upper.cells, lower.cells] == both for upper, lower in pairwise(top[at + 1 :])
+        (upper.cells, lower.cells) == (above[-1].cells, line.cells)
+        for upper, lower in pairwise(below)
     )
-    are_values = other == 1 or comes_again or any(_FIGURES.search(line.cells[i]) for i in odd)
-    return is_labelled and is_named and is_headed and are_values and not is_repeat
+    return is_named and is_headed and len(odd) < 4 and not is_repeat
 
 
 def _heads_too(upper: Line, lower: Line, kinds: ColumnKinds) -> bool:

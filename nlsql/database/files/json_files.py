@@ -69,17 +69,15 @@ def _read(path: Path, sheet: Sheet, writer: TableWriter, *, is_list: bool) -> Lo
     def records(option: str) -> str:
         return f"FROM read_json({literal(path)}, {_OPTIONS}, {form}, {option})"
 
-    try:
-        return writer.create(records("case_insensitive_keys = false"), sheet.part)
-    except duckdb.NotImplementedException as error:
-        if "Duplicate name" not in str(error):
-            raise
-    try:
-        table = writer.create(records("case_insensitive_keys = true"), sheet.part)
-        table.notes.append("keys that differ only in case are read as one")
-    except duckdb.InvalidInputException:
-        table = writer.create(records("maximum_depth = 1"), sheet.part)
-        table.notes.append("an object has keys that differ only in case, so nested values are JSON")
+    # Keys that differ only in case are one, unless an object has both.
+    for option in ("case_insensitive_keys = true", "case_insensitive_keys = false"):
+        try:
+            return writer.create(records(option), sheet.part)
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException) as error:
+            if "duplicate" not in str(error).lower():
+                raise
+    table = writer.create(records("maximum_depth = 1"), sheet.part)
+    table.notes.append("an object has keys that differ only in case, so nested values are JSON")
     return table
 
 

@@ -18,15 +18,20 @@ _ALONE = re.compile(rf"\W*(?:{TOTAL})\W*", re.IGNORECASE)
 _TO_DATE = r"(?:year|month|quarter)[- ]to[- ]date|[ymq]td|cumulative"
 _WITHIN = re.compile(rf"(?i)\b(?:{TOTAL_WORDS}|{_TO_DATE})\b|{_IDEOGRAPHS}|^all\b")
 _AVERAGES = (
-    r"average|avg|mean|median|durchschnitt|mittelwert|moyenne|médiane|promedio|m[eé]dia|"
+    r"average|avg|mean|median|durchschnitt|mittelwert|moyenne|médiane|promedio|"
     r"gemiddelde?|genomsnitt|keskiarvo|średnia|среднее|平均值?"
 )
-_AVERAGE = re.compile(rf"(?i)\W*(?:\S+ ){{0,2}}(?:{_AVERAGES})(?: \S+){{0,2}}\W*")
+_AVERAGE = re.compile(rf"(?i)\W*(?:(?:\S+ ){{0,2}}(?:{_AVERAGES})(?: \S+){{0,2}}|m[eé]dia)\W*")
 _CHANGES = r"yoy|change|growth|difference|variance|variation|veränderung|同比|环比"
-_STATISTIC = re.compile(rf"(?i)\b(?:{_AVERAGES}|{_CHANGES}|std|stdev|deviation)\b|%|平均|同比|环比")
-_CHANGE = re.compile(rf"(?i)(?:% ?|percent(?:age)? |annual |net )?(?:{_CHANGES})\b")
+_STATISTIC = re.compile(
+    rf"(?i)\b(?:{_AVERAGES}|{_CHANGES}|std|stdev|deviation|count)\b|%|平均|同比|环比"
+)
+_OVERALL = re.compile(
+    rf"(?i)(?:% ?|percent(?:age)? |annual |net )(?:{_CHANGES})\b|change (?:on|from|vs|since|\W)|"
+    rf"(?:growth|yoy|overall)\b|all(?: \w+s)?$|[同环]比|(?:\S+ )?(?:{_AVERAGES})\W*$"
+)
 _BALANCE = re.compile(
-    r"(?i)\b(?:opening|closing|starting|beginning|ending|previous|new) balance\b|"
+    r"(?i)\b(?:opening|closing|starting|beginning|ending|previous) balance\b|"
     r"\b(?:brought|carried) forward\b|kontostand|期[初末]余额|"
     r"^\W*(?:balance|solde|\w*saldo)(?:\W*$| (?:ini[tc]ial|final|anterior|précédent|a[mstu]|per)\b)"
 )
@@ -60,8 +65,9 @@ def is_statistic(label: str) -> bool:
     return len(label) <= MAX_LABEL_CHARACTERS and bool(_STATISTIC.search(label))
 
 
-def is_change(label: str) -> bool:
-    return len(label) <= MAX_LABEL_CHARACTERS and bool(_CHANGE.match(label))
+def is_overall(label: str) -> bool:
+    """Whether it is that of a rate or a change, which no sum can bear out."""
+    return len(label) <= MAX_LABEL_CHARACTERS and bool(_OVERALL.match(label))
 
 
 def is_balance(label: str) -> bool:

@@ -167,7 +167,7 @@ def _classify(table: Table, sheet: Sheet) -> None:
     if line := _overflow(table):
         raise too_many_cells(line.number, len(line.cells), width, file)
     gap = usual_gap(table.body)
-    table.outline = find_outline(table.body, kinds, width, gap, file.layout)
+    table.outline = find_outline(table.body, kinds, table.names, gap, file.layout)
     if remarks := list(_remarks(table)):
         table.body, table.skipped = _without(table.body, remarks), [*table.skipped, *remarks]
     table.rows = rows = list(table.outline.apply(table.body))

@@ -16,6 +16,7 @@ from nlsql.database.files.archives import is_archive, members
 from nlsql.database.files.content import FileContent
 from nlsql.database.files.delimited import (
     MAX_LINE_CHARACTERS,
+    TABS,
     find_separator,
     read_rows,
     usual_mark,
@@ -142,7 +143,10 @@ def _load_text(content: FileContent, sheet: Sheet, writer: TableWriter) -> None:
             read_rows(content.lines(2 * MAX_LINE_CHARACTERS), separator, file.label),
             replace(sheet, usual_mark=usual_mark(separator)),
             writer,
-            lambda table: table.load_directly(content.as_utf8(may_have_mark=True), separator),
+            lambda table: (
+                separator != TABS
+                and table.load_directly(content.as_utf8(may_have_mark=True), separator)
+            ),
         )
     if not (file.encoding or content.encoding.lower().startswith("utf")):
         for table in writer.tables[before:][:1]:

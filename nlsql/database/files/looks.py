@@ -125,8 +125,8 @@ class Looks:
         return not self.is_record and any(map(labels.is_average, self.words))
 
     @property
-    def is_change(self) -> bool:
-        return not self.is_record and any(map(labels.is_change, self.words))
+    def is_overall(self) -> bool:
+        return not self.is_record and any(map(labels.is_overall, self.words))
 
     @property
     def is_balance(self) -> bool:

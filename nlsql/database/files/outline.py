@@ -1,5 +1,6 @@
 """Labels that are written once for several rows: above blank cells, or in a row of their own."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from nlsql.database.files.kinds import ColumnKinds
 from nlsql.database.files.labels import mentions_total
 
 _MAX_LEVELS = 4
+_OPTIONAL = re.compile(r"(?i)note|comment|remark|memo|coupon|discount|promo|holiday|flag")
 
 
 @dataclass
@@ -69,15 +71,15 @@ class Outline:
 
 
 def find_outline(
-    body: Sequence[Line], kinds: ColumnKinds, width: int, gap: int, layout: str | None
+    body: Sequence[Line], kinds: ColumnKinds, names: Sequence[str], gap: int, layout: str | None
 ) -> Outline:
-    outline = Outline(width)
+    outline = Outline(width := len(names))
     if layout == "plain" or not kinds.values or len(body) < 3:
         return outline
     left = min(line.first for line in body)
     for index in range(left, min(left + _MAX_LEVELS, width - 2)):
         groups = _groups(body, index, outline.filled)
-        if not _may_be_outline(groups, index, kinds):
+        if _OPTIONAL.search(names[index]) or not _may_be_outline(groups, index, kinds):
             break
         if layout != "report" and not _is_outline(groups, index, gap):
             outline.doubtful.append(index)
@@ -172,10 +174,5 @@ def _are_headings(lone: Sequence[Line], body: Sequence[Line], kinds: ColumnKinds
             all(line.kinds[line.first] == WORD and line.first in kinds.values for line in lone)
             or all(b.follows(a) > gap or mentions_total(a.cell(a.first)) for a, b in breaks)
             or is_marked
-            # Where values go missing, they do so one by one too.
-            or (
-                len(kinds.values) > 2
-                and all(row.filled >= kinds.usual for s in sections for row in s)
-            )
         )
     )

@@ -88,8 +88,8 @@ def _report_summaries(loaded: LoadedTable, table: Table) -> None:
     if found.likely:
         loaded.doubt(
             f"what looks like a total or a summary, in {_rows(found.likely)}, is left out, though "
-            f"the other rows do not add up to it. {TOTALS} has it. Give --layout plain to count it "
-            "as data, or --layout report to confirm."
+            f"the figures do not prove it one. {TOTALS} has it. Give --layout plain to count it as "
+            "data, or --layout report to confirm."
         )
     if found.possible:
         loaded.doubt(

@@ -153,7 +153,8 @@ class Arithmetic:
         """Yield the evidence and the number of addends, for each run of them that will do."""
         if item.needs is None or not stack:
             return
-        counts = dict.fromkeys(self._runs_like(item, stack), item.needs_elsewhere)
+        # The longer a run may be, the more sums there are to match.
+        counts = {n: item.needs_elsewhere + log10(n / 2) for n in self._runs_like(item, stack)}
         if item.needs < item.needs_elsewhere:
             starts = (0, *edges[-_EDGES_TRIED:]) if item.needs <= 0 else (0,)
             counts |= {len(stack) - start: item.needs for start in starts if start < len(stack)}

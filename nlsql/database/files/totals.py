@@ -14,7 +14,7 @@ from nlsql.database.files.looks import MAX_CLOSING_ROWS, Looks, Roles
 from nlsql.database.files.sums import Arithmetic, Item, Total, account_for_all, add
 
 # Digits of evidence, for a row whose label does not say that it is a total.
-_SURE, _POSSIBLE = 3.5, 2.2
+_BEYOND_DOUBT, _SURE, _POSSIBLE = 9, 3.5, 2.2
 _FEW_ROWS, _NEIGHBOURS = 200, 1000
 _MANY_ADDENDS, _ROUGHLY = 10, 0.01
 
@@ -40,11 +40,23 @@ class SummarySearch:
         self._all = [Looks(a, roles, follows_gap=b) for a, b in zip(lines, gaps, strict=False)]
         self._rows = self._all
         self._found = Summaries()
+        self._last_total_below = 0
 
     def run(self, computed: Collection[int]) -> Summaries:
         """`computed` are the rows that hold formulas over other rows."""
-        if not self._roles.amounts or len(self._rows) < 2:
+        if len(self._rows) < 2:
             return self._found
+        if self._roles.amounts:
+            self._go_by_figures(computed)
+        if self._roles.kinds.values:
+            self._judge_closing_rows()
+            self._judge_labels()
+            self._judge_rows_after_the_total()
+        self._found.likely -= self._found.proven
+        self._found.possible -= self._found.proven | self._found.likely
+        return self._found
+
+    def _go_by_figures(self, computed: Collection[int]) -> None:
         formulas = [row for row in self._rows if row.number in computed and not row.is_record]
         if 2 * len(formulas) <= len(self._rows):
             self._prove(formulas)
@@ -58,11 +70,6 @@ class SummarySearch:
                 self._find_totals(self._rows[::step])
             self._find_other_breakdowns()
             self._find_rough_total()
-            self._judge_closing_rows()
-        self._judge_labels()
-        self._judge_rows_after_the_total()
-        self._found.possible -= self._found.proven | self._found.likely
-        return self._found
 
     @cached_property
     def _arithmetic(self) -> Arithmetic:
@@ -117,10 +124,14 @@ class SummarySearch:
                 is_closed = False
         # A ministry of Media may well be of average size.
         is_usual = len(found) > max(1, sum(row.is_average for row in self._rows) / 2)
-        self._prove([row for row in found if is_usual or _closes(self._rows, row)])
+        # So may "Average" in a list of three ratings.
+        is_sure = sum(item.rows for item in data) > 2 or any(row.is_total for row in self._rows)
+        self._prove([row for row in found if is_usual or _closes(self._rows, row)], is_sure=is_sure)
 
     def _find_totals(self, rows: Sequence[Looks]) -> None:
         """Find the rows that add up some before them, in this order."""
+        if len(rows) < 2:
+            return
         # Among many rows, some are the sum of their neighbours by chance.
         strict = _SURE + 1 + log10(len(rows))
         totals = self._arithmetic.totals(list(self._items(rows, strict)))
@@ -134,19 +145,30 @@ class SummarySearch:
         if not any(total.rows > 1 for total in totals):
             is_pair = len(rows) == 2 and rows[1].is_total
             totals = [total for total in totals if is_pair or rows[total.position].is_odd]
+        self._weigh(totals, rows, strict)
+
+    def _weigh(self, totals: Sequence[Total], rows: Sequence[Looks], strict: float) -> None:
         signs = Counter(row.sign for row in rows)
         matched = Counter(rows[total.position].sign for total in totals)
-        proven = []
+        evidence = sum(total.digits for total in totals)
+        found: dict[bool, list[Looks]] = {True: [], False: []}
         for total in totals:
             row = rows[total.position]
             is_usual = bool(row.sign) and 2 * matched[row.sign] > signs[row.sign]
-            if total.digits >= (_SURE if row is rows[-1] else strict) or (
-                is_usual and (len(totals) > 1 or _is_in_place(total, rows))
-            ):
-                proven.append(row)
+            if is_usual and (len(totals) > 1 or _is_in_place(total, rows)):
+                # Colgate Total may cost as much as two others.
+                found[row.is_total or row.is_odd or evidence > 1].append(row)
+            elif total.digits >= (_SURE if row is rows[-1] else strict):
+                # A budget's income equals its few kinds of spending.
+                is_long = total.rows >= _MANY_ADDENDS and total.digits >= strict
+                is_marked = bool(row.sign) or row.follows_gap
+                found[is_long or is_marked or evidence >= _BEYOND_DOUBT].append(row)
             elif row is rows[-1] or (is_usual and (row.mentions_total or total.digits > _POSSIBLE)):
                 self._doubt([row])
-        self._prove(proven)
+        if rows[0].number < rows[-1].number:
+            self._last_total_below = max([self._last_total_below, *(r.number for r in found[True])])
+        for is_sure, some in found.items():
+            self._prove(some, is_sure=is_sure)
 
     def _items(self, rows: Sequence[Looks], elsewhere: float) -> Iterator[Item]:
         naming = self._roles.naming
@@ -173,7 +195,8 @@ class SummarySearch:
 
     def _find_other_breakdowns(self) -> None:
         """Beside a country's total, its regions may add up to it, and then its states again."""
-        totals = (row for row in self._all if row.number in self._found.proven)
+        left_out = self._found.proven | self._found.likely
+        totals = (row for row in self._all if row.number in left_out)
         for total in islice(totals, _FEW_ROWS):
             at = bisect(self._rows, total.number, key=lambda row: row.number)
             for rows in self._rows[at : at + _NEIGHBOURS], self._rows[:at][:-_NEIGHBOURS:-1]:
@@ -182,6 +205,7 @@ class SummarySearch:
                 for run in sorted(runs, key=len)[:-1]:
                     is_coarser = len(runs) == 2 and 3 * len(run) <= max(lengths)
                     (self._prove if is_coarser else self._doubt)(run)
+                    self._prove([total])
 
     def _find_rough_total(self) -> None:
         """Find a first or last row that is nearly the sum of many, as a separate estimate is."""
@@ -237,7 +261,7 @@ class SummarySearch:
                 likely.append(row)
             elif (
                 is_balance
-                or (row is rows[-1] and row.is_change and at > 1)
+                or (row is rows[-1] and row.is_overall and at > 1)
                 or (
                     row.mentions_total
                     and (row.is_total or row.is_odd or is_at_edge)
@@ -248,14 +272,13 @@ class SummarySearch:
         self._prove(likely, is_sure=False)
 
     def _judge_rows_after_the_total(self) -> None:
-        """A few rows below the only totals, such as a maximum or a tax, are of another kind."""
-        first = min(self._found.proven, default=0)
-        above = [row.item for row in self._rows if row.number < first] if first else []
-        later = self._rows[len(above) :]
-        if not above or len(later) > min(len(above) + 2, MAX_CLOSING_ROWS):
-            return
-        if later and later[0].number > max(self._found.proven):
-            later = [row for row in later if not row.is_record]
+        """A few rows below the last total, such as a maximum or a tax, are of another kind."""
+        end = self._last_total_below
+        above = [row.item for row in self._rows if row.number < end] if end else []
+        later = [row for row in self._rows[len(above) :] if not row.is_record] if above else []
+        # A last group may lack its subtotal.
+        is_only = len(self._found.proven) < 3 and min(self._found.proven, default=0) >= end - 1
+        if len(later) <= (min(len(above) + 2, MAX_CLOSING_ROWS) if is_only else 1):
             is_explained = all(self._arithmetic.is_statistic(row.amounts, above) for row in later)
             (self._prove if is_explained else self._doubt)(later)
 

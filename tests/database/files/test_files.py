@@ -195,6 +195,13 @@ KEPT = {
         [("2024-01-31T20:15:00",), ("2024-07-31T23:00:00",)],
     ),
     "sept": ("d\nSept 5 2024\nTues 1 October 2024\n", [("2024-09-05",), ("2024-10-01",)]),
+    "did_not_finish": (
+        "k,n,m\na,DNF,DNF\nb,2,311\nc,3,340\n",
+        [("a", "DNF", "DNF"), ("b", "2", "311"), ("c", "3", "340")],
+    ),
+    "sparse_start": ("Ann,,\nBo,1,2\nCy,3,5\n", [("Ann", None, None), ("Bo", 1, 2), ("Cy", 3, 5)]),
+    "minutes": ("k,length (mm:ss)\na,3:45\n", [("a", "00:03:45")]),
+    "verses": ("k,ref\na,3:16\nb,24:36\n", [("a", "3:16"), ("b", "24:36")]),
     "called_x": ("x\n1\n2\n", [(1,), (2,)]),
     "no_rows": ("k,n\n", []),
 }
@@ -521,6 +528,8 @@ def test_an_archive_gives_a_table_for_each_file(tmp_path):
 def test_json_keys_that_differ_only_in_case_lose_nothing(tmp_path):
     apart = write(tmp_path / "t.json", '[{"m": {"Size": 1}}, {"m": {"size": 2}}]')
     assert read(apart, "SELECT sum(m.size) FROM t").rows.values == ((3,),)
+    top = write(tmp_path / "t.json", '[{"n": 1}, {"N": 2}]')
+    assert read(top, "SELECT sum(n) FROM t").rows.values == ((3,),)
 
     together = write(tmp_path / "t.json", '[{"id": 1, "m": {"Size": 1, "size": 2}}]')
     assert read(together, "SELECT id, m ->> 'Size', m ->> 'size' FROM t").rows.values == (

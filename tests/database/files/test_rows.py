@@ -35,8 +35,24 @@ CLEAR = {
     "longer_label": (ITEMS + "Total for the first quarter,75\n", 3, 75),
     "no_label": (ITEMS + ",75\n", 3, 75),
     "finnish": (ITEMS + "Yhteensä,75\n", 3, 75),
-    "no_known_word": (lines("k,n / a,1043 / b,2571 / c,409 / Llywodraeth,4023"), 3, 4023),
-    "on_top": (lines("k,n / Wales,4023 / a,1043 / b,2571 / c,409"), 3, 4023),
+    "no_known_word": (
+        lines("k,n,m / a,1043,911 / b,2571,80 / c,409,7013 / Cymru,4023,8004"),
+        3,
+        4023,
+    ),
+    "on_top": (lines("k,n,m / Wales,4023,8004 / a,1043,911 / b,2571,80 / c,409,7013"), 3, 4023),
+    "staggered": (lines(",n,m / Region,, / N,11,25 / S,52,16"), 2, 63),
+    "tabs_that_align": ("k\t\tn\tm\nAl\t\t3\t1\nChristopher\t4\t2\n", 2, 7),
+    "conditional_sum": (
+        with_formulas(
+            ["k", "m", "n"],
+            ["a", "p", 1],
+            ["b", "q", 2],
+            ["c", "p", ('=SUMIF(B2:B3,"p",C2:C3)', 1)],
+        ),
+        2,
+        3,
+    ),
     "in_the_date_column": (PAID + "Kaikki kulut,,1000\n", 3, 1000),
     "rounded": (lines("k,n,rate / a,10.4,2 / b,25.4,4 / c,40.4,9 / Total,76.3,5"), 3, 76.2),
     "german": (lines("k;n / a;1.200,50 / b;3 / c;10 / Summe;1.213,50"), 3, 1213.5),
@@ -141,6 +157,17 @@ ORDINARY = {
         3,
         9,
     ),
+    "a_tax": (with_formulas("kn", ["a", 40], ["b", 60], ["tax", ("=SUM(B2:B3)*0.1", 10)]), 3, 110),
+    "a_forecast": (
+        with_formulas(
+            "kn", ["a", 2], ["b", 6], ["c", ("=AVERAGE(B2:B3)", 4)], ["d", ("=AVERAGE(B3:B4)", 5)]
+        ),
+        4,
+        17,
+    ),
+    "absent": (lines("k,n,m,l / Ann,,, / Bo,4,5,6 / Cy,2,7,9 / Di,,, / Ed,8,1,1"), 5, 14),
+    "a_brand": (lines("k,n / Nike,90 / Puma,70 / New Balance,80"), 3, 240),
+    "notes": (lines("note,k,n / Audit,Day,1 / ,Night,2 / Storm,Day,4 / ,Night,8"), 4, 15),
     "missing_labels": (lines("r,k,n / N,a,1 / ,b,2 / N,c,4 / S,d,8 / ,e,16"), 5, 31),
     "missing_first": (lines("k,n,m / a,, / b,1, / c,, / d,2,3"), 4, 3),
     "pending": (lines("day,k,n / Pending,a,1 / 2024-01-01,b,2 / 2024-01-02,c,4"), 3, 7),
@@ -154,6 +181,13 @@ DOUBTFUL = {
     "year_to_date": (ITEMS + "\nYear to date,65\n% change,5\n", 75, 145, 75),
     "balance": (PAID + "2024-03-31,Closing balance,4000\n", 5000, 5000, 1000),
     "coincidence": (lines("k,n / a,10 / b,20 / c,30 / d,60"), 120, 120, 60),
+    "balanced_budget": (
+        lines("k,n / rent,1043 / food,2571 / car,409 / salary,4023"),
+        4023,
+        8046,
+        4023,
+    ),
+    "weighted_mean": (ITEMS + "National average,31\n", 106, 106, 75),
     "tax_below": (ITEMS + "Subtotal,75\nTax,15\n", 90, 165, 75),
 }
 
