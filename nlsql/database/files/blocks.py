@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, zip_longest
 
-from nlsql.database.files.cells import BLANK, DATE, NUMBER, VALUES, WORD, Line
+from nlsql.database.files.cells import BLANK, DATE, NUMBER, PERIOD, VALUES, WORD, Line
 from nlsql.database.files.headers import has_numbers_for_names
 
 _HEADER_LINES = 12
@@ -47,7 +47,9 @@ def _stands_alone(lines: Sequence[Line]) -> bool:
     wide = [line for line in lines if line.filled > 1]
     if len(wide) < 3 or wide[0].has_values:
         return False
-    rows = [line for line in wide if line.kinds[line.first] in (WORD, DATE) and line.has_values]
+    rows = [
+        line for line in wide if line.kinds[line.first] in (WORD, DATE, PERIOD) and line.has_values
+    ]
     is_dense = wide[-1].number - wide[0].number <= len(wide)
     return is_dense and 4 * len(rows) >= 3 * (len(wide) - 1)
 
@@ -66,12 +68,8 @@ def _table_starts(lines: Sequence[Line]) -> Iterator[int]:
     for at, line in enumerate(lines):
         if line.filled < 2:
             continue
-        if line.has_values and not (
-            last_row < at - 1 or line.follows(lines[at - 1]) > gap or at == start
-        ):
-            last_row = at
-            continue
-        if line.has_values and not has_numbers_for_names(line, lines[at + 1 : at + 9]):
+        is_set_off = at == start or last_row < at - 1 or line.follows(lines[at - 1]) > gap
+        if line.has_values and not (is_set_off and _has_values_for_names(lines[at : at + 9])):
             last_row = at
             continue
         if last_row < start and _ends_a_list(lines, start, at, gap):
@@ -81,6 +79,15 @@ def _table_starts(lines: Sequence[Line]) -> Iterator[int]:
         elif tuple(line.cells) not in seen and (cut := _cut_above(lines, at, last_row, gap)):
             start, seen = cut, {tuple(line.cells)}
             yield cut
+
+
+def _has_values_for_names(lines: Sequence[Line]) -> bool:
+    """Whether the first has years, or dates, over columns of other numbers."""
+    line, *below = lines
+    pairs = zip(line.kinds, below[0].kinds if below else "", strict=False)
+    kinds = {(own, kind) for own, kind in pairs if own in VALUES}
+    is_dated = bool(kinds) and kinds <= {(DATE, NUMBER), (PERIOD, NUMBER)}
+    return is_dated or has_numbers_for_names(line, below)
 
 
 def _ends_a_list(lines: Sequence[Line], start: int, at: int, gap: int) -> bool:
@@ -102,7 +109,11 @@ def _cut_above(lines: Sequence[Line], at: int, last_row: int, gap: int) -> int |
     following = lines[at + 1 : at + _HEADER_LINES]
     below = next((other for other in following if other.has_values and other.filled > 1), None)
     pairs = enumerate(zip(line.kinds, (below or row).kinds, strict=False))
-    places = [index for index, (own, kind) in pairs if kind in VALUES and own in (WORD, NUMBER)]
+    places = [
+        index
+        for index, (own, kind) in pairs
+        if kind in VALUES and own in (WORD, NUMBER, DATE, PERIOD)
+    ]
     if not places or _is_a_row(line, places, lines[max(0, last_row - 200) : last_row + 1]):
         return None
     if below is None:

@@ -20,8 +20,8 @@ MISSING = NO_VALUE.union(
 )
 """Those, and the marks of statistics offices."""
 
-BLANK, MARKER, NUMBER, DATE, DURATION, WORD = " -ndtw"
-VALUES = NUMBER + DATE + DURATION
+BLANK, MARKER, NUMBER, DATE, PERIOD, DURATION, WORD = " -ndptw"
+VALUES = NUMBER + DATE + PERIOD + DURATION
 """The kinds that tell a row of data from a header."""
 
 _BLANKS = " \t\r\n\u00a0\u2007\u202f\u3000\ufeff\u200b"
@@ -29,6 +29,7 @@ _COLOUR = r"\x1b\[[0-9;]*m"
 # Exporters write ="007" so that a spreadsheet keeps the zeros.
 _AS_FORMULA = r'^="([^"]*)"$'
 _UNTIDY = re.compile(r'[^\t\x20-\x7e]|="')
+_PERIOD = re.compile(r"\d{4}(?:-\d\d|[- ]?[QM]\d\d?)|Q\d[- ]\d{4}")
 _RULE = re.compile(r"[-=+*_ ]{6,}")
 _RULE_STARTS = {"--", "+-", "==", "**", "__"}
 
@@ -111,4 +112,6 @@ def kind_of(cell: str) -> str:
         return DATE
     if looks_like_number(cell):
         return NUMBER
+    if _PERIOD.fullmatch(cell):
+        return PERIOD
     return DURATION if looks_like_duration(cell) else WORD

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from nlsql.core.results import is_label_name
 from nlsql.database.files.cells import DATE, DURATION, MISSING, NO_VALUE, NUMBER, kind_of, tidied
 from nlsql.database.files.dates import date_formats
 from nlsql.database.files.durations import duration_formats
+from nlsql.database.files.labels import names_identifiers
 from nlsql.database.files.numbers import number_formats
 from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, identifier, literals
 from nlsql.database.files.study import NINES, TextColumn, without
@@ -192,7 +192,7 @@ class _Study:
         if 2 * kinds[DURATION] >= len(some):
             return duration_formats(column, markers)
         if 3 * kinds[NUMBER] >= len(some):
-            is_label = is_label_name(column.name) or _VERSION.search(column.name)
+            is_label = names_identifiers(column.name) or _VERSION.search(column.name)
             return number_formats(column, markers, is_label=bool(is_label))
         return None
 

@@ -36,7 +36,8 @@ def read_rows(text: Iterable[str], separator: str, label: str) -> Iterator[Row]:
     number = 1
     try:
         for cells in reader:
-            quoting.is_in_row, quoting.width = False, len(cells) or quoting.width
+            quoting.is_in_row = False
+            quoting.width = len(cells) if len(cells) > 1 else quoting.width
             number += 1
             yield cells
     except csv.Error as error:
@@ -54,7 +55,7 @@ class _Quoting:
     def __init__(self, separator: str) -> None:
         self.is_in_row = False
         self.width = 0
-        """Of the last row."""
+        """Of the last row with a separator."""
         self._separator, self._uses_backslashes = separator, False
         self._ends = re.escape(separator) + r"\n"
         self._blank = {"\t": " ", " ": "\t"}.get(separator, "[ \t]")
@@ -88,6 +89,8 @@ class _Quoting:
             return doubled
         cells = line.rstrip("\n").split(self._separator)
         next_is_whole = not following.strip() or following.count(self._separator) + 1 == len(cells)
+        if len(cells) == 1 < self.width and line.count('"') % 2 == 0:
+            return _quote(cells[0]) + "\n"
         # Most programs that write tabs or bars quote nothing, so a quote is then part of the text.
         if self._separator in "\t|" and len(cells) == self.width > 1 and next_is_whole:
             return self._joined(

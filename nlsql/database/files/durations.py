@@ -15,7 +15,7 @@ _ANY = re.compile(f"{_CLOCK}|{_SPELT}|{_STANDARD}")
 _ABOUT_A_LENGTH = re.compile(r"(?i)duration|elapsed|hours|worked|spent|length|dauer|dur[ée]e|时长")
 _IN_HOURS = re.compile(r"(?i)hour|hrs|h+\W?mm|worked|shift|stunden|heures|horas|小时")
 _IN_MINUTES = re.compile(
-    r"(?i)(?<!h:)(?<!h_)(?<![hm])m+[\W_]?ss|(?<![a-z])(?:min(?:ute)?s?|pace|lap)(?![a-z])"
+    r"(?i)(?<!h:)(?<!hh_)(?<![hm])m+[\W_]?ss|(?<![a-z])(?:min(?:ute)?s?|pace|lap)(?![a-z])"
 )
 _ABOUT_OTHER_PAIRS = re.compile(r"(?i)(?<![a-z])(?:ref(?:erence)?|verse|score|ratio|result)s?$")
 _NOTE = "a duration, which adds up in hours as sum(epoch(…)) / 3600"

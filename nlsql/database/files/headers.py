@@ -261,7 +261,8 @@ def _is_odd_record(top: Sequence[Line], at: int, first_label: int, kinds: Column
         (upper.cells, lower.cells) == (above[-1].cells, line.cells)
         for upper, lower in pairwise(below)
     )
-    return is_named and is_headed and len(odd) < 4 and not is_repeat
+    is_apart = line.follows(above[-1]) > (below[0].follows(line) if below else 0)
+    return is_named and is_headed and len(odd) < 4 and not (is_repeat or is_apart)
 
 
 def _heads_too(upper: Line, lower: Line, kinds: ColumnKinds) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from nlsql.core.results import is_label_name
 from nlsql.language.words import equivalents, terms_of
 
 TOTAL_WORDS = (
@@ -30,10 +31,13 @@ _OVERALL = re.compile(
     rf"(?i)(?:% ?|percent(?:age)? |annual |net )(?:{_CHANGES})\b|change (?:on|from|vs|since|\W)|"
     rf"(?:growth|yoy|overall)\b|all(?: \w+s)?$|[同环]比|(?:\S+ )?(?:{_AVERAGES})\W*$"
 )
+_OVER_A_PERIOD = re.compile(rf"(?i)(?:{_TO_DATE})\b|% ?(?:{_CHANGES})|change (?:on|from|vs|since)")
+_EXTREME = re.compile(r"(?i)\W*(?:min|max)(?:imum)?\W*|range|sd|highest|lowest")
+_OFTEN_OF_AMOUNTS = re.compile(r"(?i)(?:year|jahr|año|年份?|^cp)$")
 _BALANCE = re.compile(
     r"(?i)\b(?:opening|closing|starting|beginning|ending|previous) balance\b|"
     r"\b(?:brought|carried) forward\b|kontostand|期[初末]余额|"
-    r"^\W*(?:balance|solde|\w*saldo)(?:\W*$| (?:ini[tc]ial|final|anterior|précédent|a[mstu]|per)\b)"
+    r"^\W*(?:balance|solde|\w*saldo)(?:\W*$| (?:ini[tcz]iale?|finale?|anterior|précédent|a[mstu]|per)\b)"
 )
 _NOTE = re.compile(
     r"(?i)[*†‡]|# |```|---|\(?\d+ (?:rows?|records?)\b|(?:page|seite) \d|"
@@ -68,6 +72,20 @@ def is_statistic(label: str) -> bool:
 def is_overall(label: str) -> bool:
     """Whether it is that of a rate or a change, which no sum can bear out."""
     return len(label) <= MAX_LABEL_CHARACTERS and bool(_OVERALL.match(label))
+
+
+def is_to_date_or_change(label: str) -> bool:
+    """Whether it is one that hardly any row of data has."""
+    return bool(_OVER_A_PERIOD.match(label))
+
+
+def is_extreme(label: str) -> bool:
+    return bool(_EXTREME.fullmatch(label))
+
+
+def names_identifiers(name: str) -> bool:
+    """Whether a column of this name holds no amounts. One called "Up to 1 year" may well."""
+    return is_label_name(name) and not _OFTEN_OF_AMOUNTS.search(name)
 
 
 def is_balance(label: str) -> bool:

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from nlsql.core.results import is_label_name
 from nlsql.database.files import labels
-from nlsql.database.files.cells import BLANK, DATE, DURATION, MARKER, NUMBER, WORD, Line
+from nlsql.database.files.cells import BLANK, DATE, DURATION, MARKER, NUMBER, PERIOD, WORD, Line
 from nlsql.database.files.durations import seconds
 from nlsql.database.files.headers import is_year
 from nlsql.database.files.kinds import ColumnKinds
@@ -31,11 +30,17 @@ class Roles:
     ) -> None:
         """`outer` are the columns that were filled in, and `marks` the told and the usual one."""
         self.kinds = kinds
-        numeric = [at for at, kind in kinds.values.items() if kind != DATE and at < len(names)]
+        numeric = [
+            at
+            for at, kind in kinds.values.items()
+            if kind in (NUMBER, DURATION) and at < len(names)
+        ]
         numeric = numeric[: 2 * _MAX_AMOUNT_COLUMNS]
-        ids = [at for at in numeric if is_label_name(names[at]) or _holds_years(rows, at)]
+        ids = [
+            at for at in numeric if labels.names_identifiers(names[at]) or _holds_years(rows, at)
+        ]
         self.amounts = [at for at in numeric if at not in ids][:_MAX_AMOUNT_COLUMNS]
-        self.dates = [at for at, kind in kinds.values.items() if kind == DATE]
+        self.dates = [at for at, kind in kinds.values.items() if kind in (DATE, PERIOD)]
         self.naming = sorted([*kinds.labels, *ids, *self.dates])[:_MAX_NAMING_COLUMNS]
         """The columns that say what a row is about."""
         self.keys = [at for at in _usually_filled(rows, self.naming) if at not in outer]
@@ -45,7 +50,7 @@ class Roles:
 
 def _holds_years(rows: Sequence[Line], index: int) -> bool:
     cells = [line.cells[index] for line in rows[:50] if line.kinds[index : index + 1] == NUMBER]
-    return index < 2 and bool(cells) and all(map(is_year, cells))
+    return len(cells) > (0 if index < 2 else 7) and all(map(is_year, cells))
 
 
 def _usually_filled(rows: Sequence[Line], columns: Sequence[int]) -> list[int]:
@@ -63,7 +68,9 @@ class Looks:
     def __init__(self, line: Line, roles: Roles, *, follows_gap: bool) -> None:
         self.line, self._roles, self.follows_gap = line, roles, follows_gap
         self.number, kinds = line.number, line.kinds
-        self.is_record = line.count > 1 or any(kinds[at : at + 1] == DATE for at in roles.dates)
+        self.is_record = line.count > 1 or any(
+            kinds[at : at + 1] in (DATE, PERIOD) for at in roles.dates
+        )
         """Whether it has a date of its own, as a payment to Total Energies has, or is a run."""
         places = sorted({line.first, *roles.naming}) if line.count == 1 else []
         self.words = [line.cells[at] for at in places if kinds[at : at + 1] == WORD]
@@ -92,7 +99,7 @@ class Looks:
     @property
     def family(self) -> object:
         """What it shares with the totals of other groups, if it is one."""
-        return next(filter(labels.is_total, self.words)) if self.is_total else self.label
+        return next(filter(labels.is_total, self.words), tuple(self.words) or self.label)
 
     @cached_property
     def is_misfit(self) -> bool:
@@ -142,4 +149,15 @@ class Looks:
         keys = len(self._roles.keys)
         # A pending payment has a word for its date, and all else that a payment has.
         is_bare = self._lacking == keys > 0 or (self.is_misfit and (self._lacking > 0 or keys < 2))
-        return not self.is_record and (is_bare or self.is_worded)
+        is_worded = self.is_worded and (self.is_misfit or any(self.amounts))
+        return not self.is_record and (is_bare or is_worded)
+
+    @property
+    def is_stray(self) -> bool:
+        """Whether it lacks a payment's date and what comes first in one, as a balance does."""
+        keys, kinds = self._roles.keys, self.line.kinds
+        dates = [at for at in self._roles.dates if at in keys]
+        is_wanting = self._lacking > 1 and not any(
+            _is_filled(kinds, at) for at in (keys[0], *dates)
+        )
+        return bool(dates) and is_wanting

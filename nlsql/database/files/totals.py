@@ -9,7 +9,7 @@ from itertools import accumulate, islice, pairwise, takewhile
 from math import inf, log10
 
 from nlsql.database.files.cells import Line
-from nlsql.database.files.labels import mentions_total
+from nlsql.database.files.labels import is_extreme, is_to_date_or_change, mentions_total
 from nlsql.database.files.looks import MAX_CLOSING_ROWS, Looks, Roles
 from nlsql.database.files.sums import Arithmetic, Item, Total, account_for_all, add
 
@@ -50,6 +50,7 @@ class SummarySearch:
             self._go_by_figures(computed)
         if self._roles.kinds.values:
             self._judge_closing_rows()
+            self._judge_strays()
             self._judge_labels()
             self._judge_rows_after_the_total()
         self._found.likely -= self._found.proven
@@ -126,7 +127,9 @@ class SummarySearch:
         is_usual = len(found) > max(1, sum(row.is_average for row in self._rows) / 2)
         # So may "Average" in a list of three ratings.
         is_sure = sum(item.rows for item in data) > 2 or any(row.is_total for row in self._rows)
-        self._prove([row for row in found if is_usual or _closes(self._rows, row)], is_sure=is_sure)
+        found = [row for row in found if is_usual or _closes(self._rows, row)]
+        self._last_total_below = max((row.number for row in found), default=0)
+        self._prove(found, is_sure=is_sure)
 
     def _find_totals(self, rows: Sequence[Looks]) -> None:
         """Find the rows that add up some before them, in this order."""
@@ -241,33 +244,34 @@ class SummarySearch:
             [row for row in self._rows[-MAX_CLOSING_ROWS:] if row.number >= start], is_sure=False
         )
 
+    def _judge_strays(self) -> None:
+        """Leave out the first and last rows that are unlike all the others."""
+        ends = [*takewhile(_is_stray, self._rows), *takewhile(_is_stray, reversed(self._rows))]
+        if ends and len(ends) == sum(map(_is_stray, self._rows)):
+            self._prove(ends, is_sure=False)
+
     def _judge_labels(self) -> None:
         """Doubt what calls itself a total or a balance, and could be. A firm called Total stays."""
         likely, rows = [], self._rows
         proven = Counter(row.family for row in self._all if row.number in self._found.proven)
         others = Counter(row.family for row in rows) if proven else proven
         for at, row in enumerate(rows):
+            is_last = row is rows[-1] and at > 1 and not row.is_record
             is_at_edge = at in (0, len(rows) - 1)
-            is_balance = is_at_edge and row.is_balance and len(rows) > 2
-            # Where a few figures are withheld, one total of many does not add up.
-            is_like_proven = (
-                proven and proven[row.family] > others[row.family] and not row.is_record
+            is_plausible = (is_at_edge and row.is_balance and len(rows) > 2) or (
+                row.mentions_total
+                and (row.is_total or row.is_odd or is_at_edge)
+                and (_could_add_up(row, rows[:at][::-1]) or _could_add_up(row, rows[at + 1 :]))
             )
             if (
-                is_like_proven
-                or (is_balance and row.is_odd)
+                # Where a few figures are withheld, one total of many does not add up.
+                (proven and proven[row.family] > others[row.family] and not row.is_record)
+                or (is_plausible and row.is_odd and (row.is_total or row.is_balance))
                 or (row.mentions_total and row.is_misfit)
+                or (is_last and any(map(is_to_date_or_change, row.words)))
             ):
                 likely.append(row)
-            elif (
-                is_balance
-                or (row is rows[-1] and row.is_overall and at > 1)
-                or (
-                    row.mentions_total
-                    and (row.is_total or row.is_odd or is_at_edge)
-                    and (_could_add_up(row, rows[:at][::-1]) or _could_add_up(row, rows[at + 1 :]))
-                )
-            ):
+            elif is_plausible or (is_last and row.is_overall):
                 self._doubt([row])
         self._prove(likely, is_sure=False)
 
@@ -277,7 +281,7 @@ class SummarySearch:
         above = [row.item for row in self._rows if row.number < end] if end else []
         later = [row for row in self._rows[len(above) :] if not row.is_record] if above else []
         # A last group may lack its subtotal.
-        is_only = len(self._found.proven) < 3 and min(self._found.proven, default=0) >= end - 1
+        is_only = min(self._found.proven, default=0) > end - len(self._found.proven)
         if len(later) <= (min(len(above) + 2, MAX_CLOSING_ROWS) if is_only else 1):
             is_explained = all(self._arithmetic.is_statistic(row.amounts, above) for row in later)
             (self._prove if is_explained else self._doubt)(later)
@@ -287,10 +291,16 @@ def _added(rows: Sequence[Looks]) -> Item:
     return Item(add(row.amounts for row in rows), sum(row.line.count for row in rows))
 
 
+def _is_stray(row: Looks) -> bool:
+    return row.is_stray
+
+
 def _closes(rows: Sequence[Looks], row: Looks) -> bool:
     """Whether only a few rows follow it, and none of them a plain one."""
     later = rows[rows.index(row) + 1 :]
-    return len(later) < MAX_CLOSING_ROWS and all(r.is_odd or r.is_worded for r in later)
+    return len(later) < MAX_CLOSING_ROWS and all(
+        r.is_odd or r.is_worded or any(map(is_extreme, r.words)) for r in later
+    )
 
 
 def _is_in_place(total: Total, rows: Sequence[Looks]) -> bool:

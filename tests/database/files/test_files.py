@@ -202,6 +202,7 @@ KEPT = {
     "sparse_start": ("Ann,,\nBo,1,2\nCy,3,5\n", [("Ann", None, None), ("Bo", 1, 2), ("Cy", 3, 5)]),
     "minutes": ("k,length (mm:ss)\na,3:45\n", [("a", "00:03:45")]),
     "verses": ("k,ref\na,3:16\nb,24:36\n", [("a", "3:16"), ("b", "24:36")]),
+    "of_a_year": ("k,Up to 1 year\na,0.5\n", [("a", Decimal("0.5"))]),
     "called_x": ("x\n1\n2\n", [(1,), (2,)]),
     "no_rows": ("k,n\n", []),
 }

@@ -41,6 +41,13 @@ CLEAR = {
         4023,
     ),
     "on_top": (lines("k,n,m / Wales,4023,8004 / a,1043,911 / b,2571,80 / c,409,7013"), 3, 4023),
+    "statistics": (lines("k,n / a,81 / b,66 / c,93 / d,70 / Mean,77.5 / Min,66 / Max,93"), 4, 310),
+    "months": (
+        lines("k,n,m / id,0105, / Updated,05/04/2023, / 2023-02,94,A / 2023-01,95,A"),
+        2,
+        189,
+    ),
+    "quoted_note": (ITEMS + '\n"The yearbook" has more of this.\n', 3, 75),
     "staggered": (lines(",n,m / Region,, / N,11,25 / S,52,16"), 2, 63),
     "tabs_that_align": ("k\t\tn\tm\nAl\t\t3\t1\nChristopher\t4\t2\n", 2, 7),
     "conditional_sum": (
@@ -188,6 +195,7 @@ DOUBTFUL = {
         4023,
     ),
     "weighted_mean": (ITEMS + "National average,31\n", 106, 106, 75),
+    "stray": (PAID + ",,4000\n", 1000, 5000, 1000),
     "tax_below": (ITEMS + "Subtotal,75\nTax,15\n", 90, 165, 75),
 }
 
