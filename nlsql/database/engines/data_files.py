@@ -14,7 +14,7 @@ from nlsql.database.engines.engine import Cursor
 from nlsql.database.files.copies import Copies
 from nlsql.database.files.doubts import doubts_about
 from nlsql.database.files.named import NamedTable, name_tables
-from nlsql.database.files.sql_text import identifier
+from nlsql.database.files.values.sql_text import identifier
 from nlsql.database.guard.policy import Survey, Uses
 from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, QueryError

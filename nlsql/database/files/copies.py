@@ -14,15 +14,15 @@ import duckdb
 
 from nlsql.core.cache import COPIES, CacheKey, digest
 from nlsql.core.files import size_of, stamp
-from nlsql.database.files.loaded import LoadedTable
-from nlsql.database.files.sql_text import literal
+from nlsql.database.files.tables.loaded import LoadedTable
+from nlsql.database.files.values.sql_text import literal
 from nlsql.database.sources.identity import identities_of
 from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile
 from nlsql.errors import UsageError
 from nlsql.events import OnProgress, Progress
 
 if TYPE_CHECKING:
-    from nlsql.database.files.content import FileContent
+    from nlsql.database.files.formats.content import FileContent
 
 # A smaller file is loaded to memory, which takes less time than to open a copy.
 _MIN_KEPT_BYTES = 2**16
@@ -107,8 +107,8 @@ class Copies:
         return [replace(t, stored_as=f"{catalog}.{t.stored_as.partition('.')[2]}") for t in tables]
 
     def _load(self, file: DataFile, prefix: str, scratch: Path) -> list[LoadedTable]:
-        from nlsql.database.files.loader import load
-        from nlsql.database.files.writer import TableWriter
+        from nlsql.database.files.formats.loader import load
+        from nlsql.database.files.tables.writer import TableWriter
 
         version, writer = stamp(file.path), TableWriter(self._connection, prefix, scratch)
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from nlsql.database.files.loaded import TOTALS, LoadedTable
+from nlsql.database.files.tables.loaded import TOTALS, LoadedTable
 from nlsql.database.sources.source import DataFile
 from nlsql.language.words import unique
 

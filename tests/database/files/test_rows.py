@@ -330,6 +330,32 @@ def test_a_long_table_is_read_like_a_short_one(tmp_path):
         assert sql("SELECT sum(pay) FROM second_table_2").rows.values == ((12,),)
 
 
+def test_too_many_totals_to_check_are_all_kept_and_warned_of(tmp_path):
+    rows = (f"{at},M,{at % 9 + 1}\n{at},F,3\n{at},Total,{at % 9 + 4}\n" for at in range(51_000))
+    path = write(tmp_path / "t.csv", "area_id,sex,n\n" + "".join(rows))
+
+    answer = read(path, "SELECT count(*) FROM t WHERE sex = 'Total'")
+
+    assert answer.rows.values == ((51_000,),)
+    assert "too many to check" in answer.warnings[0].message
+
+
+def test_any_jumble_of_cells_is_loaded(tmp_path):
+    chance = random.Random(2)
+    cells = ",,a,Total,Average,x,..,1,2,0,-5,2024,1.5,1e+999,12%,5 (1),31/01/24,2024-02,8:00,Unit"
+    cells = [*cells.split(","), "Source: a b c", "2024-01-31T10:00Z", "dob", "１２"]
+    files = {}
+    for number in range(120):
+        columns = [chance.sample(cells, 3) for _ in range(chance.randint(2, 5))]
+        rows = ([chance.choice(own) for own in columns] for _ in range(chance.randint(1, 9)))
+        files[f"t{number}.csv"] = "\n".join(map(";".join, ["kabcd"[: len(columns)], *rows]))
+
+    with opened(tmp_path, files) as sql:
+        counts = sql(" UNION ALL ".join(f"SELECT count(*) FROM {name[:-4]}" for name in files))
+
+    assert len(counts.rows.values) == len(files)
+
+
 def test_the_model_is_told_what_was_left_out_and_none_of_its_text(nlsql, model, shop_env):
     write(nlsql.folder / "t.csv", f"Statement of Ann Lee\n\n{ITEMS}Total,75\n")
     model.script(titled("SELECT sum(n) FROM t"))

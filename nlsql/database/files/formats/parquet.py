@@ -4,11 +4,11 @@ import glob
 from pathlib import Path
 
 from nlsql.core.files import files_under
-from nlsql.database.files.content import link_to
-from nlsql.database.files.layout import Sheet
-from nlsql.database.files.reports import report_columns
-from nlsql.database.files.sql_text import literal, literals
-from nlsql.database.files.writer import TableWriter
+from nlsql.database.files.formats.content import link_to
+from nlsql.database.files.rows.layout import Sheet
+from nlsql.database.files.tables.reports import report_columns
+from nlsql.database.files.tables.writer import TableWriter
+from nlsql.database.files.values.sql_text import literal, literals
 from nlsql.errors import UsageError
 
 MAGIC = b"PAR1"

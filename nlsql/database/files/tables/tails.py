@@ -4,10 +4,10 @@ import io
 import shutil
 from pathlib import Path
 
-from nlsql.database.files.cells import Row, lines_of
-from nlsql.database.files.delimited import read_rows
-from nlsql.database.files.kinds import ColumnKinds
-from nlsql.database.files.labels import is_note, is_statistic, mentions_total
+from nlsql.database.files.rows.kinds import ColumnKinds
+from nlsql.database.files.tables.delimited import read_rows
+from nlsql.database.files.values.cells import Row, lines_of
+from nlsql.database.files.values.labels import is_note, is_statistic, mentions_total
 from nlsql.errors import UsageError
 
 _TAIL_BYTES = 2**16

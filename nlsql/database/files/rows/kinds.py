@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from statistics import median_low
 
-from nlsql.database.files.cells import BLANK, MARKER, VALUES, WORD, Line
+from nlsql.database.files.values.cells import BLANK, MARKER, VALUES, WORD, Line
 
 _VOTERS = 60
 # A header is seldom higher, so what is below votes even if it has no numbers.

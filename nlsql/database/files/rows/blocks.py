@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, zip_longest
 
-from nlsql.database.files.cells import BLANK, DATE, NUMBER, PERIOD, VALUES, WORD, Line
-from nlsql.database.files.headers import has_numbers_for_names
+from nlsql.database.files.rows.headers import has_numbers_for_names
+from nlsql.database.files.values.cells import BLANK, DATE, NUMBER, PERIOD, VALUES, WORD, Line
 
 _HEADER_LINES = 12
 _MAX_NAME_WORDS = 6

@@ -6,14 +6,20 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.cells import Line, tidied
-from nlsql.database.files.columns import ColumnPlan, plan_columns
-from nlsql.database.files.delimited import AS_WRITTEN, fitted, read_csv, text_columns, write_rows
-from nlsql.database.files.layout import Sheet, Table
-from nlsql.database.files.loaded import LoadedTable
-from nlsql.database.files.reports import report_columns, report_layout
-from nlsql.database.files.sql_text import identifier
-from nlsql.database.files.study import ListedColumn, StoredColumn
+from nlsql.database.files.rows.layout import Sheet, Table
+from nlsql.database.files.tables.delimited import (
+    AS_WRITTEN,
+    fitted,
+    read_csv,
+    text_columns,
+    write_rows,
+)
+from nlsql.database.files.tables.loaded import LoadedTable
+from nlsql.database.files.tables.reports import report_columns, report_layout
+from nlsql.database.files.values.cells import Line, tidied
+from nlsql.database.files.values.columns import ColumnPlan, plan_columns
+from nlsql.database.files.values.sql_text import identifier
+from nlsql.database.files.values.study import ListedColumn, StoredColumn
 
 
 class TableWriter:
@@ -43,7 +49,7 @@ class TableWriter:
         kept = {
             at: plan
             for at, plan in enumerate(plans)
-            if not plan.is_empty or table.header.has_label(at)
+            if not plan.is_empty or table.header.has_label(at) or not rows
         }
         loaded = self._keep_lines(rows, kept, sheet)
         self.finish(loaded, table, list(kept.values()), sheet)

@@ -4,13 +4,22 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from nlsql.database.files import labels
-from nlsql.database.files.cells import BLANK, DATE, DURATION, MARKER, NUMBER, PERIOD, WORD, Line
-from nlsql.database.files.durations import seconds
-from nlsql.database.files.headers import is_year
-from nlsql.database.files.kinds import ColumnKinds
-from nlsql.database.files.numbers import amount, evident_mark
-from nlsql.database.files.sums import Item
+from nlsql.database.files.rows.headers import is_year
+from nlsql.database.files.rows.kinds import ColumnKinds
+from nlsql.database.files.rows.sums import Item
+from nlsql.database.files.values import labels
+from nlsql.database.files.values.cells import (
+    BLANK,
+    DATE,
+    DURATION,
+    MARKER,
+    NUMBER,
+    PERIOD,
+    WORD,
+    Line,
+)
+from nlsql.database.files.values.durations import seconds
+from nlsql.database.files.values.numbers import amount, evident_mark
 
 MAX_CLOSING_ROWS = 15
 _MAX_AMOUNT_COLUMNS = 16
@@ -99,7 +108,8 @@ class Looks:
     @property
     def family(self) -> object:
         """What it shares with the totals of other groups, if it is one."""
-        return next(filter(labels.is_total, self.words), tuple(self.words) or self.label)
+        keys = (self.line.cell(at) for at in self._roles.keys if at in self._roles.kinds.labels)
+        return next(filter(labels.is_total, self.words), tuple(keys) or self.label)
 
     @cached_property
     def is_misfit(self) -> bool:

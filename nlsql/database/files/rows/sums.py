@@ -4,6 +4,7 @@ Evidence is counted in digits. A figure that matches to four digits would do so 
 once in ten thousand tries.
 """
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -18,7 +19,7 @@ _MAX_SHARE_OF_ROUNDING = 0.05
 _MAX_DIGITS_OF_A_COLUMN = 7
 # How far back a total looks for the first of its rows, where nothing shows which that is.
 _MAX_ADDENDS, _MAX_SIGNED_ADDENDS = 400, 30
-_EDGES_TRIED = 8
+_EDGES_TRIED, _FEW_ADDENDS = 8, 20
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,8 @@ class Item:
 class Total:
     position: int
     digits: float
-    addends: int
     rows: int
-    """How many rows lie under those addends."""
+    """How many rows it adds up."""
 
 
 def add(amounts: Iterable[Amounts]) -> list[float]:
@@ -130,25 +130,28 @@ class Arithmetic:
         found: list[Total] = []
         stack: list[Item] = []
         edges: list[int] = []
+        # The sums of the stack up to each item, by which a long run is ruled out at once.
+        sums: list[list[float]] = [[0] * len(self._steps)]
         was_total = False
         for position, item in enumerate(items):
-            best = max(self._readings(item, stack, edges), default=None)
+            best = max(self._readings(item, stack, edges, sums), default=None)
             if best:
                 digits, count = best
                 addends = stack[-count:]
                 rows = sum(addend.rows for addend in addends)
-                found.append(Total(position, digits, count, rows))
-                del stack[-count:]
-                edges = [edge for edge in edges if edge <= len(stack)]
+                found.append(Total(position, digits, rows))
+                del stack[-count:], sums[-count:]
+                del edges[bisect(edges, len(stack)) :]
                 item = Item(add(addend.amounts for addend in addends), rows, item.group)
             elif stack and (was_total or stack[-1].group != item.group):
                 edges.append(len(stack))
             stack.append(item)
+            sums.append([a + (b or 0) for a, b in zip(sums[-1], item.amounts, strict=True)])
             was_total = best is not None
         return found
 
     def _readings(
-        self, item: Item, stack: Sequence[Item], edges: Sequence[int]
+        self, item: Item, stack: Sequence[Item], edges: Sequence[int], sums: Sequence[list[float]]
     ) -> Iterator[tuple[float, int]]:
         """Yield the evidence and the number of addends, for each run of them that will do."""
         if item.needs is None or not stack:
@@ -159,7 +162,10 @@ class Arithmetic:
             starts = (0, *edges[-_EDGES_TRIED:]) if item.needs <= 0 else (0,)
             counts |= {len(stack) - start: item.needs for start in starts if start < len(stack)}
         for count, needs in counts.items():
-            if count > 1 or stack[-1].rows > 1 or needs < 0:
+            ends = zip(item.amounts, sums[-1], sums[-1 - count], strict=True)
+            misses = (abs(1 - (last - first) / own) for own, last, first in ends if own)
+            is_near = count < _FEW_ADDENDS or min(misses, default=1) < 2 * _MAX_SHARE_OF_ROUNDING
+            if is_near and (count > 1 or stack[-1].rows > 1 or needs < 0):
                 digits = self.evidence(item.amounts, stack[-count:])
                 if digits is not None and digits >= needs:
                     yield digits, count

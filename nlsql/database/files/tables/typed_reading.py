@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from nlsql.database.files.cells import Row, tidied
-from nlsql.database.files.columns import MISFIT_ERROR, ColumnPlan
-from nlsql.database.files.delimited import read_csv, text_columns
-from nlsql.database.files.sql_text import identifier
+from nlsql.database.files.tables.delimited import read_csv, text_columns
+from nlsql.database.files.values.cells import Row, tidied
+from nlsql.database.files.values.columns import MISFIT_ERROR, ColumnPlan
+from nlsql.database.files.values.sql_text import identifier
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _MOMENT = r"\d\d\d\d-\d\d-\d\d{}\d\d:\d\d:\d\d"

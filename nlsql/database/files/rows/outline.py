@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise
 
-from nlsql.database.files.cells import DATE, NUMBER, WORD, Line
-from nlsql.database.files.headers import is_year
-from nlsql.database.files.kinds import ColumnKinds
-from nlsql.database.files.labels import mentions_total
+from nlsql.database.files.rows.headers import is_year
+from nlsql.database.files.rows.kinds import ColumnKinds
+from nlsql.database.files.values.cells import DATE, NUMBER, WORD, Line
+from nlsql.database.files.values.labels import mentions_total
 
 _MAX_LEVELS = 4
 _OPTIONAL = re.compile(r"(?i)note|comment|remark|memo|coupon|discount|promo|holiday|flag")
@@ -161,7 +161,7 @@ def _are_headings(lone: Sequence[Line], body: Sequence[Line], kinds: ColumnKinds
     sections = [run for run in runs if run[0].filled > 1]
     if len(sections) < 2 or len(lone) >= len(body) - len(lone):
         return False
-    left = min(*kinds.values, *kinds.labels)
+    left = min(line.first for section in sections for line in section)
     breaks = [(above[-1], below[0]) for above, below in pairwise(runs) if below[0].filled == 1]
     labels = [[line.cell(left) for line in section] for section in sections]
     is_marked = any(

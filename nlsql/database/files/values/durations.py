@@ -4,8 +4,14 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, matches, replaced
-from nlsql.database.files.study import TextColumn, without
+from nlsql.database.files.values.sql_text import (
+    CELL,
+    CellFormat,
+    FormatCandidates,
+    matches,
+    replaced,
+)
+from nlsql.database.files.values.study import TextColumn, without
 
 _CLOCK = r"(?:(\d{1,5}) days?,? )?(-?)(\d{1,6}):(\d\d)(?::(\d\d(?:\.\d{1,9})?))?"
 _SPELT = r"(?:\d{1,6} ?(?:d|h|hrs?) ?)+(?:\d+ ?(?:m|mins?) ?)?(?:\d+ ?s)?|(?:\d+m ?)?\d+s"

@@ -8,13 +8,13 @@ from pathlib import Path
 import duckdb
 
 from nlsql.core.results import cell_text
-from nlsql.database.files.content import FileContent
-from nlsql.database.files.grids import load_grid
-from nlsql.database.files.layout import Sheet
-from nlsql.database.files.loaded import LoadedTable
-from nlsql.database.files.reports import report_columns
-from nlsql.database.files.sql_text import identifier, literal
-from nlsql.database.files.writer import TableWriter
+from nlsql.database.files.formats.content import FileContent
+from nlsql.database.files.rows.layout import Sheet
+from nlsql.database.files.tables.grids import load_grid
+from nlsql.database.files.tables.loaded import LoadedTable
+from nlsql.database.files.tables.reports import report_columns
+from nlsql.database.files.tables.writer import TableWriter
+from nlsql.database.files.values.sql_text import identifier, literal
 
 _START = re.compile(r'\s*(?:(?:```json|//.*)\s+)?(?:\[\s*[{\[\]]|\{\s*["}])')
 _GRID_START = re.compile(rb'\s*(?:\[\s*\[|\{\s*"columns"|\{\s*"[^"]*"\s*:\s*\{\s*"0")')

@@ -7,26 +7,30 @@ from pathlib import Path
 
 import duckdb
 
-from nlsql.database.files.cells import Line, Row, lines_of
-from nlsql.database.files.columns import ColumnPlan
-from nlsql.database.files.condensing import Condenser
-from nlsql.database.files.delimited import (
+from nlsql.database.files.rows.layout import Sheet, Table, find_tables
+from nlsql.database.files.rows.verdicts import Summaries
+from nlsql.database.files.tables.condensing import Condenser
+from nlsql.database.files.tables.delimited import (
     AS_WRITTEN,
     fitted,
     read_csv,
     text_columns,
     written_rows,
 )
-from nlsql.database.files.layout import Sheet, Table, find_tables
-from nlsql.database.files.loaded import LoadedTable
-from nlsql.database.files.sql_text import identifier, literal
-from nlsql.database.files.tails import split_tail
-from nlsql.database.files.typed_reading import typed_query
-from nlsql.database.files.writer import TableWriter
+from nlsql.database.files.tables.loaded import LoadedTable
+from nlsql.database.files.tables.tails import split_tail
+from nlsql.database.files.tables.typed_reading import typed_query
+from nlsql.database.files.tables.writer import TableWriter
+from nlsql.database.files.values.cells import Line, Row, lines_of
+from nlsql.database.files.values.columns import ColumnPlan
+from nlsql.database.files.values.sql_text import identifier, literal
 from nlsql.language.words import unique
 
 _SAMPLED_LINES = 1000
-_UNCHECKED = "there are too many totals among the rows to check, so some are kept as data."
+_UNCHECKED = (
+    "some rows are totals of others, but too many to check, so all are kept as data. Filter them "
+    "out by their labels, and give --layout plain to confirm."
+)
 
 
 class LongTable:
@@ -137,6 +141,9 @@ class LongTable:
         self._is_all_checked = condenser.is_complete
         last = list(lines_of(tail, end := first_row + stored.rows))
         table, *others = tables = find_tables([*top, *middle, *last], self._sheet)
+        if not condenser.is_complete:
+            # To leave out only some would make a filter on their label give a part of them.
+            table.summaries = Summaries()
         kept = {line.number for line in table.rows} - table.left_out
         if (
             not self._is_plain

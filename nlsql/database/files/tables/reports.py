@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from nlsql.database.files.cells import Line
-from nlsql.database.files.columns import ColumnPlan
-from nlsql.database.files.layout import Table
-from nlsql.database.files.loaded import TOTALS, LoadedTable
+from nlsql.database.files.rows.layout import Table
+from nlsql.database.files.tables.loaded import TOTALS, LoadedTable
+from nlsql.database.files.values.cells import Line
+from nlsql.database.files.values.columns import ColumnPlan
 
 _QUOTED_CHARACTERS = 40
 _QUOTED_LINES = 3

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from nlsql.database.files.sql_text import (
+from nlsql.database.files.values.sql_text import (
     CELL,
     CellFormat,
     FormatCandidates,
@@ -16,7 +16,7 @@ from nlsql.database.files.sql_text import (
     matches,
     replaced,
 )
-from nlsql.database.files.study import NINES, TextColumn
+from nlsql.database.files.values.study import NINES, TextColumn
 
 _UNITS = (
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪฿₫%％元円\\]|zł|Kč|kr|RMB|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|"
@@ -38,6 +38,7 @@ _UNIT = re.compile(f"{_UNITS}|{_MEASURES}")
 _MAX_DIGITS = 15
 """More would not survive a spreadsheet or a float, so they are an identifier."""
 _MAX_EXACT_DECIMALS = 4
+_MAX_AMOUNT = 1e30
 # 000879.17 is an amount of fixed width, where 01.11 is a code.
 _PADDED_AMOUNT = "[-+]?(?:00[0-9]+|0[0-9]{4,})[.,][0-9]+$"
 _PHONE = re.compile(r"\+9[9 ]{8,}")
@@ -108,18 +109,16 @@ def evident_mark(cells: Iterable[str]) -> str | None:
 
 def amount(number: str, mark: str) -> float | None:
     """Return the value of a cell that looks like a number, closely enough to check a sum."""
-    number = number.translate(_NARROWED)
-    if mark == "." or "." not in number:
-        with suppress(ValueError):
-            return float(number)
-    number = _AFTER_A_NUMBER.sub("", number)
-    if "e" in number.lower() and re.search(f"[0-9]{_EXPONENT}", number):
-        return float(number.replace(",", "."))
-    try:
-        size = float(re.sub(rf"[^\d{mark}]", "", number).replace(",", "."))
-    except ValueError:
-        return None
-    return -size if re.search(f"[{_MINUS}(]", number) else size
+    if mark == "," or not re.fullmatch(rf"-?[0-9]*\.?[0-9]+(?:{_EXPONENT})?", number):
+        text = _AFTER_A_NUMBER.sub("", number.translate(_NARROWED))
+        if re.search(f"[0-9]{_EXPONENT}", text):
+            number = text.replace(",", ".")
+        else:
+            sign = "-" if re.search(f"[{_MINUS}(]", text) else ""
+            number = sign + re.sub(f"[^0-9{mark}]", "", text).replace(",", ".")
+    with suppress(ValueError):
+        return value if abs(value := float(number)) < _MAX_AMOUNT else None
+    return None
 
 
 def bare_number(mark: str) -> str:

@@ -5,13 +5,27 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from nlsql.database.files.cells import DATE, DURATION, MISSING, NO_VALUE, NUMBER, kind_of, tidied
-from nlsql.database.files.dates import date_formats
-from nlsql.database.files.durations import duration_formats
-from nlsql.database.files.labels import names_identifiers
-from nlsql.database.files.numbers import number_formats
-from nlsql.database.files.sql_text import CELL, CellFormat, FormatCandidates, identifier, literals
-from nlsql.database.files.study import NINES, TextColumn, without
+from nlsql.database.files.values.cells import (
+    DATE,
+    DURATION,
+    MISSING,
+    NO_VALUE,
+    NUMBER,
+    kind_of,
+    tidied,
+)
+from nlsql.database.files.values.dates import date_formats
+from nlsql.database.files.values.durations import duration_formats
+from nlsql.database.files.values.labels import names_identifiers
+from nlsql.database.files.values.numbers import number_formats
+from nlsql.database.files.values.sql_text import (
+    CELL,
+    CellFormat,
+    FormatCandidates,
+    identifier,
+    literals,
+)
+from nlsql.database.files.values.study import NINES, TextColumn, without
 from nlsql.database.sources.source import DataFile
 
 MISFIT_ERROR = "error('a cell does not fit its column')"
@@ -165,7 +179,8 @@ class _Study:
         if not low <= least <= most <= high:
             return None
         if not is_sure:
-            doubt = f"may be a spreadsheet's count of days. If so, use {_DAY_ZERO} + {identifier(name)}::INT."
+            as_date = f"{_DAY_ZERO} + {identifier(name)}::INT"
+            doubt = f"may be a spreadsheet's count of days. If so, use {as_date}."
             return replace(found, doubt=doubt)
         kind = "TIMESTAMP" if has_time else "DATE"
         fits = f"{found.fits} AND {days} BETWEEN {low} AND {high}"

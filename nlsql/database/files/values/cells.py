@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from nlsql.database.files.dates import looks_like_date
-from nlsql.database.files.durations import looks_like_duration
-from nlsql.database.files.numbers import looks_like_number
-from nlsql.database.files.sql_text import literal, replaced
-from nlsql.database.files.study import NINES
+from nlsql.database.files.values.dates import looks_like_date
+from nlsql.database.files.values.durations import looks_like_duration
+from nlsql.database.files.values.numbers import looks_like_number
+from nlsql.database.files.values.sql_text import literal, replaced
+from nlsql.database.files.values.study import NINES
 
 NO_VALUE = frozenset("NA N/A n/a #N/A NULL null NaN nan None \\N".split())
 """What programs write for a missing value."""

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nlsql.database.files.cells import BLANK, MARKER, NUMBER, WORD, Line
-from nlsql.database.files.kinds import ColumnKinds
-from nlsql.database.files.labels import names_a_column
-from nlsql.database.files.study import NINES
+from nlsql.database.files.rows.kinds import ColumnKinds
+from nlsql.database.files.values.cells import BLANK, MARKER, NUMBER, WORD, Line
+from nlsql.database.files.values.labels import names_a_column
+from nlsql.database.files.values.study import NINES
 
 _TOP_LINES = 200
 is_year = re.compile(r"(?:1[89]|20)\d\d").fullmatch

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.sql_text import literal, literals
+from nlsql.database.files.values.sql_text import literal, literals
 
 _DIGITS = "0123456789０１２３４５６７８９．，－"
 _SHAPED = "0999999999０９９９９９９９９９．，－"

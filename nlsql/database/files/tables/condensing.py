@@ -9,15 +9,15 @@ from itertools import pairwise
 
 from duckdb import DuckDBPyConnection
 
-from nlsql.database.files.cells import MISSING, NUMBER, Line
-from nlsql.database.files.labels import TOTAL
-from nlsql.database.files.layout import Table
-from nlsql.database.files.loaded import LoadedTable
-from nlsql.database.files.numbers import bare_number
-from nlsql.database.files.sql_text import CELL, identifier, literal, literals
+from nlsql.database.files.rows.layout import Table
+from nlsql.database.files.tables.loaded import LoadedTable
+from nlsql.database.files.values.cells import MISSING, NUMBER, Line
+from nlsql.database.files.values.labels import TOTAL
+from nlsql.database.files.values.numbers import bare_number
+from nlsql.database.files.values.sql_text import CELL, identifier, literal, literals
 
 _EDGE_ROWS = 250
-_MAX_CELLS = 2_000_000
+_MAX_LINES, _MAX_CELLS = 50_000, 1_000_000
 # A query for each run skips the rest of the table. One for all must sort it.
 _MAX_RUNS_ONE_BY_ONE = 100
 
@@ -40,7 +40,7 @@ class Condenser:
         """Whether every row that may be no data could be looked at."""
 
     def lines(self, computed: Collection[int]) -> list[Line]:
-        most = _MAX_CELLS // len(self._names)
+        most = min(_MAX_LINES, _MAX_CELLS // len(self._names))
         has_surprises = bool(self._guess.left_out or self._guess.outline.changes_rows)
         odd = self._fetch(
             "true" if has_surprises and self._rows <= most else self._is_odd(), most + 1
@@ -72,8 +72,10 @@ class Condenser:
 
     def _is_odd(self) -> str:
         guess, names = self._guess, self._names
-        keys = [at for at in guess.roles.keys if at < guess.outline.width]
-        tests = [f"{names[at]} IS NULL" for at in keys if at not in guess.outline.filled]
+        left_out = guess.left_out
+        rows = [line for line in guess.rows if line.number not in left_out]
+        keys = [at for at in guess.roles.keys if all(line.cell(at) for line in rows)]
+        tests = [f"{names[at]} IS NULL" for at in keys]
         tests += [f"{name} IS NOT NULL" for name in names[guess.outline.width :]]
         texts = [at for at, kind in enumerate(self._types) if kind == "VARCHAR"]
         for at in [at for at in texts if at in guess.kinds.values][:2]:
@@ -82,7 +84,7 @@ class Condenser:
         if texts and (header := guess.header.main):
             tests.append(f"{names[texts[0]]} = {literal(header.cell(texts[0]))}")
         # A total with a date or a number of its own would have others like it in the first rows.
-        if guess.left_out or not any(at in guess.kinds.values for at in keys):
+        if left_out or not any(at in guess.kinds.values for at in keys):
             labels = [at for at in guess.kinds.labels[:2] if at in texts]
             pattern = literal(rf"(?i)^\W*(?:{TOTAL})|(?:{TOTAL})\W*$")
             tests += [f"regexp_matches({names[at]}, {pattern})" for at in labels]

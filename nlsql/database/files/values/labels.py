@@ -37,7 +37,8 @@ _OFTEN_OF_AMOUNTS = re.compile(r"(?i)(?:year|jahr|año|年份?|^cp)$")
 _BALANCE = re.compile(
     r"(?i)\b(?:opening|closing|starting|beginning|ending|previous) balance\b|"
     r"\b(?:brought|carried) forward\b|kontostand|期[初末]余额|"
-    r"^\W*(?:balance|solde|\w*saldo)(?:\W*$| (?:ini[tcz]iale?|finale?|anterior|précédent|a[mstu]|per)\b)"
+    r"^\W*(?:balance|solde|\w*saldo)(?:\W*$|"
+    r" (?:ini[tcz]iale?|finale?|anterior|précédent|a[mstu]|per)\b)"
 )
 _NOTE = re.compile(
     r"(?i)[*†‡]|# |```|---|\(?\d+ (?:rows?|records?)\b|(?:page|seite) \d|"

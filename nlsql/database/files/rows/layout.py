@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import pairwise
 
-from nlsql.database.files.blocks import blocks_of, usual_gap
-from nlsql.database.files.cells import NUMBER, WORD, Line
-from nlsql.database.files.headers import Header, find_header
-from nlsql.database.files.kinds import ColumnKinds
-from nlsql.database.files.labels import is_note
-from nlsql.database.files.looks import Roles
-from nlsql.database.files.outline import Outline, find_outline
-from nlsql.database.files.totals import Summaries, SummarySearch
+from nlsql.database.files.rows.blocks import blocks_of, usual_gap
+from nlsql.database.files.rows.headers import Header, find_header
+from nlsql.database.files.rows.kinds import ColumnKinds
+from nlsql.database.files.rows.looks import Roles
+from nlsql.database.files.rows.outline import Outline, find_outline
+from nlsql.database.files.rows.summaries import judge_by_looks
+from nlsql.database.files.rows.totals import TotalSearch
+from nlsql.database.files.rows.verdicts import Summaries, Verdicts
+from nlsql.database.files.values.cells import NUMBER, WORD, Line
+from nlsql.database.files.values.labels import is_note
 from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError
 from nlsql.language.words import unique
@@ -51,7 +53,7 @@ class Table:
 
     @property
     def left_out(self) -> set[int]:
-        return self.summaries.proven | self.summaries.likely
+        return self.summaries.left_out
 
     @property
     def size(self) -> int:
@@ -103,7 +105,7 @@ def _frame(block: Sequence[Line], sheet: Sheet) -> Table:
     kinds = ColumnKinds(block)
     header = find_header(block, kinds, sheet.file.layout)
     above, below = block[: header.start], block[header.start :]
-    end = _notes_start(below, kinds, usual_gap(block))
+    end = max(_notes_start(below, kinds, usual_gap(block)), not header.main)
     body, skipped = below[:end], [line for line in above if line not in header.lines]
     if header.main and kinds.values:
         repeated = {tuple(line.cells) for line in above}
@@ -175,13 +177,17 @@ def _classify(table: Table, sheet: Sheet) -> None:
     table.names = unique(names + ["section"] * bool(table.outline.headings), str.lower)
     marks = file.decimal, sheet.usual_mark
     table.roles = Roles(rows, kinds, table.names, table.outline.filled, marks)
-    if file.layout == "plain":
+    if file.layout == "plain" or len(rows) < 2 or not kinds.values:
         return
-    section = width if table.outline.headings else None
-    found = SummarySearch(rows, table.roles, gap, section).run(sheet.computed)
-    if file.layout == "report":
-        found = Summaries(set(chain(found.proven, found.likely, found.possible)))
-    table.summaries = found
+    verdicts = Verdicts(rows, table.roles, gap)
+    if table.roles.amounts:
+        section = width if table.outline.headings else None
+        TotalSearch(verdicts, table.roles, section).run(sheet.computed)
+    judge_by_looks(verdicts)
+    found = verdicts.found
+    table.summaries = (
+        Summaries(found.left_out | found.possible) if file.layout == "report" else found
+    )
 
 
 def _overflow(table: Table) -> Line | None:

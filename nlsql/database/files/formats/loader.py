@@ -11,20 +11,20 @@ from pathlib import Path
 
 import duckdb
 
-from nlsql.database.files import parquet
-from nlsql.database.files.archives import is_archive, members
-from nlsql.database.files.content import FileContent
-from nlsql.database.files.delimited import (
+from nlsql.database.files.formats import parquet
+from nlsql.database.files.formats.archives import is_archive, members
+from nlsql.database.files.formats.content import FileContent
+from nlsql.database.files.formats.json_files import is_json, load_json
+from nlsql.database.files.rows.layout import Sheet
+from nlsql.database.files.tables.delimited import (
     MAX_LINE_CHARACTERS,
     TABS,
     find_separator,
     read_rows,
     usual_mark,
 )
-from nlsql.database.files.grids import load_grid
-from nlsql.database.files.json_files import is_json, load_json
-from nlsql.database.files.layout import Sheet
-from nlsql.database.files.writer import TableWriter
+from nlsql.database.files.tables.grids import load_grid
+from nlsql.database.files.tables.writer import TableWriter
 from nlsql.database.sources.locations import table_name
 from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError
@@ -98,7 +98,7 @@ def _load_archive(path: Path, sheet: Sheet, writer: TableWriter, on_content: OnC
 
 
 def _load_workbook(path: Path, sheet: Sheet, writer: TableWriter) -> None:
-    from nlsql.database.files.sheets import read_sheets
+    from nlsql.database.files.formats.sheets import read_sheets
 
     empty = []
     for worksheet in read_sheets(path, sheet.file.label):

@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from nlsql.database.files.cells import Row
-from nlsql.database.files.numbers import looks_like_number
-from nlsql.database.files.sql_text import literal
+from nlsql.database.files.values.cells import Row
+from nlsql.database.files.values.numbers import looks_like_number
+from nlsql.database.files.values.sql_text import literal
 from nlsql.errors import UsageError
 
 MAX_LINE_CHARACTERS = 2**24

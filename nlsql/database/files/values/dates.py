@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime, time
 from functools import lru_cache
 
-from nlsql.database.files.sql_text import (
+from nlsql.database.files.values.sql_text import (
     CELL,
     CellFormat,
     FormatCandidates,
@@ -14,7 +14,7 @@ from nlsql.database.files.sql_text import (
     literals,
     replaced,
 )
-from nlsql.database.files.study import ListedColumn, TextColumn, without
+from nlsql.database.files.values.study import ListedColumn, TextColumn, without
 
 _MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})"
 _WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6})"

@@ -15,9 +15,9 @@ from python_calamine import (
     SheetTypeEnum,
 )
 
-from nlsql.database.files.cells import Row
-from nlsql.database.files.formulas import Formulas, read_formulas
-from nlsql.database.files.headers import is_year
+from nlsql.database.files.formats.formulas import Formulas, read_formulas
+from nlsql.database.files.rows.headers import is_year
+from nlsql.database.files.values.cells import Row
 from nlsql.errors import UsageError
 
 MAX_UNPACKED_BYTES = 2**30

@@ -1,0 +1,1 @@
+"""Detects a file's format, and turns its contents into tables or rows of text."""

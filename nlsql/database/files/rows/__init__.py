@@ -1,0 +1,1 @@
+"""Classifies a sheet's lines: headers, data, totals and notes."""
