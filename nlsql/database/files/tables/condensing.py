@@ -73,7 +73,7 @@ class Condenser:
     def _is_odd(self) -> str:
         guess, names = self._guess, self._names
         left_out = guess.left_out
-        rows = [line for line in guess.rows if line.number not in left_out]
+        rows = [line for line in guess.rows if line.number not in left_out and line.filled > 1]
         keys = [at for at in guess.roles.keys if all(line.cell(at) for line in rows)]
         tests = [f"{names[at]} IS NULL" for at in keys]
         tests += [f"{name} IS NOT NULL" for name in names[guess.outline.width :]]
