@@ -48,6 +48,9 @@ CLEAR = {
         189,
     ),
     "quoted_note": (ITEMS + '\n"The yearbook" has more of this.\n', 3, 75),
+    "codes": (lines("id,k,n / 01,, / 0101,a,1 / 0102,b,2 / 02,, / 0201,c,4 / 0202,d,8"), 4, 15),
+    "phrases": (lines("k,n / a,1 / b,Not available / c,2 / d,unknown"), 4, 3),
+    "paired_quotes": (lines('k,n / "Al" Y,1 / b,2'), 2, 3),
     "staggered": (lines(",n,m / Region,, / N,11,25 / S,52,16"), 2, 63),
     "tabs_that_align": ("k\t\tn\tm\nAl\t\t3\t1\nChristopher\t4\t2\n", 2, 7),
     "conditional_sum": (
@@ -275,6 +278,15 @@ def test_a_label_is_filled_in_only_where_more_than_blanks_says_so(tmp_path):
     }
     assert unsure.rows.values == ((4,),)
     assert "--layout report" in unsure.warnings[0].message
+
+
+def test_versions_of_one_table_are_told_apart_and_warned_of(tmp_path):
+    text = lines("Dollars / k,n / a,1 / b,2 // Euros / k,n / a,4 / b,8")
+
+    answer = read(write(tmp_path / "t.csv", text), "SELECT sum(n) FROM t WHERE section = 'Euros'")
+
+    assert answer.rows.values == ((12,),)
+    assert "Filter on section" in answer.warnings[0].message
 
 
 def test_a_file_of_words_may_have_no_header(tmp_path):

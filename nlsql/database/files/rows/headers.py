@@ -93,7 +93,8 @@ def find_header(block: Sequence[Line], kinds: ColumnKinds, layout: str | None) -
 def has_numbers_for_names(line: Line, below: Sequence[Line], *, is_first: bool = False) -> bool:
     """Whether its numbers are years over columns of other numbers, or 1, 2, 3 in a first row."""
     places = [index for index, kind in enumerate(line.kinds) if kind == NUMBER]
-    cells = [line.cells[index] for index in places]
+    # A year may have a footnote's mark.
+    cells = [re.sub(r"(?<=\d{4}) ?[(\[*].*", "", line.cells[index]) for index in places]
     if not (cells and all(cell.isdecimal() and len(cell) < 5 for cell in cells)):
         return False
     steps = {int(after) - int(before) for before, after in pairwise(cells)}
@@ -251,7 +252,7 @@ def _is_odd_record(top: Sequence[Line], at: int, first_label: int, kinds: Column
     is_named = all(any(up.cell(index) for up in above) for index in words)
     if not other:
         return is_named or MARKER in line.kinds
-    labels = [cell for index, cell in words.items() if index not in kinds.values]
+    labels = [cell for index, cell in enumerate(line.cells) if cell and index not in kinds.values]
     if not labels or any(_BRACKETED.fullmatch(c) or _UNITS_LABEL.fullmatch(c) for c in labels):
         return False
     # Under a header that needs no second row, words such as "absent" stand in place of values.

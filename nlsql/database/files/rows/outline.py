@@ -26,6 +26,8 @@ class Outline:
     """The numbers of the lines that hold only such a label."""
     headings: set[int] = field(default_factory=set)
     """Of the lines that name the section below them, which becomes a last column."""
+    has_alike_sections: bool = False
+    """Whether the sections have the same rows, and so may be versions of one table."""
     continuations: set[int] = field(default_factory=set)
     """Of the lines that only go on with a text of the row above."""
 
@@ -92,6 +94,8 @@ def find_outline(
         outline.continuations = {line.number for line in lone}
     elif _are_headings(lone, body, kinds, gap):
         outline.headings = {line.number for line in lone}
+        sections = (rows for is_lone, rows in groupby(body, lambda x: x.filled == 1) if not is_lone)
+        outline.has_alike_sections = _repeat([[line.cell(left) for line in s] for s in sections])
     return outline
 
 
@@ -168,7 +172,16 @@ def _are_headings(lone: Sequence[Line], body: Sequence[Line], kinds: ColumnKinds
         all(has_mark(line.text) for line in lone) and not any(map(has_mark, chain(*labels)))
         for has_mark in (str.isupper, lambda text: text.endswith((":", "...", "…")))
     )
-    return _repeat(labels) or (
+    # The code 03 heads 031 and 03101.
+    are_prefixes = all(
+        lower.cell(left).startswith(upper.text) and lower.cell(left) != upper.text
+        for upper, lower in pairwise(body)
+        if upper.filled == 1
+    )
+    are_alike = min(map(len, sections)) > 1 and _repeat(labels)
+    if not {line.text for line in lone}.isdisjoint(chain(*labels)):
+        return False
+    return (are_prefixes or are_alike) or (
         body[0].filled == 1
         and (
             all(line.kinds[line.first] == WORD and line.first in kinds.values for line in lone)

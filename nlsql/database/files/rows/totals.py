@@ -178,10 +178,24 @@ class TotalSearch:
             ):
                 lengths = self._arithmetic.breakdowns(total.amounts, (r.item for r in rows), _SURE)
                 runs = [rows[a:b] for a, b in pairwise(accumulate(lengths, initial=0))]
+                if lengths and self._is_rough_breakdown(total, rows, lengths):
+                    self._prove(rows[: sum(lengths)], is_sure=False)
+                    continue
                 for run in sorted(runs, key=len)[:-1]:
                     is_coarser = len(runs) == 2 and 3 * len(run) <= max(lengths)
                     (self._prove if is_coarser else self._doubt)(run)
                     self._prove([total])
+
+    def _is_rough_breakdown(self, total: Looks, rows: Sequence[Looks], lengths: list[int]) -> bool:
+        """Whether the many rows after those runs nearly add up too, as when some lack data."""
+        rest = rows[sum(lengths) :]
+        if len(rest) < max(3 * max(lengths), _MANY_ADDENDS):
+            return False
+        first, last = sorted((rest[0].number, rest[-1].number))
+        pairs = zip(added(rest).amounts, total.amounts, strict=True)
+        is_near = [0.8 <= part / own <= 1 + _ROUGHLY for part, own in pairs if part and own]
+        is_unbroken = not any(first < number < last for number in self._verdicts.found.left_out)
+        return is_unbroken and 2 * sum(is_near) > len(is_near)
 
     def _find_rough_total(self) -> None:
         """Find a first or last row that is nearly the sum of many, as a separate estimate is."""

@@ -89,10 +89,11 @@ class _Quoting:
             return doubled
         cells = line.rstrip("\n").split(self._separator)
         next_is_whole = not following.strip() or following.count(self._separator) + 1 == len(cells)
-        if len(cells) == 1 < self.width and line.count('"') % 2 == 0:
-            return _quote(cells[0]) + "\n"
+        # Quotes in pairs can swallow nothing.
+        is_text = self.width > 1 and all(cell.count('"') % 2 == 0 for cell in cells)
         # Most programs that write tabs or bars quote nothing, so a quote is then part of the text.
-        if self._separator in "\t|" and len(cells) == self.width > 1 and next_is_whole:
+        is_unquoted = self._separator in "\t|" and len(cells) == self.width > 1 and next_is_whole
+        if is_unquoted or (is_text and len(cells) in (1, self.width)):
             return self._joined(
                 cell if re.fullmatch(_QUOTED, cell) else _quote(cell) for cell in cells
             )

@@ -43,7 +43,7 @@ def report_layout(loaded: LoadedTable, table: Table, layout: str | None) -> None
     for index, name in enumerate(table.names):
         if index and index in table.kinds.values and (unit := table.header.unit(index)):
             loaded.comment(f"in {unit}", name)
-    _report_outline(loaded, table)
+    _report_outline(loaded, table, layout)
     _report_summaries(loaded, table)
 
 
@@ -58,7 +58,7 @@ def _is_like_data(line: Line, table: Table) -> bool:
     )
 
 
-def _report_outline(loaded: LoadedTable, table: Table) -> None:
+def _report_outline(loaded: LoadedTable, table: Table, layout: str | None) -> None:
     outline = table.outline
     for name in map(table.names.__getitem__, outline.filled):
         loaded.notes.append(f"each label in {name} is repeated in the blank cells below it")
@@ -72,8 +72,17 @@ def _report_outline(loaded: LoadedTable, table: Table) -> None:
     if outline.headings:
         loaded.notes.append(f"{table.names[-1]} holds the headings of {_rows(outline.headings)}")
         loaded.comment("the heading that the row is under", table.names[-1])
+    if outline.has_alike_sections and not layout and _repeats_its_header(table):
+        loaded.doubt(
+            "several tables with the same header and rows are read as one. Filter on "
+            f"{table.names[-1]} unless they add up, and give --layout report to confirm."
+        )
     if outline.continuations:
         loaded.notes.append(f"the text of {_rows(outline.continuations)} is added to the row above")
+
+
+def _repeats_its_header(table: Table) -> bool:
+    return any(line.cells == own.cells for line in table.skipped for own in table.header.lines)
 
 
 def _report_summaries(loaded: LoadedTable, table: Table) -> None:

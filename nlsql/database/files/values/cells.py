@@ -13,7 +13,12 @@ from nlsql.database.files.values.study import NINES
 
 NO_VALUE = frozenset("NA N/A n/a #N/A NULL null NaN nan None \\N".split())
 """What programs write for a missing value."""
+_PHRASES = [
+    *(f"not {word}" for word in "applicable available given held known recorded reported".split()),
+    *("no data", "missing", "suppressed", "unknown", "nd"),
+]
 MISSING = NO_VALUE.union(
+    *(map(spelt, _PHRASES) for spelt in (str.lower, str.capitalize, str.title, str.upper)),
     "- – — -- --- ---- . .. ... .... … : / ? * ** *** **** ***** • ● · × x X na n.a n.a.".split(),
     "N.A. n.d. n.p. np k.A. (NA) (D) (N) (S) (X) (Z) [c] [d] [s] [u] [w] [x] [z] [low]".split(),
     (f": {flag}" for flag in "bcdeunz"),
