@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -54,23 +55,26 @@ class Copies:
         )
         sizes = [size_of(file.path) for file in files]
         task = f"Loading {files[0].label if len(files) == 1 else f'{len(files):,} files'}"
-        found = []
-        with (
-            TemporaryDirectory(dir=self._folder) as scratch,
-            self._reporting(task, sum(sizes), on_progress),
-        ):
-            for number, (file, size) in enumerate(zip(files, sizes, strict=True)):
-                if size > MAX_FILE_BYTES:
-                    raise UsageError(f"{file.label} is larger than {MAX_FILE_BYTES // 2**30} GB.")
-                self._bytes_in_hand = size
-                if size < _MIN_KEPT_BYTES:
-                    found.append(
-                        self._load(file, f"{_IN_MEMORY}.nlsql_stored_{number}", Path(scratch))
-                    )
-                else:
-                    found.append(self._attach_copy(file, f"nlsql_{number}"))
-                self._bytes_done += size
-        return found
+        for file, size in zip(files, sizes, strict=True):
+            if size > MAX_FILE_BYTES:
+                raise UsageError(f"{file.label} is larger than {MAX_FILE_BYTES // 2**30} GB.")
+        small = [at for at, size in enumerate(sizes) if size < _MIN_KEPT_BYTES]
+        # While DuckDB stores one small file, Python can read the next.
+        with self._reporting(task, sum(sizes), on_progress), ThreadPoolExecutor(2) as threads:
+            found = {}
+            loaded = threads.map(self._load_small, small, map(files.__getitem__, small))
+            for number, tables in zip(small, loaded, strict=True):
+                found[number] = tables
+                self._bytes_done += sizes[number]
+            for number in sorted(set(range(len(files))) - set(small)):
+                self._bytes_in_hand = sizes[number]
+                found[number] = self._attach_copy(files[number], f"nlsql_{number}")
+                self._bytes_done += sizes[number]
+        return [found[number] for number in range(len(files))]
+
+    def _load_small(self, number: int, file: DataFile) -> list[LoadedTable]:
+        with TemporaryDirectory(dir=self._folder) as scratch, self._connection.cursor() as cursor:
+            return self._load(file, cursor, f"{_IN_MEMORY}.nlsql_stored_{number}", Path(scratch))
 
     def _attach_copy(self, file: DataFile, catalog: str) -> list[LoadedTable]:
         subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,)))
@@ -88,7 +92,7 @@ class Copies:
             self._connection.execute(
                 f"ATTACH {literal(draft := Path(scratch, 'draft'))} AS {catalog}"
             )
-            tables = self._load(file, f"{catalog}.nlsql_stored", Path(scratch))
+            tables = self._load(file, self._connection, f"{catalog}.nlsql_stored", Path(scratch))
             about = literal(json.dumps(list(map(asdict, tables))))
             self._connection.execute(
                 f"CREATE TABLE {catalog}.nlsql_about AS SELECT {about}; DETACH {catalog}"
@@ -106,11 +110,13 @@ class Copies:
         tables = [LoadedTable(**fields) for fields in json.loads(about)]
         return [replace(t, stored_as=f"{catalog}.{t.stored_as.partition('.')[2]}") for t in tables]
 
-    def _load(self, file: DataFile, prefix: str, scratch: Path) -> list[LoadedTable]:
+    def _load(
+        self, file: DataFile, connection: duckdb.DuckDBPyConnection, prefix: str, scratch: Path
+    ) -> list[LoadedTable]:
         from nlsql.database.files.formats.loader import load
         from nlsql.database.files.tables.writer import TableWriter
 
-        version, writer = stamp(file.path), TableWriter(self._connection, prefix, scratch)
+        version, writer = stamp(file.path), TableWriter(connection, prefix, scratch)
         try:
             load(file, writer, lambda content: setattr(self, "_content", content))
         except OSError as error:

@@ -63,7 +63,9 @@ class TotalSearch:
             if len(own) > 1
             and (len(own) == largest == second or not label or mentions_total(label))
         ]
-        sums = {label: added(rows) for label, rows in groups.items()} if tried else {}
+        if not tried:
+            return
+        sums = {label: added(rows) for label, rows in groups.items()}
         for label in self._arithmetic.halves(sums, tried):
             others = [item for other, item in sums.items() if other != label]
             digits = self._arithmetic.evidence(sums[label].amounts, others)
