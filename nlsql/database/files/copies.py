@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 _MIN_KEPT_BYTES = 2**16
 _IN_MEMORY = "nlsql_small"
 _REPORT_SECONDS = 0.2
-# Each of these takes longer than reading the file, and a copy need not be small.
-_SLOW_COMPRESSIONS = "fsst, dictionary, dict_fsst, zstd, rle, alp, alprd"
 
 
 class Copies:
@@ -49,7 +47,8 @@ class Copies:
         """Return each file's tables."""
         self._connection.execute(
             f"ATTACH ':memory:' AS {_IN_MEMORY};"
-            f"SET disabled_compression_methods = {literal(_SLOW_COMPRESSIONS)};"
+            # To compress takes a fifth of the load, and a copy need not be small.
+            "SET force_compression = 'uncompressed';"
             "SET write_buffer_row_group_count = 1;"
             "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
         )

@@ -56,12 +56,16 @@ class TotalSearch:
         if not 3 <= len(groups) < len(self._rows):
             return
         *_, second, largest = sorted(map(len, groups.values()))
-        # Each of its rows has its parts in the other groups, so no group is larger.
+        # Each of its rows has its parts in the other groups, under the same other labels.
+        rest = [at for at in self._roles.naming if at != index]
+        is_crossed = largest == second and 3 * len(
+            {tuple(map(row.line.cell, rest)) for row in self._rows}
+        ) <= len(self._rows)
         tried = [
             label
             for label, own in groups.items()
-            if len(own) > 1
-            and (len(own) == largest == second or not label or mentions_total(label))
+            if 1 < len(own) <= len(self._rows) / 2
+            and ((is_crossed and len(own) == largest) or not label or mentions_total(label))
         ]
         if not tried:
             return
