@@ -378,6 +378,12 @@ def test_a_late_surprise_in_a_large_file_is_read_like_an_early_one(tmp_path, lat
     assert read(path, f"SELECT {sql} FROM t").rows.values == ((expected,),)
 
 
+def test_a_short_row_in_a_large_file_is_reported(nlsql):
+    write(nlsql.folder / "t.csv", "k,m,n\n" + ("a,b,1\n" * 3000 + "a,b\n") * 2 + "a,b,1\n" * 99)
+
+    assert "filled with NULL: 2" in nlsql("sql", "SELECT 1", "-d", "t.csv").stderr
+
+
 def test_a_total_at_the_end_of_a_large_file_is_left_out(tmp_path):
     path = write(tmp_path / "t.csv", "k,n\n" + "some name or other,1\n" * 20_000 + "Total,20000\n")
 

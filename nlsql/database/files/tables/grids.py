@@ -6,6 +6,7 @@ from itertools import chain, count
 from nlsql.database.files.rows.layout import Sheet, find_tables, too_many_cells
 from nlsql.database.files.tables.delimited import fitted, write_rows
 from nlsql.database.files.tables.long_tables import LongTable
+from nlsql.database.files.tables.reports import report_short_rows
 from nlsql.database.files.tables.writer import TableWriter
 from nlsql.database.files.values.cells import Row, lines_of
 
@@ -26,10 +27,10 @@ def load_grid(
         for table in find_tables(list(lines_of(head)), sheet):
             writer.keep_table(table, sheet)
     elif not load_directly(long := LongTable(writer, sheet, head)):
-        width = long.widest
-        write_rows(path := writer.folder / "grid", _of_width(chain(head, rows), width, sheet))
-        even = [fitted(row, width) for row in head]
-        LongTable(writer, sheet, even).load_written(path)
+        even = _EvenRows(long, sheet)
+        write_rows(path := writer.folder / "grid", even.of(chain(head, rows)))
+        LongTable(writer, sheet, [fitted(row, long.widest) for row in head]).load_written(path)
+        report_short_rows(writer.tables[before], even.short)
     numbers = count(1)
     suffix = ""
     for loaded in writer.tables[before:]:
@@ -51,8 +52,16 @@ def _head(rows: Iterator[Row]) -> tuple[list[Row], bool]:
     return head, True
 
 
-def _of_width(rows: Iterable[Row], width: int, sheet: Sheet) -> Iterator[Row]:
-    for number, row in enumerate(rows, 1):
-        if len(row) > width and any(map(str.strip, row[width:])):
-            raise too_many_cells(number, len(row), width, sheet.file)
-        yield fitted(row, width)
+class _EvenRows:
+    """Gives all rows one width, and counts those that end early."""
+
+    def __init__(self, table: LongTable, sheet: Sheet) -> None:
+        self._table, self._file, self.short = table, sheet.file, 0
+
+    def of(self, rows: Iterable[Row]) -> Iterator[Row]:
+        table = self._table
+        for number, row in enumerate(rows, 1):
+            if len(row) > table.widest and any(map(str.strip, row[table.widest :])):
+                raise too_many_cells(number, len(row), table.widest, self._file)
+            self.short += 1 < len(row) < table.width and number >= table.first_row
+            yield fitted(row, table.widest)

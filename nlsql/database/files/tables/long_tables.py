@@ -1,8 +1,9 @@
 """Loads a table that is too long for Python: DuckDB reads it, with the types of its first rows."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 import duckdb
@@ -26,7 +27,7 @@ from nlsql.database.files.values.columns import ColumnPlan
 from nlsql.database.files.values.sql_text import identifier, literal
 from nlsql.language.words import unique
 
-_SAMPLED_LINES = 1000
+_SAMPLED_LINES, _MAX_TYPED_READINGS = 1000, 3
 _UNCHECKED = (
     "some rows are totals of others, but too many to check, so all are kept as data. Filter them "
     "out by their labels, and give --layout plain to confirm."
@@ -45,21 +46,21 @@ class LongTable:
         )
         end = guess.header.lines[-1].number if guess.header.lines else 0
         below = [line for line in guess.body if line.number > end] or self._head[-1:]
-        self._first_row = below[0].number
-        self._width = Counter(len(line.cells) for line in below).most_common(1)[0][0]
-        extra = (f"column_{at + 1}" for at in range(guess.outline.width, self._width))
+        self.first_row = below[0].number
+        self.width = Counter(len(line.cells) for line in below).most_common(1)[0][0]
+        extra = (f"column_{at + 1}" for at in range(guess.outline.width, self.width))
         self._names = unique([*guess.names[: guess.outline.width], *extra], str.lower)
         self._is_plain = len(tables) == 1 and not guess.outline.changes_rows
         self._is_all_checked = True
 
     def load_directly(self, path: Path, separator: str) -> bool:
         """Have DuckDB read a user's file. Return whether it could. If not, nothing is kept."""
-        if not self._is_plain or len(self._names) > self._width:
+        if not self._is_plain or len(self._names) > self.width:
             return False
-        skip = f"skip = {self._first_row - 1}"
+        skip = f"skip = {self.first_row - 1}"
         try:
-            first = self._first_rows(path, separator, skip)
-            own = (line.cells for line in self._head if line.number >= self._first_row)
+            first = self._read_first(path, separator, skip)
+            own = (line.cells for line in self._head if line.number >= self.first_row)
             if any(cells != line.cells for cells, line in zip(own, lines_of(first), strict=False)):
                 return False
             return self._store(path, separator, skip, first, is_last_resort=False) is None
@@ -68,8 +69,8 @@ class LongTable:
 
     def load_written(self, path: Path) -> None:
         """Load a file that `write_rows` wrote, with a row of one width for each of the sheet's."""
-        options = f"skip = {self._first_row - 1}, {AS_WRITTEN}"
-        first = self._first_rows(path, ",", options)
+        options = f"skip = {self.first_row - 1}, {AS_WRITTEN}"
+        first = self._read_first(path, ",", options)
         for table in self._store(path, ",", options, first, is_last_resort=True) or ():
             if any(line.count > 1 for line in table.body):
                 stored = self._writer.keep_stream(table, lines_of(written_rows(path)), self._sheet)
@@ -77,8 +78,8 @@ class LongTable:
             else:
                 self._writer.keep_table(table, self._sheet)
 
-    def _first_rows(self, path: Path, separator: str, options: str) -> list[Row]:
-        rows = read_csv(path, text_columns(self._width), separator, options)
+    def _read_first(self, path: Path, separator: str, options: str) -> list[Row]:
+        rows = read_csv(path, text_columns(self.width), separator, options)
         query = f"SELECT coalesce(COLUMNS(*), '') FROM {rows} LIMIT {len(self._head)}"
         return list(self._execute(query).fetchall())
 
@@ -87,25 +88,32 @@ class LongTable:
     ) -> list[Table] | None:
         """Return None if the table is stored, and else the tables that Python has to store.
 
-        If a cell does not fit the types of the first rows, all is read again as text.
+        If a cell does not fit its first rows' type, all is read again with that column as text.
         """
         copy = self._writer.folder / "body"
-        body, tail = split_tail(path, separator, self._guess.kinds, self._width, copy)
+        body, tail = split_tail(path, separator, self._guess.kinds, self.width, copy)
         as_text = [ColumnPlan(name, is_empty=True) for name in self._names]
-        for plans in (self._plans(), as_text) if self._is_plain else (as_text,):
+        plans = self._plans() if self._is_plain else as_text
+        for attempt in count(1):
             try:
                 query = typed_query(body, separator, options, plans, first)
                 stored = self._writer.create(query, self._sheet.part)
                 if separator == "\t" and self._has_swallowed_rows(stored):
                     return []
                 tables = self._complete(stored, plans, tail)
-            except (duckdb.ConversionException, duckdb.InvalidInputException) as error:
-                is_misfit = isinstance(error, duckdb.ConversionException) or "not fit" in str(error)
-                if plans is as_text or not is_misfit:
-                    raise
-            else:
-                if tables is None or not is_last_resort:
+                if tables is None or plans is as_text or not is_last_resort:
                     break
+                plans = as_text
+            except (duckdb.ConversionException, duckdb.InvalidInputException) as error:
+                misfit = re.search(r'converting column "c(\d+)"', str(error))
+                if plans is as_text or not (
+                    misfit or isinstance(error, duckdb.ConversionException)
+                ):
+                    raise
+                if misfit and attempt < _MAX_TYPED_READINGS and (at := int(misfit[1])) < len(plans):
+                    plans[at] = as_text[at]
+                else:
+                    plans = as_text
         return tables
 
     def _plans(self) -> list[ColumnPlan]:
@@ -132,7 +140,7 @@ class LongTable:
         self, stored: LoadedTable, plans: Sequence[ColumnPlan], tail: Sequence[Row]
     ) -> list[Table] | None:
         """Classify the rows. If that takes more than to add and delete some, return the tables."""
-        writer, first_row = self._writer, self._first_row
+        writer, first_row = self._writer, self.first_row
         condenser = Condenser(
             writer.connection, stored, writer.types(stored), self._guess, first_row
         )
@@ -164,8 +172,8 @@ class LongTable:
 
     def _add(self, lines: Sequence[Line], stored: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
         if lines:
-            cells = text_columns(self._width)
-            rows = (", ".join(map(literal, fitted(line.cells, self._width))) for line in lines)
+            cells = text_columns(self.width)
+            rows = (", ".join(map(literal, fitted(line.cells, self.width))) for line in lines)
             self._execute(
                 f"""INSERT INTO {stored.stored_as}
                     SELECT {", ".join(map(ColumnPlan.checked_sql, plans, cells))}
@@ -180,9 +188,7 @@ class LongTable:
         decided = {plan.name: plan for plan in plans}
         if undecided := [plan.name for plan in plans if plan.is_empty]:
             conventions = {plan.convention for plan in plans}
-            later = self._writer.retype(
-                stored, undecided, self._sheet, self._first_row, conventions
-            )
+            later = self._writer.retype(stored, undecided, self._sheet, self.first_row, conventions)
             decided |= {plan.name: plan for plan in later}
         for at, name in enumerate(self._names):
             if decided[name].is_empty and not table.header.has_label(at):

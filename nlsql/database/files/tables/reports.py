@@ -38,13 +38,17 @@ def report_layout(loaded: LoadedTable, table: Table, layout: str | None) -> None
             "left out. If they are data, remove what parts them from it."
         )
     named = max((at for at in range(table.outline.width) if table.header.has_label(at)), default=-1)
-    if short := sum(len(line.cells) <= named for line in table.rows):
-        loaded.notes.append(f"rows that end early, and are filled with NULL: {short:,}")
+    report_short_rows(loaded, sum(len(line.cells) <= named for line in table.rows))
     for index, name in enumerate(table.names):
         if index and index in table.kinds.values and (unit := table.header.unit(index)):
             loaded.comment(f"in {unit}", name)
     _report_outline(loaded, table, layout)
     _report_summaries(loaded, table)
+
+
+def report_short_rows(loaded: LoadedTable, count: int) -> None:
+    if count:
+        loaded.notes.append(f"rows that end early, and are filled with NULL: {count:,}")
 
 
 def _is_like_data(line: Line, table: Table) -> bool:

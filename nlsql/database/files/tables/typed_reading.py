@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nlsql.database.files.tables.delimited import read_csv, text_columns
 from nlsql.database.files.values.cells import Row, tidied
-from nlsql.database.files.values.columns import MISFIT_ERROR, ColumnPlan
+from nlsql.database.files.values.columns import ColumnPlan, misfit_error
 from nlsql.database.files.values.sql_text import identifier
 
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -45,7 +45,7 @@ def _quickest(plan: ColumnPlan, cell: str, seen: set[str], between: str) -> tupl
         return all(map(re.compile(pattern).fullmatch, seen))
 
     def checked(value: str, is_wrong: str) -> str:
-        return f"CASE WHEN {is_wrong} THEN {MISFIT_ERROR} ELSE {value} END"
+        return f"CASE WHEN {is_wrong} THEN {misfit_error(cell)} ELSE {value} END"
 
     is_decimal = plan.cell_format and plan.cell_format.is_all_plain and all_like(r"-?\d+(?:\.\d+)?")
     if kind == "VARCHAR" and all_like(r"[^\s=\x1b][^\x1b\r]*(?<!\s)"):

@@ -28,7 +28,6 @@ from nlsql.database.files.values.sql_text import (
 from nlsql.database.files.values.study import NINES, TextColumn, without
 from nlsql.database.sources.source import DataFile
 
-MISFIT_ERROR = "error('a cell does not fit its column')"
 _VERSION = re.compile(r"(?i)(?:^|[\W_])(?:version|ip|tel|mobile|postcode|sku)$")
 _A_DATE = re.compile(
     r"(?i)(?:^|[\W_])(?:date|fecha|dob)(?:$|[\W_])(?!.*(?:\bid|key|no)$)|datum$|(?-i:[a-z]Date)$|"
@@ -81,9 +80,14 @@ class ColumnPlan:
         quick = f"WHEN {cell_format.plain} THEN {CELL}::{cell_format.type}"
         slow = (
             f"WHEN coalesce({CELL}, '') IN {literals(['', *self.missing])} THEN NULL "
-            f"WHEN {cell_format.fits} THEN {cell_format.value} ELSE {MISFIT_ERROR}"
+            f"WHEN {cell_format.fits} THEN {cell_format.value} ELSE {misfit_error(cell)}"
         )
         return f"CASE {quick.replace(CELL, cell)} {slow.replace(CELL, f'({tidied(cell)})')} END"
+
+
+def misfit_error(cell: str) -> str:
+    """Return SQL that fails, naming the column as DuckDB's reader does."""
+    return f"""error('Error when converting column "{cell}"')"""
 
 
 def plan_columns(
