@@ -146,14 +146,12 @@ class Worker:
                 yield from self._service.run(request)
 
 
-if __name__ == "__main__":
+def main() -> None:
     # Libraries would log SQL and connection details over the live view.
     logging.disable()
     try:
         worker = Worker(pickle.load(sys.stdin.buffer))
     except EOFError:
         sys.exit()
-    # Collecting would only walk the same objects over and over, for each table or batch of rows.
     gc.freeze()
-    gc.set_threshold(200_000)
     worker.serve()

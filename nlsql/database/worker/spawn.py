@@ -4,6 +4,10 @@ import os
 import subprocess
 import sys
 
+# Collecting would only walk the same objects over and over, for each import, table or batch.
+_PROGRAM = (
+    "import gc; gc.set_threshold(200_000); from nlsql.database.worker.main import main; main()"
+)
 _spare: list["subprocess.Popen[bytes]"] = []
 
 
@@ -19,7 +23,7 @@ def launch() -> "subprocess.Popen[bytes]":
 def _launch() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         # -P keeps the working directory, which may be a stranger's, off the import path.
-        [sys.executable, "-P", "-W", "ignore", "-m", "nlsql.database.worker.main"],
+        [sys.executable, "-P", "-W", "ignore", "-c", _PROGRAM],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},

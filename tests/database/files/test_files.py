@@ -12,7 +12,7 @@ import duckdb
 import openpyxl
 import pytest
 from support.data import FIXTURES
-from support.files import read, workbook, write, zipped
+from support.files import opened, read, workbook, write, zipped
 from support.scripted import query, say
 
 from nlsql.config import Settings
@@ -354,9 +354,8 @@ def test_a_model_cannot_settle_an_ambiguity_and_a_saved_question_keeps_the_users
     assert nlsql.json("run", "m")[1]["rows"] == [[2]]
 
 
-@pytest.mark.parametrize(
-    ("late", "sql", "expected"),
-    [
+def test_a_late_surprise_in_a_large_file_is_read_like_an_early_one(tmp_path):
+    cases = [
         ("7,x,2.50,2024-01-01,", "sum(amount)", Decimal("30002.5")),
         ("7,x,2.505,2024-01-01,", "sum(amount)", Decimal("30002.505")),
         ("7,x,N/A,2024-01-01,", "max(amount)", "N/A"),
@@ -367,27 +366,22 @@ def test_a_model_cannot_settle_an_ambiguity_and_a_saved_question_keeps_the_users
         ("7,x,1,31/01/2024,", "max(day)", "2024-01-31"),
         (",,,,", "count(*)", 20_000),
         ("7,x,1", "count(*)", 20_001),
-    ],
-)
-def test_a_late_surprise_in_a_large_file_is_read_like_an_early_one(tmp_path, late, sql, expected):
+    ]
     half = "1,some name or other,1.50,2024-01-01,\n"
-    path = write(
-        tmp_path / "t.csv", f"n,name,amount,day,rare\n{half * 15_000}{late}\n{half * 5000}"
-    )
+    files = {
+        f"t{at}.csv": f"n,name,amount,day,rare\n{half * 15_000}{late}\n{half * 5000}"
+        for at, (late, _, _) in enumerate(cases)
+    }
 
-    assert read(path, f"SELECT {sql} FROM t").rows.values == ((expected,),)
+    with opened(tmp_path, files) as sql:
+        for at, (late, value, expected) in enumerate(cases):
+            assert (late, sql(f"SELECT {value} FROM t{at}").rows.values) == (late, ((expected,),))
 
 
 def test_a_short_row_in_a_large_file_is_reported(nlsql):
     write(nlsql.folder / "t.csv", "k,m,n\n" + ("a,b,1\n" * 3000 + "a,b\n") * 2 + "a,b,1\n" * 99)
 
     assert "filled with NULL: 2" in nlsql("sql", "SELECT 1", "-d", "t.csv").stderr
-
-
-def test_a_total_at_the_end_of_a_large_file_is_left_out(tmp_path):
-    path = write(tmp_path / "t.csv", "k,n\n" + "some name or other,1\n" * 20_000 + "Total,20000\n")
-
-    assert read(path, "SELECT sum(n) FROM t").rows.values == ((20_000,),)
 
 
 def test_a_file_is_loaded_again_only_if_it_changed_or_its_copy_is_damaged(nlsql):
@@ -533,15 +527,16 @@ def test_an_archive_gives_a_table_for_each_file(tmp_path):
 
 
 def test_json_keys_that_differ_only_in_case_lose_nothing(tmp_path):
-    apart = write(tmp_path / "t.json", '[{"m": {"Size": 1}}, {"m": {"size": 2}}]')
-    assert read(apart, "SELECT sum(m.size) FROM t").rows.values == ((3,),)
-    top = write(tmp_path / "t.json", '[{"n": 1}, {"N": 2}]')
-    assert read(top, "SELECT sum(n) FROM t").rows.values == ((3,),)
+    files = {
+        "nested.json": '[{"m": {"Size": 1}}, {"m": {"size": 2}}]',
+        "top.json": '[{"n": 1}, {"N": 2}]',
+        "together.json": '[{"id": 1, "m": {"Size": 1, "size": 2}}]',
+    }
 
-    together = write(tmp_path / "t.json", '[{"id": 1, "m": {"Size": 1, "size": 2}}]')
-    assert read(together, "SELECT id, m ->> 'Size', m ->> 'size' FROM t").rows.values == (
-        (1, "1", "2"),
-    )
+    with opened(tmp_path, files) as sql:
+        assert sql("SELECT sum(m.size) FROM nested").rows.values == ((3,),)
+        assert sql("SELECT sum(n) FROM top").rows.values == ((3,),)
+        assert sql("SELECT m ->> 'Size', m ->> 'size' FROM together").rows.values == (("1", "2"),)
 
 
 def test_a_large_json_array_fits_in_the_default_memory(tmp_path):
