@@ -89,6 +89,7 @@ def test_an_export_waits_for_rows_that_a_count_would_not(nlsql, model, env):
     assert ("--max-rows" in done.stderr, "ran again" in done.stderr) == (True, False)
 
 
+@pytest.mark.slow
 def test_rows_that_break_off_at_the_time_limit_are_given_and_announced(nlsql, model, env):
     model.script(titled(ENDLESS, "Numbers"))
 

@@ -108,6 +108,7 @@ def test_values_are_faithful_on_each_engine(nlsql, backend):
 
 
 @on_each("sqlite", "postgresql", "mysql", "mariadb")
+@pytest.mark.slow
 def test_a_slow_reader_does_not_trip_the_timeout(nlsql, backend):
     wide = {
         "sqlite": f"SELECT printf('%.1000c', 'x') FROM ({MANY})",

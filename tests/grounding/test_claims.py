@@ -185,6 +185,7 @@ def test_code_types_and_the_schemas_own_dates_are_no_findings(ask):
         st.sampled_from(sorted({word for pair in PAIRS for word in " ".join(pair[1:]).split(" ")}))
     ),
 )
+@pytest.mark.slow
 def test_any_wording_about_any_rows_ends_in_a_verdict(play, queries, words):
     asked = play(*map(query, dict.fromkeys(queries)), say(" ".join(["So", *words])))
 

@@ -259,6 +259,7 @@ def spoil(value, random):
     return [spoil(item, random) for item in value] if isinstance(value, list) else value
 
 
+@pytest.mark.slow
 def test_500_questions_end_well_against_a_server_that_misbehaves(open_session, model):
     random = Random(5)
     honest = [

@@ -27,6 +27,7 @@ def weights_in(nlsql):
     return [path.name for path in nlsql.folder.rglob("*") if path.stat().st_size > 2**20]
 
 
+@pytest.mark.slow
 def test_a_killed_download_starts_clean_and_only_the_converted_model_is_kept(nlsql, hub, env):
     with nlsql.start(*ASK, "local", env=env) as process:
         hub.on_download = lambda name: name == SECOND and process.kill()

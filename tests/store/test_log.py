@@ -78,6 +78,7 @@ def test_the_log_can_be_switched_off(nlsql, model, on_shop, config, flags):
     assert segments(nlsql) == []
 
 
+@pytest.mark.slow
 def test_twenty_processes_can_write_at_once(nlsql):
     write_at_once(nlsql, processes=20, runs=10, max_bytes=5 * 2**20)
 
@@ -86,6 +87,7 @@ def test_twenty_processes_can_write_at_once(nlsql):
     assert [run["status"] for run in listed(nlsql, "-n", 1000)] == ["answered"] * 200
 
 
+@pytest.mark.slow
 def test_the_oldest_runs_go_when_the_log_is_full(nlsql):
     write_at_once(nlsql, processes=1, runs=200, max_bytes=2**20)
 
@@ -109,6 +111,7 @@ def test_a_killed_run_and_a_torn_line_leave_the_log_readable(nlsql, model, on_sh
     assert TOTAL in nlsql("log", killed["run"]).stdout
 
 
+@pytest.mark.slow
 def test_a_full_disk_does_not_cost_the_answer(nlsql, model, on_shop):
     model.script(ANSWERED)
 

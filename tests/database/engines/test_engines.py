@@ -106,6 +106,7 @@ def test_a_harmful_part_is_refused_however_it_is_nested(backends, sessions, engi
 
 
 @pytest.mark.parametrize(("engine", "sql"), cases("limit-cases.jsonl", "timeout", "memory"))
+@pytest.mark.slow
 def test_a_hang_or_a_huge_value_is_stopped_and_the_next_query_works(backend, session, sql):
     with connect(backend, timeout=2 if backend.engine == "trino" else 0.5) as hasty:
         assert status(hasty, sql) == "partial"

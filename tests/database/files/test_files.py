@@ -282,6 +282,7 @@ def test_cells_that_a_workbook_has_no_value_for_are_warned_of(tmp_path):
     assert ("count of days" in days, errors[-16:]) == (True, "read as NULL: 2.")
 
 
+@pytest.mark.slow
 def test_a_file_larger_than_memory_is_sorted_on_disk(tmp_path):
     path = tmp_path / "t.parquet"
     duckdb.sql(f"COPY (SELECT i, repeat('x', 200) || i AS s FROM range(1500000) t(i)) TO '{path}'")
@@ -539,6 +540,7 @@ def test_json_keys_that_differ_only_in_case_lose_nothing(tmp_path):
         assert sql("SELECT m ->> 'Size', m ->> 'size' FROM together").rows.values == (("1", "2"),)
 
 
+@pytest.mark.slow
 def test_a_large_json_array_fits_in_the_default_memory(tmp_path):
     record = '{"id":1,"n":"n1","v":2,"a":1.5,"b":true}'
     path = write(tmp_path / "t.json", f"[{','.join([record] * 1_100_000)}]")

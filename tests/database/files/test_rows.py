@@ -352,6 +352,7 @@ def test_too_many_totals_to_check_are_all_kept_and_warned_of(tmp_path):
     assert "too many to check" in answer.warnings[0].message
 
 
+@pytest.mark.slow
 def test_any_jumble_of_cells_is_loaded(tmp_path):
     chance = random.Random(2)
     cells = ",,a,Total,Average,x,..,1,2,0,-5,2024,1.5,1e+999,12%,5 (1),31/01/24,2024-02,8:00,Unit"
