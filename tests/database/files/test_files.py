@@ -223,7 +223,7 @@ def saved(tmp_path_factory):
     with Session(
         Settings(db=[*paths, f"{folder}/columns.parquet", f"{folder}/book.xlsx"])
     ) as session:
-        yield lambda name: session.sql(f'SELECT * FROM "{name}"').answer
+        yield lambda name, values="*": session.sql(f'SELECT {values} FROM "{name}"').answer
 
 
 @pytest.mark.xdist_group("saved")
@@ -240,6 +240,9 @@ class TestSamples:
 
         assert list(answer.rows.values) == ODD[name][1]
         assert "row 4" in answer.warnings[0].message
+
+    def test_a_query_that_fails_on_such_a_column_is_told_why(self, saved):
+        assert "first in row 4" in saved("late_word", "sum(m)").error
 
     @pytest.mark.parametrize("name", KEPT)
     def test_no_row_is_dropped_and_no_cell_misread(self, saved, name):

@@ -51,6 +51,16 @@ CLEAR = {
     "codes": (lines("id,k,n / 01,, / 0101,a,1 / 0102,b,2 / 02,, / 0201,c,4 / 0202,d,8"), 4, 15),
     "phrases": (lines("k,n / a,1 / b,Not available / c,2 / d,unknown"), 4, 3),
     "paired_quotes": (lines('k,n / "Al" Y,1 / b,2'), 2, 3),
+    "table_without_a_gap": (ITEMS + "Returns\nitem,units\nDesk,4\nLamp,2\n", 3, 75),
+    "equal_groups": (
+        lines(
+            "r,k,n / A,a,12.3 / A,b,87.7 / A,Total,100 / "
+            + " / ".join(f"B,k{at},{n}" for at, n in enumerate([10.1, 20.2, 30.3, 5.4, 11.5, 22.5]))
+            + " / B,Total,100"
+        ),
+        8,
+        200,
+    ),
     "staggered": (lines(",n,m / Region,, / N,11,25 / S,52,16"), 2, 63),
     "tabs_that_align": ("k\t\tn\tm\nAl\t\t3\t1\nChristopher\t4\t2\n", 2, 7),
     "conditional_sum": (
@@ -199,6 +209,8 @@ DOUBTFUL = {
     ),
     "weighted_mean": (ITEMS + "National average,31\n", 106, 106, 75),
     "stray": (PAID + ",,4000\n", 1000, 5000, 1000),
+    "amount_due": (PAID + "\n,Zu zahlen,1200\n", 1000, 2200, 1000),
+    "undated": (PAID + ",Zu zahlen,1200\n", 2200, 2200, 1000),
     "tax_below": (ITEMS + "Subtotal,75\nTax,15\n", 90, 165, 75),
 }
 
@@ -333,12 +345,15 @@ ENDINGS = {
 def test_a_long_table_is_read_like_a_short_one(tmp_path):
     files = {f"{name}.csv": f"Sales\n\nr,k,n\n{rows}" for name, rows in ENDINGS.items()}
     rows = [row.split(",") for row in ENDINGS["subtotals"].splitlines()]
+    once = ENDINGS["subtotals"].replace("\nN,", "\n,").replace("\nS,", "\n,")
+    files["outline.csv"] = "r,k,n\n" + once.replace(",shop 4000", "S,shop 4000")
     files["sheet.xlsx"] = with_formulas("rkn", *([r, k, int(n)] for r, k, n in rows))
 
     with opened(tmp_path, files) as sql:
-        for name in [*ENDINGS, "sheet"]:
+        for name in [*ENDINGS, "sheet", "outline"]:
             answer = sql(f"SELECT count(*), sum(n) FROM {name}")
             assert (name, answer.rows.values, answer.warnings) == (name, ((8000, WHOLE),), ())
+        assert sql("SELECT count(*) FROM outline WHERE r = 'S'").rows.values == ((4000,),)
         assert sql("SELECT sum(pay) FROM second_table_2").rows.values == ((12,),)
 
 

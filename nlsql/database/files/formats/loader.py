@@ -90,7 +90,10 @@ def _load_archive(path: Path, sheet: Sheet, writer: TableWriter, on_content: OnC
     (folder := writer.folder / "inner").mkdir(exist_ok=True)
     skipped: list[str] = []
     for member in members(path, sheet.file, folder, skipped):
-        _load_file(Sheet(member, part=table_name(member.name)), writer, folder, on_content)
+        name, before = table_name(member.name), len(writer.tables)
+        _load_file(Sheet(member, part=name), writer, folder, on_content)
+        if len(own := [table for table in writer.tables[before:] if not table.suffix]) == 1:
+            own[0].part = name
     if skipped and not writer.tables:
         raise UsageError(f"{sheet.file.label} holds no data file that nlsql reads.")
     if skipped:
@@ -128,7 +131,7 @@ def _load_text(content: FileContent, sheet: Sheet, writer: TableWriter) -> None:
     if _SQL_DUMP.match(sample):
         raise UsageError(
             f"{file.label} is a SQL dump, and nlsql runs no statement that writes. Restore it to a "
-            "database, as in: sqlite3 new.db < dump.sql, and give -d that."
+            "database with psql, mysql or sqlite3, whichever it is for, and give -d that."
         )
     if _MARKUP.match(sample):
         raise UsageError(

@@ -6,6 +6,7 @@ from itertools import groupby, pairwise, zip_longest
 
 from nlsql.database.files.rows.headers import has_numbers_for_names
 from nlsql.database.files.values.cells import BLANK, DATE, NUMBER, PERIOD, VALUES, WORD, Line
+from nlsql.database.files.values.labels import names_a_column
 
 _HEADER_LINES = 12
 _MAX_NAME_WORDS = 6
@@ -120,11 +121,13 @@ def _cut_above(lines: Sequence[Line], at: int, last_row: int, gap: int) -> int |
         return gaps[0] if gaps and _is_a_list(line, following) else None
     if gaps:
         return gaps[0]
-    # With no gap, it takes a title or another width to tell a new table from an odd row.
+    # With no gap, it takes a title, another width or usual names to tell a header from an odd row.
     titles = [index for index in between if lines[index].filled == 1]
     is_whole = line.filled == below.filled and not re.search(r"\d\D", line.text)
     is_other = line.filled != row.filled if not titles else not lines[titles[0]].has_values
-    return [*titles, at][0] if is_whole and is_other and len(places) > 1 else None
+    is_named = names_a_column(line.cells[places[0]]) and sum(map(names_a_column, line.cells)) > 1
+    is_new = is_named or (is_other and len(places) > 1)
+    return [*titles, at][0] if is_whole and is_new else None
 
 
 def _is_a_row(line: Line, places: Sequence[int], recent: Sequence[Line]) -> bool:

@@ -120,15 +120,20 @@ def _above_words(top: Sequence[Line], kinds: ColumnKinds) -> Header:
     recurs = len(pairs) > 1 and 2 * sum(cell in below for cell, below in pairs) >= len(pairs)
     if recurs or any(_NEVER_A_NAME.fullmatch(c) or _is_usual_code(c, below) for c, below in pairs):
         return Header(at)
-    is_alike = all(
-        cell.istitle() and 2 * sum(map(str.istitle, below)) > len(below) for cell, below in pairs
+    is_alike = any(map(str.istitle, first.cells)) and all(
+        _style(cell) in map(_style, below) for cell, below in pairs
     )
     # A value would be one of its column's few, and a name may be a word of its values.
-    is_unnamed = (is_alike and len(pairs) > 1) and not any(
-        2 * len(set(below)) <= len(below) or cell in " ".join(below) or names_a_column(cell)
-        for cell, below in pairs
+    is_a_name = any(
+        2 * len(set(below)) <= len(below) or cell in " ".join(below) for cell, below in pairs
     )
+    is_named = is_a_name or 2 * sum(map(names_a_column, first.cells)) >= len(pairs)
+    is_unnamed = is_alike and len(pairs) > 1 and not is_named
     return Header(at + 1, first, [first], may_be_data=is_unnamed)
+
+
+def _style(cell: str) -> tuple[bool, ...]:
+    return cell.istitle(), cell.isupper(), cell.islower(), cell.replace(" ", "").isalpha()
 
 
 def _is_usual_code(cell: str, below: Sequence[str]) -> bool:

@@ -149,7 +149,7 @@ def _notes_start(lines: Sequence[Line], kinds: ColumnKinds, gap: int) -> int:
             return at
         if other and (follows_gap or (line.filled == 1 and line.cell(0))):
             return at
-        if other and not same and not line.cell(0):
+        if other and not same and not line.cell(0) and 0 in (*kinds.values, *kinds.labels):
             return start
     return len(lines)
 

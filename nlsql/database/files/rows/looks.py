@@ -163,11 +163,13 @@ class Looks:
         return not self.is_record and (is_bare or is_worded)
 
     @property
+    def is_undated(self) -> bool:
+        """Whether it has nothing where the other rows have a date."""
+        dates = [at for at in self._roles.dates if at in self._roles.keys]
+        return bool(dates) and not any(self.line.cell(at) for at in dates)
+
+    @property
     def is_stray(self) -> bool:
-        """Whether it lacks a payment's date and what comes first in one, as a balance does."""
-        keys, kinds = self._roles.keys, self.line.kinds
-        dates = [at for at in self._roles.dates if at in keys]
-        is_wanting = self._lacking > 1 and not any(
-            _is_filled(kinds, at) for at in (keys[0], *dates)
-        )
-        return bool(dates) and is_wanting
+        """Whether it also stands apart, or lacks more, as a balance does among payments."""
+        is_bare = self._lacking > 1 and not _is_filled(self.line.kinds, self._roles.keys[0])
+        return self.is_undated and (is_bare or self.follows_gap)

@@ -83,7 +83,8 @@ def find_outline(
         groups = _groups(body, index, outline.filled)
         if _OPTIONAL.search(names[index]) or not _may_be_outline(groups, index, kinds):
             break
-        if layout != "report" and not _is_outline(groups, index, gap):
+        subtotals = sum(mentions_total(line.cell(index)) for line in body)
+        if layout != "report" and subtotals < len(groups) and not _is_outline(groups, index, gap):
             outline.doubtful.append(index)
             break
         outline.filled.append(index)
@@ -128,7 +129,10 @@ def _may_be_outline(groups: Sequence[Sequence[Line]], index: int, kinds: ColumnK
 
 def _is_outline(groups: Sequence[Sequence[Line]], index: int, gap: int) -> bool:
     """Whether something besides the blanks says that they belong to the label above."""
-    inner = [[cell for line in group if (cell := line.cell(index + 1))] for group in groups]
+    inner = [
+        [cell for line in group if line.count == 1 and (cell := line.cell(index + 1))]
+        for group in groups
+    ]
     is_apart = all(below[0].follows(above[-1]) > gap for above, below in pairwise(groups))
     return (
         is_apart

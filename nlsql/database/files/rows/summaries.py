@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from nlsql.database.files.rows.looks import MAX_CLOSING_ROWS, Looks
 from nlsql.database.files.rows.verdicts import Verdicts, added
-from nlsql.database.files.values.labels import is_to_date_or_change
+from nlsql.database.files.values.labels import is_to_date_or_change, mentions_total
 
 _NEIGHBOURS = 1000
 _is_stray = attrgetter("is_stray")
@@ -42,6 +42,9 @@ def _judge_strays(verdicts: Verdicts) -> None:
     ends = [*takewhile(_is_stray, verdicts.rows), *takewhile(_is_stray, reversed(verdicts.rows))]
     if ends and len(ends) == sum(map(_is_stray, verdicts.rows)):
         verdicts.leave_out(ends, is_sure=False)
+    *others, last = verdicts.rows
+    if last.is_undated and any(last.amounts) and not any(row.is_undated for row in others):
+        verdicts.doubt([last] if len(others) > 2 else [])
 
 
 def _judge_labels(verdicts: Verdicts) -> None:
@@ -49,12 +52,15 @@ def _judge_labels(verdicts: Verdicts) -> None:
     likely, rows = [], verdicts.rows
     proven = Counter(row.family for row in verdicts.all if row.number in verdicts.found.proven)
     others = Counter(row.family for row in rows) if proven else proven
+    # A subtotal's longer label is its own, where a department called Total Rewards has many rows.
+    uses = Counter(word for row in rows if row.mentions_total for word in row.words)
     for at, row in enumerate(rows):
+        is_unique = row.mentions_total and all(uses[w] < 3 for w in row.words if mentions_total(w))
         is_last = row is rows[-1] and at > 1 and not row.is_record
         is_at_edge = at in (0, len(rows) - 1)
         is_plausible = (is_at_edge and row.is_balance and len(rows) > 2) or (
             row.mentions_total
-            and (row.is_total or row.is_odd or is_at_edge)
+            and (row.is_total or (is_unique and (row.is_odd or is_at_edge)))
             and any(_could_add_up(rows, at, step) for step in (-1, 1))
         )
         if (

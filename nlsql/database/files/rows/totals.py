@@ -1,6 +1,5 @@
 """Finds the rows that summarise others by their formulas and their figures."""
 
-from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -174,34 +173,31 @@ class TotalSearch:
 
     def _find_other_breakdowns(self) -> None:
         """Beside a country's total, its regions may add up to it, and then its states again."""
-        left_out = self._verdicts.found.left_out
-        totals = (row for row in self._verdicts.all if row.number in left_out)
-        for total in islice(totals, _FEW_ROWS):
-            at = bisect(self._rows, total.number, key=lambda row: row.number)
-            for rows in (
-                self._rows[at : at + _NEIGHBOURS],
-                self._rows[max(0, at - _NEIGHBOURS) : at][::-1],
-            ):
-                lengths = self._arithmetic.breakdowns(total.amounts, (r.item for r in rows), _SURE)
-                runs = [rows[a:b] for a, b in pairwise(accumulate(lengths, initial=0))]
-                if lengths and self._is_rough_breakdown(total, rows, lengths):
-                    self._prove(rows[: sum(lengths)], is_sure=False)
-                    continue
-                for run in sorted(runs, key=len)[:-1]:
-                    is_coarser = len(runs) == 2 and 3 * len(run) <= max(lengths)
-                    (self._prove if is_coarser else self._doubt)(run)
-                    self._prove([total])
+        left_out, everything = self._verdicts.found.left_out, self._verdicts.all
+        places = (at for at, row in enumerate(everything) if row.number in left_out)
+        for at in islice(places, _FEW_ROWS):
+            below, above = everything[at + 1 :][:_NEIGHBOURS], everything[:at][:-_NEIGHBOURS:-1]
+            for side in below, above:
+                # Past the next total they are another group's, whose sum may be the same.
+                rows = list(takewhile(lambda row: row.number not in left_out, side))
+                if all(row.line.count == 1 for row in rows):
+                    self._judge_breakdowns(everything[at], rows)
 
-    def _is_rough_breakdown(self, total: Looks, rows: Sequence[Looks], lengths: list[int]) -> bool:
-        """Whether the many rows after those runs nearly add up too, as when some lack data."""
+    def _judge_breakdowns(self, total: Looks, rows: Sequence[Looks]) -> None:
+        lengths = self._arithmetic.breakdowns(total.amounts, (row.item for row in rows), _SURE)
+        runs = [rows[a:b] for a, b in pairwise(accumulate(lengths, initial=0))]
         rest = rows[sum(lengths) :]
-        if len(rest) < max(3 * max(lengths), _MANY_ADDENDS):
-            return False
-        first, last = sorted((rest[0].number, rest[-1].number))
-        pairs = zip(added(rest).amounts, total.amounts, strict=True)
-        is_near = [0.8 <= part / own <= 1 + _ROUGHLY for part, own in pairs if part and own]
-        is_unbroken = not any(first < number < last for number in self._verdicts.found.left_out)
-        return is_unbroken and 2 * sum(is_near) > len(is_near)
+        if lengths and len(rest) >= max(3 * max(lengths), _MANY_ADDENDS):
+            # The many rows after those nearly add up too, if some of them lack data.
+            pairs = zip(added(rest).amounts, total.amounts, strict=True)
+            is_near = [0.8 <= part / own <= 1 + _ROUGHLY for part, own in pairs if part and own]
+            if 2 * sum(is_near) > len(is_near):
+                self._prove(rows[: sum(lengths)], is_sure=False)
+                return
+        for run in sorted(runs, key=len)[:-1]:
+            is_coarser = len(runs) == 2 and 3 * len(run) <= max(lengths)
+            (self._prove if is_coarser else self._doubt)(run)
+            self._prove([total])
 
     def _find_rough_total(self) -> None:
         """Find a first or last row that is nearly the sum of many, as a separate estimate is."""
@@ -235,5 +231,7 @@ def _closes(rows: Sequence[Looks], row: Looks) -> bool:
 def _is_in_place(total: Total, rows: Sequence[Looks]) -> bool:
     """Whether a lone total is more than a firm called Total that is as large as two others."""
     row = rows[total.position]
+    if row.sign == "outer label" and total.digits < _POSSIBLE:
+        return False
     is_set_off = row.follows_gap or (row.is_odd and row.mentions_total)
     return is_set_off or (row.is_total and total.digits >= _POSSIBLE) or _closes(rows, row)

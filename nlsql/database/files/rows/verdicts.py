@@ -41,7 +41,7 @@ class Verdicts:
         return Arithmetic([row.item for row in self.all])
 
     def leave_out(self, rows: Iterable[Looks], *, is_sure: bool = True) -> None:
-        numbers = {row.number for row in rows}
+        numbers = {row.number for row in rows if row.line.count == 1}
         # If every row looks like a summary, they are the data.
         if numbers and any(row.number not in numbers for row in self.rows):
             self.found.likely -= numbers

@@ -77,6 +77,10 @@ class Condenser:
         keys = [at for at in guess.roles.keys if all(line.cell(at) for line in rows)]
         tests = [f"{names[at]} IS NULL" for at in keys]
         tests += [f"{name} IS NOT NULL" for name in names[guess.outline.width :]]
+        # A label that is written once may head more rows than have been seen.
+        for at in range(min(2, len(names)) if rows else 0):
+            if rows[0].cell(at) and 10 * sum(bool(line.cell(at)) for line in rows) < len(rows):
+                tests.append(f"{names[at]} IS NOT NULL")
         texts = [at for at, kind in enumerate(self._types) if kind == "VARCHAR"]
         for at in [at for at in texts if at in guess.kinds.values][:2]:
             is_word = f"{names[at]} >= 'A' AND NOT regexp_matches({names[at]}, '[0-9]')"
@@ -122,7 +126,7 @@ class Condenser:
             ]
         # Its other cells are those of any plain row.
         plain = [line for line in guess.body if line.number not in guess.left_out]
-        pattern = max(plain[1:50] or plain, key=lambda line: (line.filled, not line.cell(0))).cells
+        pattern = max(plain[1:50] or plain, key=lambda line: line.filled).cells
         for query in queries:
             for start, count, *totals in self._connection.execute(query).fetchall():
                 cells = [

@@ -48,7 +48,8 @@ _NOTE = re.compile(
 _COLUMN_WORDS = frozenset(
     "name first last type kind title description label text note status group team key term word "
     "value code id item source target from to question answer role field fruit animal species "
-    "language subject topic place capital gender sex vorname nachname ort stadt land bezeichnung "
+    "reason units language subject topic place "
+    "capital gender sex vorname nachname ort stadt land bezeichnung "
     "nom prénom ville pays nombre apellido ciudad país nome cidade naam".split()
 )
 MAX_LABEL_CHARACTERS = 80
