@@ -117,7 +117,8 @@ class Service:
                 tail = yield from self._stream(request, statement, exposure, screen)
             except QueryError as error:
                 # That a column is text may be why the query failed.
-                error.args = ("\n".join((str(error), *engine.doubts(statement))),)
+                message, *others = error.args
+                error.args = ("\n".join((message, *engine.doubts(statement))), *others)
                 if exposure.is_touched or (
                     request.is_screened
                     and may_quote_rows(error, request.sql)
