@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile
+from nlsql.database.files.formats.content import check_unpacked_size
+from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError
 
 _MAX_MEMBERS = 1000
@@ -36,8 +37,7 @@ def members(path: Path, file: DataFile, folder: Path, skipped: list[str]) -> Ite
         ]
         chosen = [m for m in visible if len(visible) == 1 or _DATA.fullmatch(_name(m))]
         skipped += [_name(member) for member in visible if member not in chosen]
-        if sum(member.file_size for member in chosen) > MAX_FILE_BYTES:
-            raise UsageError(f"{file.label} unpacks to over {MAX_FILE_BYTES // 2**30} GB.")
+        check_unpacked_size(sum(member.file_size for member in chosen), file)
         if len(chosen) > _MAX_MEMBERS:
             raise UsageError(f"{file.label} holds more than {_MAX_MEMBERS:,} data files.")
         for member in chosen:

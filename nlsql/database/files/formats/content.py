@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
 from nlsql.core.files import guess_encoding
+from nlsql.database.files.values.cells import COLOUR
 from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile
 from nlsql.errors import UsageError
 
@@ -51,7 +52,7 @@ class FileContent:
 
     def choose_encoding(self, start: bytes) -> None:
         # A terminal's colours are no part of the text, and would make it pass for binary.
-        found = self.file.encoding or guess_encoding(re.sub(rb"\x1b\[[0-9;]*m", b"", start))
+        found = self.file.encoding or guess_encoding(re.sub(COLOUR.encode(), b"", start))
         if found is None:
             raise UsageError(f"{self.file.label} is not a database, a workbook, Parquet or text.")
         self.encoding = "utf-8" if found.lower() in _UTF8 else found
@@ -81,25 +82,26 @@ class FileContent:
         size = 0
         with self.text() as text:
             while line := text.readline(max_characters):
-                self._check_size(size := size + len(line))
+                check_unpacked_size(size := size + len(line), self.file)
                 yield line
 
     def _copy(self, chunks: Iterable[bytes]) -> Path:
         with (copy := self.folder / "unpacked").open("wb") as out:
             for chunk in chunks:
                 out.write(chunk)
-                self._check_size(out.tell())
+                check_unpacked_size(out.tell(), self.file)
         return copy
-
-    def _check_size(self, size: int) -> None:
-        if size > MAX_FILE_BYTES:
-            raise UsageError(f"{self.file.label} unpacks to over {MAX_FILE_BYTES // 2**30} GB.")
 
     @contextmanager
     def _bytes(self) -> Iterator[BinaryIO]:
         with self.file.path.open("rb") as raw:
             self._raw = cast(io.FileIO, raw.raw)
             yield self._packing.open(raw) if self._packing else raw
+
+
+def check_unpacked_size(size: int, file: DataFile) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UsageError(f"{file.label} unpacks to over {MAX_FILE_BYTES // 2**30} GB.")
 
 
 def link_to(path: Path, folder: Path) -> Path:

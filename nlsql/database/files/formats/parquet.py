@@ -56,9 +56,9 @@ def load_parquet_folder(sheet: Sheet, writer: TableWriter) -> None:
         if name in partitions and kind == "VARCHAR"
     ]
     report_columns(table, writer.retype(table, texts, sheet))
-    if others := [path.name for path in found if path not in set(parts)]:
+    if others := sorted(set(found) - set(parts)):
         table.notes.append(
-            f"skipped {len(others):,} files that are not Parquet, such as {others[0]}"
+            f"skipped {len(others):,} files that are not Parquet, such as {others[0].name}"
         )
 
 

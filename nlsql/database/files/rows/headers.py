@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nlsql.database.files.rows.kinds import ColumnKinds
-from nlsql.database.files.values.cells import BLANK, MARKER, NUMBER, WORD, Line
+from nlsql.database.files.values.cells import BLANK, MARKER, NUMBER, WORD, Line, fitted
 from nlsql.database.files.values.labels import names_a_column
 from nlsql.database.files.values.study import NINES
 
@@ -76,8 +76,7 @@ class Header:
 
 
 def _labels(line: Line, width: int) -> list[str]:
-    labels = [" ".join(cell.replace("\ufeff", "").split()) for cell in line.cells]
-    return (labels + [""] * width)[:width]
+    return [" ".join(cell.replace("\ufeff", "").split()) for cell in fitted(line.cells, width)]
 
 
 def find_header(block: Sequence[Line], kinds: ColumnKinds, layout: str | None) -> Header:
@@ -223,9 +222,7 @@ def _is_numbered_title(lines: Sequence[Line], kinds: ColumnKinds) -> bool:
 
 def _is_the_real_header(above: Sequence[Line], line: Line, kinds: ColumnKinds) -> bool:
     """Export details may look like data."""
-    are_details = all(
-        other.filled < line.filled or other.cell(0).endswith((":", "：")) for other in above
-    )
+    are_details = all(other.filled < line.filled or other.starts_with_a_key for other in above)
     names_all = kinds.agreement(line) == (0, len(kinds.values)) and len(above) < 30
     return names_all and (are_details or (len(kinds.values) > 1 and len(above) < 4))
 
@@ -273,7 +270,7 @@ def _is_odd_record(top: Sequence[Line], at: int, first_label: int, kinds: Column
 
 def _heads_too(upper: Line, lower: Line, kinds: ColumnKinds) -> bool:
     """Whether a line is part of the header that starts below it, and not a title or a detail."""
-    if upper.cell(0)[-1:] in (":", "：") or (upper.filled == 1 and upper.first not in kinds.values):
+    if upper.starts_with_a_key or (upper.filled == 1 and upper.first not in kinds.values):
         return False
     if upper.filled == 1 and (upper.first == 0 or len(set(lower.cells)) == len(lower.cells)):
         return upper.first > 0 and not lower.follows(upper)

@@ -56,6 +56,16 @@ class Table:
         return self.summaries.left_out
 
     @property
+    def data(self) -> list[Line]:
+        left_out = self.left_out
+        return [line for line in self.rows if line.number not in left_out]
+
+    @property
+    def totals(self) -> list[Line]:
+        left_out = self.left_out
+        return [line for line in self.rows if line.number in left_out]
+
+    @property
     def size(self) -> int:
         return sum(line.filled * line.count for line in self.body)
 
@@ -95,9 +105,7 @@ def _is_details(table: Table) -> bool:
     """Whether it is a list such as "Account: 123", or a single row, above or below a table."""
     lines = [*table.header.lines, *table.body]
     is_mixed = table.kinds.usual < 3 and any(table.kinds.agreement(line)[1] for line in table.body)
-    return (
-        len(table.body) < 2 or is_mixed or any(line.cell(0).endswith((":", "：")) for line in lines)
-    )
+    return len(table.body) < 2 or is_mixed or any(line.starts_with_a_key for line in lines)
 
 
 def _frame(block: Sequence[Line], sheet: Sheet) -> Table:

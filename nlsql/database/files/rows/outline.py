@@ -8,7 +8,7 @@ from itertools import chain, groupby, pairwise
 
 from nlsql.database.files.rows.headers import is_year
 from nlsql.database.files.rows.kinds import ColumnKinds
-from nlsql.database.files.values.cells import DATE, NUMBER, WORD, Line
+from nlsql.database.files.values.cells import DATE, NUMBER, WORD, Line, fitted
 from nlsql.database.files.values.labels import mentions_total
 
 _MAX_LEVELS = 4
@@ -43,7 +43,7 @@ class Outline:
         above, section, follows_heading = dict.fromkeys(self.filled, ""), "", False
         held: Line | None = None
         for line in lines:
-            cells = [*line.cells, *[""] * self.width][: self.width]
+            cells = list(fitted(line.cells, self.width))
             if line.number in self.headings:
                 section = f"{section}: {line.text}" if follows_heading else line.text
             elif held and line.number in self.continuations:

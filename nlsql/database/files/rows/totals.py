@@ -176,7 +176,10 @@ class TotalSearch:
         left_out, everything = self._verdicts.found.left_out, self._verdicts.all
         places = (at for at, row in enumerate(everything) if row.number in left_out)
         for at in islice(places, _FEW_ROWS):
-            below, above = everything[at + 1 :][:_NEIGHBOURS], everything[:at][:-_NEIGHBOURS:-1]
+            below, above = (
+                everything[at + 1 : at + 1 + _NEIGHBOURS],
+                everything[max(0, at + 1 - _NEIGHBOURS) : at][::-1],
+            )
             for side in below, above:
                 # Past the next total they are another group's, whose sum may be the same.
                 rows = list(takewhile(lambda row: row.number not in left_out, side))

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from nlsql.database.files.rows.layout import Table
 from nlsql.database.files.tables.loaded import LoadedTable
-from nlsql.database.files.values.cells import MISSING, NUMBER, Line
+from nlsql.database.files.values.cells import MISSING, NUMBER, Line, fitted
 from nlsql.database.files.values.labels import TOTAL
 from nlsql.database.files.values.numbers import bare_number
 from nlsql.database.files.values.sql_text import CELL, identifier, literal, literals
@@ -72,8 +72,7 @@ class Condenser:
 
     def _is_odd(self) -> str:
         guess, names = self._guess, self._names
-        left_out = guess.left_out
-        rows = [line for line in guess.rows if line.number not in left_out and line.filled > 1]
+        rows = [line for line in guess.data if line.filled > 1]
         keys = [at for at in guess.roles.keys if all(line.cell(at) for line in rows)]
         tests = [f"{names[at]} IS NULL" for at in keys]
         tests += [f"{name} IS NOT NULL" for name in names[guess.outline.width :]]
@@ -88,7 +87,7 @@ class Condenser:
         if texts and (header := guess.header.main):
             tests.append(f"{names[texts[0]]} = {literal(header.cell(texts[0]))}")
         # A total with a date or a number of its own would have others like it in the first rows.
-        if left_out or not any(at in guess.kinds.values for at in keys):
+        if guess.left_out or not any(at in guess.kinds.values for at in keys):
             labels = [at for at in guess.kinds.labels[:2] if at in texts]
             pattern = literal(rf"(?i)^\W*(?:{TOTAL})|(?:{TOTAL})\W*$")
             tests += [f"regexp_matches({names[at]}, {pattern})" for at in labels]
@@ -125,18 +124,19 @@ class Condenser:
                     WHERE nlsql_row <= nlsql_last GROUP BY nlsql_first"""
             ]
         # Its other cells are those of any plain row.
-        plain = [line for line in guess.body if line.number not in guess.left_out]
+        left_out = guess.left_out
+        plain = [line for line in guess.body if line.number not in left_out]
         pattern = max(plain[1:50] or plain, key=lambda line: line.filled).cells
         for query in queries:
             for start, count, *totals in self._connection.execute(query).fetchall():
                 cells = [
                     "" if at in guess.outline.filled or at in guess.roles.amounts else cell
-                    for at, cell in enumerate([*pattern, *[""] * len(self._names)])
+                    for at, cell in enumerate(fitted(pattern, len(self._names)))
                 ]
                 for at, total in zip(amounts, totals, strict=True):
                     cells[at] = "" if total is None else f"{total:f}".replace(".", guess.roles.mark)
                 if count:
-                    yield Line(start + self._first_row, cells[: len(self._names)], count)
+                    yield Line(start + self._first_row, cells, count)
 
     def _amount(self, index: int) -> str:
         name, mark = self._names[index], self._guess.roles.mark

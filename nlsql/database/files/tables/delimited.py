@@ -131,10 +131,6 @@ def text_columns(width: int) -> dict[str, str]:
     return {f"c{index}": "VARCHAR" for index in range(width)}
 
 
-def fitted(cells: Row, width: int) -> Row:
-    return cells if len(cells) == width else [*cells, *[""] * width][:width]
-
-
 def read_csv(path: Path, types: Mapping[str, str], separator: str = ",", *options: str) -> str:
     """Return SQL with which DuckDB reads a file, guessing nothing."""
     return (

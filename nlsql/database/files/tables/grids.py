@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count
 
 from nlsql.database.files.rows.layout import Sheet, find_tables, too_many_cells
-from nlsql.database.files.tables.delimited import fitted, write_rows
+from nlsql.database.files.tables.delimited import write_rows
 from nlsql.database.files.tables.long_tables import LongTable
 from nlsql.database.files.tables.reports import report_short_rows
 from nlsql.database.files.tables.writer import TableWriter
-from nlsql.database.files.values.cells import Row, lines_of
+from nlsql.database.files.values.cells import Row, fitted, lines_of
 
 # Up to here, Python is as quick as the queries that a longer table takes.
 _MAX_ROWS, _MAX_CELLS = 5000, 1_000_000

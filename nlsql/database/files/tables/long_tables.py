@@ -13,7 +13,6 @@ from nlsql.database.files.rows.verdicts import Summaries
 from nlsql.database.files.tables.condensing import Condenser
 from nlsql.database.files.tables.delimited import (
     AS_WRITTEN,
-    fitted,
     read_csv,
     text_columns,
     written_rows,
@@ -22,7 +21,7 @@ from nlsql.database.files.tables.loaded import LoadedTable
 from nlsql.database.files.tables.tails import split_tail
 from nlsql.database.files.tables.typed_reading import typed_query
 from nlsql.database.files.tables.writer import TableWriter
-from nlsql.database.files.values.cells import Line, Row, lines_of
+from nlsql.database.files.values.cells import Line, Row, fitted, lines_of
 from nlsql.database.files.values.columns import ColumnPlan
 from nlsql.database.files.values.sql_text import identifier, literal
 from nlsql.language.words import unique
@@ -118,13 +117,11 @@ class LongTable:
 
     def _plans(self) -> list[ColumnPlan]:
         """A column that the first rows leave open is planned as empty, and decided on the whole."""
-        left_out = self._guess.left_out
-        rows = [line for line in self._guess.rows if line.number not in left_out]
         return [
             ColumnPlan(plan.name, is_empty=True)
             if plan.doubt or (plan.missing and not plan.cell_format)
             else plan
-            for plan in self._writer.plan(self._names, rows, self._sheet)
+            for plan in self._writer.plan(self._names, self._guess.data, self._sheet)
         ]
 
     def _has_swallowed_rows(self, stored: LoadedTable) -> bool:
@@ -152,7 +149,7 @@ class LongTable:
         if not condenser.is_complete:
             # To leave out only some would make a filter on their label give a part of them.
             table.summaries = Summaries()
-        kept = {line.number for line in table.rows} - table.left_out
+        kept = {line.number for line in table.data}
         if (
             not self._is_plain
             or table.outline.changes_rows

@@ -92,10 +92,9 @@ def _repeats_its_header(table: Table) -> bool:
 def _report_summaries(loaded: LoadedTable, table: Table) -> None:
     found = table.summaries
     if numbers := table.left_out:
-        left_out = [line for line in table.rows if line.number in numbers]
         loaded.notes.append(
             f"left out the total in {_rows(numbers)}, so that nothing counts twice: "
-            f"{_quoted(left_out)}"
+            f"{_quoted(table.totals)}"
         )
         loaded.comment(f"left out, so that sums are right: totals and summaries, now in {TOTALS}")
     if found.likely:

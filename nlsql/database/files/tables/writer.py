@@ -9,14 +9,13 @@ from duckdb import DuckDBPyConnection
 from nlsql.database.files.rows.layout import Sheet, Table
 from nlsql.database.files.tables.delimited import (
     AS_WRITTEN,
-    fitted,
     read_csv,
     text_columns,
     write_rows,
 )
 from nlsql.database.files.tables.loaded import LoadedTable
 from nlsql.database.files.tables.reports import report_columns, report_layout
-from nlsql.database.files.values.cells import Line, tidied
+from nlsql.database.files.values.cells import Line, fitted, tidied
 from nlsql.database.files.values.columns import ColumnPlan, plan_columns
 from nlsql.database.files.values.sql_text import identifier
 from nlsql.database.files.values.study import ListedColumn, StoredColumn
@@ -40,10 +39,9 @@ class TableWriter:
         self.tables.append(table := self.create(query, part))
         return table
 
-    def keep_table(self, table: Table, sheet: Sheet) -> LoadedTable:
+    def keep_table(self, table: Table, sheet: Sheet) -> None:
         """Store a table all of whose rows Python holds."""
-        left_out = table.left_out
-        rows = [line for line in table.rows if line.number not in left_out]
+        rows = table.data
         plans = self.plan(table.names, rows, sheet)
         # A separator at the end of each line makes no column.
         kept = {
@@ -53,7 +51,6 @@ class TableWriter:
         }
         loaded = self._keep_lines(rows, kept, sheet)
         self.finish(loaded, table, list(kept.values()), sheet)
-        return loaded
 
     def keep_stream(self, table: Table, lines: Iterable[Line], sheet: Sheet) -> LoadedTable:
         """Store a table from its sheet's lines, which are too many to hold."""
@@ -74,11 +71,10 @@ class TableWriter:
         """Report on a stored table, and store the totals that were left out of it."""
         report_layout(loaded, table, sheet.file.layout)
         report_columns(loaded, plans)
-        left_out = table.left_out
-        if totals := [line for line in table.rows if line.number in left_out]:
+        if totals := table.totals:
             conventions = {plan.convention for plan in plans}
             names = {plan.name for plan in plans}
-            own = self.plan(table.names, totals, sheet, conventions or {table.roles.mark})
+            own = self.plan(table.names, totals, sheet, conventions)
             kept = {
                 at: plan for at, plan in enumerate(own) if plan.name in names or not plan.is_empty
             }

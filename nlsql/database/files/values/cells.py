@@ -30,7 +30,7 @@ VALUES = NUMBER + DATE + PERIOD + DURATION
 """The kinds that tell a row of data from a header."""
 
 _BLANKS = " \t\r\n\u00a0\u2007\u202f\u3000\ufeff\u200b"
-_COLOUR = r"\x1b\[[0-9;]*m"
+COLOUR = r"\x1b\[[0-9;]*m"
 # Exporters write ="007" so that a spreadsheet keeps the zeros.
 _AS_FORMULA = r'^="([^"]*)"$'
 _UNTIDY = re.compile(r'[^\t\x20-\x7e]|="')
@@ -62,6 +62,11 @@ class Line:
         return len(self.kinds) - len(self.kinds.lstrip(BLANK))
 
     @property
+    def starts_with_a_key(self) -> bool:
+        """Whether its first cell is the likes of "Account:"."""
+        return self.cell(0).endswith((":", "："))
+
+    @property
     def text(self) -> str:
         return " ".join(" ".join(self.cells).split())
 
@@ -84,16 +89,20 @@ def lines_of(rows: Iterable[Row], start: int = 1) -> Iterator[Line]:
             yield Line(number, cells)
 
 
+def fitted(cells: Row, width: int) -> Row:
+    return cells if len(cells) == width else [*cells, *[""] * width][:width]
+
+
 def _tidy(cell: str) -> str:
     if "\x1b" in cell or '="' in cell:
-        cell = re.sub(_AS_FORMULA, r"\1", re.sub(_COLOUR, "", cell).strip(_BLANKS))
+        cell = re.sub(_AS_FORMULA, r"\1", re.sub(COLOUR, "", cell).strip(_BLANKS))
     cell = cell.replace("\0", "").strip(_BLANKS).replace("\r\n", "\n").replace("\r", "\n")
     return unicodedata.normalize("NFC", cell)
 
 
 def tidied(cell: str) -> str:
     """Return SQL that does the same to a cell that DuckDB reads, and makes a blank one NULL."""
-    trimmed = f"trim({replaced(cell, _COLOUR, '')}, {literal(_BLANKS)} || chr(0))"
+    trimmed = f"trim({replaced(cell, COLOUR, '')}, {literal(_BLANKS)} || chr(0))"
     bare = replaced(replaced(trimmed, _AS_FORMULA, r"\1"), r"\r\n?", "\n")
     # Nearly every cell is clean, and these tests cost far less than cleaning it.
     is_suspect = (
