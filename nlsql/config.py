@@ -136,6 +136,7 @@ class Settings(FileSettings):
     max_rows: int | None = Field(default=None, ge=1)
     max_memory_mb: int = Field(default=1024, ge=256)
     max_disk_mb: int = Field(default=10_240, ge=0)
+    max_fetched_rows: int = Field(default=2_000_000, ge=1)
     confirm: bool = False
     private: bool = False
     remember: bool = True

@@ -170,6 +170,8 @@ class Progress:
     """Lines for the trace, with the last report."""
 
 
+FETCHING = "Fetching"
+"""The task whose outcome is a fetch for a combined query."""
 Notify = Callable[[str], None]
 """Tells the user of surprising set-up."""
 OnProgress = Callable[[Progress], None]

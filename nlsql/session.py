@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
@@ -216,26 +216,29 @@ class Session:
         """
         if not (sql := sql.strip()):
             raise UsageError('There is no SQL. Try: nlsql sql --db demo "SELECT * FROM products"')
-        if len(self.databases) > 1:
-            raise UsageError("SQL runs on one database. Give --db once.")
-        started = time.monotonic()
-        (database,) = self.databases.values()
+        started, earlier = time.monotonic(), history.results if history else []
         from nlsql.checks.query import execute_query, traced_result
+        from nlsql.database.combined.names import route
 
-        database.notice_changes()
+        for source in self.databases.values():
+            source.notice_changes()
         try:
-            if deferred:
-                database.approve(sql)
-                rows = Rows(truncated=True)
-            else:
-                catalog = self._catalog(database.name)
-                rows = execute_query(sql, catalog, is_screened=history is not None)
+            name, sql = route(sql, self.databases, earlier)
+            with self._database_for(Query(name, sql), earlier) as database:
+                if deferred:
+                    database.approve(sql)
+                    rows = Rows(truncated=True)
+                else:
+                    catalog = self._catalog(database)
+                    rows = execute_query(sql, catalog, is_screened=history is not None)
         except ActionError as error:
             return Finished(new_run_id(), None, failure(error))
-        result = Result("r1", rows, query=Query(database.name, sql))
+        result = Result("r1", rows, query=Query(name, sql))
         if history is not None:
-            result = traced_result(Results(history.results).next_id, database, sql, rows)
-        answer = Answer(Status.ANSWERED, None, None, rows, (result,), caveats_in(rows))
+            result = traced_result(Results(earlier).next_id, database, sql, rows)
+        basis = tuple(result.queries())
+        warnings = tuple(dict.fromkeys(own for used in basis for own in caveats_in(used.rows)))
+        answer = Answer(Status.ANSWERED, None, None, rows, basis, warnings)
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), None, answer, (result,), usage, self.settings.private)
 
@@ -259,12 +262,14 @@ class Session:
 
     def save(self, path: Path, finished: Finished, earlier: History) -> None:
         """Write a run's steps to `path`, for `rerun`. `earlier` is the conversation before it."""
+        from nlsql.database.combined.names import combined_name
         from nlsql.store.saved.capture import capture
         from nlsql.store.saved.file import write_saved
 
         # A database that could not be opened would be tried again.
         databases = {} if finished.answer.error else self.databases
         dialects = {name: database.schema.dialect for name, database in databases.items()}
+        dialects[combined_name(self.databases)] = "duckdb"
         # A small model is not told the date, and its declarations are guesses.
         is_small = self._models and self._models.main.traits.protocol == "lines"
         consult = None if is_small else partial(self._consult, finished)
@@ -299,7 +304,7 @@ class Session:
         """Every row of a run's answer, in batches. Use it in a `with` block."""
         needs_check = is_checked and not finished.answer.rows.columns
         check = self._check if needs_check else None
-        return Export(finished, self.databases, self.settings.max_rows, check)
+        return Export(finished, self._database_for, self.settings.max_rows, check)
 
     def open_models(self) -> "Models":
         from nlsql.model.connect import open_models
@@ -367,15 +372,25 @@ class Session:
         )
         return outcome_of(self.open_models().main.carry_out(Task([text]), caller)).text
 
-    def _check(self, query: Query, rows: Rows | None) -> tuple[Caveat, ...]:
+    def _database_for(
+        self, query: Query, results: Iterable[Result]
+    ) -> AbstractContextManager[Database]:
+        from nlsql.database.combined.database import Combined
+
+        if database := self.databases.get(query.database):
+            return nullcontext(database)
+        return closing(Combined(query.sql, self.databases, results))
+
+    def _check(self, database: Database, sql: str, rows: Rows | None) -> tuple[Caveat, ...]:
         from nlsql.checks.mistakes import find_mistakes
 
-        return find_mistakes(query.sql, rows, self._catalog(query.database))
+        return find_mistakes(sql, rows, self._catalog(database))
 
-    def _catalog(self, name: str) -> "Catalog":
+    def _catalog(self, database: Database) -> "Catalog":
         from nlsql.catalog.catalog import Catalog
 
-        return self._loaded[0][name] if self._loaded else Catalog(self.databases[name])
+        known = self._loaded[0].get(database.name) if self._loaded else None
+        return known or Catalog(database)
 
     def _logged(self, events: Iterable[Event]) -> Iterator[Event]:
         from nlsql.store.run_log.files import logged
@@ -395,6 +410,7 @@ class Session:
             memory_bytes=settings.max_memory_mb * 2**20,
             disk_bytes=settings.max_disk_mb * 2**20,
             max_rows=settings.max_rows,
+            fetched_rows=settings.max_fetched_rows,
         )
         with ExitStack() as resources:
             found = find_sources(settings, self.today, resources)

@@ -9,6 +9,7 @@ from itertools import islice
 from nlsql.catalog.describe import Overview, best_overview, describe_matches, whole_overview, within
 from nlsql.core.results import as_data
 from nlsql.core.schema import Schema, Table
+from nlsql.database.combined.inputs import NAMING
 from nlsql.events import Quotation, Reference
 from nlsql.history import History
 from nlsql.knowledge.knowledge import Example, similar_examples
@@ -50,7 +51,14 @@ class Briefing:
             for name, seen in self.overviews.items()
             for own in [workspace.database(name).schema]
         )
-        return "\n\n".join(filter(None, [*schemas, self.knowledge, *matches]))
+        parts = [*schemas, self._on_combining(workspace), self.knowledge, *matches]
+        return "\n\n".join(filter(None, parts))
+
+    def _on_combining(self, workspace: Workspace) -> str:
+        if len(self.overviews) == 1:
+            return ""
+        examples = (f"{NAMING.quote(name)}.TABLE" for name in self.overviews)
+        return note("combined", combined=workspace.combined, example=" or ".join(examples))
 
 
 @dataclass(frozen=True)

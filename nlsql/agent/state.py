@@ -92,7 +92,7 @@ def facts_of(run: RunContext, transcript: Transcript) -> Facts:
         run.question,
         run.today,
         workspace.locale,
-        {name: database.schema for name, database in workspace.databases.items()},
+        {name: workspace.schema(name) for name in (*workspace.catalogs, workspace.combined)},
         run.history,
         [text for texts in run.knowledge.values() for text in texts],
         "\n".join(prompt.text for prompt in transcript.prompts.values()),

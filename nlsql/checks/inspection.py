@@ -8,8 +8,9 @@ from sqlglot.errors import SqlglotError
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.probes import SAMPLED_ROWS, Probes
-from nlsql.core.results import Rows
+from nlsql.core.results import Result, Rows
 from nlsql.core.schema import Column
+from nlsql.database.combined.database import Combined
 from nlsql.sql.scope import Block, Place, Relation, resolve
 
 _AnyQuery = TypeVar("_AnyQuery", bound=exp.Query)
@@ -27,6 +28,8 @@ class Inspection:
         self.probes = Probes(catalog, rows.seconds if rows else None)
         self.is_inconclusive = False
         """Whether something could not be learned, so that finding nothing proves nothing."""
+        self.combined = catalog.database if isinstance(catalog.database, Combined) else None
+        self._at_sources: dict[str, Inspection] = {}
         self._first_values: dict[tuple[str, str], list[object] | None] = {}
 
     def probe(self, query: exp.Expr, smaller: exp.Expr | None = None) -> Rows | None:
@@ -51,6 +54,11 @@ class Inspection:
 
     def holds(self, place: Place, *tests: tuple[str, exp.Expr]) -> bool | None:
         """Whether the column has a value that passes each comparison, if that can be learned."""
+        there, place = self.where_whole(place, tests[0][1].name)
+        if there is not self:
+            verdict = there.holds(place, *tests)
+            self.is_inconclusive |= verdict is None
+            return verdict
         name, table = place.column.sql_name, place.table.sql_name
         common = self.probes.statistics(place.table).common.get(place.column.name, ())
         is_common = all(operator == "=" and value.name in common for operator, value in tests)
@@ -69,6 +77,26 @@ class Inspection:
                 return bool(matches)
         self.is_inconclusive = True
         return None
+
+    def where_whole(self, place: Place, value: str) -> tuple["Inspection", Place]:
+        """Return where to search a column for a value: at its source, if rows were left there.
+
+        A value that was fetched in another case is judged here, since only its source ignores case.
+        """
+        own = self.combined.input_for(place.table) if self.combined else None
+        if not own or isinstance(own.origin, Result) or not (own.is_filtered or own.is_looked_up):
+            return self, place
+        text, name = self.text(exp.Literal.string(value)), place.column.sql_name
+        test = f"strip_accents(lower(trim({name}::VARCHAR))) = strip_accents(lower(trim({text})))"
+        if place.column.type == "VARCHAR":
+            rows = self.probes.run(f"SELECT 1 FROM {place.table.sql_name} WHERE {test} LIMIT 1")
+            if rows and rows.values:
+                return self, place
+        database, table = own.origin.database, own.origin.table
+        if database.name not in self._at_sources:
+            self._at_sources[database.name] = Inspection("SELECT 1", None, Catalog(database))
+        column = table.columns[own.columns.index(place.column)]
+        return self._at_sources[database.name], Place(place.source, table, column)
 
     def first_values(self, place: Place) -> list[object] | None:
         """Read a few of the column's values that are not NULL, to learn what form they take."""

@@ -12,6 +12,7 @@ from nlsql.core.budget import Budget
 from nlsql.core.queries import Query
 from nlsql.core.results import Caveat, Cell, Result, Rows, cell_text
 from nlsql.core.schema import Schema
+from nlsql.database.combined.database import Combined
 from nlsql.database.database import Database
 from nlsql.privacy.kinds import HIDDEN, Kind
 from nlsql.sql.literals import find_filters
@@ -34,12 +35,14 @@ def traced_result(result_id: str, database: Database, sql: str | Filled, rows: R
     """Return the rows as a result that an answer can cite."""
     filled = sql if isinstance(sql, Filled) else Filled(sql, sql)
     resolution = resolve(filled.sql, database.schema)
+    tables = database.tables_read if isinstance(database, Combined) else ()
     statement = resolution.query.statement
     query = Query(
         database.name,
         filled.sql,
         find_filters(statement),
-        reads_data(resolution) or any(origin.from_data for origin in filled.origins.values()),
+        reads_data(resolution, tables)
+        or any(origin.from_data for origin in filled.origins.values()),
         None if filled.written == filled.sql else filled.written,
         filled.masked,
     )
@@ -47,8 +50,8 @@ def traced_result(result_id: str, database: Database, sql: str | Filled, rows: R
         rows = replace(rows, aliases=_names_without_cells(rows, filled, database.schema))
     if filled.masked:
         rows = _without_hidden_cells(rows, filled, statement)
-    origins = trace_columns(resolution, rows.columns, filled.origins)
-    return Result(result_id, rows, origins, query, operands=filled.operands)
+    origins = trace_columns(resolution, rows.columns, filled.origins, tables)
+    return Result(result_id, rows, origins, query, operands=filled.operands, tables=tables)
 
 
 def _names_without_cells(rows: Rows, filled: Filled, schema: Schema) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from nlsql.database.kept_rows import Keep
 from nlsql.database.sources.locations import file_of
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, UsageError
-from nlsql.events import Answer, Caveat, Event, Finished, Progress, Status, new_run_id
+from nlsql.events import FETCHING, Answer, Caveat, Event, Finished, Progress, Status, new_run_id
 from nlsql.history import History
 from nlsql.output.console import open_console, plain, write_sql
 from nlsql.output.destination import Destination, choose_destination, open_text
@@ -81,13 +81,13 @@ class Reporter:
     def open_session(
         self, settings: Settings, *, runs_queries: bool = True, keep: Keep | None = None
     ) -> Session:
-        """Unless `keep` says otherwise, long results are kept if the format writes every row."""
+        """By default, long results are kept for an export, or if quick, for use as tables."""
         if settings.confirm and runs_queries and not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise UsageError("--confirm needs both stdin and stderr to be a terminal.")
         self.destination.check(source_files(settings))
         confirm = self._confirm if settings.confirm else None
         session = Session(settings, self.notify, confirm, self._show_progress)
-        session.keep_rows(keep or ("none" if self.destination.format == "text" else "all"))
+        session.keep_rows(keep or ("quick" if self.destination.format == "text" else "all"))
         return session
 
     @contextmanager
@@ -205,7 +205,7 @@ class Reporter:
         if to.format == "text":
             to.write(finished, None)
             return _with_max_rows_warning(finished, session.settings.max_rows if session else None)
-        with session.export(finished) if session else Export(finished, {}, None) as export:
+        with session.export(finished) if session else Export(finished, None, None) as export:
             to.write(finished, export)
             if export.is_broken and to.path:
                 export.warn(Caveat("truncated", f"{to.path} was not written."))
@@ -214,6 +214,9 @@ class Reporter:
     def _show_progress(self, progress: Progress) -> None:
         if self.quiet or (self._progress is None and progress.share == 1 and not progress.outcome):
             return
+        if self._trace and progress.task == FETCHING:
+            # The trace shows it with the observation.
+            return
         from nlsql.output.progress import ProgressView
 
         self._progress = self._progress or ProgressView(self.stderr)
@@ -221,7 +224,7 @@ class Reporter:
 
     def _confirm(self, database: str, sql: str) -> bool:
         with (self._trace or Trace(self.stderr)).paused():
-            if self._trace is None:
+            if self._trace is None or self._trace.last_sql != sql:
                 write_sql(sql, self.stderr)
             self.stderr.print(plain(f"Run this on {database}? [y/N] ", "bold"), end="")
             return sys.stdin.readline().strip().lower() in ("y", "yes")
@@ -247,5 +250,5 @@ def _with_max_rows_warning(finished: Finished, max_rows: int | None) -> Finished
     rows = finished.answer.rows
     if not (rows.truncated and len(rows.values) == max_rows):
         return finished
-    with Export(finished, {}, max_rows) as export:
+    with Export(finished, None, max_rows) as export:
         return replace(finished, answer=replace(export.finished.answer, rows=rows))

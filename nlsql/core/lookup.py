@@ -13,7 +13,8 @@ def find_table(tables: Sequence[Table], name: str) -> Table | None:
     for table in tables:
         if name in (table.name, table.sql_name):
             return table
-    return next((table for table in tables if _bare(table.name) == _bare(name)), None)
+    alike = [table for table in tables if _bare(table.name) == _bare(name)]
+    return min(alike, key=lambda table: table.name.casefold() != name.casefold(), default=None)
 
 
 def nearest_tables(tables: Sequence[Table], name: str) -> list[str]:

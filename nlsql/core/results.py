@@ -43,6 +43,21 @@ class Caveat:
 
 
 @dataclass(frozen=True)
+class Fetch:
+    """Rows that a combined query read from one of its sources."""
+
+    database: str
+    table: str
+    rows: int
+    sql: str = ""
+    """For the user alone, since it may list another table's keys."""
+
+    def __str__(self) -> str:
+        rows = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
+        return f"Fetched {rows} from {self.database}: {self.sql or self.table}"
+
+
+@dataclass(frozen=True)
 class Rows:
     columns: tuple[str, ...] = ()
     values: tuple[Row, ...] = ()
@@ -63,6 +78,9 @@ class Rows:
     """For masking the other columns. With none, only their names and values can tell."""
     on_disk: Iterable[Sequence[Row]] | None = field(default=None, repr=False, compare=False)
     """The batches of a truncated query that were kept for an export."""
+    types: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """DuckDB's name for each column's type, or "", if the engine tells them."""
+    fetches: tuple[Fetch, ...] = field(default=(), repr=False, compare=False)
 
     @cached_property
     def redacted_columns(self) -> tuple[str, ...]:
@@ -74,7 +92,7 @@ class Rows:
     def is_hidden(self, row: int, column: int) -> bool:
         """Whether any part of that cell is for the user alone."""
         cells = self.values[row]
-        return column in self.hidden or bool(kind_in(cells[column], self._policies[column], cells))
+        return column in self.hidden or bool(kind_in(cells[column], self.masking[column], cells))
 
     def redacted(self, limit: int) -> "Rows":
         """Return the first rows with hidden values masked, for the model and the log."""
@@ -95,12 +113,13 @@ class Rows:
         return all(value is None for row in self.values for value in row)
 
     @cached_property
-    def _policies(self) -> list[Policy]:
+    def masking(self) -> list[Policy]:
+        """Each column's policy, with what its values add to it."""
         return policies_for(self.columns, self.values, self.policies)
 
     def _masked(self, row: Row, column: int) -> object:
         if column not in self.hidden:
-            return mask(row[column], self._policies[column], row)
+            return mask(row[column], self.masking[column], row)
         kind = self.policies[column].kind if self.policies else None
         return kind.marker if kind else HIDDEN
 
@@ -120,6 +139,8 @@ class Result:
     """The cells that it used."""
     is_retyped: bool = False
     """Whether the model typed a cell's value into it, instead of naming the cell."""
+    tables: tuple["Result", ...] = ()
+    """The results that its query read as tables."""
 
     @property
     def action(self) -> tuple[str, Mapping[str, object]]:
@@ -128,9 +149,15 @@ class Result:
             return "run_sql", {"sql": self.query.written, "database": self.query.database}
         return "calculate" if self.display is None else "format_number", self.arguments
 
+    @property
+    def inputs(self) -> list["Result"]:
+        """The results whose cells or rows it used."""
+        used = (*self.tables, *(cell.result for cell in self.operands))
+        return list({result.id: result for result in used}.values())
+
     def queries(self) -> list["Result"]:
         """The query results that this one rests on."""
-        found = {used.id: used for cell in self.operands for used in cell.result.queries()}
+        found = {used.id: used for result in self.inputs for used in result.queries()}
         return [*found.values(), self] if self.query else list(found.values())
 
     def preview(self) -> Rows:

@@ -49,16 +49,17 @@ class Database:
     ) -> None:
         self.name, self.source = source.name, source
         self.keep: Keep = "none"
-        self._approve, self._on_progress = approve, on_progress
+        self.approver, self.on_progress = approve, on_progress
         self._surveyed_data = source.data_version()
         self._has_been_asked = False
         self._last_outcome: tuple[str, ...] = ()
-        self._limits = limits
+        self.limits = limits
         # The questions of a batch overlap, and their queries take turns.
         self._lock = RLock()
         self._schema: Schema | None = None
+        self._worker: WorkerProcess | None = None
         # Started now, so that it reads the schema while this process imports the model's client.
-        self._worker = WorkerProcess(source, limits)
+        self._start()
 
     @property
     def schema(self) -> Schema:
@@ -77,7 +78,7 @@ class Database:
 
         It may not if the user confirms each query, or if the engine may bill for them.
         """
-        return self._approve is None and self.schema.probe_seconds > 0
+        return self.approver is None and self.schema.probe_seconds > 0
 
     def notice_changes(self) -> None:
         """Read the schema again if it has changed since it was last read."""
@@ -114,7 +115,7 @@ class Database:
             self.approve(sql)
         try:
             request = RunQuery(sql, None, is_screened, self.may_look_unasked)
-            return self._read(request, budget, self._limits, self.keep)
+            return self._read(request, budget, self.limits, self.keep)
         except LimitError:
             budget.check()
             raise
@@ -126,7 +127,7 @@ class Database:
         if not self.may_look_unasked:
             return None, 0
         request = RunQuery(sql, seconds, is_screened, may_look=True)
-        limits = replace(self._limits, rows=KEPT_ROWS, counting_seconds=0)
+        limits = replace(self.limits, rows=KEPT_ROWS, counting_seconds=0)
         try:
             rows = self._read(request, Budget(seconds + _ROUND_TRIP_SECONDS), limits, "none")
         except (LimitError, DatabaseError):
@@ -154,9 +155,15 @@ class Database:
         """Stream every row of an approved query, at the caller's pace."""
         return self._open(RunQuery(sql), Budget())
 
+    def fetch(self, sql: str, for_sql: str, budget: Budget) -> AbstractContextManager[RowStream]:
+        """Stream every row of a query, which the combined query `for_sql` needs."""
+        with budget.paused():
+            self.approve(sql)
+        return self._open(RunQuery(sql, None, True, self.may_look_unasked, for_sql), budget)
+
     def approve(self, sql: str) -> None:
         self.connect()
-        if self._approve and not self._approve(self.name, sql):
+        if self.approver and not self.approver(self.name, sql):
             raise DeclinedError("The user declined to run this query.")
 
     def account(self) -> Account:
@@ -165,7 +172,11 @@ class Database:
         return cast(Account, self._wait_for_catalog(worker))
 
     def close(self) -> None:
-        self._worker.stop()
+        if self._worker:
+            self._worker.stop()
+
+    def _start(self) -> None:
+        self._worker = WorkerProcess(self.source, self.limits)
 
     @contextmanager
     def _open(self, request: RunQuery, budget: Budget) -> Iterator[RowStream]:
@@ -175,34 +186,36 @@ class Database:
                 "Pick the row by another column, or get the value with a subquery."
             )
         with self._lock:
-            stream = RowStream(self._ready_worker(), min(self._limits.seconds, budget.seconds_left))
+            worker = self._ready_worker()
+            stream = RowStream(worker, min(self.limits.seconds, budget.seconds_left))
             try:
                 stream.start(request)
                 yield stream
             finally:
                 if not stream.is_over:
-                    self._worker.stop()
+                    worker.stop()
 
     def _ready_worker(self) -> WorkerProcess:
+        assert self._worker
         if self._worker.has_replied and self._worker.is_busy:
             # After Ctrl-C, what it has yet to send would pass for the answer to the next request.
             self._worker.stop()
         if self._worker.has_stopped:
-            self._worker = WorkerProcess(self.source, self._limits)
+            self._start()
         if not self._worker.has_replied:
             self._schema = cast(Schema, self._wait_for_catalog(self._worker))
         return self._worker
 
     def _wait_for_catalog(self, worker: WorkerProcess) -> object:
-        seconds = max(_SCHEMA_SECONDS, self._limits.seconds)
+        seconds = max(_SCHEMA_SECONDS, self.limits.seconds)
         task = f"Reading {self.name}"
         try:
             if not worker.has_output.wait(_PROGRESS_DELAY_SECONDS):
-                self._on_progress(Progress(task))
+                self.on_progress(Progress(task))
             while isinstance(reply := worker.receive(seconds), Progress):
                 # A worker that is started again repeats its report.
                 if reply.outcome != self._last_outcome or not reply.outcome:
-                    self._on_progress(reply)
+                    self.on_progress(reply)
                 self._last_outcome = reply.outcome or self._last_outcome
             return reply
         except TimeoutError:
@@ -217,4 +230,4 @@ class Database:
             worker.stop()
             raise
         finally:
-            self._on_progress(Progress(task, 1))
+            self.on_progress(Progress(task, 1))

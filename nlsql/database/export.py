@@ -1,13 +1,13 @@
 """Streams every row of an answer, and records in the answer any cut or failure."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from itertools import chain
 from typing import Self
 
 from nlsql.core.queries import Query
-from nlsql.core.results import Row, Rows
+from nlsql.core.results import Result, Row, Rows
 from nlsql.database.database import KEPT_ROWS, Database
 from nlsql.errors import ActionError, DatabaseError
 from nlsql.events import Answer, Caveat, Finished, Status, caveats_in, failure
@@ -19,10 +19,19 @@ _RAN_AGAIN = Caveat(
 )
 
 
+OpenDatabase = Callable[[Query, Sequence[Result]], AbstractContextManager[Database]]
+"""Gives the database on which a query can run, with the results that it reads as tables."""
+
+
 def query_of(answer: Answer) -> Query | None:
-    """Return the query that gave the answer's rows, or else the last one that it rests on."""
+    result = _result_of(answer)
+    return result.query if result else None
+
+
+def _result_of(answer: Answer) -> Result | None:
+    """Return the result that has the answer's rows, or else the last one that it rests on."""
     own = [result for result in answer.basis if result.rows is answer.rows] or answer.basis
-    return own[-1].query if own else None
+    return own[-1] if own else None
 
 
 class Export:
@@ -31,16 +40,17 @@ class Export:
     def __init__(
         self,
         finished: Finished,
-        databases: Mapping[str, Database],
+        open_database: OpenDatabase | None,
         max_rows: int | None,
-        check: Callable[[Query, Rows | None], Sequence[Caveat]] | None = None,
+        check: Callable[[Database, str, Rows | None], Sequence[Caveat]] | None = None,
     ) -> None:
         """`check` vets a query that has not run yet. It gets the first rows if all were read."""
         self._check = check
         self._whole: Rows | None = None
         self._finished, self._answer = finished, finished.answer
-        self._databases, self._max_rows = databases, max_rows
-        self._resources = ExitStack()
+        self._open_database, self._max_rows = open_database, max_rows
+        self._database: Database | None = None
+        self._resources, self._stream = ExitStack(), ExitStack()
         self._rows, self._query = finished.answer.rows, query_of(finished.answer)
         self._total = self._rows.total
         self._batches: Iterator[Sequence[Row]] = iter([self._rows.values])
@@ -60,7 +70,8 @@ class Export:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._resources.close()
+        with self._resources:
+            self._stream.close()
 
     def __iter__(self) -> Iterator[Sequence[Row]]:
         batch: Sequence[Row] | None = self._first
@@ -73,9 +84,9 @@ class Export:
                 self._cut_at_max_rows()
                 break
             batch = next(self._batches, None)
-        self._resources.close()
-        if self._check and self._query and not self.is_broken:
-            self.warn(*self._check(self._query, self._whole))
+        self._stream.close()
+        if self._check and self._database and self._query and not self.is_broken:
+            self.warn(*self._check(self._database, self._query.sql, self._whole))
 
     @property
     def finished(self) -> Finished:
@@ -104,13 +115,18 @@ class Export:
         self.cut(f"Only the first {self._max_rows:,} rows are given (--max-rows).")
 
     def _from_database(self) -> Iterator[Sequence[Row]]:
+        result = _result_of(self._answer)
+        assert result
         assert self._query
+        assert self._open_database
         # A deferred query has no columns yet, and this is its first run.
         if self._rows.columns:
             self.warn(_RAN_AGAIN)
             self._total = None
-        database = self._databases[self._query.database]
-        stream = self._resources.enter_context(database.export(self._query.sql))
+        self._database = self._resources.enter_context(
+            self._open_database(self._query, result.tables)
+        )
+        stream = self._stream.enter_context(self._database.export(self._query.sql))
         batches = iter(stream)
         first = next(batches, None)
         self.columns = stream.header.columns

@@ -50,5 +50,6 @@ ENGINES = {
 """By the scheme of a URL."""
 
 DATA_FILES = EngineSpec("files", "nlsql.database.engines.data_files:DataFiles")
+COMBINED = EngineSpec("combined", "nlsql.database.engines.combined:CombinedDuckdb")
 GENERIC = EngineSpec("generic", "nlsql.database.engines.generic:GenericEngine")
 """For a scheme that is not in the table."""

@@ -128,7 +128,7 @@ def _was_used(tool: str, observation: Observation, finished: Finished) -> bool:
 def _with_operands(results: Sequence[Result]) -> Iterator[Result]:
     for result in results:
         yield result
-        yield from _with_operands([cell.result for cell in result.operands])
+        yield from _with_operands(result.inputs)
 
 
 def _normalised(text: str) -> str:

@@ -13,7 +13,9 @@ from nlsql.output.console import draw, plain, rows_table, write_sql
 _SPARKLINE_WIDTH = 60
 
 
-def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None:
+def write_text(
+    finished: Finished, console: Console, max_rows: int = 50, *, names_result: bool = False
+) -> None:
     answer = finished.answer
     if answer.text:
         # The terminal wraps these itself, so that they are copied without added line breaks.
@@ -25,6 +27,8 @@ def write_text(finished: Finished, console: Console, max_rows: int = 50) -> None
         if answer.text:
             console.print()
         _write_charted(answer.rows, console, max_rows)
+    if names_result and answer.basis and not finished.question:
+        console.print(Text(f"This is {answer.basis[-1].id}.", "dim"))
     # The user's own SQL is not read back to them.
     if not finished.question:
         return

@@ -52,6 +52,7 @@ class Trace:
         self._console = console
         self._started = time.monotonic()
         self._doing, self._draft = "Thinking", ""
+        self.last_sql: object = None
         self._spinner = Spinner("dots", style="cyan")
         self._live = Live(
             get_renderable=self._status, console=console, transient=True, redirect_stdout=False
@@ -66,6 +67,8 @@ class Trace:
                     self._live.start()
                 self._doing = "Running" if isinstance(event, Action) else "Thinking"
                 self._draft = event.text if isinstance(event, Draft) else ""
+                if isinstance(event, Action):
+                    self.last_sql = event.arguments.get("sql")
                 draw_event(event, self._console)
                 if isinstance(event, Finished):
                     return event
@@ -152,4 +155,5 @@ def _observation(observation: Observation, width: int) -> RenderableType:
     cut = f", the first {len(shown)} shown" if rows.count != len(shown) else ""
     table = rows_table(rows.columns, shown, width)
     caveats = (plain(caveat.message, "yellow") for caveat in rows.caveats)
-    return Group(Text(f"{result.id}: {count_rows(rows)}{cut}"), table, *caveats)
+    fetches = (plain(str(fetch), "dim") for fetch in rows.fetches)
+    return Group(*fetches, Text(f"{result.id}: {count_rows(rows)}{cut}"), table, *caveats)

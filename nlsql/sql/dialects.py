@@ -34,24 +34,32 @@ class DialectFacts:
     """How many of a table's rows can be counted without a load that anyone would notice."""
     keeps_row_count: bool = False
     """Whether the size in a table's statistics is exact."""
+    takes_filters: bool = False
+    """Whether it is known to read what `database/combined/filters.py` writes as DuckDB does."""
 
 
 _FACTS = {
     "bigquery": DialectFacts(line_comment="#|--"),
     "duckdb": DialectFacts(
-        nests_comments=True, comment_ends_operator=True, chains_calls=True, keeps_row_count=True
+        nests_comments=True,
+        comment_ends_operator=True,
+        chains_calls=True,
+        keeps_row_count=True,
+        takes_filters=True,
     ),
     "mysql": DialectFacts(
         line_comment=r"#|--(?=[ \t\r\n]|\Z)",
         runs_comments=True,
         allows_ungrouped_columns=True,
         reads_text_as_number=True,
+        takes_filters=True,
     ),
     "postgres": DialectFacts(
         nests_comments=True,
         comment_ends_operator=True,
         has_custom_operators=True,
         truncates_division=True,
+        takes_filters=True,
     ),
     "redshift": DialectFacts(truncates_division=True),
     "snowflake": DialectFacts(line_comment="//|--"),
@@ -63,8 +71,9 @@ _FACTS = {
         reads_unknown_name_as_text=True,
         has_implicit_recursion=True,
         counted_rows=200_000,
+        takes_filters=True,
     ),
-    "trino": DialectFacts(truncates_division=True),
+    "trino": DialectFacts(truncates_division=True, takes_filters=True),
     "tsql": DialectFacts(nests_comments=True, truncates_division=True),
 }
 

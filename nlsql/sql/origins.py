@@ -1,11 +1,12 @@
 """Following each column of a query back to the data, or to a constant in the query's text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from nlsql.core.origin import DATA, NEUTRAL, Operation, Origin, Scale, arithmetic, constant, either
+from nlsql.core.results import Result
 from nlsql.language.numbers import numbers_in
 from nlsql.sql.literals import literal_numbers
 from nlsql.sql.scope import Block, Relation, Resolution
@@ -30,13 +31,17 @@ _SHARES = (exp.PercentRank, exp.CumeDist)
 
 
 def trace_columns(
-    resolution: Resolution, names: Sequence[str], cells: Mapping[range, Origin] | None = None
+    resolution: Resolution,
+    names: Sequence[str],
+    cells: Mapping[range, Origin] | None = None,
+    results: Sequence[Result] = (),
 ) -> tuple[Origin, ...]:
     """Return the origin of each of the result's columns, which the engine has named `names`.
 
     `cells` are the literals that were filled in from earlier results, by their place in the SQL.
+    `results` are those that it reads as tables, whose constants stay constants.
     """
-    tracer, query = _OriginTracer(resolution, cells or {}), resolution.query.tree
+    tracer, query = _OriginTracer(resolution, cells or {}, results), resolution.query.tree
     try:
         return tuple(tracer.output(query, name, at, len(names)) for at, name in enumerate(names))
     except RecursionError:
@@ -44,19 +49,34 @@ def trace_columns(
         return tuple(constant() for _ in names)
 
 
-def reads_data(resolution: Resolution) -> bool:
-    return _OriginTracer(resolution, {}).reads_data(resolution.query.tree)
+def reads_data(resolution: Resolution, results: Sequence[Result] = ()) -> bool:
+    return _OriginTracer(resolution, {}, results).reads_data(resolution.query.tree)
 
 
 class _OriginTracer:
     """Walks the qualified copy of a query."""
 
-    def __init__(self, resolution: Resolution, cells: Mapping[range, Origin]) -> None:
+    def __init__(
+        self, resolution: Resolution, cells: Mapping[range, Origin], results: Sequence[Result]
+    ) -> None:
         self._resolution, self._cells = resolution, cells
+        self._results = {result.id: result for result in results}
         # Also ends the descent into a recursive CTE, which meets its own unfinished entry.
         self._known: dict[tuple[int, str, int], Origin] = {}
 
     def reads_data(self, node: exp.Expr) -> bool:
+        return any(result is None or _is_from_data(result) for result in self._tables_in(node))
+
+    def _anything_in(self, node: exp.Expr) -> Origin:
+        """The origin of a value that may be from any column of the tables that the node reads."""
+        return either(
+            origin
+            for result in self._tables_in(node)
+            for origin in (result.origins if result else [DATA])
+        )
+
+    def _tables_in(self, node: exp.Expr) -> Iterator[Result | None]:
+        """Yield each earlier result that the node reads, and None for each stored table."""
         pending, seen = [node], {id(node)}
         while pending:
             for part in pending.pop().walk(prune=lambda part: isinstance(part, exp.With)):
@@ -65,8 +85,11 @@ class _OriginTracer:
                     seen.add(id(cte))
                     pending.append(cte.this)
                 elif not cte and isinstance(part, exp.Table) and _is_stored(part):
-                    return True
-        return False
+                    yield self._result_named(part)
+
+    def _result_named(self, node: exp.Expr) -> Result | None:
+        table = self._resolution.query.table_of(node)
+        return self._results.get((table.name if table else node.name).lower())
 
     def output(self, query: exp.Expr, name: str, index: int, width: int) -> Origin:
         """Trace the column at `index` out of `width`. Its name tells it apart within a star."""
@@ -84,7 +107,7 @@ class _OriginTracer:
             rows = [row.expressions or [row] for row in query.expressions]
             return either(self._value(cell) for row in rows for cell in row[index : index + 1])
         if not isinstance(query, exp.Select):
-            return DATA if self.reads_data(query) else constant()
+            return self._anything_in(query)
         projection = _projection(query, name, index, width)
         if projection is not None and not projection.is_star:
             return self._value(projection)
@@ -98,7 +121,7 @@ class _OriginTracer:
             block = self._resolution.block_of(node.parent_select)
             return self._column(node, block) if block else constant()
         if isinstance(node, exp.TableColumn):
-            return DATA if self.reads_data(node.parent_select or node) else constant()
+            return self._anything_in(node.parent_select or node)
         if isinstance(node, exp.Query):
             return self.output(node, "", 0, 1)
         if isinstance(node, _WRAPPERS) and node.this:
@@ -163,16 +186,25 @@ class _OriginTracer:
         return either(self._in_source(source, column.name) for source in block.sources)
 
     def _in_source(self, source: Relation, name: str) -> Origin:
+        result = self._result_named(source.qualified) if source.table else None
+        if result and (positions := source.positions(name)):
+            return either(result.origins[index] for index in positions)
         if source.query is None:
             return self._stored_or_generated(source.qualified)
         width = len(source.names)
-        positions = source.positions(name) or range(max(width, 1))
-        return either(self.output(source.query, name, index, width) for index in positions)
+        places = source.positions(name) or range(max(width, 1))
+        return either(self.output(source.query, name, index, width) for index in places)
 
     def _stored_or_generated(self, source: exp.Expr) -> Origin:
-        if self.reads_data(source) or source.find(exp.Column, exp.TableColumn):
+        if any(True for _ in self._tables_in(source)):
+            return self._anything_in(source)
+        if source.find(exp.Column, exp.TableColumn):
             return DATA
         return either(self._value(literal) for literal in source.find_all(exp.Literal))
+
+
+def _is_from_data(result: Result) -> bool:
+    return any(own.query and own.query.reads_data for own in result.queries())
 
 
 def _is_flag(node: exp.Expr) -> bool:

@@ -1,6 +1,6 @@
 """Running sqlglot's optimizer on a copy of a statement, which itself stays as written."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
@@ -18,7 +18,7 @@ ViewQuery = Callable[[Table], exp.Query | None]
 # These pick columns, or make them, without naming them.
 NAMELESS = (exp.Pivot, exp.Summarize, exp.Columns, exp.PositionalColumn)
 # The optimizer fails in all of these ways on SQL that engines accept.
-_FAILURES = (
+FAILURES = (
     *(SqlglotError, RecursionError, AssertionError),
     *(LookupError, AttributeError, TypeError, ValueError),
 )
@@ -54,7 +54,7 @@ class QualifiedQuery:
         try:
             self._prepare(self.tree)
             self._qualify(dialect)
-        except _FAILURES:
+        except FAILURES:
             self.is_complete = False
         scopes = _scopes(self.tree)
         self.ctes = _cte_references(self.tree, scopes)
@@ -134,12 +134,34 @@ class QualifiedQuery:
         )
 
 
-def table_names(statement: exp.Expr) -> list[str]:
-    """List the stored tables that a statement reads, by their names as written."""
+def table_paths(statement: exp.Expr) -> list[tuple[str, ...]]:
+    """List the stored tables that a statement reads, by the parts of their names as written."""
     tree = statement.copy()
-    names = {id(node): ".".join(part.name for part in node.parts) for node in _named_tables(tree)}
+    paths = {id(node): tuple(part.name for part in node.parts) for node in _named_tables(tree)}
     _fold_names(tree)
-    return list(dict.fromkeys(names[id(node)] for node in _stored_nodes(tree)))
+    return list(dict.fromkeys(paths[id(node)] for node in _stored_nodes(tree)))
+
+
+def table_names(statement: exp.Expr) -> list[str]:
+    return list(dict.fromkeys(map(".".join, table_paths(statement))))
+
+
+def with_first_parts(sql: str, statement: exp.Expr, replacements: Mapping[str, str]) -> str:
+    """Replace NAME in NAME.table and NAME.table.column, by its folded text. "" removes it."""
+    edits = []
+    nodes: list[exp.Table | exp.Column] = [
+        *statement.find_all(exp.Table),
+        *statement.find_all(exp.Column),
+    ]
+    for node in nodes:
+        first, *rest = node.parts or [exp.Null()]
+        new = replacements.get(first.name.casefold())
+        if new is not None and len(rest) > isinstance(node, exp.Column):
+            start, end = first.meta["start"], first.meta["end"] + 1
+            edits.append((start, end if new else sql.index(".", end) + 1, new))
+    for start, end, new in sorted(edits, reverse=True):
+        sql = sql[:start] + new + sql[end:]
+    return sql
 
 
 def _fold_names(tree: exp.Expr) -> None:
@@ -170,7 +192,7 @@ def _stored_nodes(tree: exp.Expr) -> list[exp.Table]:
 
 
 def _scopes(tree: exp.Expr) -> list[Scope]:
-    with suppress(*_FAILURES):
+    with suppress(*FAILURES):
         return traverse_scope(tree)
     return []
 

@@ -37,6 +37,8 @@ class _StoredResult(BaseModel):
     arguments: dict[str, object]
     operands: list[tuple[str, int, int]]
     is_retyped: bool
+    types: tuple[str, ...] = ()
+    tables: list[str] = []
 
 
 class _Exchange(BaseModel):
@@ -154,6 +156,8 @@ def _store(result: Result) -> _StoredResult:
         arguments=dict(result.arguments),
         operands=[(cell.result.id, cell.row, cell.column) for cell in result.operands],
         is_retyped=result.is_retyped,
+        types=result.rows.types,
+        tables=[table.id for table in result.tables],
     )
 
 
@@ -168,11 +172,12 @@ def _restore(stored: _StoredResult, known: Mapping[str, Result]) -> Result:
     is_retyped = stored.is_retyped or (not stored.query and len(operands) < len(stored.operands))
     return Result(
         stored.id,
-        rows,
+        replace(rows, types=stored.types),
         stored.origins,
         stored.query,
         stored.display,
         stored.arguments,
         operands,
         is_retyped,
+        tuple(known[name] for name in stored.tables if name in known),
     )

@@ -1,11 +1,13 @@
 from typing import Annotated
 
+from nlsql.catalog.catalog import Catalog
 from nlsql.checks.query import execute_query, traced_result
 from nlsql.core.lookup import find_table, nearest_columns, nearest_tables
 from nlsql.core.results import Result
 from nlsql.core.schema import Schema
 from nlsql.database.secrets.errors import withheld_message
 from nlsql.errors import QueryError, RefusedError, UnknownNameError
+from nlsql.prompts import note
 from nlsql.sql.parse import parse
 from nlsql.sql.placeholders import Filled
 from nlsql.sql.qualified import table_names
@@ -26,7 +28,12 @@ def run_sql(
 
 
 def run_filled(workspace: Workspace, filled: Filled, database: str | None) -> Result:
-    catalog, results = workspace.catalog(database), workspace.results
+    with workspace.catalog_for(filled.sql, database) as catalog:
+        return _run(workspace, filled, catalog)
+
+
+def _run(workspace: Workspace, filled: Filled, catalog: Catalog) -> Result:
+    results = workspace.results
     try:
         rows = execute_query(filled.sql, catalog, workspace.budget)
     except RefusedError as error:
@@ -41,6 +48,8 @@ def run_filled(workspace: Workspace, filled: Filled, database: str | None) -> Re
         # If the message is withheld, the name may be a value, and so may what it resembles.
         is_in_sql = error.name.rpartition(".")[2].casefold() in filled.written.casefold()
         hint = _suggest(error, filled.sql, catalog.database.schema) if is_in_sql else ""
+        if is_in_sql and error.kind == "table" and len(workspace.catalogs) > 1:
+            hint += f" {note('other_databases', combined=workspace.combined)}"
         helpful = QueryError(f"{error}\n{hint}".strip())
         helpful.withheld = error.withheld and f"{error.withheld}\n{hint}".strip()
         raise helpful from None

@@ -1,21 +1,25 @@
 """What the tools work on, and the one way to call them. It needs no agent and no model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.repair import repair
+from nlsql.checks.repair import Repair, repair
 from nlsql.core.budget import Budget
 from nlsql.core.queries import SensitiveSql
 from nlsql.core.references import Results
 from nlsql.core.results import Result
+from nlsql.core.schema import Schema
+from nlsql.database.combined.database import Combined
+from nlsql.database.combined.names import combined_name, reads_a_result
 from nlsql.database.database import Database
 from nlsql.errors import ActionError, ArgumentError, QueryError
 from nlsql.events import Action, Notice, Observation, Reporting, outcome_of
 from nlsql.knowledge.knowledge import Example, Knowledge
 from nlsql.sql.parse import without_fence
-from nlsql.sql.placeholders import Filled, fill
+from nlsql.sql.placeholders import Filled, blanked, fill
 from nlsql.tools.observation import describe_result, failed
 from nlsql.tools.tool import Tool
 
@@ -48,6 +52,26 @@ class Workspace:
     def databases(self) -> dict[str, Database]:
         return {name: catalog.database for name, catalog in self.catalogs.items()}
 
+    @property
+    def combined(self) -> str:
+        """The name of the database that joins the others and the results."""
+        return combined_name(self.catalogs)
+
+    @contextmanager
+    def catalog_for(self, sql: str, name: str | None) -> Iterator[Catalog]:
+        """Yield the catalog of the database on which a query is to run."""
+        if name == self.combined:
+            with closing(Combined(sql, self.databases, self.results)) as database:
+                yield Catalog(database)
+        else:
+            yield self.catalog(name)
+
+    def schema(self, name: str | None) -> Schema:
+        if name != self.combined:
+            return self.database(name).schema
+        tables = (table for database in self.databases.values() for table in database.schema.tables)
+        return Schema("DuckDB", "duckdb", tuple(tables))
+
     def catalog(self, name: str | None) -> Catalog:
         if name is None and len(self.catalogs) == 1:
             return next(iter(self.catalogs.values()))
@@ -59,8 +83,7 @@ class Workspace:
         return self.catalog(name).database
 
     def fill(self, sql: str, database: str | None) -> Filled:
-        dialect = self.database(database).schema.dialect
-        return fill(without_fence(sql), dialect, self.today, self.results)
+        return fill(without_fence(sql), self.schema(database).dialect, self.today, self.results)
 
     def call(self, name: str, arguments: Arguments) -> Observation:
         """Validate, run, check and redact one tool call. A caller's mistake is an observation."""
@@ -68,19 +91,42 @@ class Workspace:
 
     def traced_call(self, name: str, arguments: Arguments) -> Reporting[Observation]:
         """Do as `call` does, and report each action, with the failure that led to a repair."""
+        arguments = self._routed(arguments)
         action = action_of(name, arguments)
         yield self._as_it_runs(action)
         observation = self._observe(name, arguments)
         sql, database = action.arguments.get("sql"), action.arguments.get("database")
         if not (isinstance(observation.error, QueryError) and isinstance(sql, str)):
             return observation
-        if not (fix := repair(sql, self.catalog(str(database) if database else None))):
+        if not (fix := self._repair(sql, str(database) if database else None)):
             return observation
         yield observation
         yield Notice(f"Repaired: {'; '.join(fix.changes)}.")
         arguments = {**arguments, "sql": fix.sql}
         yield self._as_it_runs(action_of(name, arguments))
         return replace(self._observe(name, arguments), repaired_sql=fix.sql)
+
+    def _routed(self, arguments: Arguments) -> Arguments:
+        """With one source, a model is offered no choice of database, and may yet read a result."""
+        sql, results = arguments.get("sql"), list(self.results)
+        if (
+            not (results and isinstance(sql, str))
+            or arguments.get("database")
+            or len(self.catalogs) > 1
+        ):
+            return arguments
+        with suppress(ActionError):
+            database = self.database(None)
+            if reads_a_result(
+                blanked(without_fence(sql), database.schema.dialect), database, results
+            ):
+                return {**arguments, "database": self.combined}
+        return arguments
+
+    def _repair(self, sql: str, database: str | None) -> Repair | None:
+        with suppress(ActionError), self.catalog_for(self.fill(sql, database).sql, database) as own:
+            return repair(sql, own)
+        return None
 
     def _as_it_runs(self, action: Action) -> Action:
         sql, database = action.arguments.get("sql"), action.arguments.get("database")

@@ -18,6 +18,7 @@ from nlsql.checks.mistakes import (
     tie_at_limit,
     ungrouped_column,
     unknown_value,
+    unmatched_keys,
 )
 from nlsql.core.results import UNCHECKED, Caveat, Rows
 
@@ -27,7 +28,7 @@ CHECKS = {
     for module in (
         *(quoted_unknown_name, join_without_key, null_in_not_in, unknown_value, date_boundary),
         *(number_as_date, fan_out, ungrouped_column, integer_division, tie_at_limit),
-        number_as_text,
+        *(number_as_text, unmatched_keys),
     )
 }
 

@@ -118,6 +118,7 @@ def _is_ruled_out(node: exp.Expr) -> bool:
 
 def _held_values(place: Place, value: str, inspection: Inspection) -> list[str]:
     """List the values in a sample of the column, apart from masked ones and free text."""
+    inspection, place = inspection.where_whole(place, value)
     name, probes = place.column.sql_name, inspection.probes
     rows = probes.run(
         f"SELECT DISTINCT {name} FROM {sample_of(place)} LIMIT {_DISTINCT_VALUES}", is_screened=True

@@ -107,7 +107,7 @@ def sql(
         settings = options.settings_from(given)
         if query == "-" and "-" in settings.db:
             raise UsageError('With --db -, stdin is the data. Give the SQL: nlsql sql -d - "…"')
-        with reporter.open_session(settings) as session:
+        with reporter.open_session(settings, keep="none") as session:
             text = options.read_stdin() if query == "-" else query
             reporter.finish(
                 session.sql(text, deferred=reporter.destination.format != "text"), session

@@ -43,7 +43,9 @@ def _run_line(line: str, state: State) -> None:
     state.session.keep_rows("quick" if state.reporter.destination.format == "text" else "all")
     if is_command(line):
         run_command(line, state)
-    elif line and not state.is_awaiting_reply and is_sql(line, state.schemas):
+    elif (
+        line and not state.is_awaiting_reply and is_sql(line, state.schemas, state.history.results)
+    ):
         state.run_sql(line)
     elif line:
         state.show(state.reporter.follow(state.session.ask(line, state.history)))

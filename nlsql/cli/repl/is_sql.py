@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import sqlglot
 from sqlglot import exp
 
+from nlsql.core.results import Result
 from nlsql.core.schema import Schema
 
 _START = re.compile(
@@ -18,7 +19,7 @@ _SQL_PUNCTUATION = re.compile(r"\*|\w\(|[=<>]|\(select\b|\|\||::", re.IGNORECASE
 _UNMISTAKABLE = re.compile(r"\b(?:SELECT|DELETE)\b.*\bFROM\b|^select (?:\*|\w+\()", re.DOTALL)
 
 
-def is_sql(line: str, schemas: Sequence[Schema]) -> bool:
+def is_sql(line: str, schemas: Sequence[Schema], results: Sequence[Result] = ()) -> bool:
     if not _START.match(line) or line.endswith(("?", "？")):
         return False
     if line.endswith(";") or _UNMISTAKABLE.search(line):
@@ -38,6 +39,8 @@ def is_sql(line: str, schemas: Sequence[Schema]) -> bool:
     known_columns = {column.name.casefold() for table in tables for column in table.columns}
     aliases = {node.alias.casefold() for node in statement.find_all(exp.Alias, exp.CTE)}
     named = {table.name.casefold() for table in statement.find_all(exp.Table)}
+    known_tables |= {result.id for result in results}
+    known_columns |= {name.casefold() for result in results for name in result.rows.columns}
     columns = {column.name.casefold() for column in statement.find_all(exp.Column)}
     renames = any(isinstance(alias.this, exp.Column) for alias in statement.find_all(exp.Alias))
     has_bare_alias = renames and not re.search(r"\bas\b", line, re.IGNORECASE)

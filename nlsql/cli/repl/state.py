@@ -69,7 +69,7 @@ class State:
             self.last, self.last_sql = (finished, self.history), query.sql
         self.history = self.history.after(finished)
         if self.reporter.destination.format == "text":
-            self.page(lambda console: write_text(finished, console, PAGED_ROWS))
+            self.page(lambda console: write_text(finished, console, PAGED_ROWS, names_result=True))
             self.reporter.conclude(answer)
         else:
             self.reporter.deliver(finished, self.session)

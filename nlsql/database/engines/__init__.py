@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from pkgutil import resolve_name
 
 from nlsql.database.engines.engine import Engine
-from nlsql.database.registry import DATA_FILES, ENGINES, GENERIC, EngineSpec
+from nlsql.database.registry import COMBINED, DATA_FILES, ENGINES, GENERIC, EngineSpec
 from nlsql.database.sources.locations import engine_for_file
 from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import UsageError
@@ -12,8 +12,8 @@ from nlsql.events import OnProgress
 
 
 def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda _: None) -> Engine:
-    if source.data_files:
-        return _open(DATA_FILES, source, limits, on_progress)
+    if source.is_loaded:
+        return _open(DATA_FILES if source.data_files else COMBINED, source, limits, on_progress)
     if source.file:
         return _open(ENGINES[engine_for_file(source.file)], source, limits, on_progress)
     # It imports SQLAlchemy, which a question on a file should not wait for.

@@ -4,43 +4,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 import duckdb
 from sqlglot import exp
 
-from nlsql.database.engines.duckdb import Duckdb
 from nlsql.database.engines.engine import Cursor
+from nlsql.database.engines.private_duckdb import PrivateDuckdb, without_stored
 from nlsql.database.files.copies import Copies
 from nlsql.database.files.doubts import doubts_about
 from nlsql.database.files.named import NamedTable, name_tables
 from nlsql.database.files.values.sql_text import identifier
-from nlsql.database.guard.policy import Survey, Uses
+from nlsql.database.guard.policy import Survey
 from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, QueryError
 from nlsql.events import OnProgress, Progress
 
-_MAX_SPILL = "50GiB"
-_BY_ITS_COPY = "its file by another name"
 
-
-class DataFiles(Duckdb):
+class DataFiles(PrivateDuckdb):
     def __init__(self, source: Source, limits: Limits, on_progress: OnProgress) -> None:
-        super().__init__(Path(source.location), limits)
-        self._source, self._on_progress = source, on_progress
-        self._settings |= {
-            "temp_directory": str(self._path / "spill"),
-            "max_temp_directory_size": _MAX_SPILL,
-            "memory_limit": f"{limits.memory_bytes // 2 // 2**20}MiB",
-        }
+        super().__init__(source, limits, on_progress)
         self._version: object = None
         self._copies: list[Path] = []
         self._tables: dict[str, NamedTable] = {}
-        self._database: duckdb.DuckDBPyConnection | None = None
-
-    @classmethod
-    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Self:
-        return cls(source, limits, on_progress)
 
     def fingerprint(self) -> object:
         if (version := self._source.data_version()) != self._version:
@@ -59,14 +44,10 @@ class DataFiles(Duckdb):
             )
             for table in survey.tables
         ]
-        # Under these names, a table would escape what is set for it, such as its secrets.
         stored = [table.loaded.stored_as.split(".") for table in self._tables.values()]
-        paths = [(catalog, "main", name) for catalog, name in stored]
         return replace(
-            survey,
+            without_stored(survey, [(catalog, "main", name) for catalog, name in stored]),
             tables=tables,
-            views=dict.fromkeys(paths, Uses(calls=frozenset({_BY_ITS_COPY}))),
-            denied_functions=survey.denied_functions | {_BY_ITS_COPY},
             offshoots={name: t.main for name, t in self._tables.items() if t.main != name},
         )
 
@@ -89,7 +70,6 @@ class DataFiles(Duckdb):
     def _load(self) -> None:
         if self._database:
             self._database.close()
-        # One connection serves every query: the copies are private, so it blocks no writer.
         connection = duckdb.connect(":memory:", config=self._settings)
         files = self._source.data_files
         copies = Copies(connection, self._path, refresh=self._source.refresh)
@@ -104,7 +84,3 @@ class DataFiles(Duckdb):
         self._database = self._locked(connection)
         report = (line for table in self._tables.values() for line in table.report())
         self._on_progress(Progress("Loading", 1, tuple(report)))
-
-    def _connect(self) -> duckdb.DuckDBPyConnection:
-        assert self._database
-        return self._database.cursor()

@@ -24,6 +24,7 @@ from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, LimitError, RefusedError
 from nlsql.events import OnProgress
 from nlsql.sql.parse import without_terminator
+from nlsql.sql.types import duckdb_type
 
 _SQL = catalog_queries("duckdb")
 _SAFE_FUNCTIONS = frozenset(
@@ -152,13 +153,15 @@ class Duckdb(Engine):
             try:
                 connection.execute("BEGIN TRANSACTION READ ONLY")
                 planned = connection.sql(sql)
-                names = planned.columns
-                values = ", ".join(map(_exact, count(1), map(str, planned.types)))
+                names, types = planned.columns, list(map(str, planned.types))
+                values = ", ".join(map(_exact, count(1), types))
                 if "::" in values:
                     sql = f"SELECT {values} FROM ({without_terminator(sql, 'duckdb')})"
                 connection.execute(sql)
                 batches = iter(lambda: connection.fetchmany(_BATCH_ROWS), [])
-                yield Cursor(names, chain.from_iterable(batches), started)
+                yield Cursor(
+                    names, chain.from_iterable(batches), started, types=list(map(_carried, types))
+                )
             except duckdb.InterruptException:
                 raise LimitError("DuckDB stopped the query at its time limit.") from None
             except duckdb.OutOfMemoryException:
@@ -207,13 +210,16 @@ class Duckdb(Engine):
         except duckdb.Error as error:
             raise DatabaseError(f"Cannot open {self._path.name}: {error}") from None
 
-    def _locked(self, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    def _set_zone(self, connection: duckdb.DuckDBPyConnection) -> None:
         try:
             # Global, since each cursor is a session of its own.
             connection.execute(f"SET GLOBAL TimeZone = '{self.timezone}'")
         except duckdb.NotImplementedException:
             connection.close()
             raise unknown_zone("DuckDB", self.timezone) from None
+
+    def _locked(self, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+        self._set_zone(connection)
         connection.execute(
             "SET python_enable_replacements = false; SET enable_progress_bar = false;"
             "SET streaming_buffer_size = '1MB';"
@@ -226,6 +232,13 @@ def _uses(definition: str, built_in: set[str], overloads: list[Overload]) -> Use
     symbols = (macro.name for macro in overloads if not macro.name.isidentifier())
     operators = frozenset(symbol for symbol in symbols if symbol in definition)
     return uses_in(definition, built_in) | Uses(operators)
+
+
+def _carried(type_name: str) -> str:
+    """Keep a struct's own type, unless JSON cannot carry its values."""
+    is_nested = re.search(r"^STRUCT|^MAP|\]$", type_name)
+    is_exact = is_nested and not re.search("BLOB|UNION|INTERVAL|_NS", type_name)
+    return type_name if is_exact or type_name == "TIMESTAMP_NS" else duckdb_type(type_name)
 
 
 def _exact(position: int, type_name: str) -> str:

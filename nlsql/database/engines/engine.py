@@ -18,6 +18,7 @@ from nlsql.database.guard.rules import Path, Rules
 from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import ActionError, DatabaseError, QueryError, UnknownNameError
 from nlsql.events import OnProgress
+from nlsql.privacy.gate import Policy
 
 _FACTS_SECONDS = 1
 
@@ -30,6 +31,8 @@ class Cursor:
     """By the monotonic clock, when the engine began to work, as against connecting."""
     losses: Callable[[], Sequence[str]] = tuple
     """Once every row is read: the engine's warnings that it dropped rows or cut values."""
+    types: Sequence[str] = ()
+    """As `sql.types.duckdb_type` names them, if the engine knows them."""
 
 
 class Engine(ABC):
@@ -75,6 +78,10 @@ class Engine(ABC):
     def doubts(self, statement: exp.Expr) -> tuple[str, ...]:
         """Return warnings about the data that the statement reads."""
         return ()
+
+    def known_policies(self) -> Mapping[tuple[str, str], Policy]:
+        """Return how columns were masked where they came from, by table's `sql_name` and name."""
+        return {}
 
     def zone_doubt(self, statement: exp.Expr, tables: Sequence[Table]) -> str | None:
         """Return a warning if the running statement's times may not be those of `timezone`."""

@@ -23,7 +23,7 @@ from sqlglot import exp
 from nlsql.core.schema import Account, Table
 from nlsql.database.engines.engine import Cursor, catalog_queries, query_error
 from nlsql.database.engines.mysql_functions import read_functions
-from nlsql.database.engines.mysql_values import set_decoders
+from nlsql.database.engines.mysql_values import set_decoders, type_of
 from nlsql.database.engines.mysql_zone import SessionZone
 from nlsql.database.engines.server import CONNECT_SECONDS, SessionEngine, fetch
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
@@ -129,7 +129,8 @@ class Mysql(SessionEngine):
                 if cursor.description:
                     set_decoders(cursor._result, sql, is_mariadb=_is_mariadb(driver))
                 columns = [column[0] for column in cursor.description or ()]
-                yield Cursor(columns, rows(), started, losses)
+                types = [type_of(column[1]) for column in cursor.description or ()]
+                yield Cursor(columns, rows(), started, losses, types)
             except UnicodeDecodeError:
                 raise QueryError("A value is not valid text. Read it with HEX().") from None
             finally:

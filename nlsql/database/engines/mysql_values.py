@@ -17,6 +17,27 @@ _DIGITS = re.compile(rb"0|[1-9]\d*")
 _SET_OPERATION = re.compile(r"\b(?:union|except|intersect)\b", re.IGNORECASE)
 
 
+_TYPES = {
+    "DATE": (FIELD_TYPE.DATE, FIELD_TYPE.NEWDATE),
+    "TIMESTAMP": (FIELD_TYPE.DATETIME,),
+    # It arrives in the connection's zone.
+    "TIMESTAMPTZ": (FIELD_TYPE.TIMESTAMP,),
+    "TIME": (FIELD_TYPE.TIME,),
+    "JSON": (FIELD_TYPE.JSON,),
+    "DOUBLE": (FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE),
+    "DECIMAL": (FIELD_TYPE.DECIMAL, FIELD_TYPE.NEWDECIMAL),
+    "BIGINT": (
+        *(FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG),
+        *(FIELD_TYPE.LONGLONG, FIELD_TYPE.YEAR, FIELD_TYPE.BIT),
+    ),
+}
+
+
+def type_of(code: int) -> str:
+    """Return DuckDB's name for the type of a result's column."""
+    return next((name for name, codes in _TYPES.items() if code in codes), "VARCHAR")
+
+
 def set_decoders(result: Any, sql: str, *, is_mariadb: bool) -> None:
     """Patch PyMySQL's result, since its `conv` option sees neither raw bytes nor the column."""
     for index, field in enumerate(result.fields):

@@ -31,6 +31,7 @@ from nlsql.database.engines.tls import Mode, TlsSupport, split_tls, tls_error
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, fold
 from nlsql.errors import DatabaseError, LimitError, NlsqlError, RefusedError
+from nlsql.sql.types import duckdb_type
 
 _SQL = catalog_queries("postgresql")
 _DEFINITION_SECONDS = 0.5
@@ -120,10 +121,13 @@ class Postgresql(SessionEngine):
             try:
                 with closing(cursor.stream(sql)) as rows:
                     first = list(islice(rows, 1))
-                    names = [column.name for column in cursor.description or ()] if first else None
+                    result = cursor.pgresult if first else _described(driver, sql)
                     if not first:
                         started += 2 * self._round_trip
-                    yield Cursor(names or _column_names(driver, sql), chain(first, rows), started)
+                    places = range(result.nfields)
+                    names = [(result.fname(at) or b"").decode() for at in places]
+                    types = [_type_of(result.ftype(at), driver) for at in places]
+                    yield Cursor(names, chain(first, rows), started, types=types)
             finally:
                 self._running = None
 
@@ -235,11 +239,17 @@ def _prepare(driver: psycopg.Connection, sql: str) -> None:
     _checked(driver.pgconn.prepare(b"", sql.encode()))
 
 
-def _column_names(driver: psycopg.Connection, sql: str) -> list[str]:
-    """Get a query's column names by preparing it, since an empty stream has no description."""
+def _described(driver: psycopg.Connection, sql: str) -> PGresult:
+    """Get a query's columns by preparing it, since an empty stream has no description."""
     _prepare(driver, sql)
-    description = _checked(driver.pgconn.describe_prepared(b""))
-    return [(description.fname(index) or b"").decode() for index in range(description.nfields)]
+    return _checked(driver.pgconn.describe_prepared(b""))
+
+
+def _type_of(oid: int, driver: psycopg.Connection) -> str:
+    known = driver.adapters.types.get(oid)
+    # psycopg gives a value of any other type as text.
+    name = known.name + "[]" * (oid == known.array_oid) if known else "text"
+    return duckdb_type(name) or "VARCHAR"
 
 
 def _checked(result: PGresult) -> PGresult:

@@ -84,7 +84,9 @@ def _by_name(table: Table, source: Source) -> frozenset[str]:
     columns = [
         column
         for column in table.columns
-        if _is_named_secret(column, table) or matches((*table.path, column.name), source.secret)
+        if column.is_secret
+        or _is_named_secret(column, table)
+        or matches((*table.path, column.name), source.secret)
         if not matches((*table.path, column.name), source.not_secret)
     ]
     is_key = any((column.sql_name,) == table.primary_key for column in columns)

@@ -77,6 +77,17 @@ def profile(
     return replace(found, keyed=Kind.SECRET) if _key_reference(table, column) else found
 
 
+def inheriting(found: Profile, known: Policy, table: Table, *, is_whole: bool) -> Profile:
+    """Add the policy that a column had where it came from, under other names and in other rows."""
+    if known.is_exempt:
+        return Profile(known)
+    policy = replace(known, key=None, kind=known.kind or found.policy.kind)
+    found = replace(found, policy=policy, contains=found.contains or known.kind)
+    if known.key is None or (is_whole and found.key == table.columns[known.key]):
+        return found
+    return replace(found, key=table.columns[known.key], keyed=found.keyed or Kind.SECRET)
+
+
 def key_table(table: Table, column: Column) -> str | None:
     """Find the table that names its values, as `fields` does for `value` beside `field_id`."""
     reference = _key_reference(table, column)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -15,6 +15,7 @@ from nlsql.database.secrets.profile import (
     Profile,
     Values,
     holds_text,
+    inheriting,
     key_table,
     names_a_secret_setting,
     possible_keys,
@@ -41,9 +42,15 @@ class TableReader(Protocol):
 class Screen:
     """Chooses masking for one state of a database. It profiles a column on its first use."""
 
-    def __init__(self, schema: Schema, exempt: Collection[str], reader: TableReader | None) -> None:
-        """With no `reader`, it goes by names alone."""
-        self._schema, self._exempt, self._reader = schema, exempt, reader
+    def __init__(
+        self,
+        schema: Schema,
+        exempt: Collection[str],
+        reader: TableReader | None,
+        known: Mapping[tuple[str, str], Policy],
+    ) -> None:
+        """With no `reader`, it goes by names alone. `known` is from `Engine.known_policies`."""
+        self._schema, self._exempt, self._reader, self._known = schema, exempt, reader, known
         self._profiles: dict[tuple[str, str], Profile] = {}
         self._views: dict[str, exp.Query | None] = {}
 
@@ -147,6 +154,8 @@ class Screen:
                 found = profile(table, column, seen, self._exempt, is_whole=is_whole)
                 if found.keyed and not found.key and self._are_harmless(key_table(table, column)):
                     found = replace(found, keyed=None)
+                if known := self._known.get((name, column.name)):
+                    found = inheriting(found, known, table, is_whole=is_whole)
                 self._profiles[name, column.name] = found
 
     def _are_harmless(self, key_table_name: str | None) -> bool:
@@ -173,6 +182,8 @@ class Screen:
 
     def _policy_of(self, flow: Flow, outputs: Outputs) -> Policy:
         found = self._profile(flow)
+        if found.policy.is_whole:
+            return found.policy
         if found.policy.is_exempt or flow.keys[-1:] == (KEY,):
             return Policy(is_exempt=found.policy.is_exempt)
         named, place, is_unnamed = _by_its_key(flow, found, outputs)
@@ -191,7 +202,9 @@ class Screen:
         is_nameless = last and not is_named_part and place is None and survives is Change.NONE
         if found.contains and (is_changed or (is_nameless and not flow.pinned.get("key"))):
             return Policy(Kind.TEXT, is_whole=True)
-        return replace(policy, kind=kind, key=place, is_cut=flow.change is Change.CUT)
+        return replace(
+            policy, kind=kind, key=place, is_cut=found.policy.is_cut or flow.change is Change.CUT
+        )
 
 
 def _by_its_key(

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from nlsql.core.cache import CacheKey
 from nlsql.core.files import stamp
+from nlsql.core.schema import Column
 from nlsql.database.sources.address import address_of
 from nlsql.database.sources.identity import identities_of
 from nlsql.database.sources.locations import file_of
+from nlsql.privacy.gate import Policy
 
 MAX_FILE_BYTES = 50 * 2**30
 
@@ -30,6 +32,31 @@ class DataFile:
     """Whether a time with an offset is converted to the user's zone, or stays as it is written."""
     is_kept: bool = True
     """Whether its tables may stay in the cache."""
+
+
+@dataclass(frozen=True)
+class SpooledTable:
+    """Rows that were fetched for a combined query, and wait in a file."""
+
+    paths: tuple[tuple[str, ...], ...]
+    """Each way in which the query spells its name."""
+    columns: tuple[Column, ...]
+    needed: tuple[int, ...]
+    """The places of the columns that were fetched. `hidden` and `policies` count only these."""
+    hidden: frozenset[int]
+    policies: tuple[Policy, ...]
+    file: Path
+    longest_line: int
+
+    @property
+    def fetched(self) -> list[Column]:
+        return [self.columns[at] for at in self.needed]
+
+    @staticmethod
+    def full_path(path: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the catalog, the schema and the name under which DuckDB finds such a name."""
+        *home, name = path
+        return (*home, *("memory", "main")[len(home) :], name)
 
 
 @dataclass(frozen=True)
@@ -83,6 +110,8 @@ class Source:
     """Whether to ignore what the cache has."""
     data_files: tuple[DataFile, ...] = ()
     """With these, `location` is a private folder for their tables and for spills from memory."""
+    spooled_tables: tuple[SpooledTable, ...] | None = field(default=None, repr=False)
+    """Those of a combined query, for which `location` is such a folder too."""
     secret_parameters: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     inherited: tuple[Restriction, ...] = ()
     """From other entries of the configuration that reach the same tables."""
@@ -92,8 +121,13 @@ class Source:
     """The IANA name of the zone in which its queries run."""
 
     @property
+    def is_loaded(self) -> bool:
+        """Whether its rows are copied into a private DuckDB."""
+        return bool(self.data_files) or self.spooled_tables is not None
+
+    @property
     def file(self) -> Path | None:
-        return None if self.data_files else file_of(self.location)
+        return None if self.is_loaded else file_of(self.location)
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -114,7 +148,7 @@ class Source:
 
     def data_version(self) -> object:
         """Return a value that changes with the data. None for a server, where it is unknown."""
-        if self.data_files:
+        if self.is_loaded:
             return [stamp(path) for path in self.files]
         if not (file := self.file):
             return None
@@ -134,3 +168,5 @@ class Limits:
     """For the rows of one query that wait for an export or for a slow reader."""
     max_rows: int | None = None
     """The most that an export will give."""
+    fetched_rows: int = 2_000_000
+    """The most that a combined query may read from all its sources together."""

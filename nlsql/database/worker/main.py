@@ -73,7 +73,7 @@ class Worker:
         if hasattr(time, "tzset"):
             os.environ["TZ"] = self._source.timezone
             time.tzset()
-        limit_memory(self._limits.memory_bytes, spills=bool(self._source.data_files))
+        limit_memory(self._limits.memory_bytes, spills=self._source.is_loaded)
         Thread(target=self._listen, daemon=True).start()
         while True:
             self._answer(self._next_request())

@@ -54,6 +54,8 @@ class RunQuery:
     """Whether its rows or its error may be told to the model, or stored."""
     may_look: bool = False
     """Whether a few rows of the columns that it shows may be read, to learn what they hold."""
+    on_behalf_of: str | None = None
+    """The combined query that it fetches for, whose use of the columns decides their doubts."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from nlsql.database.worker.messages import Head, RunQuery, Sample, SampleTables,
 from nlsql.database.worker.outbox import batches
 from nlsql.database.worker.samples import first_rows, sample
 from nlsql.errors import QueryError, RefusedError
+from nlsql.sql.parse import parse
 
 _WORTH_KEEPING_SECONDS = 0.03
 # The server ends a query this long after our own limit, in case our cancel never reaches it.
@@ -110,7 +111,8 @@ class Service:
             else find_exposure(tokens, statement, self._surveyed.secrets)
         )
         request = replace(request, is_screened=request.is_screened and not exposure.is_total)
-        new = Screen(self.schema, self._source.not_secret, self if request.may_look else None)
+        reader = self if request.may_look else None
+        new = Screen(self.schema, self._source.not_secret, reader, engine.known_policies())
         screen = self._screens.setdefault(request.may_look, new)
         with engine.one_connection():
             try:
@@ -133,7 +135,8 @@ class Service:
         self, request: RunQuery, statement: exp.Expr, exposure: Exposure, screen: Screen
     ) -> Generator[object, None, Tail]:
         started, engine = time.monotonic(), self._engine
-        caveats = tuple(Caveat("file", doubt) for doubt in engine.doubts(statement))
+        user = parse(request.on_behalf_of, "duckdb")[1] if request.on_behalf_of else statement
+        caveats = tuple(Caveat("file", doubt) for doubt in engine.doubts(user))
         for_width = screen.policies(statement) if request.is_screened else None
         backstop = request.probe_seconds or self._limits.seconds + _BACKSTOP_SECONDS
         with engine.execute(request.sql, backstop) as cursor:
@@ -146,7 +149,12 @@ class Service:
             if hidden or any(policy.kind for policy in policies):
                 aliases = aliases_for(columns, statement, self._surveyed.access.stored_names)
             header = Rows(
-                columns, hidden=hidden, aliases=aliases, caveats=caveats, policies=policies
+                columns,
+                hidden=hidden,
+                aliases=aliases,
+                caveats=caveats,
+                policies=policies,
+                types=tuple(cursor.types),
             )
             yield Head(header, time.monotonic() - started)
             yield from batches(cursor.rows, self._limits.result_bytes)

@@ -13,11 +13,15 @@ _spare: list["subprocess.Popen[bytes]"] = []
 
 def launch_ahead() -> None:
     """Start a spare worker, which imports on another core. Unused, it ends with this process."""
-    _spare.append(_launch())
+    if not _spare:
+        _spare.append(_launch())
 
 
 def launch() -> "subprocess.Popen[bytes]":
-    return _spare.pop() if _spare else _launch()
+    try:
+        return _spare.pop()
+    except IndexError:
+        return _launch()
 
 
 def _launch() -> "subprocess.Popen[bytes]":

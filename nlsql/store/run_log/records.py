@@ -1,12 +1,13 @@
 """An event as a line of the log, and back. No hidden value gets into a line."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
 from nlsql.core.queries import Query, SensitiveSql
-from nlsql.core.results import Result, Rows
+from nlsql.core.results import Fetch, Result, Rows
 from nlsql.events import (
     Action,
     Answer,
@@ -70,10 +71,12 @@ class _LoggedResult(BaseModel):
     rows: _LoggedRows
     query: _LoggedQuery | None
     display: str | None
+    fetches: tuple[Fetch, ...] = ()
 
     def restore(self) -> Result:
         query = self.query.restore() if self.query else None
-        return Result(self.id, self.rows.restore(), query=query, display=self.display)
+        rows = replace(self.rows.restore(), fetches=self.fetches)
+        return Result(self.id, rows, query=query, display=self.display)
 
 
 class _LoggedObservation(BaseModel):
@@ -175,7 +178,12 @@ def _clipped(value: object) -> object:
 def _result(result: Result) -> Record:
     display = codec.encode_display(result)
     rows = _rows(result.rows, _OBSERVED_ROWS)
-    return {"id": result.id, "rows": rows, "query": _query(result), "display": display}
+    record = {"id": result.id, "rows": rows, "query": _query(result), "display": display}
+    fetches = [
+        {"database": fetch.database, "table": fetch.table, "rows": fetch.rows}
+        for fetch in result.rows.fetches
+    ]
+    return record | ({"fetches": fetches} if fetches else {})
 
 
 def _query(result: Result) -> Record | None:

@@ -31,32 +31,35 @@ def capture(
     are all that moves.
     """
     answer = finished.answer
+    # The combined database is always there too.
+    only = next(iter(dialects)) if len(dialects) == 2 else None
     try:
         if answer.status is not Status.ANSWERED:
             raise UsageError(f"it ended as {answer.status}")
         if not answer.basis or any(warning.kind == "no_data" for warning in answer.warnings):
             raise UsageError("its answer does not rest on the data")
-        if finished.question is None:
-            # In version 1, other text in double braces stays text, as it was when this ran.
-            steps = [_step(result, set(), names_database=False) for result in answer.basis]
-            return SavedQuestion(version=1, db=db, steps=steps)
         known = {result.id: result for result in (*earlier.results, *finished.results)}
+        typed = {own.id for past in earlier.exchanges if not past.question for own in past.results}
+        if finished.question is None:
+            typed |= {result.id for result in finished.results}
+        if finished.question is None and typed >= {
+            own.id for result in answer.basis for own in (result, *result.tables)
+        }:
+            # In version 1, other text in double braces stays text, as it was when this ran.
+            steps = [_step(result, set(), only=only) for result in answer.basis]
+            return SavedQuestion(version=1, db=db, steps=steps)
         shown = _cells_to_show(answer.cited)
         needed = _with_operands([cell.result for cell in shown] or answer.basis, known, dialects)
         picked = _picked_by_position(shown, needed, dialects)
-        typed = {own.id for past in earlier.exchanges if not past.question for own in past.results}
         models = [result for result in needed if result.id not in typed]
-        asked = [*earlier.questions, finished.question]
+        asked = [*earlier.questions, *filter(None, [finished.question])]
         for result in models:
             _refuse_copied_values(result, known.values(), asked, dialects)
         declared = declare_constants(models, asked, dialects, today, consult)
     except (ActionError, UsageError) as error:
         cause = str(error).removesuffix(".")
         raise UsageError(f"The question was not saved, because {cause}.") from None
-    steps = [
-        _step(result, picked, declared.get(result.id), names_database=len(db) > 1)
-        for result in needed
-    ]
+    steps = [_step(result, picked, declared.get(result.id), only=only) for result in needed]
     show = list(dict.fromkeys(cell.reference for cell in shown))
     return SavedQuestion(version=2, question=finished.question, db=db, show=show, steps=steps)
 
@@ -76,7 +79,7 @@ def _with_operands(
         if (result := pending.pop()).id in found:
             continue
         found[result.id] = result
-        used = {cell.result.id: cell.result for cell in result.operands}
+        used = {own.id: own for own in result.inputs}
         # The last conversation keeps no hidden cell, so such a one is known only by its name.
         for name in _references(result, dialects) if result.query else ():
             if (source := re.split(r"\W", name)[0]) not in {*used, *known}:
@@ -93,11 +96,10 @@ def _references(result: Result, dialects: Mapping[str, str]) -> list[str]:
     return list(map(str, result.arguments.values()))
 
 
-def _step(
-    result: Result, picked: set[str], sql: str | None = None, *, names_database: bool
-) -> Step:
+def _step(result: Result, picked: set[str], sql: str | None = None, *, only: str | None) -> Step:
+    """`only` is the name of the source if there is just one, which a step need not give."""
     tool, arguments = result.action
-    kept = {key: value for key, value in arguments.items() if key != "database" or names_database}
+    kept = {key: value for key, value in arguments.items() if (key, value) != ("database", only)}
     rows = result.rows.count if result.id in picked else None
     step = {"id": result.id, "tool": tool, "rows": rows, **kept}
     return Step.model_validate(step | ({"sql": sql} if sql else {}))

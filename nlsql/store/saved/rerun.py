@@ -70,7 +70,7 @@ def _period(step: Step, result: Result, version: int, workspace: Workspace) -> s
         return None
     if version == 1:
         return describe_period(sql, today)
-    dialect = workspace.database(result.query.database).schema.dialect
+    dialect = workspace.schema(result.query.database).dialect
     # With only the dates filled in, since a cell may be hidden.
     dated = fill_dates(standardised(result.query.written, dialect), today)
     _, statement = parse(blanked(dated, dialect), dialect)

@@ -1,0 +1,148 @@
+"""The tables that a combined query reads, under the names that it gives them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from nlsql.core.results import Result
+from nlsql.core.schema import Column, ForeignKey, Table
+from nlsql.database.combined.names import Databases, SourceTable, look_up
+from nlsql.database.combined.pushdown import Need, Use, needs_of
+from nlsql.database.combined.spool import Spool
+from nlsql.database.engines.tables import Naming
+from nlsql.database.guard.rules import Path
+from nlsql.errors import QueryError
+from nlsql.language.words import unique
+from nlsql.sql.qualified import table_paths
+from nlsql.sql.types import duckdb_type
+
+NAMING = Naming("duckdb", (), ())
+
+
+@dataclass(eq=False)
+class Input:
+    origin: SourceTable | Result
+    paths: list[Path]
+    """Each way in which the query spells its name."""
+    columns: list[Column] = field(init=False)
+    """As the query sees them, in the order of the origin's own."""
+    needed: Sequence[int] = field(init=False)
+    uses: Sequence[Use] = (Use(),)
+    spool: Spool | None = None
+    is_filtered: bool = False
+    """Whether a condition of the query kept rows of it at the source."""
+    is_looked_up: bool = False
+    """Whether only the rows with another table's keys were fetched."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.origin, Result):
+            names = self.origin.rows.redacted_columns
+            own: Sequence[Column] = [Column(name, name, "") for name in names]
+        else:
+            own = self.origin.table.columns
+        distinct = unique([column.name or "column" for column in own], str.casefold)
+        self.columns = [
+            replace(column, name=name, sql_name=NAMING.quote(name), type=duckdb_type(column.type))
+            for column, name in zip(own, distinct, strict=True)
+        ]
+        self.needed = range(len(self.columns))
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.paths[0])
+
+    @property
+    def databases(self) -> set[str]:
+        """The names of those that its rows are from."""
+        if isinstance(self.origin, SourceTable):
+            return {self.origin.database.name}
+        return {result.query.database for result in self.origin.queries() if result.query}
+
+    def narrow_to(self, need: Need) -> None:
+        names = [column.name.casefold() for column in self.columns]
+        # With no column there would be no rows to count.
+        plain = [at for at, column in enumerate(self.columns) if not column.is_secret]
+        self.needed = [at for at, name in enumerate(names) if name in need.columns] or (
+            plain[:1] or [0]
+        )
+        self.uses = need.uses
+
+    def set_type(self, at: int, type_name: str) -> None:
+        self.columns[at] = replace(self.columns[at], type=type_name)
+
+    def table(self, path: Path, others: Sequence["Input"] = ()) -> Table:
+        """Describe it under one of its names, with the keys that lead to `others`."""
+        table = Table(path, ".".join(path), _sql_name(path), tuple(self.columns))
+        if isinstance(self.origin, Result):
+            return table
+        own = self.origin.table
+        targets = {
+            other.origin.table.sql_name: other
+            for other in others
+            if isinstance(other.origin, SourceTable)
+            and other.origin.database is self.origin.database
+        }
+        keys = (
+            ForeignKey(
+                self._renamed(key.columns),
+                _sql_name(target.paths[0]),
+                target._renamed(key.target_columns),
+            )
+            for key in own.foreign_keys
+            if (target := targets.get(key.target_table))
+        )
+        primary_key = self._renamed(own.primary_key)
+        is_fetched = set(primary_key) <= {self.columns[at].sql_name for at in self.needed}
+        return replace(table, primary_key=primary_key * is_fetched, foreign_keys=tuple(keys))
+
+    def _renamed(self, sql_names: Iterable[str]) -> tuple[str, ...]:
+        assert isinstance(self.origin, SourceTable)
+        pairs = zip(self.origin.table.columns, self.columns, strict=True)
+        renamed = {theirs.sql_name: ours.sql_name for theirs, ours in pairs}
+        return tuple(renamed.get(name, name) for name in sql_names)
+
+
+def inputs_of(statement: exp.Expr, databases: Databases, results: Sequence[Result]) -> list[Input]:
+    """Find each table that the query names, and the part of it that the query needs."""
+    inputs: list[Input] = []
+    by_path: dict[Path, Input] = {}
+    for path in table_paths(statement):
+        origin = look_up(path, databases, results)
+        own = next((own for own in inputs if _is_same(own.origin, origin)), None)
+        if own is None:
+            inputs.append(own := Input(origin, []))
+        if (folded := _folded(path)) not in by_path:
+            own.paths.append(path)
+        if by_path.setdefault(folded, own) is not own:
+            raise QueryError(
+                f"Here, {'.'.join(path)} and {by_path[folded].name} are the same name. "
+                "Query one in its own database first, and join that result."
+            )
+
+    def find(path: Sequence[str]) -> Table | None:
+        own = by_path.get(_folded(path))
+        return own.table(own.paths[0]) if own else None
+
+    needs = needs_of(statement, find)
+    for own in inputs:
+        if isinstance(own.origin, SourceTable) and own.name in needs:
+            own.narrow_to(needs[own.name])
+    return inputs
+
+
+def is_padded_type(declared: str) -> bool:
+    return bool(re.fullmatch(r"(?i)(?:bpchar|n?char|character)(?:\(\d+\))?", declared))
+
+
+def _is_same(one: SourceTable | Result, other: SourceTable | Result) -> bool:
+    return one is other or (isinstance(one, SourceTable) and one == other)
+
+
+def _sql_name(path: Path) -> str:
+    return ".".join(map(NAMING.quote, path))
+
+
+def _folded(path: Sequence[str]) -> Path:
+    return tuple(part.casefold() for part in path)

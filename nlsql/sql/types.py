@@ -1,0 +1,32 @@
+"""Any engine's name for a type, as the DuckDB type that holds its values."""
+
+import re
+from functools import lru_cache
+
+# The first that matches the start of the name counts.
+_TYPES = {
+    r"timestamptz|datetimeoffset|timestamp.* with (?:local )?time zone": "TIMESTAMPTZ",
+    r"timestamp|(?:small)?datetime": "TIMESTAMP",
+    r"date\b": "DATE",
+    r"timetz|time.* with time zone": "TIMETZ",
+    r"time\b": "TIME",
+    r"interval": "INTERVAL",
+    r"bool": "BOOLEAN",
+    r"u?(?:tiny|small|medium|big|huge)?int(?:eger|\d+)?\b|unsigned|year|bit\b": "BIGINT",
+    r"numeric|decimal|number|money": "DECIMAL",
+    r"real|float|double": "DOUBLE",
+    r"json|array|map|row|struct|union": "JSON",
+    r"\w*blob|bytea|(?:var)?binary": "BLOB",
+    r"\w*(?:char|text|clob|string)|enum|uuid": "VARCHAR",
+}
+TIMES = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
+NUMBERS = ("BIGINT", "DECIMAL", "DOUBLE")
+
+
+@lru_cache(maxsize=256)
+def duckdb_type(declared: str) -> str:
+    """Return the type without its size, or "" if it is not known."""
+    if declared.endswith("]"):
+        item = duckdb_type(declared[: declared.rindex("[")])
+        return "JSON" if item in ("", "DECIMAL", "BLOB", "JSON") else f"{item}[]"
+    return next((own for name, own in _TYPES.items() if re.match(name, declared, re.I)), "")
