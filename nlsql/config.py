@@ -32,7 +32,7 @@ Names = Annotated[
 _Window = Annotated[int | None, Field(ge=2048)]
 _Price = Annotated[float | None, Field(ge=0)]
 _OWN_PARAMETERS = {"model", "messages", "input", "tools", "stream", "store", "response_format"}
-FOR_ONE_COMMAND = ("record", "replay", "refresh")
+FOR_ONE_COMMAND = ("record", "replay", "refresh", "numbers_namesakes")
 """Settings that only a flag can give, and never the configuration file."""
 _VARIABLES = {key: f"NLSQL_{key.upper()}" for key in ("db", "model", "base_url", "timezone")}
 
@@ -148,6 +148,8 @@ class Settings(FileSettings):
     record: Path | None = None
     replay: Path | None = None
     refresh: bool = False
+    numbers_namesakes: bool = False
+    """For a saved question whose SQL knows tables of one name as orders and orders_2."""
 
     @property
     def run_seconds(self) -> float:

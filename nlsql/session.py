@@ -22,7 +22,7 @@ from nlsql.core.zones import user_zone
 from nlsql.database.database import KEPT_ROWS, Approve, Database
 from nlsql.database.export import Export
 from nlsql.database.kept_rows import Keep
-from nlsql.database.sources.choice import find_sources, portable_choices
+from nlsql.database.sources.choice import find_sources, list_folders, portable_choices
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.database.sources.source import Limits
 from nlsql.errors import ActionError, DatabaseError, ModelError, NlsqlError, UsageError
@@ -130,6 +130,14 @@ class Session:
             self.settings, self.databases = settings, databases
             self._database_resources, self._loaded = resources.pop_all(), None
         self.keep_rows(self._keep)
+
+    def notice_new_files(self) -> None:
+        """Open the databases again if a chosen folder or pattern now has other files."""
+        listings = list_folders(self.settings).values()
+        now = {path.resolve() for listing in listings for path in listing.files}
+        sources = (database.source for database in self.databases.values())
+        if now != {file.path for source in sources for file in source.data_files if file.folder}:
+            self.switch(self.settings.db)
 
     def workspace(
         self, question: str = "", example_filter: ExampleFilter | None = None
@@ -276,6 +284,8 @@ class Session:
         db = portable_choices(self.settings)
         saved = capture(finished, earlier, db, dialects, self.today, consult)
         chosen = {**self.settings.for_files(), "timezone": self.settings.timezone}
+        if any(database.source.data_files[1:] for database in databases.values()):
+            chosen["table_names"] = "distinct"
         write_saved(path, saved.model_copy(update=chosen))
 
     def approve_example(self, question: str, answer: Answer) -> tuple[str, "Approved"]:

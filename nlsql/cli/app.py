@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 
 from nlsql import __version__
 from nlsql.cli.commands import query, review, setup
+from nlsql.cli.expanded import with_expanded_files
 from nlsql.database.sources.passwords import hide_passwords
 
 _EXAMPLES = {
@@ -90,6 +91,7 @@ class _AskByDefault(TyperGroup):
                 args = [args.pop(index), *args]
             else:
                 args = ["ask", *args]
+            args = with_expanded_files(args)
             # SQL that opens with a comment is not an option.
             if "--" not in args and (texts := list(filter(_SQL_COMMENT.match, args))):
                 args = [*(argument for argument in args if argument not in texts), "--", *texts]

@@ -35,7 +35,7 @@ Db = Annotated[
         "-d",
         panel="Data",
         metavar="DATABASE",
-        help="A file, a URL, a configured name, or demo. Repeatable.",
+        help="A file, a folder, a URL, a configured name, or demo. Repeatable.",
     ),
 ]
 Today = Annotated[

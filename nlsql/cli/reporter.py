@@ -15,6 +15,7 @@ from rich.text import Text
 from nlsql.config import Settings
 from nlsql.database.export import Export
 from nlsql.database.kept_rows import Keep
+from nlsql.database.sources.choice import list_folders
 from nlsql.database.sources.locations import file_of
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, UsageError
@@ -81,13 +82,15 @@ class Reporter:
     def open_session(
         self, settings: Settings, *, runs_queries: bool = True, keep: Keep | None = None
     ) -> Session:
-        """By default, long results are kept for an export, or if quick, for use as tables."""
+        """By default, long results are kept for an export, or for a join across databases."""
         if settings.confirm and runs_queries and not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise UsageError("--confirm needs both stdin and stderr to be a terminal.")
-        self.destination.check(source_files(settings))
+        if self.destination.path:
+            self.destination.check(source_files(settings))
         confirm = self._confirm if settings.confirm else None
         session = Session(settings, self.notify, confirm, self._show_progress)
-        session.keep_rows(keep or ("quick" if self.destination.format == "text" else "all"))
+        for_text: Keep = "quick" if len(session.databases) > 1 else "none"
+        session.keep_rows(keep or (for_text if self.destination.format == "text" else "all"))
         return session
 
     @contextmanager
@@ -243,7 +246,9 @@ def failed(question: str | None, error: NlsqlError) -> Finished:
 def source_files(settings: Settings) -> list[Path]:
     locations = [*settings.db, *(database.url for database in settings.databases.values())]
     files = (file_of(location) for location in locations if location not in settings.databases)
-    return [file for file in (*files, settings.record, settings.replay) if file]
+    listings = list_folders(settings).values() if settings.db else ()
+    listed = (path for listing in listings for path in (*listing.files, *listing.databases))
+    return [file for file in (*files, *listed, settings.record, settings.replay) if file]
 
 
 def _with_max_rows_warning(finished: Finished, max_rows: int | None) -> Finished:

@@ -83,31 +83,31 @@ class Shelf:
             draft.write_text(json.dumps(record | {"files": files}), encoding="utf-8")
         return path
 
-    def make_room(self, path: Path) -> None:
-        """Evict entries, to fit the file that is or will be at `path`. Raises OSError."""
+    def make_room(self, *paths: Path) -> None:
+        """Evict entries, to fit the files that are or will be at `paths`. Raises OSError."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        subject, room = path.name.partition("-")[0], self._max_bytes
+        own, room = set(paths), self._max_bytes
+        subjects = {path.name.partition("-")[0] for path in paths}
         entries = []
         for entry in _named(self.folder, _ENTRY_NAME):
             # Another process may be deleting it.
             with suppress(FileNotFoundError):
-                entries.append((entry == path, entry.stat().st_mtime, entry.stat().st_size, entry))
+                entries.append((entry in own, entry.stat().st_mtime, entry.stat().st_size, entry))
         for is_own, _, size, entry in sorted(entries, reverse=True):
-            if not is_own and (entry.name.startswith(subject) or size > room):
+            if not is_own and (entry.name.partition("-")[0] in subjects or size > room):
                 entry.unlink(missing_ok=True)
                 _record_path(entry).unlink(missing_ok=True)
             else:
                 room -= size
 
     def adopt(self, subject: Subject, version: object, file: Path) -> None:
-        """Keep a finished file here too, if it fits."""
+        """Keep a finished file here too, if it fits. Then call `make_room` for it."""
         with suppress(OSError):
             if file.stat().st_size <= self._max_bytes:
                 path = self.path(subject, version)
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.unlink(missing_ok=True)
                 os.link(file, path)
-                self.make_room(path)
 
     def load(self, subject: Subject, version: object) -> object:
         """Read a stored value. None if it is missing or damaged."""

@@ -142,7 +142,7 @@ def closed_port():
         ({"--db": "sqlite:///missing.db"}, 2, "missing.db does not exist"),
         ({"--db": "notes.db"}, 2, "notes.db is not a"),
         ({"--db": "~missing.db"}, 2, "~missing.db does not exist"),
-        ({"--db": "."}, 2, "is not a file"),
+        ({"--db": "."}, 2, "holds no data file"),
         ({"--db": None}, 2, "No database is chosen"),
         ({"--db": "missing.db", "--model": "local"}, 2, "missing.db does not exist"),
         ({"--model": "local:missing.gguf"}, 2, "missing.gguf: No such file"),

@@ -146,7 +146,9 @@ def run(
         saved = read_saved(path)
         reporter.destination.check([path])
         settings = options.settings_from(
-            given, **saved.model_dump(include={"db", "timezone", *FileSettings.model_fields})
+            given,
+            numbers_namesakes=saved.table_names is None,
+            **saved.model_dump(include={"db", "timezone", *FileSettings.model_fields}),
         )
         with reporter.open_session(settings) as session:
             reporter.finish(session.rerun(saved), session)

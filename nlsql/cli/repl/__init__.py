@@ -41,6 +41,8 @@ def _run_line(line: str, state: State) -> None:
     before = state.history
     # What is shown as text may still be exported, but is not worth a wait.
     state.session.keep_rows("quick" if state.reporter.destination.format == "text" else "all")
+    if line and not is_command(line):
+        state.session.notice_new_files()
     if is_command(line):
         run_command(line, state)
     elif (

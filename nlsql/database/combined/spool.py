@@ -110,6 +110,8 @@ class Spool:
         path.write_bytes(b"")
 
     def add(self, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
         by_column = enumerate(zip(self.columns, zip(*rows, strict=True), strict=False))
         lists = {f"c{at}": column.add(values) for at, (column, values) in by_column}
         line = to_json(lists, bytes_mode="hex", inf_nan_mode="strings") + b"\n"

@@ -98,8 +98,8 @@ def _store(connection: duckdb.DuckDBPyConnection, table: SpooledTable, stored: s
         for name, own in types.items()
     )
     rows = f"""(SELECT unnest(COLUMNS(*)) FROM read_json({literal(table.file)},
-        columns = {{{lists}}}, format = 'newline_delimited', hive_partitioning = false,
-        maximum_object_size = {max(_MIN_LINE_BYTES, table.longest_line)}))"""
+        columns = {{{lists}}}, format = 'newline_delimited', records = true,
+        hive_partitioning = false, maximum_object_size = {max(_MIN_LINE_BYTES, table.longest_line)}))"""
     values = {name: _converted(name, own) for name, own in types.items()}
 
     def create() -> None:

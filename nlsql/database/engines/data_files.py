@@ -10,14 +10,16 @@ from sqlglot import exp
 
 from nlsql.database.engines.engine import Cursor
 from nlsql.database.engines.private_duckdb import PrivateDuckdb, without_stored
-from nlsql.database.files.copies import Copies
+from nlsql.database.files.copies import IN_MEMORY, Copies
 from nlsql.database.files.doubts import doubts_about
-from nlsql.database.files.named import NamedTable, name_tables
+from nlsql.database.files.named import NamedTable, families_in, name_tables
 from nlsql.database.files.values.sql_text import identifier
 from nlsql.database.guard.policy import Survey
 from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, QueryError
 from nlsql.events import OnProgress, Progress
+
+_LISTED = 10
 
 
 class DataFiles(PrivateDuckdb):
@@ -25,6 +27,7 @@ class DataFiles(PrivateDuckdb):
         super().__init__(source, limits, on_progress)
         self._version: object = None
         self._copies: list[Path] = []
+        self._stored: set[str] = set()
         self._tables: dict[str, NamedTable] = {}
 
     def fingerprint(self) -> object:
@@ -44,10 +47,16 @@ class DataFiles(PrivateDuckdb):
             )
             for table in survey.tables
         ]
-        stored = [table.loaded.stored_as.split(".") for table in self._tables.values()]
+        stored = (name.split(".") for name in self._stored)
+        mains = {name: table.family for name, table in self._tables.items() if table.main == name}
         return replace(
             without_stored(survey, [(catalog, "main", name) for catalog, name in stored]),
             tables=tables,
+            former_names={
+                name: (family.name, *family.members)
+                for name, family in mains.items()
+                if family.members or family.name != name
+            },
             offshoots={name: t.main for name, t in self._tables.items() if t.main != name},
         )
 
@@ -74,7 +83,14 @@ class DataFiles(PrivateDuckdb):
         files = self._source.data_files
         copies = Copies(connection, self._path, refresh=self._source.refresh)
         self._copies = copies.paths
-        self._tables = name_tables(files, copies.attach(files, self._on_progress))
+        loaded = zip(files, copies.attach(files, self._on_progress), strict=True)
+        alone = families = [family for own in loaded for family in families_in(*own)]
+        if any(file.folder for file in files):
+            from nlsql.database.files.unions import Unions
+
+            families = list(Unions(connection, IN_MEMORY).merge(alone))
+        self._stored = {table.stored_as for own in (*alone, *families) for table in own.tables}
+        self._tables = name_tables(families, numbers_namesakes=self._source.numbers_namesakes)
         connection.execute(
             ";".join(
                 f"CREATE VIEW {identifier(name)} AS FROM {table.loaded.stored_as}"
@@ -82,5 +98,11 @@ class DataFiles(PrivateDuckdb):
             )
         )
         self._database = self._locked(connection)
-        report = (line for table in self._tables.values() for line in table.report())
+        report = [line for table in self._tables.values() for line in table.report()]
+        members = [file for file in files if file.folder]
+        if unchanged := sum(file in copies.unchanged for file in members):
+            report.append(f"Unchanged, and not read again: {unchanged:,} of {len(members):,} files")
+        if skipped := self._source.skipped_files:
+            more = f" and {len(skipped) - _LISTED:,} more" if skipped[_LISTED:] else ""
+            report.append(f"Skipped, as empty or not data: {', '.join(skipped[:_LISTED])}{more}")
         self._on_progress(Progress("Loading", 1, tuple(report)))

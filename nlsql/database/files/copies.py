@@ -25,9 +25,9 @@ from nlsql.events import OnProgress, Progress
 if TYPE_CHECKING:
     from nlsql.database.files.formats.content import FileContent
 
-# A smaller file is loaded to memory, which takes less time than to open a copy.
+# A smaller file is loaded to memory, which takes less time than to make a copy.
 _MIN_KEPT_BYTES = 2**16
-_IN_MEMORY = "nlsql_small"
+IN_MEMORY = "nlsql_small"
 _REPORT_SECONDS = 0.2
 
 
@@ -40,13 +40,15 @@ class Copies:
         self._connection, self._folder, self._refresh = connection, folder, refresh
         self.paths: list[Path] = []
         """They are linked into the folder, so that they survive eviction from the cache."""
+        self.unchanged: set[DataFile] = set()
+        self._adopted: list[Path] = []
         self._content: FileContent | None = None
         self._bytes_done = self._bytes_in_hand = 0
 
     def attach(self, files: Sequence[DataFile], on_progress: OnProgress) -> list[list[LoadedTable]]:
         """Return each file's tables."""
         self._connection.execute(
-            f"ATTACH ':memory:' AS {_IN_MEMORY};"
+            f"ATTACH ':memory:' AS {IN_MEMORY};"
             # To compress takes a fifth of the load, and a copy need not be small.
             "SET force_compression = 'uncompressed';"
             "SET write_buffer_row_group_count = 1;"
@@ -67,15 +69,25 @@ class Copies:
                 self._bytes_done += sizes[number]
             for number in sorted(set(range(len(files))) - set(small)):
                 self._bytes_in_hand = sizes[number]
-                found[number] = self._attach_copy(files[number], f"nlsql_{number}")
+                found[number] = self._attach_copy(files[number], self._connection, number)
                 self._bytes_done += sizes[number]
+        if self._adopted:
+            with suppress(OSError):
+                COPIES.make_room(*self._adopted)
         return [found[number] for number in range(len(files))]
 
     def _load_small(self, number: int, file: DataFile) -> list[LoadedTable]:
-        with TemporaryDirectory(dir=self._folder) as scratch, self._connection.cursor() as cursor:
-            return self._load(file, cursor, f"{_IN_MEMORY}.nlsql_stored_{number}", Path(scratch))
+        with self._connection.cursor() as cursor:
+            # A folder is opened again and again, with few of its many files changed.
+            if file.folder and file.is_kept:
+                return self._attach_copy(file, cursor, number, "(BLOCK_SIZE 16384)")
+            with TemporaryDirectory(dir=self._folder) as scratch:
+                return self._load(file, cursor, f"{IN_MEMORY}.nlsql_stored_{number}", Path(scratch))
 
-    def _attach_copy(self, file: DataFile, catalog: str) -> list[LoadedTable]:
+    def _attach_copy(
+        self, file: DataFile, connection: duckdb.DuckDBPyConnection, number: int, options: str = ""
+    ) -> list[LoadedTable]:
+        catalog = f"nlsql_{number}"
         subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,)))
         edition = (file, stamp(file.path), duckdb.__version__)
         cached = COPIES.find(subject, edition)
@@ -85,29 +97,24 @@ class Copies:
                 os.link(cached, own)
                 os.utime(cached)
         with suppress(duckdb.Error):
-            return self._open(own, catalog)
-        self._connection.execute(f"DETACH DATABASE IF EXISTS {catalog}")
+            tables = _open(own, connection, catalog)
+            self.unchanged.add(file)
+            return tables
+        connection.execute(f"DETACH DATABASE IF EXISTS {catalog}")
         with TemporaryDirectory(dir=self._folder) as scratch:
-            self._connection.execute(
-                f"ATTACH {literal(draft := Path(scratch, 'draft'))} AS {catalog}"
-            )
-            tables = self._load(file, self._connection, f"{catalog}.nlsql_stored", Path(scratch))
+            draft = Path(scratch, "draft")
+            connection.execute(f"ATTACH {literal(draft)} AS {catalog} {options}")
+            tables = self._load(file, connection, f"{catalog}.nlsql_stored", Path(scratch))
             about = literal(json.dumps(list(map(asdict, tables))))
-            self._connection.execute(
+            connection.execute(
                 f"CREATE TABLE {catalog}.nlsql_about AS SELECT {about}; DETACH {catalog}"
             )
             draft.chmod(0o600)
             draft.replace(own)
         if file.is_kept:
             COPIES.adopt(subject, edition, own)
-        return self._open(own, catalog)
-
-    def _open(self, copy: Path, catalog: str) -> list[LoadedTable]:
-        ((about,),) = self._connection.execute(
-            f"ATTACH {literal(copy)} AS {catalog} (READ_ONLY); FROM {catalog}.nlsql_about"
-        ).fetchall()
-        tables = [LoadedTable(**fields) for fields in json.loads(about)]
-        return [replace(t, stored_as=f"{catalog}.{t.stored_as.partition('.')[2]}") for t in tables]
+            self._adopted.append(cached)
+        return _open(own, connection, catalog)
 
     def _load(
         self, file: DataFile, connection: duckdb.DuckDBPyConnection, prefix: str, scratch: Path
@@ -120,6 +127,11 @@ class Copies:
             load(file, writer, lambda content: setattr(self, "_content", content))
         except OSError as error:
             raise UsageError(f"Cannot load {file.label}: {error.strerror}.") from None
+        except UsageError as error:
+            # To go on without it would give a part of the rows for the whole.
+            if file.folder:
+                error.args = (f"{error} To leave it out, give --db a pattern, as in '*.csv'.",)
+            raise
         if stamp(file.path) != version:
             raise UsageError(f"{file.label} changed while it was being read. Try again.")
         return writer.tables
@@ -143,3 +155,11 @@ class Copies:
         finally:
             is_done.set()
             thread.join()
+
+
+def _open(copy: Path, connection: duckdb.DuckDBPyConnection, catalog: str) -> list[LoadedTable]:
+    ((about,),) = connection.execute(
+        f"ATTACH {literal(copy)} AS {catalog} (READ_ONLY); FROM {catalog}.nlsql_about"
+    ).fetchall()
+    tables = [LoadedTable(**fields) for fields in json.loads(about)]
+    return [replace(t, stored_as=f"{catalog}.{t.stored_as.partition('.')[2]}") for t in tables]

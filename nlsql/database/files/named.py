@@ -4,18 +4,33 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nlsql.database.files.tables.loaded import TOTALS, LoadedTable
+from nlsql.database.sources.namesakes import distinct_names
 from nlsql.database.sources.source import DataFile
 from nlsql.language.words import unique
+
+
+@dataclass(frozen=True)
+class Family:
+    """A main table, and then the tables that were split from it."""
+
+    name: str
+    """What it is called, unless another has that name."""
+    tables: Sequence[LoadedTable]
+    file: DataFile
+    label: str
+    sheet: str | None = None
+    """Its name, if its file has several."""
+    members: tuple[str, ...] = ()
+    """The names of the tables that it is made of, if it joins several files."""
 
 
 @dataclass(frozen=True)
 class NamedTable:
     name: str
     loaded: LoadedTable
-    label: str
-    """Of its file."""
+    family: Family
     main: str
-    """The name of the main table of its sheet, which may be its own."""
+    """The name of its family's main table, which may be its own."""
     previous: str
     following: str
     """The names of its neighbours. A table's totals follow it."""
@@ -32,32 +47,36 @@ class NamedTable:
 
     def report(self) -> Iterator[str]:
         rows = "1 row" if self.loaded.rows == 1 else f"{self.loaded.rows:,} rows"
-        yield f"Loaded {self.name} from {self.label}: {rows}"
+        yield f"Loaded {self.name} from {self.family.label}: {rows}"
         yield from (
             f"  {self.name}: {note}" for note in (*self.loaded.notes, *self.doubts().values())
         )
 
 
-def name_tables(
-    files: Sequence[DataFile], loaded: Sequence[Sequence[LoadedTable]]
-) -> dict[str, NamedTable]:
-    found: list[tuple[DataFile, LoadedTable]] = []
-    wanted = []
-    for file, tables in zip(files, loaded, strict=True):
-        mains = [table for table in tables if not table.suffix]
-        wanted += [(table.part if len(mains) > 1 else file.name) or "" for table in mains]
-        found += [(file, table) for table in tables]
+def families_in(file: DataFile, tables: Sequence[LoadedTable]) -> Iterator[Family]:
+    starts = [at for at, table in enumerate(tables) if not table.suffix]
+    for start, end in zip(starts, [*starts[1:], None], strict=True):
+        sheet = (tables[start].part or "") if starts[1:] else None
+        name = (file.name if sheet is None else sheet).strip() or "data"
+        yield Family(name, tables[start:end], file, file.label, sheet)
+
+
+def name_tables(families: Sequence[Family], *, numbers_namesakes: bool) -> dict[str, NamedTable]:
+    wanted = [family.name for family in families]
+    paths = [family.file.path for family in families]
+    mains = unique(wanted, str.lower) if numbers_namesakes else distinct_names(wanted, paths)
     # The main tables come first, so that a name never depends on what was split from another.
-    main_names = unique([name.strip() or "data" for name in wanted], str.lower)
-    each_main = iter(main_names)
-    owners: list[str] = []
-    for _, table in found:
-        owners.append(owners[-1] if table.suffix else next(each_main))
-    split = [owner + t.suffix for owner, (_, t) in zip(owners, found, strict=True) if t.suffix]
-    each_split = iter(unique([*main_names, *split], str.lower)[len(main_names) :])
-    names = [next(each_split) if t.suffix else o for o, (_, t) in zip(owners, found, strict=True)]
-    rows = zip(names, found, owners, ["", *names], [*names[1:], ""], strict=False)
-    return {
-        name: NamedTable(name, table, file.label, owner, previous, following)
-        for name, (file, table), owner, previous, following in rows
-    }
+    split = [
+        main + table.suffix
+        for main, family in zip(mains, families, strict=True)
+        for table in family.tables[1:]
+    ]
+    each_split = iter(unique([*mains, *split], str.lower)[len(mains) :])
+    named = {}
+    for main, family in zip(mains, families, strict=True):
+        names = ["", main, *(next(each_split) for _ in family.tables[1:]), ""]
+        for at, table in enumerate(family.tables, 1):
+            named[names[at]] = NamedTable(
+                names[at], table, family, main, names[at - 1], names[at + 1]
+            )
+    return named

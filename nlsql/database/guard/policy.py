@@ -54,6 +54,8 @@ class Survey:
     """With the reason, where it is not in what they use."""
     offshoots: Mapping[str, str] = field(default_factory=dict)
     """Tables that were split from another, such as a file's totals, and so share its settings."""
+    former_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names of the tables that one was renamed from or made of. It hides what they would."""
 
 
 def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:

@@ -11,6 +11,8 @@ from nlsql.database.sources.source import Restriction, Source
 
 def with_inherited(source: Source, survey: Survey) -> Source:
     """Return the source, also hiding whatever any inherited restriction hides."""
+    if survey.former_names:
+        source = _with_former_names(source, survey)
     for new, old in survey.offshoots.items():
         own = Restriction(source.include, source.exclude, source.secret, source.not_secret)
         inherited = tuple(rule.for_table(old, new) for rule in source.inherited)
@@ -18,6 +20,24 @@ def with_inherited(source: Source, survey: Survey) -> Source:
     if not source.inherited:
         return source
     return _with_inherited_secrets(_with_inherited_tables(source, survey), survey)
+
+
+def _with_former_names(source: Source, survey: Survey) -> Source:
+    """Pass on what is hidden under a former name, and nothing that is allowed under one."""
+    own = Restriction(exclude=source.exclude, secret=source.secret)
+    added = [
+        Restriction(exclude=extended.exclude, secret=extended.secret, not_secret=rule.not_secret)
+        for rule in (own, *source.inherited)
+        if rule.exclude or rule.secret
+        for new, olds in survey.former_names.items()
+        for old in olds
+        if (extended := rule.for_table(old, new)) != rule
+    ]
+    # These would now match nothing, and so pass for misspelt.
+    gone = {old.casefold() for olds in survey.former_names.values() for old in olds}
+    gone -= {table.name.casefold() for table in survey.tables}
+    secret = tuple(name for name in source.secret if name.rpartition(".")[0].casefold() not in gone)
+    return replace(source, secret=secret, inherited=(*source.inherited, *dict.fromkeys(added)))
 
 
 def _with_inherited_tables(source: Source, survey: Survey) -> Source:

@@ -11,16 +11,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nlsql.config import DatabaseSettings, Settings, config_path
+from nlsql.core.paths import user_path
 from nlsql.database.demo import build_demo
 from nlsql.database.sources.address import address_of
 from nlsql.database.sources.data_files import gather
+from nlsql.database.sources.folders import Listing, holds, is_many, list_files, series_name
 from nlsql.database.sources.identity import (
     are_same,
     identities_of,
     is_same_account,
     may_share_tables,
 )
-from nlsql.database.sources.locations import anchored, holds_data, name_of, table_name
+from nlsql.database.sources.locations import anchored, file_of, holds_data, name_of, table_name
 from nlsql.database.sources.passwords import Credentials, split_credentials
 from nlsql.database.sources.source import Restriction, Source
 from nlsql.errors import DatabaseError, UsageError
@@ -65,9 +67,37 @@ def entry_for(choice: str, settings: Settings) -> ConfiguredDatabase:
             inherited += _from_neighbour(entry, location, has_own_entry=bool(same))
         elif entry not in own[:1]:
             inherited.append(restriction)
+    inherited += _from_folders(location, settings)
     return ConfiguredDatabase(
         location, _completed(typed, own, location), database, tuple(inherited)
     )
+
+
+def _from_folders(location: str, settings: Settings) -> Iterator[Restriction]:
+    """Yield the restrictions of the folders that hold a file, for its table under its own name."""
+    for entry in _entries(settings):
+        if holds(entry.location, location):
+            name, rule = table_name(location), _restriction(entry.settings)
+            parent = user_path(location).absolute().parent.name
+            for group in (table_name(entry.location), series_name(name), parent):
+                rule = rule.for_table(group, name)
+            columns = (pattern.rpartition(".")[2] for pattern in entry.settings.secret)
+            yield replace(
+                rule, secret=(*rule.secret, *(f"{glob.escape(name)}.{own}" for own in columns))
+            )
+
+
+def _from_members(listing: Listing, location: str, settings: Settings) -> list[Restriction]:
+    """Return what other entries of the configuration hide of a folder's files."""
+    others = {
+        name: database
+        for name, database in settings.databases.items()
+        if file_of(database.url) and not may_share_tables(database.url, location)
+    }
+    settings = settings.model_copy(update={"databases": others})
+    entries = [entry_for(str(path.absolute()), settings) for path in listing.files if others]
+    rules = (rule for own in entries for rule in (_restriction(own.settings), *own.inherited))
+    return [rule for rule in dict.fromkeys(rules) if rule != Restriction()]
 
 
 def _named(name: str, database: DatabaseSettings) -> ConfiguredDatabase:
@@ -182,9 +212,16 @@ def find_sources(settings: Settings, today: date, resources: ExitStack) -> list[
     """Return the chosen databases. Their temporary files last as long as `resources`."""
     found: list[Source] = []
     files: list[tuple[Source, DatabaseSettings]] = []
-    for choice in _chosen_databases(settings):
+    listings, choices = list_folders(settings), _chosen_databases(settings)
+    matched = (str(path) for listing in listings.values() for path in listing.databases)
+    for choice in dict.fromkeys([*choices, *matched]):
         entry = entry_for(choice, settings)
         source = _source(name_of_choice(choice, settings), entry, settings)
+        if listing := listings.get(source.location):
+            if not listing.files:
+                continue
+            inherited = _from_members(listing, source.location, settings)
+            source = replace(source, inherited=(*source.inherited, *inherited))
         if source.location == "demo":
             location = str(_demo(today, resources))
             found.append(replace(source, location=location, is_temporary=True, origins=("demo",)))
@@ -192,13 +229,19 @@ def find_sources(settings: Settings, today: date, resources: ExitStack) -> list[
             found.append(source)
         elif source.include or any(rule.include for rule in source.inherited):
             # Among other files, it would hide them all.
-            found.append(gather([(source, entry.settings)], settings, resources))
+            found.append(gather([(source, entry.settings)], listings, settings, resources))
         else:
             files.append((source, entry.settings))
     if files:
-        found.append(gather(files, settings, resources))
+        found.append(gather(files, listings, settings, resources))
     names = unique([source.name for source in found])
     return [replace(source, name=name) for source, name in zip(found, names, strict=True)]
+
+
+def list_folders(settings: Settings) -> dict[str, Listing]:
+    """List the files of each chosen folder and pattern as they are now, by its location."""
+    locations = (location_of(choice, settings) for choice in _chosen_databases(settings))
+    return {location: list_files(location) for location in locations if is_many(location)}
 
 
 def _source(name: str, entry: ConfiguredDatabase, settings: Settings) -> Source:

@@ -3,15 +3,17 @@
 import fnmatch
 import glob
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from nlsql.config import DatabaseSettings, Settings
 from nlsql.core.paths import private_folder, user_path
-from nlsql.database.sources.locations import table_name
-from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile, Restriction, Source
+from nlsql.database.sources.folders import Listing
+from nlsql.database.sources.locations import file_stem, table_name
+from nlsql.database.sources.namesakes import distinct_names
+from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile, Folder, Restriction, Source
 from nlsql.errors import UsageError
 from nlsql.language.words import unique
 
@@ -20,33 +22,57 @@ _CHUNK_BYTES = 2**20
 
 
 def gather(
-    chosen: Sequence[tuple[Source, DatabaseSettings]], settings: Settings, resources: ExitStack
+    chosen: Sequence[tuple[Source, DatabaseSettings]],
+    listings: Mapping[str, Listing],
+    settings: Settings,
+    resources: ExitStack,
 ) -> Source:
+    """`listings` are those of the folders and patterns, by their locations."""
+    sources = [source for source, _ in chosen]
+    tables = [table_name(source.location) for source in sources]
+    if settings.numbers_namesakes:
+        tables = unique(tables, str.lower)
+    else:
+        tables = distinct_names(tables, [user_path(own.location).absolute() for own in sources])
+    files: list[DataFile] = []
     try:
         folder = Path(resources.enter_context(private_folder())).resolve()
-        files = tuple(
-            _data_file(source.location, own, settings, folder / f"piped-{number}")
-            for number, (source, own) in enumerate(chosen)
-        )
+        for number, ((source, own), table) in enumerate(zip(chosen, tables, strict=True)):
+            file = _data_file(table, source.location, own, settings, folder / f"piped-{number}")
+            listing = listings.get(source.location)
+            files += _members(file, source.location, listing) if listing else [file]
     except OSError as error:
         raise UsageError(f"Cannot make a working copy of the data: {error.strerror}.") from None
-    sources = [source for source, _ in chosen]
-    tables = unique([file.name for file in files], str.lower)
     functions = set.intersection(*(set(source.allow_functions) for source in sources))
+    not_renamed = [
+        source
+        for source, table in zip(sources, tables, strict=True)
+        if table == table_name(source.location)
+    ]
+    own_listings = filter(None, (listings.get(source.location) for source in sources))
     return replace(
         sources[0],
         name=sources[0].name if len(sources) == 1 else SEVERAL_FILES,
         location=str(folder),
         exclude=tuple(name for source in sources for name in source.exclude),
         allow_functions=tuple(sorted(functions)),
-        secret=tuple(name for source in sources for name in source.secret),
+        secret=tuple(name for source in not_renamed for name in source.secret),
         not_secret=tuple(_not_secret(sources, tables)),
         inherited=tuple(_inherited(sources, tables)),
         knowledge=tuple(path for source in sources for path in source.knowledge),
         is_temporary=not all(file.is_kept for file in files),
-        data_files=files,
+        data_files=tuple(files),
+        skipped_files=tuple(own.label(path) for own in own_listings for path in own.skipped),
+        numbers_namesakes=settings.numbers_namesakes,
         origins=tuple(source.location for source in sources),
     )
+
+
+def _members(whole: DataFile, location: str, listing: Listing) -> Iterator[DataFile]:
+    folder = Folder(whole.name, location)
+    for path in listing.files:
+        name, label = file_stem(path.name), listing.label(path)
+        yield replace(whole, name=name, path=path.resolve(), label=label, folder=folder)
 
 
 def _not_secret(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[str]:
@@ -74,12 +100,14 @@ def _inherited(sources: Sequence[Source], tables: Sequence[str]) -> Iterator[Res
             yield from (rule.for_table(usual, table) for rule in (own, *source.inherited))
 
 
-def _data_file(location: str, own: DatabaseSettings, settings: Settings, spool: Path) -> DataFile:
+def _data_file(
+    table: str, location: str, own: DatabaseSettings, settings: Settings, spool: Path
+) -> DataFile:
     path = user_path(location)
     if is_piped := location == "-" or path.is_fifo():
         _spool(None if location == "-" else path, spool)
     return DataFile(
-        table_name(location),
+        table,
         spool if is_piped else path.resolve(),
         table_name(location) if is_piped else path.name.encode(errors="replace").decode(),
         settings.encoding or own.encoding,

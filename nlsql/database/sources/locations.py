@@ -1,6 +1,8 @@
 """Classifies and names a `--db` location: a database file, a data file, a pipe or a URL."""
 
+import os
 import re
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,6 +13,11 @@ from nlsql.errors import UsageError
 
 _HEADER_BYTES = 100
 _DATABASE_SUFFIXES = {".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"}
+DATA_NAME = re.compile(
+    r"(?i)(?!read_?me|licen[sc]e).*\.(?:csv|tsv|tab|txt|psv|dat|json|jsonl|ndjson|parq(?:uet)?|"
+    r"xls[xmb]?|ods)(?:\.(?:gz|bz2|xz))?"
+)
+"""For the files of a folder or an archive, which were not picked one by one."""
 _STREAM = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 
 
@@ -21,22 +28,25 @@ def engine_for_file(path: Path) -> str:
 
 
 def is_data_file(path: Path) -> bool:
-    """Whether it is to be loaded, like a CSV file or a pipe, and not opened as a database."""
-    if path.is_fifo():
-        return True
-    if path.is_dir():
-        # Only so deep, since a mistyped path may be a home folder.
-        patterns = ("*.parquet", "*.parq", "*=*/")
-        return any(any(path.glob(pattern)) for pattern in (*patterns, "*/*.parquet"))
-    has_other_name = path.suffix.lower() not in _DATABASE_SUFFIXES
-    return has_other_name and path.is_file() and not _engine_of(read_header(path))
+    """Whether it is to be loaded, like a CSV file, a folder or a pipe, and not opened."""
+    return path.is_fifo() or path.is_dir() or (path.is_file() and not is_database_file(path))
+
+
+def is_database_file(path: Path) -> bool:
+    has_its_name = path.suffix.lower() in _DATABASE_SUFFIXES
+    return path.is_file() and (has_its_name or bool(_engine_of(read_header(path))))
+
+
+def is_pattern(location: str) -> bool:
+    """A file's own name may have brackets in it."""
+    has_wildcard = "://" not in location and re.search(r"[*?]|\[.+\]", location)
+    return bool(has_wildcard) and not os.path.lexists(user_path(location))
 
 
 def read_header(path: Path) -> bytes:
     try:
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
-            problem += ", nor a folder of Parquet files" if path.is_dir() else ""
             raise UsageError(f"The database {path} {problem}.")
         with path.open("rb") as file:
             return file.read(_HEADER_BYTES)
@@ -59,13 +69,27 @@ def file_of(location: str) -> Path | None:
 
 
 def holds_data(location: str) -> bool:
-    return location == "-" or ("://" not in location and is_data_file(user_path(location)))
+    if location == "-" or is_pattern(location):
+        return True
+    return "://" not in location and is_data_file(user_path(location))
 
 
 def table_name(location: str) -> str:
+    if is_pattern(location):
+        return file_stem(str(pattern_root(location).resolve()))
+    return file_stem(location)
+
+
+def file_stem(location: str) -> str:
     path = Path(re.sub(r"(?<=[^/])\.(?:gz|bz2|xz|zip)$", "", location, flags=re.IGNORECASE))
     name = (path if path.stem not in ("", "..") else path.resolve()).stem
     return "stdin" if _STREAM.fullmatch(location) else name.encode(errors="replace").decode()
+
+
+def pattern_root(pattern: str) -> Path:
+    """Return the folder that is named before the first wildcard."""
+    folders = user_path(pattern).parts[:-1]
+    return Path(*takewhile(lambda part: not re.search(r"[*?\[]", part), folders))
 
 
 def is_pipe(location: str) -> bool:

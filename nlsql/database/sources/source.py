@@ -18,6 +18,14 @@ MAX_FILE_BYTES = 50 * 2**30
 
 
 @dataclass(frozen=True)
+class Folder:
+    """A folder or a pattern, whose like files are one table."""
+
+    name: str
+    location: str
+
+
+@dataclass(frozen=True)
 class DataFile:
     name: str
     """What its table is called."""
@@ -32,6 +40,7 @@ class DataFile:
     """Whether a time with an offset is converted to the user's zone, or stays as it is written."""
     is_kept: bool = True
     """Whether its tables may stay in the cache."""
+    folder: Folder | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -110,6 +119,10 @@ class Source:
     """Whether to ignore what the cache has."""
     data_files: tuple[DataFile, ...] = ()
     """With these, `location` is a private folder for their tables and for spills from memory."""
+    skipped_files: tuple[str, ...] = field(default=(), repr=False)
+    """Of its folders."""
+    numbers_namesakes: bool = False
+    """Whether tables of one name are orders and orders_2, as in version 1 of saved questions."""
     spooled_tables: tuple[SpooledTable, ...] | None = field(default=None, repr=False)
     """Those of a combined query, for which `location` is such a folder too."""
     secret_parameters: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)

@@ -32,6 +32,8 @@ class SavedQuestion(BaseModel, extra="forbid"):
     date_order: str | None = None
     decimal: str | None = None
     layout: str | None = None
+    table_names: Literal["distinct"] | None = None
+    """Without it, files' tables of one name are numbered, and not named by what differs."""
     show: list[str] = []
     """The cells to print. With none, it is the rows of the last query."""
     steps: list[Step] = Field(min_length=1)

@@ -269,7 +269,7 @@ def test_files_are_joined_and_the_trace_says_what_was_loaded(nlsql, model, shop_
         "orders from orders.csv: 2 rows",
         "total in row 6",
         "“Sales”",
-        "orders_2 from staff",
+        "orders_staff from staff",
     ):
         assert said in done.stderr
 
@@ -516,8 +516,8 @@ def test_a_parquet_folder_is_one_table_and_follows_its_files(nlsql):
     assert "Delta Lake" in nlsql("sql", sql, "-d", "t").stderr
 
 
-def test_a_folder_of_different_tables_is_not_made_one(tmp_path):
-    for name, columns in (("orders", "1 AS id, 2 AS n"), ("people", "1 AS id, 'a' AS name")):
+def test_parts_with_different_columns_are_not_made_one_table(tmp_path):
+    for name, columns in (("part-0", "1 AS id, 2 AS n"), ("part-1", "1 AS id, 'a' AS name")):
         duckdb.sql(f"COPY (SELECT {columns}) TO '{tmp_path}/{name}.parquet'")
 
     with pytest.raises(UsageError, match="different columns"):

@@ -127,10 +127,10 @@ def test_files_given_together_keep_their_own_settings(nlsql, seen):
         '[databases.b]\nurl = "../b/data.csv"\nsecret = "data.salary"'
     )
 
-    told = seen("SELECT * FROM data_2", "a", "b")
+    told = seen("SELECT * FROM data_b", "a", "b")
 
     assert ["Ada" in told, "91234" in told, "abcdef" in told] == [True, False, False]
-    assert "abcdef" in seen("SELECT token FROM data", "a", "b")
+    assert "abcdef" in seen("SELECT token FROM data_a", "a", "b")
 
 
 def test_a_path_gets_the_restrictions_of_every_entry_and_a_name_its_own(nlsql, seen):

@@ -8,15 +8,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from nlsql.database.files.formats.content import check_unpacked_size
+from nlsql.database.sources.locations import DATA_NAME
 from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError
 
 _MAX_MEMBERS = 1000
 _OF_A_WORKBOOK = {"[Content_Types].xml", "mimetype", "xl/workbook.xml"}
-_DATA = re.compile(
-    r"(?i)(?!read_?me|licen[sc]e).*\.(?:csv|tsv|tab|txt|psv|dat|json|jsonl|ndjson|parquet|"
-    r"xls[xmb]?|ods)(?:\.(?:gz|bz2|xz))?"
-)
 
 
 def is_archive(path: Path) -> bool:
@@ -35,7 +32,7 @@ def members(path: Path, file: DataFile, folder: Path, skipped: list[str]) -> Ite
             for member in archive.infolist()
             if not (member.is_dir() or re.search(r"(?:^|/)(?:\.\w|__MACOSX/)", member.filename))
         ]
-        chosen = [m for m in visible if len(visible) == 1 or _DATA.fullmatch(_name(m))]
+        chosen = [m for m in visible if len(visible) == 1 or DATA_NAME.fullmatch(_name(m))]
         skipped += [_name(member) for member in visible if member not in chosen]
         check_unpacked_size(sum(member.file_size for member in chosen), file)
         if len(chosen) > _MAX_MEMBERS:

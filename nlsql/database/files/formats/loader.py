@@ -25,7 +25,7 @@ from nlsql.database.files.tables.delimited import (
 )
 from nlsql.database.files.tables.grids import load_grid
 from nlsql.database.files.tables.writer import TableWriter
-from nlsql.database.sources.locations import table_name
+from nlsql.database.sources.locations import file_stem
 from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError
 
@@ -90,7 +90,7 @@ def _load_archive(path: Path, sheet: Sheet, writer: TableWriter, on_content: OnC
     (folder := writer.folder / "inner").mkdir(exist_ok=True)
     skipped: list[str] = []
     for member in members(path, sheet.file, folder, skipped):
-        name, before = table_name(member.name), len(writer.tables)
+        name, before = file_stem(member.name), len(writer.tables)
         _load_file(Sheet(member, part=name), writer, folder, on_content)
         if len(own := [table for table in writer.tables[before:] if not table.suffix]) == 1:
             own[0].part = name
