@@ -1,23 +1,30 @@
 """A join across databases whose keys fail to match."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
 from nlsql.checks.inspection import Inspection, joined_rows
+from nlsql.database.combined.inputs import Input
 from nlsql.sql.qualified import table_names
 from nlsql.sql.scope import Block, Relation
-
-if TYPE_CHECKING:
-    from nlsql.database.combined.inputs import Input
 
 # Two of many codes may differ only in case by chance.
 _KEYS_PER_NEAR_MISS = 100
 _LOOSE = r"regexp_replace(lower(trim(key::VARCHAR, E' \t\r\n' || chr(160))), '^0+|\.0+$', '', 'g')"
-_COUNTS = """SELECT count(*), count(*) FILTER (is_matched), count(*) FILTER (is_near > is_matched)
-FROM (SELECT EXISTS (FROM {other} WHERE {other}.key = own.key) AS is_matched,
-             loose IN (SELECT loose FROM {other}) AS is_near FROM {own} AS own)"""
+# Only the smaller side is held in memory, and of the larger the keys that resemble one of its own.
+_COUNTS = """WITH
+nlsql_few AS (SELECT DISTINCT key, {loose} AS loose FROM ({few}) WHERE key IS NOT NULL),
+nlsql_alike AS (
+    SELECT DISTINCT key, {loose} AS loose FROM ({many}) AS own
+    WHERE {loose} IN (SELECT loose FROM nlsql_few)
+    UNION SELECT key, {loose} FROM ({many}) AS own SEMI JOIN nlsql_few ON own.key = nlsql_few.key)
+SELECT (SELECT count(*) FROM nlsql_few),
+    (SELECT count(DISTINCT key) FROM (FROM ({many}) LIMIT 100000)),
+    (SELECT count(*) FROM nlsql_few a SEMI JOIN nlsql_alike b ON a.key = b.key),
+    (SELECT count(*) FROM nlsql_alike a ANTI JOIN nlsql_few b ON a.key = b.key),
+    (SELECT count(*) FROM nlsql_few a ANTI JOIN nlsql_alike b ON a.key = b.key
+     WHERE a.loose IN (SELECT loose FROM nlsql_alike))"""
 
 _Side = tuple[exp.Expr, exp.Select]
 """A key, and a query of its values."""
@@ -25,28 +32,22 @@ _Side = tuple[exp.Expr, exp.Select]
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
     for left, right in _joined(block, inspection) if inspection.combined else ():
-        sides = zip(("nlsql_left", "nlsql_right"), (left[1], right[1]), strict=True)
-        tables = ", ".join(
-            f"{name} AS (SELECT key, {_LOOSE} AS loose "
-            f"FROM ({query.sql('duckdb', identify=True)}) WHERE key IS NOT NULL)"
-            for name, query in sides
-        )
-        rows = inspection.probes.run(
-            f"WITH {tables} FROM ({_COUNTS.format(own='nlsql_left', other='nlsql_right')}), "
-            f"({_COUNTS.format(own='nlsql_right', other='nlsql_left')})"
-        )
-        if rows is None:
+        sides = [(query, _inputs(query, inspection)) for _, query in (left, right)]
+        sides.sort(key=lambda side: sum(own.spool.rows for own in side[1] if own.spool))
+        few, many = (query.sql("duckdb", identify=True) for query, _ in sides)
+        # Whole numbers have one spelling.
+        loose = "key" if _are_integers((left[0], right[0]), block) else _LOOSE
+        if not (rows := inspection.probes.run(_COUNTS.format(few=few, many=many, loose=loose))):
             inspection.is_inconclusive = True
             continue
-        counts = [int(str(count)) for count in rows.values[0]]
-        keys, matched, near = counts[::3], max(counts[1::3]), max(counts[2::3])
-        one, other = inspection.text(left[0]), inspection.text(right[0])
+        *keys, matched, of_many, of_few = (int(str(count)) for count in rows.values[0])
+        one, other, near = inspection.text(left[0]), inspection.text(right[0]), of_many + of_few
         if near and near * _KEYS_PER_NEAR_MISS >= matched:
             yield (
                 f"Values of {one} and {other} differ only in case, padding or leading zeros, so "
                 "the join misses those rows. Bring both to one form, as with lower(trim(…))."
             )
-        elif matched < _expected(keys, [_inputs(side[1], inspection) for side in (left, right)]):
+        elif matched < _expected(keys, [inputs for _, inputs in sides]):
             yield (
                 f"{'Most' if matched else 'The'} values of {one} and {other} do not match. "
                 "Look at both: they may be written differently, or be different kinds of key."
@@ -78,6 +79,10 @@ def _joined(block: Block, inspection: Inspection) -> Iterator[tuple[_Side, _Side
             )
 
 
+def _are_integers(keys: Iterable[exp.Expr], block: Block) -> bool:
+    return all((place := block.place(key)) and place.column.type == "BIGINT" for key in keys)
+
+
 def _only_source(key: exp.Expr, block: Block) -> Relation | None:
     sources = {own for column in key.find_all(exp.Column) for own in block.sources_for(column)}
     if len(sources) != 1 or key.find(exp.Query, exp.AggFunc, exp.Window):
@@ -91,10 +96,10 @@ def _values(key: exp.Expr, source: Relation, block: Block) -> exp.Select:
     select = joined_rows(block)
     for clause in ("joins", "where", "windows"):
         select.set(clause, None)
-    return select.select(exp.alias_(key, "key"), append=False).from_(source.node.copy()).distinct()
+    return select.select(exp.alias_(key, "key"), append=False).from_(source.node.copy())
 
 
-def _inputs(values: exp.Select, inspection: Inspection) -> list["Input"]:
+def _inputs(values: exp.Select, inspection: Inspection) -> list[Input]:
     assert inspection.combined
     source = values.args["from_"].this
     # Through a CTE, it may be any of the tables that the query's CTEs read.
@@ -103,7 +108,7 @@ def _inputs(values: exp.Select, inspection: Inspection) -> list["Input"]:
     return list(map(inspection.combined.input_for, tables))
 
 
-def _expected(keys: list[int], inputs: list[list["Input"]]) -> float:
+def _expected(keys: list[int], inputs: list[list[Input]]) -> float:
     """Return how many keys should match at the least, given how many each side has."""
     left, right = (set[str]().union(*(own.databases for own in side)) for side in inputs)
     # The rows of a lookup were chosen to match, so only the other side's keys tell anything.

@@ -66,7 +66,8 @@ class State:
         self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT and not answer.error
         self.last = None
         if query := query_of(answer):
-            self.last, self.last_sql = (finished, self.history), query.sql
+            self.last = finished, self.history
+            self.last_sql = query.sql if finished.question else self.last_sql
         self.history = self.history.after(finished)
         if self.reporter.destination.format == "text":
             self.page(lambda console: write_text(finished, console, PAGED_ROWS, names_result=True))

@@ -16,6 +16,7 @@ from nlsql.database.combined.inputs import Input, inputs_of
 from nlsql.database.combined.names import Databases, combined_name
 from nlsql.database.database import Database
 from nlsql.database.guard.rules import Access, Rules
+from nlsql.database.registry import COMBINED
 from nlsql.database.sources.source import Source
 from nlsql.database.worker.client import RowStream
 from nlsql.database.worker.messages import RunQuery
@@ -86,7 +87,7 @@ class Combined(Database):
             yield stream
 
     def _fetch(self, budget: Budget) -> Fetcher:
-        launch_ahead()
+        launch_ahead(COMBINED.class_path.partition(":")[0])
         folder = Path(self._resources.enter_context(private_folder()))
         fetcher = Fetcher(self._sql, self._inputs, folder, self.limits, self._note_fetch)
         fetcher.run(budget)

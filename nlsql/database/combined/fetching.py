@@ -173,7 +173,7 @@ class Fetcher:
         names = [own.columns[at].name for at in own.needed]
         self._ask_for_keys(own, header, columns)
         others = [other.spool for other in self._inputs if other.spool]
-        spool = Spool(self._folder / f"{len(self.tables)}.json", columns)
+        spool = Spool(self._folder / str(len(self.tables)), columns)
         for batch in batches:
             spool.add(batch)
             if spool.rows + sum(other.rows for other in others) > self._limits.fetched_rows:
@@ -201,8 +201,8 @@ class Fetcher:
                 tuple(own.needed),
                 header.hidden,
                 tuple(policies),
-                spool.path,
-                spool.longest_line,
+                spool.folder,
+                spool.largest_batch,
             )
         )
         return spool

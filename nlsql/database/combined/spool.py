@@ -1,4 +1,4 @@
-"""Writes rows to a file for DuckDB to load, and works out the type that holds each column."""
+"""Writes rows to files for DuckDB to load, and works out the type that holds each column."""
 
 import decimal
 import re
@@ -47,12 +47,13 @@ class SpooledColumn:
         if types == {str} and self.is_padded:
             values = [value and value.rstrip(" ") for value in values]
         elif types == {str} and self._may_be_times:
-            texts = "\n".join(value for value in values if value is not None) + "\n"
+            texts = "\n".join(set(values) - {None}) + "\n"
             self._forms = [
                 name for name in self._forms if re.fullmatch(f"(?:{_FORMS[name]}\n)*+", texts)
             ]
         elif types == {int}:
-            self._is_huge |= max(map(abs, filter(None, values)), default=0) >= 2**63
+            filled = list(filter(None, values)) or [0]
+            self._is_huge |= max(max(filled), -min(filled)) >= 2**63
         elif Decimal in types and types <= {int, Decimal}:
             with decimal.localcontext(_EXACT):
                 self._total += sum(map(abs, filter(None, values)))
@@ -102,20 +103,24 @@ class SpooledColumn:
 
 
 class Spool:
-    """A file with a line of JSON for each batch, which has a list for each column."""
+    """A folder with a file of JSON for each batch, which has a list for each column.
 
-    def __init__(self, path: Path, columns: Sequence[SpooledColumn]) -> None:
-        self.path, self.columns = path, columns
-        self.rows = self.bytes = self.longest_line = 0
-        path.write_bytes(b"")
+    From one file, DuckDB would read thousands of batches into memory at once.
+    """
+
+    def __init__(self, folder: Path, columns: Sequence[SpooledColumn]) -> None:
+        self.folder, self.columns = folder, columns
+        self.rows = self.bytes = self.largest_batch = 0
+        folder.mkdir()
+        # A pattern that matches no file is an error.
+        (folder / "empty").touch()
 
     def add(self, rows: Sequence[Row]) -> None:
         if not rows:
             return
-        by_column = enumerate(zip(self.columns, zip(*rows, strict=True), strict=False))
+        by_column = enumerate(zip(self.columns, zip(*rows, strict=True), strict=True))
         lists = {f"c{at}": column.add(values) for at, (column, values) in by_column}
-        line = to_json(lists, bytes_mode="hex", inf_nan_mode="strings") + b"\n"
-        with self.path.open("ab") as file:
-            file.write(line)
-        self.rows, self.bytes = self.rows + len(rows), self.bytes + len(line)
-        self.longest_line = max(self.longest_line, len(line))
+        content = to_json(lists, bytes_mode="hex", inf_nan_mode="strings") + b"\n"
+        (self.folder / f"{self.rows:012}").write_bytes(content)
+        self.rows, self.bytes = self.rows + len(rows), self.bytes + len(content)
+        self.largest_batch = max(self.largest_batch, len(content))

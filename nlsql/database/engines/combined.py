@@ -1,8 +1,10 @@
 """The DuckDB of a combined query. It loads the rows that were fetched, and is then cut off."""
 
+import glob
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import duckdb
 
@@ -21,7 +23,7 @@ _STORED = "nlsql_fetched"
 # DuckDB keeps these for itself, and a database's file may be called main.db.
 _RESERVED = ("main", "memory", "temp", "system", "information_schema", "pg_catalog")
 _READ_AS_THEY_ARE = ("BIGINT", "DOUBLE", "BOOLEAN", "VARCHAR")
-_MIN_LINE_BYTES = 2**20
+_MIN_BATCH_BYTES = 2**18
 
 
 class CombinedDuckdb(PrivateDuckdb):
@@ -97,9 +99,10 @@ def _store(connection: duckdb.DuckDBPyConnection, table: SpooledTable, stored: s
         f"{name}: '{own if own in _READ_AS_THEY_ARE else 'VARCHAR'}[]'"
         for name, own in types.items()
     )
-    rows = f"""(SELECT unnest(COLUMNS(*)) FROM read_json({literal(table.file)},
-        columns = {{{lists}}}, format = 'newline_delimited', records = true,
-        hive_partitioning = false, maximum_object_size = {max(_MIN_LINE_BYTES, table.longest_line)}))"""
+    files = literal(Path(glob.escape(str(table.folder)), "*"))
+    rows = f"""(SELECT unnest(COLUMNS(*)) FROM read_json({files}, columns = {{{lists}}},
+        format = 'newline_delimited', records = true, hive_partitioning = false,
+        maximum_object_size = {max(_MIN_BATCH_BYTES, table.largest_batch)}))"""
     values = {name: _converted(name, own) for name, own in types.items()}
 
     def create() -> None:

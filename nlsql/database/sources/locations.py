@@ -40,7 +40,9 @@ def is_database_file(path: Path) -> bool:
 def is_pattern(location: str) -> bool:
     """A file's own name may have brackets in it."""
     has_wildcard = "://" not in location and re.search(r"[*?]|\[.+\]", location)
-    return bool(has_wildcard) and not os.path.lexists(user_path(location))
+    # A URL that lacks its scheme must not be quoted as a pattern that matches nothing.
+    is_path = has_wildcard and hide_passwords(location) == location
+    return bool(is_path) and not os.path.lexists(user_path(location))
 
 
 def read_header(path: Path) -> bytes:

@@ -45,7 +45,7 @@ class DataFile:
 
 @dataclass(frozen=True)
 class SpooledTable:
-    """Rows that were fetched for a combined query, and wait in a file."""
+    """Rows that were fetched for a combined query, and wait on disk."""
 
     paths: tuple[tuple[str, ...], ...]
     """Each way in which the query spells its name."""
@@ -54,8 +54,8 @@ class SpooledTable:
     """The places of the columns that were fetched. `hidden` and `policies` count only these."""
     hidden: frozenset[int]
     policies: tuple[Policy, ...]
-    file: Path
-    longest_line: int
+    folder: Path
+    largest_batch: int
 
     @property
     def fetched(self) -> list[Column]:

@@ -9,6 +9,7 @@ import time
 import traceback
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -149,6 +150,8 @@ class Worker:
 def main() -> None:
     # Libraries would log SQL and connection details over the live view.
     logging.disable()
+    for module in sys.argv[1:]:
+        import_module(module)
     try:
         worker = Worker(pickle.load(sys.stdin.buffer))
     except EOFError:

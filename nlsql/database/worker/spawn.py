@@ -11,10 +11,10 @@ _PROGRAM = (
 _spare: list["subprocess.Popen[bytes]"] = []
 
 
-def launch_ahead() -> None:
+def launch_ahead(*modules: str) -> None:
     """Start a spare worker, which imports on another core. Unused, it ends with this process."""
     if not _spare:
-        _spare.append(_launch())
+        _spare.append(_launch(*modules))
 
 
 def launch() -> "subprocess.Popen[bytes]":
@@ -24,10 +24,10 @@ def launch() -> "subprocess.Popen[bytes]":
         return _launch()
 
 
-def _launch() -> "subprocess.Popen[bytes]":
+def _launch(*modules: str) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         # -P keeps the working directory, which may be a stranger's, off the import path.
-        [sys.executable, "-P", "-W", "ignore", "-c", _PROGRAM],
+        [sys.executable, "-P", "-W", "ignore", "-c", _PROGRAM, *modules],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},

@@ -144,6 +144,7 @@ class TestOwnSql:
         assert (done.returncode, "--date-order" in done.stderr) == (6, True)
 
 
+@pytest.mark.slow
 class TestLimits:
     @pytest.mark.parametrize("where", ["", "WHERE n > 0"])
     def test_a_fetch_past_the_limit_gives_no_part(self, nlsql, flags, where):
@@ -235,13 +236,12 @@ class TestResults:
         assert asked.answer.text == "Orders: 3"
 
 
+@pytest.mark.slow
 class TestPrivacy:
     @pytest.mark.parametrize(
         "steps",
         [
-            [
-                "SELECT password AS p, salary AS s, email AS e FROM crm.customers JOIN targets ON true"
-            ],
+            ["SELECT password AS p, salary AS s, email AS e FROM crm.customers, targets"],
             ["SELECT upper(x), y + 0 FROM (SELECT password, salary FROM crm.customers) t (x, y)"],
             ["SELECT c FROM crm.customers c"],
             ["SELECT reverse(reverse(email)), replace(email, '@', ' ') FROM crm.customers"],
@@ -290,6 +290,7 @@ class TestPrivacy:
         assert not any(word in str(model.requests) for word in ("China", "20.5"))
 
 
+@pytest.mark.slow
 class TestChecks:
     @pytest.mark.parametrize(
         ("join", "cause"),
@@ -318,7 +319,7 @@ class TestChecks:
         ],
     )
     def test_a_value_is_looked_for_at_its_source(self, session, where, kinds):
-        sql = f"SELECT name FROM crm.customers c JOIN sales.orders o ON customer_id = c.id WHERE {where}"
+        sql = f"FROM crm.customers c JOIN sales.orders o ON customer_id = c.id WHERE {where}"
 
         assert [warning.kind for warning in session.sql(sql).answer.warnings] == kinds
 
@@ -369,6 +370,7 @@ class TestQuestions:
 
         assert [warning.kind for warning in second.answer.warnings] == ["unknown_value"]
 
+    @pytest.mark.slow
     def test_typed_sql_reads_a_result_and_is_saved_with_it(self, nlsql, paths):
         terminal = Terminal(nlsql, {"NLSQL_DB": paths[1]})
 

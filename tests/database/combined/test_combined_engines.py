@@ -1,6 +1,7 @@
 """Combined queries on real engines, against the same rows held whole in one DuckDB."""
 
 import random
+import re
 from collections import Counter
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -75,7 +76,8 @@ def test_postgresql_mysql_and_a_spreadsheet_give_one_answer(
 
 
 TYPES = "id integer, n integer, amount decimal(6, 2), word varchar(9), day date, seen timestamp"
-CONDITIONS = """X.n = 2; X.n <> 1; X.n > -1; 2 >= X.n; X.n IN (0, 3); X.n NOT IN (1, 2); X.n IS NULL;
+CONDITIONS = """
+    X.n = 2; X.n <> 1; X.n > -1; 2 >= X.n; X.n IN (0, 3); X.n NOT IN (1, 2); X.n IS NULL;
     X.n IS NOT NULL; X.n BETWEEN 1 AND 2; X.n / 2 = 1; X.n = 1.5; X.amount >= 0.1; X.amount = 2.50;
     X.word = 'a'; X.word <> 'a'; X.word < 'a'; X.word IN ('A', 'é'); X.word NOT IN ('a');
     X.word = 'a '; X.word LIKE 'a%'; X.word NOT LIKE 'a%'; X.word = 'b\\'; X.word IS NULL;
@@ -83,19 +85,26 @@ CONDITIONS = """X.n = 2; X.n <> 1; X.n > -1; 2 >= X.n; X.n IN (0, 3); X.n NOT IN
     X.day = DATE '2025-12-31'; year(X.day) = 2025; extract(year FROM X.seen) > 2025;
     X.seen <= '2026-01-01'; X.seen::DATE = '2026-01-01'; X.seen > TIMESTAMP '2026-01-01 08:00:00';
     date_trunc('month', X.day) = DATE '2026-01-01'""".split(";")
-SHAPES = """SELECT a.id, b.id FROM {a} a {join} {b} b ON {key} AND {on} WHERE {where}
-    SELECT a.id, b.id, c.id FROM {a} a {join} {b} b ON {key} {join} {a} c ON c.id = b.id AND {on} WHERE {where}
+SHAPES = re.split(
+    r"\n    (?! )",
+    """SELECT a.id, b.id FROM {a} a {join} {b} b ON {key} AND {on} WHERE {where}
+    SELECT a.id, b.id, c.id FROM {a} a {join} {b} b ON {key} {join} {a} c
+        ON c.id = b.id AND {on} WHERE {where}
     SELECT a.id, b.word FROM {a} a {join} {b} b USING (n) WHERE {where}
     SELECT a.id FROM {a} a {semi} JOIN {b} b ON {key} AND {on} WHERE {own}
     SELECT a.id FROM {a} a WHERE {no} EXISTS (SELECT * FROM {b} b WHERE {key} AND {where})
     SELECT a.id FROM {a} a WHERE a.n {no} IN (SELECT n FROM {b} a WHERE {own}) AND {own}
-    WITH a AS (SELECT * FROM {a}) SELECT a.id, b.id FROM a {join} (FROM {b}) b ON {key} WHERE {where}
-    WITH a AS (FROM {a} ORDER BY id LIMIT 9) SELECT a.id, b.id FROM a {join} {b} b ON {key} WHERE {where}
-    SELECT a.r, b.id FROM (SELECT *, rank() OVER (ORDER BY id) r FROM {a}) a, {b} b WHERE {key} AND {where}
+    WITH a AS (SELECT * FROM {a})
+        SELECT a.id, b.id FROM a {join} (FROM {b}) b ON {key} WHERE {where}
+    WITH a AS (FROM {a} ORDER BY id LIMIT 9)
+        SELECT a.id, b.id FROM a {join} {b} b ON {key} WHERE {where}
+    SELECT a.r, b.id FROM (SELECT *, rank() OVER (ORDER BY id) r FROM {a}) a, {b} b
+        WHERE {key} AND {where}
     SELECT a.id FROM (FROM {a} UNION FROM {b}) a WHERE {own}
     SELECT a.c, b.id FROM (SELECT n, count(*) c FROM {a} GROUP BY n) a {join} {b} b ON a.n = b.n
     SELECT a.id, (SELECT count(*) FROM {b} b WHERE {key} AND {on}) FROM {a} a WHERE {own}
-    SELECT a.id, b.id FROM {a} a ASOF JOIN {b} b ON a.id >= b.id WHERE {where}""".splitlines()
+    SELECT a.id, b.id FROM {a} a ASOF JOIN {b} b ON a.id >= b.id WHERE {where}""",
+)
 
 
 def random_rows(rng, count):

@@ -38,7 +38,8 @@ def tables(*db, **settings):
 
 def test_like_files_are_one_table_and_only_changed_ones_are_read_again(nlsql):
     lay_out(nlsql.folder, MONTHS)
-    sql = "SELECT file_name, sum(amount), max(note), max(coupon) FROM sales, people GROUP BY 1 ORDER BY 1"
+    sql = "SELECT file_name, sum(amount), max(note), max(coupon) FROM sales, people"
+    sql += " GROUP BY 1 ORDER BY 1"
 
     first = nlsql("sql", "-d", "sales", "-f", "csv", sql)
     write(nlsql.folder / "sales/feb.csv", "amount,day,note\n21,2026-02-05,late\n")
@@ -106,6 +107,7 @@ def test_nothing_or_a_broken_file_is_an_error(tmp_path, choice, cause):
         read(tmp_path / choice)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entry", "choice", "table"),
     [
@@ -140,6 +142,7 @@ def test_a_file_of_the_folder_is_not_written_over(nlsql):
     assert (done.returncode, "is being read" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_repl_notices_a_new_file(nlsql):
     lay_out(nlsql.folder, {"t/a.csv": "n\n100\n", "t/b.csv": "n\n20\n"})
     terminal = Terminal(nlsql, {"NLSQL_DB": "t"})
