@@ -9,6 +9,7 @@ from functools import cached_property
 
 from nlsql.core.origin import Origin
 from nlsql.core.queries import Query
+from nlsql.core.schema import Column, Table
 from nlsql.core.summary import Summary, summarise
 from nlsql.language.numbers import as_decimal, numbers_in
 from nlsql.language.tokens import count_tokens
@@ -154,6 +155,10 @@ class Result:
         """The results whose cells or rows it used."""
         used = (*self.tables, *(cell.result for cell in self.operands))
         return list({result.id: result for result in used}.values())
+
+    def as_table(self) -> Table:
+        columns = tuple(Column(name, name, "") for name in self.rows.redacted_columns)
+        return Table((self.id,), self.id, self.id, columns)
 
     def queries(self) -> list["Result"]:
         """The query results that this one rests on."""

@@ -1,7 +1,7 @@
 """All that an answer may rest on."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from nlsql.core.references import Results
@@ -24,11 +24,24 @@ class Facts:
     briefing: str = ""
     """What it was told of the calendar and the tables."""
     row_counts: Set[int] = frozenset()
+    _meanings: dict[str, list[Meaning]] = field(default_factory=dict, init=False)
 
     def meaning(self, result: Result, column: int) -> Meaning:
+        return self._meanings_of(result)[column]
+
+    def _meanings_of(self, result: Result) -> list[Meaning]:
         if not (result.query and (schema := self.schemas.get(result.query.database))):
-            return Meaning()
-        return meanings_of(result.query.sql, schema, result.rows.columns)[column]
+            return [Meaning() for _ in result.rows.columns]
+        if result.id not in self._meanings:
+            if result.tables:
+                schema = replace(
+                    schema, tables=(*(own.as_table() for own in result.tables), *schema.tables)
+                )
+            earlier = {own.id: self._meanings_of(own) for own in result.tables}
+            self._meanings[result.id] = meanings_of(
+                result.query.sql, schema, result.rows.columns, earlier
+            )
+        return self._meanings[result.id]
 
     @property
     def asked(self) -> str:

@@ -12,8 +12,9 @@ _CLAIM = "A title holds no claim, figure or value from the rows."
 
 
 def objections_to(title: str, result: Result, facts: Facts) -> list[str]:
-    assert result.query
-    reading, sql = Reading(title, facts), result.query.sql.casefold()
+    queries = [result, *(own for table in result.tables for own in table.queries())]
+    sql = " ".join(own.query.sql for own in queries if own.query).casefold()
+    reading = Reading(title, facts)
     given, whole, known = Given(reading), reading.whole, f"{facts.asked.casefold()} {sql}"
     problems = [text for sentence in reading.sentences for text in given.unsupported(sentence)]
     labels = [one for one in whole.of("label") if TIME not in one.labels]

@@ -7,7 +7,7 @@ from typing import TextIO
 from nlsql.database.export import Export
 from nlsql.output.console import plain
 from nlsql.output.json import exact_text
-from nlsql.output.text import knowledge_line
+from nlsql.output.text import knowledge_line, labelled_sql
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -26,8 +26,9 @@ def write_markdown(export: Export, out: TextIO) -> None:
         return
     for result in finished.answer.basis:
         if result.query:
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", result.query.sql))])
-            out.write(f"\n{fence}sql\n{plain(result.query.sql).plain}\n{fence}\n")
+            sql = labelled_sql(result, finished.answer.basis)
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", sql))])
+            out.write(f"\n{fence}sql\n{plain(sql).plain}\n{fence}\n")
 
 
 def _row(values: Iterable[object]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from nlsql.core.results import Rows, count_rows
+from nlsql.core.results import Result, Rows, count_rows
 from nlsql.events import Finished, Reference
 from nlsql.output.charts import Chart, find_chart
 from nlsql.output.console import draw, plain, rows_table, write_sql
@@ -22,7 +22,11 @@ def write_text(
         console.print(plain(answer.text, "bold"), soft_wrap=True)
     if answer.knowledge:
         console.print(plain(knowledge_line(answer.knowledge), "dim"), soft_wrap=True)
-    shows_each_query = bool(answer.text and finished.question and len(answer.basis) > 1)
+    # A result that was only read as a table is a step on the way, and may be long.
+    steps = {table.id for result in answer.basis for table in result.tables}
+    steps -= {cell.result.id for cell in answer.cited}
+    shown = [result.id for result in answer.basis if result.id not in steps]
+    shows_each_query = bool(answer.text and finished.question and len(shown) > 1)
     if answer.rows.columns and not shows_each_query:
         if answer.text:
             console.print()
@@ -33,12 +37,19 @@ def write_text(
     if not finished.question:
         return
     for result in answer.basis:
-        if shows_each_query:
+        if shows_each_query and result.id in shown:
             console.print()
             _write_charted(result.rows, console, max_rows)
         if result.query:
             console.print()
-            write_sql(result.query.sql, console)
+            write_sql(labelled_sql(result, answer.basis), console)
+
+
+def labelled_sql(result: Result, basis: Sequence[Result]) -> str:
+    """Return a query's SQL, under its id and database if some query reads a result by its id."""
+    assert result.query
+    is_needed = any(own.tables for own in basis)
+    return f"-- {result.id}, in {result.query.database}\n" * is_needed + result.query.sql
 
 
 def _write_charted(rows: Rows, console: Console, max_rows: int) -> None:

@@ -1,10 +1,9 @@
 """What a query says about each of its columns: what it measures, and of which rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -64,9 +63,13 @@ class Meaning:
         return shared | ({TIME: period} if period else {})
 
 
-@lru_cache(maxsize=32)
-def meanings_of(sql: str, schema: Schema, names: tuple[str, ...]) -> list[Meaning]:
-    """Describe the result's columns. One that cannot be followed gets an empty description."""
+def meanings_of(
+    sql: str, schema: Schema, names: Sequence[str], of_results: Mapping[str, Sequence[Meaning]]
+) -> list[Meaning]:
+    """Describe the result's columns. One that cannot be followed gets an empty description.
+
+    `of_results` has the meanings of the results that it reads as tables.
+    """
     meanings, resolution = [Meaning() for _ in names], resolve(sql, schema)
     select = resolution.query.tree
     block = resolution.block_of(select)
@@ -76,7 +79,7 @@ def meanings_of(sql: str, schema: Schema, names: tuple[str, ...]) -> list[Meanin
     first = block.select.args["order"].expressions[0] if block.select.args.get("order") else None
     for meaning, projection, own in zip(meanings, select.selects, written, strict=True):
         with suppress(RecursionError):
-            _follow(projection, block, meaning, resolution, _MAX_DEPTH)
+            _Follower(resolution, of_results).follow(projection, block, meaning, _MAX_DEPTH)
         meaning.is_key |= own.unalias() in block.groups
         key = first and (block.projection_for(first.this) or first.this).unalias()
         is_named = isinstance(key, exp.Column) and key.name.casefold() == own.output_name.casefold()
@@ -107,46 +110,59 @@ def _labels(conditions: Sequence[Condition]) -> Labels:
     return labels | ({TIME: period} if (period := together(spans)) else {})
 
 
-def _follow(
-    node: exp.Expr, block: Block, meaning: Meaning, resolution: Resolution, depth: int
-) -> None:
-    meaning.filters += _conditions(block.select.args.get("where"))
-    for part in node.walk(prune=lambda part: isinstance(part, exp.Select | exp.Predicate)):
-        if isinstance(part, exp.AggFunc | exp.Div | exp.Sub | exp.Mul | exp.Add | exp.Window):
-            meaning.functions.append(part.key)
-        if isinstance(part, exp.Count) and not part.find(exp.Column):
-            meaning.sources += [source.label for source in block.sources[:1]]
-        elif isinstance(part, exp.Predicate | exp.And) and not isinstance(part.parent, exp.And):
-            meaning.cases.append(_conditions(part))
-        elif isinstance(part, exp.Select) and depth and (inner := resolution.block_of(part)):
-            _follow_into(part.selects[0], inner, meaning, resolution, depth)
-        elif isinstance(part, exp.Column) and depth:
-            _follow_column(part, block, meaning, resolution, depth)
+@dataclass(frozen=True)
+class _Follower:
+    resolution: Resolution
+    of_results: Mapping[str, Sequence[Meaning]]
+
+    def follow(self, node: exp.Expr, block: Block, meaning: Meaning, depth: int) -> None:
+        meaning.filters += _conditions(block.select.args.get("where"))
+        for part in node.walk(prune=lambda part: isinstance(part, exp.Select | exp.Predicate)):
+            if isinstance(part, exp.AggFunc | exp.Div | exp.Sub | exp.Mul | exp.Add | exp.Window):
+                meaning.functions.append(part.key)
+            if isinstance(part, exp.Count) and not part.find(exp.Column):
+                meaning.sources += [source.label for source in block.sources[:1]]
+            elif isinstance(part, exp.Predicate | exp.And) and not isinstance(part.parent, exp.And):
+                meaning.cases.append(_conditions(part))
+            elif (
+                isinstance(part, exp.Select) and depth and (inner := self.resolution.block_of(part))
+            ):
+                self._into(part.selects[0], inner, meaning, depth)
+            elif isinstance(part, exp.Column) and depth:
+                self._column(part, block, meaning, depth)
+
+    def _column(self, column: exp.Column, block: Block, meaning: Meaning, depth: int) -> None:
+        place = block.place(column)
+        if place and (earlier := self.of_results.get(place.table.name)):
+            _add(earlier[place.table.columns.index(place.column)], meaning)
+        elif place:
+            keys = [name for key in place.table.foreign_keys for name in key.columns]
+            is_key = place.column.sql_name in (*keys, *place.table.primary_key)
+            meaning.is_key |= is_key and not meaning.functions
+            meaning.sources.append(place.column.name)
+        elif (source := block.only_source(column)) and isinstance(source.query, exp.Select):
+            inner = self.resolution.block_of(source.query)
+            for position in source.positions(column.name)[:1] if inner else ():
+                for projection in source.query.selects[position : position + 1]:
+                    assert inner
+                    self._into(projection, inner, meaning, depth)
+
+    def _into(self, projection: exp.Expr, block: Block, meaning: Meaning, depth: int) -> None:
+        inner = Meaning(meaning.sources, functions=meaning.functions)
+        self.follow(projection, block, inner, depth - 1)
+        _add_conditions(inner, meaning)
+        meaning.is_key |= inner.is_key
 
 
-def _follow_column(
-    column: exp.Column, block: Block, meaning: Meaning, resolution: Resolution, depth: int
-) -> None:
-    if place := block.place(column):
-        keys = [name for key in place.table.foreign_keys for name in key.columns]
-        is_key = place.column.sql_name in (*keys, *place.table.primary_key)
-        meaning.is_key |= is_key and not meaning.functions
-        meaning.sources.append(place.column.name)
-    elif (source := block.only_source(column)) and isinstance(source.query, exp.Select):
-        inner = resolution.block_of(source.query)
-        for position in source.positions(column.name)[:1] if inner else ():
-            for projection in source.query.selects[position : position + 1]:
-                assert inner
-                _follow_into(projection, inner, meaning, resolution, depth)
+def _add(earlier: Meaning, meaning: Meaning) -> None:
+    meaning.is_key |= earlier.is_key and not meaning.functions
+    meaning.sources += earlier.sources
+    meaning.functions += earlier.functions
+    _add_conditions(earlier, meaning)
 
 
-def _follow_into(
-    projection: exp.Expr, block: Block, meaning: Meaning, resolution: Resolution, depth: int
-) -> None:
-    inner = Meaning(meaning.sources, functions=meaning.functions)
-    _follow(projection, block, inner, resolution, depth - 1)
+def _add_conditions(inner: Meaning, meaning: Meaning) -> None:
     meaning.cases += [case + inner.filters for case in inner.cases or [[]]]
-    meaning.is_key |= inner.is_key
 
 
 def _conditions(node: exp.Expr | None) -> list[Condition]:

@@ -37,11 +37,8 @@ class Input:
     """Whether only the rows with another table's keys were fetched."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.origin, Result):
-            names = self.origin.rows.redacted_columns
-            own: Sequence[Column] = [Column(name, name, "") for name in names]
-        else:
-            own = self.origin.table.columns
+        origin = self.origin
+        own = (origin.as_table() if isinstance(origin, Result) else origin.table).columns
         distinct = unique([column.name or "column" for column in own], str.casefold)
         self.columns = [
             replace(column, name=name, sql_name=NAMING.quote(name), type=duckdb_type(column.type))

@@ -352,11 +352,31 @@ class TestQuestions:
 
         assert first.stdout.startswith("Sales against the target: -2.75")
         assert "Fetched 3 rows from targets: SELECT target, customer" in first.stderr
+        assert ("-- r1, in sales\nSELECT" in first.stdout, "30.75" in first.stdout) == (True, False)
         assert "crm.TABLE or sales.TABLE" in prompt
         assert later.stdout.startswith("N: 2")
         assert "Fetched 3 rows from crm: customers" in nlsql("log", "last").stdout
         assert "-2.75" in nlsql("run", "gap").stdout
         assert nlsql("How far off?", *flags, "--replay", "gap.jsonl").stdout == first.stdout
+
+    @pytest.mark.parametrize(("year", "rejections"), [(2026, []), (2025, ["premature"])])
+    def test_a_title_is_held_to_the_period_of_the_result_that_is_read(
+        self, session, model, year, rejections
+    ):
+        model.script(
+            run(
+                "SELECT customer_id, sum(total) AS sold FROM orders "
+                "WHERE day >= '2026-01-01' AND day < '2027-01-01' GROUP BY 1",
+                "sales",
+            ),
+            run(
+                "SELECT sum(sold) FROM r1, crm.customers WHERE id = customer_id",
+                title=f"Sales in {year}",
+            ),
+            say("{r2}"),
+        )
+
+        assert Asked(list(session.ask("Sales in 2025 or 2026?"))).rejections == rejections
 
     def test_a_source_points_to_combined_for_anothers_table(self, session):
         assert "set database to combined" in observed(session, ("sales", "FROM targets")).text
