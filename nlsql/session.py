@@ -225,7 +225,7 @@ class Session:
         if not (sql := sql.strip()):
             raise UsageError('There is no SQL. Try: nlsql sql --db demo "SELECT * FROM products"')
         started, earlier = time.monotonic(), history.results if history else []
-        from nlsql.checks.query import execute_query, traced_result
+        from nlsql.checks.query import execute_query, typed_result
         from nlsql.database.combined.names import route
 
         for source in self.databases.values():
@@ -243,7 +243,7 @@ class Session:
             return Finished(new_run_id(), None, failure(error))
         result = Result("r1", rows, query=Query(name, sql))
         if history is not None:
-            result = traced_result(Results(earlier).next_id, database, sql, rows)
+            result = typed_result(Results(earlier).next_id, database, sql, rows)
         basis = tuple(result.queries())
         warnings = tuple(dict.fromkeys(own for used in basis for own in caveats_in(used.rows)))
         answer = Answer(Status.ANSWERED, None, None, rows, basis, warnings)

@@ -57,7 +57,7 @@ def _turns_of(exchange: Exchange, run: RunContext, unneeded: Collection[str]) ->
         kept = {name: value for name, value in arguments.items() if name not in unneeded}
         if result.query and not exchange.question:
             sql, schema = result.query.sql, run.workspace.schema(result.query.database)
-            is_secret = result.rows.hidden or names_a_secret(sql, schema)
+            is_secret = result.rows.hidden or result.query.masked or names_a_secret(sql, schema)
             kept["sql"] = (
                 without_values(sql, schema, run.question) if is_secret else redact_sql(sql)
             )

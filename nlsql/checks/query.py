@@ -15,7 +15,7 @@ from nlsql.core.schema import Schema
 from nlsql.database.combined.database import Combined
 from nlsql.database.database import Database
 from nlsql.privacy.kinds import HIDDEN, Kind
-from nlsql.sql.literals import find_filters
+from nlsql.sql.literals import find_filters, names_a_secret, without_values
 from nlsql.sql.origins import reads_data, trace_columns
 from nlsql.sql.placeholders import Filled, masked_text
 from nlsql.sql.scope import resolve
@@ -52,6 +52,15 @@ def traced_result(result_id: str, database: Database, sql: str | Filled, rows: R
         rows = _without_hidden_cells(rows, filled, statement)
     origins = trace_columns(resolution, rows.columns, filled.origins, tables)
     return Result(result_id, rows, origins, query, operands=filled.operands, tables=tables)
+
+
+def typed_result(result_id: str, database: Database, sql: str, rows: Rows) -> Result:
+    """The same for the user's own SQL, whose constants may be a secret column's values."""
+    result = traced_result(result_id, database, sql, rows)
+    if not (result.query and names_a_secret(sql, database.schema)):
+        return result
+    masked = without_values(sql, database.schema, "")
+    return replace(result, query=replace(result.query, masked=masked))
 
 
 def _names_without_cells(rows: Rows, filled: Filled, schema: Schema) -> tuple[str, ...]:

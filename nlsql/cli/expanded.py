@@ -16,7 +16,9 @@ def with_expanded_files(args: list[str]) -> list[str]:
         done.append(rest.pop(0))
         if done[-2] in ("-d", "--db") and os.path.lexists(done[-1]):
             for _ in _paths(rest, args[0]):
-                done += ["-d", rest.pop(0)]
+                # Excel keeps a lock file such as ~$budget.xlsx beside an open workbook.
+                if not os.path.basename(path := rest.pop(0)).startswith("~$"):  # noqa: PTH119
+                    done += ["-d", path]
     return done + rest
 
 

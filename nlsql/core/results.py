@@ -157,7 +157,10 @@ class Result:
         return list({result.id: result for result in used}.values())
 
     def as_table(self) -> Table:
-        columns = tuple(Column(name, name, "") for name in self.rows.redacted_columns)
+        columns = tuple(
+            Column(name, name, "", is_secret=at in self.rows.hidden)
+            for at, name in enumerate(self.rows.redacted_columns)
+        )
         return Table((self.id,), self.id, self.id, columns)
 
     def queries(self) -> list["Result"]:

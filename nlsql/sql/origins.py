@@ -120,8 +120,8 @@ class _OriginTracer:
         if isinstance(node, exp.Column):
             block = self._resolution.block_of(node.parent_select)
             return self._column(node, block) if block else constant()
-        if isinstance(node, exp.TableColumn):
-            return self._anything_in(node.parent_select or node)
+        if isinstance(node, exp.TableColumn | exp.Columns | exp.PositionalColumn):
+            return self._unnamed(node)
         if isinstance(node, exp.Query):
             return self.output(node, "", 0, 1)
         if isinstance(node, _WRAPPERS) and node.this:
@@ -131,6 +131,23 @@ class _OriginTracer:
         if isinstance(node, exp.Case | exp.If):
             return self._branches(node)
         return self._call(node)
+
+    def _unnamed(self, node: exp.Expr) -> Origin:
+        """Trace a whole row, COLUMNS('…') or #1, which may be any column, or a constant's."""
+        selects = (
+            own
+            for own in node.root().find_all(exp.Select, exp.Values)
+            if own is not node.parent_select
+        )
+        literals = (
+            own
+            for select in selects
+            for part in select.expressions
+            for own in part.find_all(exp.Literal)
+        )
+        return either(
+            [self._anything_in(node.parent_select or node), *map(self._literal, literals)]
+        )
 
     def _literal(self, literal: exp.Literal) -> Origin:
         for place, origin in self._cells.items():

@@ -19,6 +19,8 @@ _TYPES = {
     r"\w*blob|bytea|(?:var)?binary": "BLOB",
     r"\w*(?:char|text|clob|string)|enum|uuid": "VARCHAR",
 }
+PARSED_JSON = "JSONB"
+"""The type of JSON that a driver gives as Python's values, and not as text."""
 TIMES = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 NUMBERS = ("BIGINT", "DECIMAL", "DOUBLE")
 
@@ -28,5 +30,9 @@ def duckdb_type(declared: str) -> str:
     """Return the type without its size, or "" if it is not known."""
     if declared.endswith("]"):
         item = duckdb_type(declared[: declared.rindex("[")])
-        return "JSON" if item in ("", "DECIMAL", "BLOB", "JSON") else f"{item}[]"
+        return "JSON" if item in ("", "BLOB", "JSON") else f"{item}[]"
     return next((own for name, own in _TYPES.items() if re.match(name, declared, re.I)), "")
+
+
+def is_nested(duckdb_name: str) -> bool:
+    return duckdb_name.endswith("]") or duckdb_name.startswith(("STRUCT", "MAP"))

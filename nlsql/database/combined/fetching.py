@@ -8,14 +8,15 @@ from sqlglot import exp
 
 from nlsql.core.budget import Budget
 from nlsql.core.results import Caveat, Fetch, Result, Row, Rows
+from nlsql.core.schema import Column
 from nlsql.database.combined.filters import Filters
 from nlsql.database.combined.inputs import Input, is_padded_type
 from nlsql.database.combined.names import SourceTable
 from nlsql.database.combined.pushdown import Lookup
 from nlsql.database.combined.spool import Spool, SpooledColumn
 from nlsql.database.sources.source import Limits, SpooledTable
-from nlsql.errors import ActionError, AmbiguityError, DeclinedError, LimitError, QueryError
-from nlsql.privacy.gate import Policy, kind_in
+from nlsql.errors import ActionError, AmbiguityError, DeclinedError, LimitError
+from nlsql.privacy.gate import Policy, kind_in, policy_for, with_evidence
 from nlsql.sql.dialects import facts_of
 from nlsql.sql.parse import MAX_SQL_CHARACTERS
 
@@ -25,6 +26,7 @@ _REMEDY = (
     "To join at a larger scale, use Trino."
 )
 _LISTED_KEYS = 5
+_KEYS_WITH_VARIANTS = 1000
 
 
 class Fetcher:
@@ -57,9 +59,10 @@ class Fetcher:
         rows, max_rows = result.rows, self._limits.max_rows
         is_cut = rows.losses or (rows.truncated and not (rows.on_disk and rows.total))
         if is_cut or (max_rows and (rows.total or 0) > max_rows):
-            raise QueryError(
-                f"{result.id} was cut, so it cannot be used as a table. Aggregate in its own "
-                "query, or name the table that it is from as NAME.table."
+            cause = " (--max-rows)" if max_rows else ""
+            raise LimitError(
+                f"{result.id} was cut{cause}, so it cannot be used as a table. Aggregate in its "
+                "own query, or name the table that it is from as NAME.table."
             )
         types = rows.types or [""] * len(rows.columns)
         columns = [SpooledColumn(declared, is_enforced=bool(declared)) for declared in types]
@@ -67,13 +70,13 @@ class Fetcher:
         self._spool(own, rows, rows.masking, columns, batches)
 
     def _fetch(self, own: Input, origin: SourceTable, size: float, budget: Budget) -> None:
-        names = ", ".join(origin.table.columns[at].sql_name for at in own.needed)
+        dialect = origin.database.schema.dialect
+        names = ", ".join(_selected(origin.table.columns[at], dialect) for at in own.needed)
         whole = f"SELECT {names} FROM {origin.table.sql_name}"
         for with_keys in (True, False) if size > _SMALL_ROWS else (False,):
             condition = self._condition(own, origin, with_keys=with_keys)
             if condition is None or (with_keys and not own.is_looked_up):
                 continue
-            dialect = origin.database.schema.dialect
             sql, shown = (
                 f"{whole} WHERE {written.sql(dialect)}"
                 for written in (condition, condition.transform(_abridged))
@@ -131,6 +134,10 @@ class Fetcher:
             return None
         if not keys:
             return exp.false()
+        if column.type == "VARCHAR" and len(keys) <= _KEYS_WITH_VARIANTS:
+            # So that the check of the keys sees the rows that the join misses by case or padding.
+            bare = [str(key).strip() for key in keys]
+            keys |= {case(key) for key in bare for case in (str, str.lower, str.upper, str.title)}
         values: list[exp.Expr] = [exp.convert(key) for key in sorted(keys)]  # type: ignore[type-var]
         if column.type == "DATE":
             values = [exp.cast(value, "date") for value in values]
@@ -145,7 +152,9 @@ class Fetcher:
                 types = header.types or [""] * len(own.needed)
                 columns = [
                     SpooledColumn(
-                        reported or own.columns[at].type,
+                        "JSON"
+                        if own.columns[at].type == "JSON"
+                        else reported or own.columns[at].type,
                         is_enforced,
                         is_enforced and is_padded_type(theirs[at].type),
                     )
@@ -184,12 +193,13 @@ class Fetcher:
                     f"(max_disk_mb). {_REMEDY}"
                 )
         for at, column in enumerate(columns):
-            policy = policies[at] if policies else Policy()
-            kinds = (kind_in(key, Policy(policy.kind)) for key in column.keys or ())
-            if any(kind and kind.is_secret for kind in kinds):
+            policy = policies[at] if policies else policy_for(names[at])
+            if column.keys and _are_masked(list(column.keys), policy):
                 column.keys = None
             if column.is_rounded:
-                message = f"{own.name}.{names[at]} does not fit in 38 digits, and is rounded to 15."
+                message = (
+                    f"{own.name}.{names[at]} has NaN or very long numbers, so it keeps 15 digits."
+                )
                 self.caveats.append(Caveat("incomplete", message))
         for at, column in zip(own.needed, columns, strict=True):
             own.set_type(at, column.type)
@@ -208,7 +218,7 @@ class Fetcher:
         return spool
 
     def _ask_for_keys(self, own: Input, header: Rows, columns: Sequence[SpooledColumn]) -> None:
-        """A secret is never sent to another database, whose log would keep it."""
+        """What is hidden is never sent to another database, whose log would keep it."""
         lookups = (one for other in self._inputs for use in other.uses for one in use.lookups)
         wanted = {lookup.other_column for lookup in lookups if lookup.other_table == own.name}
         # With --private, every column of a fetch is hidden, and only the schema tells the secrets.
@@ -225,12 +235,24 @@ class Fetcher:
         )
 
 
+def _selected(column: Column, dialect: str) -> str:
+    """PostgreSQL's driver would parse JSON, after which its null is the same as NULL."""
+    is_parsed = dialect == "postgres" and column.type in ("json", "jsonb")
+    return f"{column.sql_name}::text" if is_parsed else column.sql_name
+
+
 def _size(origin: SourceTable | Result) -> float:
     """Estimate a table's rows. One of unknown size counts as large."""
     if isinstance(origin, Result):
         return 0
     rows = origin.database.statistics(origin.table).rows
     return math.inf if rows is None else rows
+
+
+def _are_masked(keys: Sequence[object], policy: Policy) -> bool:
+    policy = with_evidence(policy, keys)
+    # The value of a key-value pair cannot be judged without its key.
+    return policy.key is not None or any(kind_in(key, policy) for key in keys)
 
 
 def _turn(own: Input, size: float) -> tuple[bool, bool, float, bool]:

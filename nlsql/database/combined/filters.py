@@ -40,8 +40,8 @@ class Filters:
             # A row that is left out would come back from an outer join as NULL.
             if (column := self._column(inner.this)) and is_negated:
                 return exp.var(column.sql_name).is_(exp.Null()).not_()
-            # In PostgreSQL's JSON, null is a value, and it arrives as NULL.
-            if column and not may_be_padded and duckdb_type(column.type) not in ("", "JSON"):
+            # A PostgreSQL domain may be of JSON, whose null arrives as NULL.
+            if column and not may_be_padded and duckdb_type(column.type):
                 return exp.var(column.sql_name).is_(exp.Null())
             return None
         if isinstance(inner, exp.Column):

@@ -1,7 +1,7 @@
 """The tables that a combined query reads, under the names that it gives them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
@@ -37,8 +37,7 @@ class Input:
     """Whether only the rows with another table's keys were fetched."""
 
     def __post_init__(self) -> None:
-        origin = self.origin
-        own = (origin.as_table() if isinstance(origin, Result) else origin.table).columns
+        own = self._own_columns
         distinct = unique([column.name or "column" for column in own], str.casefold)
         self.columns = [
             replace(column, name=name, sql_name=NAMING.quote(name), type=duckdb_type(column.type))
@@ -56,6 +55,20 @@ class Input:
         if isinstance(self.origin, SourceTable):
             return {self.origin.database.name}
         return {result.query.database for result in self.origin.queries() if result.query}
+
+    def check_names(self, used: Collection[str]) -> None:
+        """DuckDB ignores case, so of Id and id it would take the first."""
+        for theirs, ours in zip(self._own_columns, self.columns, strict=True):
+            if theirs.name != ours.name and theirs.name.casefold() in used:
+                raise QueryError(
+                    f"{self.name} has several columns called {theirs.name}. Give each an alias "
+                    "in its own database, and join that result."
+                )
+
+    @property
+    def _own_columns(self) -> Sequence[Column]:
+        origin = self.origin
+        return (origin.as_table() if isinstance(origin, Result) else origin.table).columns
 
     def narrow_to(self, need: Need) -> None:
         names = [column.name.casefold() for column in self.columns]
@@ -95,8 +108,7 @@ class Input:
         return replace(table, primary_key=primary_key * is_fetched, foreign_keys=tuple(keys))
 
     def _renamed(self, sql_names: Iterable[str]) -> tuple[str, ...]:
-        assert isinstance(self.origin, SourceTable)
-        pairs = zip(self.origin.table.columns, self.columns, strict=True)
+        pairs = zip(self._own_columns, self.columns, strict=True)
         renamed = {theirs.sql_name: ours.sql_name for theirs, ours in pairs}
         return tuple(renamed.get(name, name) for name in sql_names)
 
@@ -123,7 +135,9 @@ def inputs_of(statement: exp.Expr, databases: Databases, results: Sequence[Resul
         return own.table(own.paths[0]) if own else None
 
     needs = needs_of(statement, find)
+    written = {column.name.casefold() for column in statement.find_all(exp.Column)}
     for own in inputs:
+        own.check_names(written & needs[own.name].columns if own.name in needs else written)
         if isinstance(own.origin, SourceTable) and own.name in needs:
             own.narrow_to(needs[own.name])
     return inputs

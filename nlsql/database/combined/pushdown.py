@@ -51,7 +51,8 @@ def needs_of(statement: exp.Expr, find: FindByPath) -> Mapping[str, Need]:
     needs: dict[str, Need] = defaultdict(Need)
     try:
         # Columns come first, since simplifying a condition can drop one that DuckDB still reads.
-        for table, column in _columns(pushdown_projections(query.tree.copy()), query):
+        pruned = pushdown_projections(query.tree.copy()) if _can_prune(query.tree) else query.tree
+        for table, column in _columns(pruned, query):
             needs[table.name].columns.add(column)
         for scope in traverse_scope(pushdown_predicates(query.tree, "duckdb")):
             for node in scope.tables:
@@ -70,6 +71,16 @@ def _has_unnamed_columns(tree: exp.Expr) -> bool:
         isinstance(node, exp.TableColumn)
         or (isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count))
         or (isinstance(node, exp.Join) and (node.method == "NATURAL" or node.args.get("using")))
+        for node in tree.walk()
+    )
+
+
+def _can_prune(tree: exp.Expr) -> bool:
+    """sqlglot drops columns that UNION BY NAME and ORDER BY ALL still read."""
+    return not any(
+        node.args.get("by_name")
+        or (isinstance(node, exp.Group) and node.args.get("all") and node.parent is not tree)
+        or (isinstance(node, exp.Ordered) and node.name.upper() == "ALL")
         for node in tree.walk()
     )
 

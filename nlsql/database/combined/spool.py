@@ -1,8 +1,9 @@
 """Writes rows to files for DuckDB to load, and works out the type that holds each column."""
 
 import decimal
+import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from nlsql.core.results import Row
-from nlsql.sql.types import NUMBERS, TIMES
+from nlsql.sql.types import NUMBERS, PARSED_JSON, TIMES, is_nested
 
 MAX_KEYS = 10_000
 _MAX_DIGITS = 38
@@ -36,7 +37,7 @@ class SpooledColumn:
     """Its distinct values, if they were asked for and are few."""
     _types: set[type] = field(default_factory=set)
     _forms: Collection[str] = TIMES
-    _is_huge: bool = False
+    _largest: int = 0
     _total: Decimal = Decimal(0)
     """Of its decimals without their signs, which has as many digits as any of them needs."""
 
@@ -44,19 +45,27 @@ class SpooledColumn:
         """Take note of the values, and return them as they are to be stored."""
         types = set(map(type, values)) - {type(None)}
         self._types |= types
-        if types == {str} and self.is_padded:
+        if self.declared == PARSED_JSON:
+            values = [
+                None if value is None else json.dumps(value, default=_number) for value in values
+            ]
+        elif self.declared == "DECIMAL[]":
+            self._add_decimals(
+                item for own in values for item in own or () if type(item) is Decimal
+            )
+        elif types == {str} and self.is_padded:
             values = [value and value.rstrip(" ") for value in values]
         elif types == {str} and self._may_be_times:
             texts = "\n".join(set(values) - {None}) + "\n"
             self._forms = [
                 name for name in self._forms if re.fullmatch(f"(?:{_FORMS[name]}\n)*+", texts)
             ]
-        elif types == {int}:
-            filled = list(filter(None, values)) or [0]
-            self._is_huge |= max(max(filled), -min(filled)) >= 2**63
         elif Decimal in types and types <= {int, Decimal}:
-            with decimal.localcontext(_EXACT):
-                self._total += sum(map(abs, filter(None, values)))
+            self._add_decimals(values)
+        elif int in types:
+            whole = values if types == {int} else [own for own in values if type(own) is int]
+            filled = list(filter(None, whole)) or [0]
+            self._largest = max(self._largest, max(filled), -min(filled))
         if self.keys is not None:
             is_plain = types <= {int, str}
             self.keys.update(values if is_plain else ())
@@ -66,15 +75,17 @@ class SpooledColumn:
     @property
     def type(self) -> str:
         types, declared = self._types, self.declared
-        if not types or re.search(r"JSON|[\[(].*[a-zA-Z]|\]$", declared):
+        if declared == "DECIMAL[]":
+            return f"{self._decimal_type or 'VARCHAR'}[]"
+        if declared == PARSED_JSON:
+            return "JSON"
+        if not types or declared == "JSON" or is_nested(declared):
             return declared or "VARCHAR"
         if types == {str}:
             if self._may_be_times:
                 return next(iter(self._forms), "VARCHAR")
             return "VARCHAR" if declared in ("", *NUMBERS, "BOOLEAN", "BLOB") else declared
-        if types <= {int, bool} and declared == "BOOLEAN" and not self.is_enforced:
-            return "BIGINT"
-        if types <= {int, Decimal} and (Decimal in types or self._is_huge):
+        if types <= {int, Decimal} and (Decimal in types or self._largest >= 2**63):
             return self._decimal_type or "DOUBLE"
         by_types: dict[frozenset[type], str] = {
             frozenset({int}): "DOUBLE" if declared == "DOUBLE" else "BIGINT",
@@ -87,7 +98,11 @@ class SpooledColumn:
 
     @property
     def is_rounded(self) -> bool:
-        return Decimal in self._types and self.type == "DOUBLE"
+        return self.type == "DOUBLE" and (Decimal in self._types or self._largest > 2**53)
+
+    def _add_decimals(self, values: Iterable[Any]) -> None:
+        with decimal.localcontext(_EXACT):
+            self._total += sum(map(abs, filter(None, values)))
 
     @property
     def _may_be_times(self) -> bool:
@@ -98,8 +113,13 @@ class SpooledColumn:
         if not self._total.is_finite():
             return None
         scale = max(0, -int(self._total.as_tuple().exponent))
-        digits = max(1, self._total.adjusted() + 1) + scale
+        digits = max(len(str(self._largest)), self._total.adjusted() + 1) + scale
         return f"DECIMAL({_MAX_DIGITS}, {scale})" if digits <= _MAX_DIGITS else None
+
+
+def _number(value: Decimal) -> object:
+    """Keep a number's digits, as text if JSON's usual readers would round them."""
+    return float(value) if Decimal(repr(float(value))) == value else str(value)
 
 
 class Spool:

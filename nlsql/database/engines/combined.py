@@ -18,6 +18,7 @@ from nlsql.errors import LimitError
 from nlsql.privacy.gate import Policy
 from nlsql.sql.parse import parse
 from nlsql.sql.qualified import with_first_parts
+from nlsql.sql.types import is_nested
 
 _STORED = "nlsql_fetched"
 # DuckDB keeps these for itself, and a database's file may be called main.db.
@@ -122,8 +123,7 @@ def _store(connection: duckdb.DuckDBPyConnection, table: SpooledTable, stored: s
 def _converted(name: str, type_name: str) -> str:
     if type_name == "BLOB":
         return f"unhex({name})"
-    is_nested = type_name.endswith("]") or type_name.startswith(("STRUCT", "MAP"))
-    return f"{name}{'::JSON' * is_nested}::{type_name}"
+    return f"{name}{'::JSON' * is_nested(type_name)}::{type_name}"
 
 
 def _view(table: SpooledTable, stored: str) -> str:

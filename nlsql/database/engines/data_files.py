@@ -14,7 +14,7 @@ from nlsql.database.files.copies import IN_MEMORY, Copies
 from nlsql.database.files.doubts import doubts_about
 from nlsql.database.files.named import NamedTable, families_in, name_tables
 from nlsql.database.files.values.sql_text import identifier
-from nlsql.database.guard.policy import Survey
+from nlsql.database.guard.policy import FormerNames, Survey
 from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, QueryError
 from nlsql.events import OnProgress, Progress
@@ -48,14 +48,13 @@ class DataFiles(PrivateDuckdb):
             for table in survey.tables
         ]
         stored = (name.split(".") for name in self._stored)
-        mains = {name: table.family for name, table in self._tables.items() if table.main == name}
         return replace(
             without_stored(survey, [(catalog, "main", name) for catalog, name in stored]),
             tables=tables,
             former_names={
-                name: (family.name, *family.members)
-                for name, family in mains.items()
-                if family.members or family.name != name
+                name: FormerNames(own.family.other_names, own.loaded.spellings)
+                for name, own in self._tables.items()
+                if own.main == name and (own.family.file.folder or own.family.name != name)
             },
             offshoots={name: t.main for name, t in self._tables.items() if t.main != name},
         )
@@ -84,12 +83,12 @@ class DataFiles(PrivateDuckdb):
         copies = Copies(connection, self._path, refresh=self._source.refresh)
         self._copies = copies.paths
         loaded = zip(files, copies.attach(files, self._on_progress), strict=True)
-        alone = families = [family for own in loaded for family in families_in(*own)]
+        families = [family for own in loaded for family in families_in(*own)]
         if any(file.folder for file in files):
             from nlsql.database.files.unions import Unions
 
-            families = list(Unions(connection, IN_MEMORY).merge(alone))
-        self._stored = {table.stored_as for own in (*alone, *families) for table in own.tables}
+            families = list(Unions(connection, IN_MEMORY).merge(families))
+        self._stored = copies.stored | {own.stored_as for one in families for own in one.tables}
         self._tables = name_tables(families, numbers_namesakes=self._source.numbers_namesakes)
         connection.execute(
             ";".join(

@@ -31,7 +31,7 @@ from nlsql.database.engines.tls import Mode, TlsSupport, split_tls, tls_error
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, fold
 from nlsql.errors import DatabaseError, LimitError, NlsqlError, RefusedError
-from nlsql.sql.types import duckdb_type
+from nlsql.sql.types import PARSED_JSON, duckdb_type
 
 _SQL = catalog_queries("postgresql")
 _DEFINITION_SECONDS = 0.5
@@ -249,7 +249,7 @@ def _type_of(oid: int, driver: psycopg.Connection) -> str:
     known = driver.adapters.types.get(oid)
     # psycopg gives a value of any other type as text.
     name = known.name + "[]" * (oid == known.array_oid) if known else "text"
-    return duckdb_type(name) or "VARCHAR"
+    return PARSED_JSON if name in ("json", "jsonb") else duckdb_type(name) or "VARCHAR"
 
 
 def _checked(result: PGresult) -> PGresult:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
@@ -15,6 +15,7 @@ import duckdb
 
 from nlsql.core.cache import COPIES, CacheKey, digest
 from nlsql.core.files import size_of, stamp
+from nlsql.database.files.conventions import settled_by_others
 from nlsql.database.files.tables.loaded import LoadedTable
 from nlsql.database.files.values.sql_text import literal
 from nlsql.database.sources.identity import identities_of
@@ -41,6 +42,7 @@ class Copies:
         self.paths: list[Path] = []
         """They are linked into the folder, so that they survive eviction from the cache."""
         self.unchanged: set[DataFile] = set()
+        self.stored: set[str] = set()
         self._adopted: list[Path] = []
         self._content: FileContent | None = None
         self._bytes_done = self._bytes_in_hand = 0
@@ -54,27 +56,45 @@ class Copies:
             "SET write_buffer_row_group_count = 1;"
             "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
         )
-        sizes = [size_of(file.path) for file in files]
-        task = f"Loading {files[0].label if len(files) == 1 else f'{len(files):,} files'}"
-        for file, size in zip(files, sizes, strict=True):
-            if size > MAX_FILE_BYTES:
+        found = self._attach(dict(enumerate(files)), on_progress)
+        tables = [found[number] for number in range(len(files))]
+        if settled := dict(settled_by_others(files, tables)):
+            again = {len(files) + number: file for number, file in settled.items()}
+            for number, own in self._attach(again, on_progress).items():
+                tables[number - len(files)] = own
+                own[0].notes.append("dates or numbers are read as the other files write them")
+        if self._adopted:
+            with suppress(OSError):
+                COPIES.make_room(*self._adopted)
+        return tables
+
+    def _attach(
+        self, files: Mapping[int, DataFile], on_progress: OnProgress
+    ) -> dict[int, list[LoadedTable]]:
+        sizes = {number: size_of(file.path) for number, file in files.items()}
+        first, *others = files.values()
+        task = f"Loading {f'{len(files):,} files' if others else first.label}"
+        for number, file in files.items():
+            if sizes[number] > MAX_FILE_BYTES:
                 raise UsageError(f"{file.label} is larger than {MAX_FILE_BYTES // 2**30} GB.")
-        small = [at for at, size in enumerate(sizes) if size < _MIN_KEPT_BYTES]
+        small = [number for number in files if sizes[number] < _MIN_KEPT_BYTES]
+        self._bytes_done = self._bytes_in_hand = 0
         # While DuckDB stores one small file, Python can read the next.
-        with self._reporting(task, sum(sizes), on_progress), ThreadPoolExecutor(2) as threads:
+        with (
+            self._reporting(task, sum(sizes.values()), on_progress),
+            ThreadPoolExecutor(2) as threads,
+        ):
             found = {}
             loaded = threads.map(self._load_small, small, map(files.__getitem__, small))
             for number, tables in zip(small, loaded, strict=True):
                 found[number] = tables
                 self._bytes_done += sizes[number]
-            for number in sorted(set(range(len(files))) - set(small)):
+            for number in sorted(files.keys() - set(small)):
                 self._bytes_in_hand = sizes[number]
                 found[number] = self._attach_copy(files[number], self._connection, number)
                 self._bytes_done += sizes[number]
-        if self._adopted:
-            with suppress(OSError):
-                COPIES.make_room(*self._adopted)
-        return [found[number] for number in range(len(files))]
+        self.stored |= {table.stored_as for tables in found.values() for table in tables}
+        return found
 
     def _load_small(self, number: int, file: DataFile) -> list[LoadedTable]:
         with self._connection.cursor() as cursor:
@@ -88,7 +108,9 @@ class Copies:
         self, file: DataFile, connection: duckdb.DuckDBPyConnection, number: int, options: str = ""
     ) -> list[LoadedTable]:
         catalog = f"nlsql_{number}"
-        subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,)))
+        # A folder's file may be read twice: by itself, and then as the others are.
+        reading = f"{file.date_order} {file.decimal}" if file.folder else ""
+        subject = ("copy", CacheKey(identities_of([str(file.path)]), (file.path,), reading))
         edition = (file, stamp(file.path), duckdb.__version__)
         cached = COPIES.find(subject, edition)
         self.paths.append(own := self._folder / f"{catalog}-{digest(cached)}")
@@ -130,7 +152,7 @@ class Copies:
         except UsageError as error:
             # To go on without it would give a part of the rows for the whole.
             if file.folder:
-                error.args = (f"{error} To leave it out, give --db a pattern, as in '*.csv'.",)
+                error.args = (f"{error} Move it away, or give --db a pattern that leaves it out.",)
             raise
         if stamp(file.path) != version:
             raise UsageError(f"{file.label} changed while it was being read. Try again.")

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from nlsql.database.files.tables.loaded import TOTALS, LoadedTable
+from nlsql.database.sources.folders import names_in_a_folder
 from nlsql.database.sources.namesakes import distinct_names
 from nlsql.database.sources.source import DataFile
 from nlsql.language.words import unique
@@ -20,8 +22,17 @@ class Family:
     label: str
     sheet: str | None = None
     """Its name, if its file has several."""
-    members: tuple[str, ...] = ()
-    """The names of the tables that it is made of, if it joins several files."""
+    members: Sequence["Family"] = ()
+    """Those that it is made of, if it joins several files."""
+
+    @property
+    def other_names(self) -> set[str]:
+        """Each name that its rows could have, since a folder's names depend on all its files."""
+        names = {self.name, *(name for member in self.members for name in member.other_names)}
+        if self.file.folder:
+            names |= names_in_a_folder(Path(self.file.label)) | {self.file.folder.name}
+            names |= {self.tables[0].part or self.name}
+        return names
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Makes one table of a folder's files that have much the same columns."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import PurePosixPath
 
@@ -9,6 +10,7 @@ import duckdb
 
 from nlsql.database.files.named import Family
 from nlsql.database.files.tables.loaded import LoadedTable
+from nlsql.database.files.union_reports import Member, gather_reports, listed
 from nlsql.database.files.values.sql_text import identifier, literal
 from nlsql.database.sources.folders import series_name
 from nlsql.language.words import unique
@@ -22,10 +24,6 @@ _SHARED_IN_A_SERIES = 0.5
 _COMMONPLACE = {"id", "name"}
 # A view of many tables is slow to plan, and a copy of so many rows is quick to make.
 _COPIED_ROWS = 1_000_000
-_LISTED = 3
-
-_Member = tuple[str, LoadedTable]
-"""A file's label, and one of its tables."""
 
 
 class Unions:
@@ -38,6 +36,7 @@ class Unions:
             "FROM duckdb_columns() WHERE NOT internal ORDER BY column_index"
         ).fetchall():
             self._types[table][column] = type_name
+        self._keys = {table: _keyed(columns) for table, columns in self._types.items()}
 
     def merge(self, families: Sequence[Family]) -> Iterator[Family]:
         """Yield the families in their order, with each group in the place of its first."""
@@ -49,47 +48,62 @@ class Unions:
             else:
                 groups.append([family])
         unions = Counter(group[0].file.folder for group in groups if group[1:])
-        for first, *others in groups:
-            is_alone = unions[first.file.folder] == 1
-            yield self._family([first, *others], is_alone=is_alone) if others else first
+        for group in groups:
+            is_alone = unions[group[0].file.folder] == 1
+            family = self._family(group, is_alone=is_alone) if group[1:] else group[0]
+            if strays := _strays(group, families):
+                family.tables[0].doubt(
+                    f"the rows of {listed(strays)} are in another table, since their columns or "
+                    "sheets differ."
+                )
+            yield family
 
     def _are_alike(self, one: Family, other: Family) -> bool:
         # A workbook's Budget and Actual have the same columns, and are not one table.
-        if not one.file.folder or (one.file.folder, one.sheet) != (other.file.folder, other.sheet):
+        is_same_sheet = one.tables[0].part == other.tables[0].part or not (one.sheet or other.sheet)
+        if not (one.file.folder and one.file.folder == other.file.folder and is_same_sheet):
             return False
-        ours, theirs = (
-            set(map(str.lower, self._types[family.tables[0].stored_as])) for family in (one, other)
-        )
-        if series_name(one.file.name).lower() == series_name(other.file.name).lower():
+        ours, theirs = self._columns(one), self._columns(other)
+        if _series(one) == _series(other):
             return len(ours & theirs) >= _SHARED_IN_A_SERIES * len(ours | theirs)
         shared, either = (ours & theirs) - _COMMONPLACE, (ours | theirs) - _COMMONPLACE
         return ours == theirs or len(shared) > _SHARED * len(either)
 
+    def _columns(self, family: Family) -> frozenset[str]:
+        return frozenset(self._keys[family.tables[0].stored_as])
+
     def _family(self, group: Sequence[Family], *, is_alone: bool) -> Family:
         first = group[0]
         assert first.file.folder
-        by_suffix: dict[str, list[_Member]] = defaultdict(list)
+        by_suffix: dict[str, list[Member]] = defaultdict(list)
         for family in group:
             for table in family.tables:
                 by_suffix[table.suffix].append((family.label, table))
         suffixes = sorted(by_suffix, key=lambda own: (own.removesuffix("_totals"), own))
         tables = [self._union(by_suffix[suffix], suffix) for suffix in suffixes]
         self._doubt_copies(by_suffix[""], tables[0])
-        name = first.file.folder.name if is_alone else _group_name(group)
+        if len(set(map(_series, group))) > 1 and len(set(map(self._columns, group))) > 1:
+            tables[0].doubt(
+                f"{listed([family.label for family in group])} are one table, since they share "
+                f"most columns. If they hold different things, filter on {FILE_COLUMN}."
+            )
+        is_the_folders = is_alone and not all(family.sheet for family in group)
+        name = first.file.folder.name if is_the_folders else _group_name(group)
         label = f"{len(group):,} files in {first.file.folder.name}"
-        members = tuple(dict.fromkeys(family.name for family in group))
-        return Family(name, tables, first.file, label, first.sheet, members)
+        return Family(name, tables, first.file, label, first.sheet, group)
 
-    def _union(self, members: Sequence[_Member], suffix: str) -> LoadedTable:
+    def _union(self, members: Sequence[Member], suffix: str) -> LoadedTable:
         union = LoadedTable(next(self._names), suffix=suffix)
         union.rows = sum(table.rows for _, table in members)
-        names: dict[str, str] = {}
-        types: dict[str, dict[str, str]] = defaultdict(dict)
+        spelt: dict[str, dict[str, str]] = defaultdict(dict)
         for _, table in members:
-            for column, type_name in self._types[table.stored_as].items():
-                types[names.setdefault(column.lower(), column)][table.stored_as] = type_name
-        values = {name: self._values(name, own, union) for name, own in types.items()}
-        file_column = unique([*names.values(), FILE_COLUMN], str.lower)[-1]
+            for key, column in self._keys[table.stored_as].items():
+                spelt[key][table.stored_as] = column
+        names = unique(
+            [*(next(iter(own.values())) for own in spelt.values()), FILE_COLUMN], str.lower
+        )
+        file_column, columns = names[-1], dict(zip(names, spelt.values(), strict=False))
+        values = {name: self._values(name, own, union) for name, own in columns.items()}
         selects = (
             "SELECT "
             + "".join(
@@ -104,30 +118,33 @@ class Unions:
             f"CREATE {kind} {union.stored_as} AS {' UNION ALL '.join(selects)}"
         )
         union.comment("the file that the row is from", file_column)
-        for name, own in types.items():
+        for name, own in columns.items():
+            union.spellings[name] = sorted(set(own.values()))
             if lacking := [label for label, table in members if table.stored_as not in own]:
-                union.doubt(f"{name} is missing from {_listed(lacking)}, where it is NULL.", name)
+                union.doubt(f"{name} is missing from {listed(lacking)}, where it is NULL.", name)
                 union.comment("NULL for the files that lack it", name)
-        _gather_reports(members, names, union)
+        gather_reports(members, union)
         return union
 
-    def _values(self, name: str, types: Mapping[str, str], union: LoadedTable) -> dict[str, str]:
+    def _values(self, name: str, columns: Mapping[str, str], union: LoadedTable) -> dict[str, str]:
         """Return SQL for the column in each table that has it, in types that fit together."""
-        column = identifier(name)
-        if len(set(map(_kind, types.values()))) > 1:
-            # A column with no values was given its type on no evidence.
-            counts = (f"(SELECT count({column}) FROM {table})" for table in types)
-            (filled,) = self._connection.execute(f"SELECT {', '.join(counts)}").fetchall()
-            types = {table: types[table] for table, own in zip(types, filled, strict=True) if own}
-        if len(set(map(_kind, types.values()))) > 1:
-            union.doubt(f"{name} is text, since its type differs from file to file.", name)
-            column += "::VARCHAR"
-        return dict.fromkeys(types, column)
+        values = {table: identifier(column) for table, column in columns.items()}
+        kinds = {table: _kind(self._types[table][column]) for table, column in columns.items()}
+        if len(set(kinds.values())) > 1:
+            # A column with no values is text on no evidence.
+            for table in (table for table, kind in kinds.items() if kind == "VARCHAR"):
+                filled = f"FROM {table} WHERE {values[table]} IS NOT NULL LIMIT 1"
+                if not self._connection.execute(filled).fetchall():
+                    del values[table]
+        if len({kinds[table] for table in values}) < 2:
+            return values
+        union.doubt(f"{name} is text, since its type differs from file to file.", name)
+        return {table: f"{value}::VARCHAR" for table, value in values.items()}
 
-    def _doubt_copies(self, members: Sequence[_Member], union: LoadedTable) -> None:
+    def _doubt_copies(self, members: Sequence[Member], union: LoadedTable) -> None:
         """A second download, or the same export in two formats, would count twice."""
         sizes = Counter(table.rows for _, table in members)
-        labels = [label for label, table in members if table.rows > 1 and sizes[table.rows] > 1]
+        labels = [label for label, table in members if table.rows and sizes[table.rows] > 1]
         if not labels:
             return
         *columns, file = map(identifier, self._connection.sql(f"FROM {union.stored_as}").columns)
@@ -138,63 +155,46 @@ class Unions:
                 GROUP BY digest HAVING count(*) > 1 ORDER BY 1 LIMIT 1""",
             [labels],
         ).fetchall():
-            union.doubt(f"{_listed(copies)} hold the same rows, and all of them count.")
+            union.doubt(f"{listed(copies)} hold the same rows, and all of them count.")
 
 
-def _gather_reports(
-    members: Sequence[_Member], names: Mapping[str, str], union: LoadedTable
-) -> None:
-    """Give the union what was noted of its files: each thing once, with the files that it is of."""
+def _keyed(columns: Collection[str]) -> dict[str, str]:
+    """Order ID and order_id are one column, unless one file has both."""
+    keys = {re.sub(r"[\s_.-]", "", column.lower()): column for column in columns}
+    return keys if len(keys) == len(columns) else {column.lower(): column for column in columns}
 
-    def own_name(column: str) -> str:
-        return names.get(column.lower(), column)
 
-    def files_by(texts: Iterable[tuple[str, str]]) -> list[str]:
-        found: dict[str, list[str]] = defaultdict(list)
-        for label, text in texts:
-            found[text].append(label)
-        lines = [f"in {_listed(labels)}, {text}" for text, labels in found.items()]
-        more = [f"other files have {len(lines) - _LISTED:,} more."] if lines[_LISTED:] else []
-        return lines[:_LISTED] + more
+def _series(family: Family) -> str:
+    return series_name(family.file.name).lower()
 
-    union.notes += files_by((label, note) for label, table in members for note in table.notes)
-    doubts: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    comments: dict[str, dict[str, None]] = defaultdict(dict)
-    for label, table in members:
-        union.ambiguous += map(own_name, table.ambiguous)
-        union.unequal_offsets += map(own_name, table.unequal_offsets)
-        for column, doubt in table.doubts.items():
-            doubts[own_name(column)].append((label, doubt))
-        for column, comment in table.comments.items():
-            comments[own_name(column)] |= dict.fromkeys(comment.split("; "))
-    for column, own in doubts.items():
-        for line in files_by(own):
-            union.doubt(line, column)
-    for column, texts in comments.items():
-        if column and len(units := [text for text in texts if text.startswith("in ")]) > 1:
-            union.doubt(f"{column} is {' or '.join(units[:_LISTED])}, by the file.", column)
-        for text in list(texts)[:_LISTED]:
-            union.comment(text, column)
+
+def _strays(group: Sequence[Family], families: Sequence[Family]) -> list[str]:
+    """Return the files that belong to the group by their names, and gave it no table."""
+    first = group[0]
+    if not group[1:] or all(family.sheet for family in group):
+        return []
+    series = {_series(family) for family in group}
+    paths = {family.file.path for family in group}
+    strays = (
+        other.label
+        for other in families
+        if other.file.folder == first.file.folder and other.file.path not in paths
+        if _series(other) in series
+    )
+    return list(dict.fromkeys(strays))
 
 
 def _group_name(group: Sequence[Family]) -> str:
-    """Name one of several groups after what its files share: a sheet, a name or a subfolder."""
-    assert group[0].file.folder
+    """Name a group after what its files share: a sheet, a name or a subfolder."""
     shared: list[set[str | None]] = [
         {family.sheet for family in group},
         {series_name(family.file.name) for family in group},
         {PurePosixPath(family.label).parent.name for family in group},
     ]
     names = (name for own in shared if len(own) == 1 for name in own)
-    return next(filter(None, names), group[0].file.folder.name)
+    return next(filter(None, names), f"{group[0].file.name}_and_others")
 
 
 def _kind(type_name: str) -> str:
     own = duckdb_type(type_name)
     return "number" if own in NUMBERS else "time" if own in TIMES else own
-
-
-def _listed(labels: Sequence[str]) -> str:
-    if len(labels) > _LISTED:
-        return f"{', '.join(labels[: _LISTED - 1])} and {len(labels) - _LISTED + 1:,} other files"
-    return " and ".join(labels)

@@ -30,6 +30,14 @@ class Uses:
 
 
 @dataclass(frozen=True)
+class FormerNames:
+    """The names that a data file's table was made from, or has when other files are beside it."""
+
+    of_table: Collection[str] = ()
+    of_columns: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Survey:
     """What an engine finds in its catalog."""
 
@@ -54,8 +62,8 @@ class Survey:
     """With the reason, where it is not in what they use."""
     offshoots: Mapping[str, str] = field(default_factory=dict)
     """Tables that were split from another, such as a file's totals, and so share its settings."""
-    former_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The names of the tables that one was renamed from or made of. It hides what they would."""
+    former_names: Mapping[str, FormerNames] = field(default_factory=dict)
+    """By table. Whatever is hidden under one of them is hidden in the table."""
 
 
 def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:

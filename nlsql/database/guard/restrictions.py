@@ -4,7 +4,7 @@ import glob
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 
-from nlsql.database.guard.policy import Survey, decide, matches
+from nlsql.database.guard.policy import FormerNames, Survey, decide, matches
 from nlsql.database.guard.rules import HIDDEN, Path, fold
 from nlsql.database.sources.source import Restriction, Source
 
@@ -24,20 +24,34 @@ def with_inherited(source: Source, survey: Survey) -> Source:
 
 def _with_former_names(source: Source, survey: Survey) -> Source:
     """Pass on what is hidden under a former name, and nothing that is allowed under one."""
-    own = Restriction(exclude=source.exclude, secret=source.secret)
-    added = [
-        Restriction(exclude=extended.exclude, secret=extended.secret, not_secret=rule.not_secret)
-        for rule in (own, *source.inherited)
-        if rule.exclude or rule.secret
-        for new, olds in survey.former_names.items()
-        for old in olds
-        if (extended := rule.for_table(old, new)) != rule
-    ]
+    own = Restriction((), source.exclude, source.secret, source.not_secret)
+    rules = [rule for rule in (own, *source.inherited) if rule.exclude or rule.secret]
+    exclude, secret = [], []
+    for table in survey.tables if rules else ():
+        former = survey.former_names.get(table.name, FormerNames())
+        paths = [(*table.path[:-1], name) for name in (table.name, *former.of_table)]
+        if any(matches(path, rule.exclude) for rule in rules for path in paths[1:]):
+            exclude.append(_pattern(table.name))
+        for column in table.columns:
+            spellings = former.of_columns.get(column.name, [column.name])
+            if any(
+                matches((*path, name), rule.secret) and not matches((*path, name), rule.not_secret)
+                for rule in rules
+                for path in paths
+                for name in spellings
+            ):
+                secret.append(f"{_pattern(table.name)}.{_pattern(column.name)}")
     # These would now match nothing, and so pass for misspelt.
-    gone = {old.casefold() for olds in survey.former_names.values() for old in olds}
+    gone = {name.casefold() for own in survey.former_names.values() for name in own.of_table}
     gone -= {table.name.casefold() for table in survey.tables}
-    secret = tuple(name for name in source.secret if name.rpartition(".")[0].casefold() not in gone)
-    return replace(source, secret=secret, inherited=(*source.inherited, *dict.fromkeys(added)))
+    kept = tuple(name for name in source.secret if name.rpartition(".")[0].casefold() not in gone)
+    added = Restriction(exclude=tuple(exclude), secret=tuple(secret))
+    return replace(source, secret=kept, inherited=(*source.inherited, added))
+
+
+def _pattern(name: str) -> str:
+    """In a pattern, a dot would part two names."""
+    return glob.escape(name).replace(".", "?")
 
 
 def _with_inherited_tables(source: Source, survey: Survey) -> Source:

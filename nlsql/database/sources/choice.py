@@ -15,7 +15,7 @@ from nlsql.core.paths import user_path
 from nlsql.database.demo import build_demo
 from nlsql.database.sources.address import address_of
 from nlsql.database.sources.data_files import gather
-from nlsql.database.sources.folders import Listing, holds, is_many, list_files, series_name
+from nlsql.database.sources.folders import Listing, holds, is_many, list_files, names_in_a_folder
 from nlsql.database.sources.identity import (
     are_same,
     identities_of,
@@ -78,8 +78,8 @@ def _from_folders(location: str, settings: Settings) -> Iterator[Restriction]:
     for entry in _entries(settings):
         if holds(entry.location, location):
             name, rule = table_name(location), _restriction(entry.settings)
-            parent = user_path(location).absolute().parent.name
-            for group in (table_name(entry.location), series_name(name), parent):
+            path = user_path(location).absolute()
+            for group in (table_name(entry.location), *names_in_a_folder(path)):
                 rule = rule.for_table(group, name)
             columns = (pattern.rpartition(".")[2] for pattern in entry.settings.secret)
             yield replace(

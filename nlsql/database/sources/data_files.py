@@ -106,10 +106,11 @@ def _data_file(
     path = user_path(location)
     if is_piped := location == "-" or path.is_fifo():
         _spool(None if location == "-" else path, spool)
+    shown = path.name if table == table_name(location) else location
     return DataFile(
         table,
         spool if is_piped else path.resolve(),
-        table_name(location) if is_piped else path.name.encode(errors="replace").decode(),
+        table_name(location) if is_piped else shown.encode(errors="replace").decode(),
         settings.encoding or own.encoding,
         settings.date_order or own.date_order,
         settings.decimal or own.decimal,

@@ -13,6 +13,7 @@ from nlsql.core.paths import user_path
 from nlsql.database.sources.locations import (
     DATA_NAME,
     file_of,
+    file_stem,
     is_database_file,
     is_pattern,
     pattern_root,
@@ -22,6 +23,11 @@ from nlsql.errors import UsageError
 MAX_FILES = 2000
 # A mistyped path may be a home folder.
 _MAX_ENTRIES = 50_000
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
+    "sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_PLACE = rf"(?:[\W\d_]|(?<![^\W\d_])(?:{_MONTH}|q\d)(?![^\W\d_]))"
 # Parquet in partitions, Spark's output, and the table formats that the loader refuses by name.
 _DATASET_SIGNS = (
     *("*=*/*.parq*", "*=*/*=*/*.parq*", "*=*/*=*/*=*/*.parq*", "*=*/*=*/*=*/*=*/*.parq*"),
@@ -57,7 +63,8 @@ def list_files(location: str) -> Listing:
     else:
         listing = Listing(pattern_root(location))
         # Unlike Path.glob, it leaves out hidden files, as a shell does.
-        names = glob.iglob(str(path), recursive=True)  # noqa: PTH207
+        escaped = Path(glob.escape(str(listing.root)), path.relative_to(listing.root))
+        names = glob.iglob(str(escaped), recursive=True)  # noqa: PTH207
         matched = set(_within_limit(map(Path, names), location))
         # With **, the pattern itself goes into the folders.
         inside = (own for match in matched for own in _entries(match, is_deep="**" in location))
@@ -96,8 +103,14 @@ def holds(location: str, file: str) -> bool:
 
 
 def series_name(name: str) -> str:
-    """Return a file's name without the date or number that sets it in a series."""
-    return re.sub(r"^[\W\d_]+|[\W\d_]+$", "", name)
+    """Return a file's name without the date or the number that sets it in a series."""
+    return re.sub(rf"(?i)^{_PLACE}+|{_PLACE}+$", "", name)
+
+
+def names_in_a_folder(path: Path) -> set[str]:
+    """Return the names that a file's table may get in a folder, apart from the folder's own."""
+    stem = file_stem(path.name)
+    return {stem, series_name(stem), path.parent.name} - {""}
 
 
 def _within_limit(paths: Iterator[Path], location: str) -> list[Path]:
@@ -118,9 +131,17 @@ def _walk(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise UsageError(f"Cannot open {error.filename}: {error.strerror}.")
 
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        visible = [Path(parent, name) for name in folders if not name.startswith((".", "__"))]
-        whole = [own for own in visible if own.is_symlink() or _is_dataset(own)]
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        # A link may lead back, or to a folder that is here under its own name too.
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        visible = [
+            Path(parent, name) for name in sorted(folders) if not name.startswith((".", "__"))
+        ]
+        whole = list(filter(_is_dataset, visible))
         folders[:] = [own.name for own in visible if own not in whole]
         yield from whole
         yield from (Path(parent, name) for name in names if not name.startswith("."))

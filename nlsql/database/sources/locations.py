@@ -2,7 +2,6 @@
 
 import os
 import re
-from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,7 +14,7 @@ _HEADER_BYTES = 100
 _DATABASE_SUFFIXES = {".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"}
 DATA_NAME = re.compile(
     r"(?i)(?!read_?me|licen[sc]e).*\.(?:csv|tsv|tab|txt|psv|dat|json|jsonl|ndjson|parq(?:uet)?|"
-    r"xls[xmb]?|ods)(?:\.(?:gz|bz2|xz))?"
+    r"xls[xmb]?|ods)(?:\.\d+)?(?:\.(?:gz|bz2|xz))?"
 )
 """For the files of a folder or an archive, which were not picked one by one."""
 _STREAM = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
@@ -90,8 +89,12 @@ def file_stem(location: str) -> str:
 
 def pattern_root(pattern: str) -> Path:
     """Return the folder that is named before the first wildcard."""
-    folders = user_path(pattern).parts[:-1]
-    return Path(*takewhile(lambda part: not re.search(r"[*?\[]", part), folders))
+    root = Path()
+    for part in user_path(pattern).parts[:-1]:
+        if re.search(r"[*?\[]", part) and not (root / part).is_dir():
+            break
+        root /= part
+    return root
 
 
 def is_pipe(location: str) -> bool:

@@ -30,7 +30,8 @@ CREATE TABLE orders AS FROM (VALUES
     (1, 1, 10.25::DECIMAL(10, 2), DATE '2025-03-01', 'web'), (2, 1, 20.50, '2026-03-01', 'app'),
     (3, 2, 5.00, '2026-04-01', 'web'), (4, NULL, 1.00, '2026-05-01', NULL)
 ) v (id, customer_id, total, day, channel);
-CREATE TABLE events AS SELECT range AS id, range % 5000 AS customer_id, range % 7 AS n
+CREATE TABLE events AS SELECT range AS id, range % 5000 AS customer_id, range % 7 AS n,
+    ['Germany', 'CHINA', 'Peru'][range % 3 + 1] AS tag
 FROM range(30000);
 CREATE TABLE notes (id INTEGER);
 """
@@ -201,6 +202,18 @@ class TestResults:
         )
         assert types[0][7:10] == ("BLOB", "BOOLEAN", "DATE")
 
+    def test_a_name_that_two_columns_have_is_refused(self, session):
+        seen = observed(
+            session, ("crm", "SELECT 1 AS Id, 2 AS id"), ("combined", "SELECT id FROM r1")
+        )
+
+        assert "several columns called id" in seen.text
+
+    def test_a_number_that_is_rounded_is_warned_of(self, session):
+        first = ("crm", "SELECT 9007199254740993 AS n UNION ALL SELECT 0.5")
+
+        assert "keeps 15 digits" in observed(session, first, ("combined", "FROM r1")).text
+
     def test_an_empty_one_is_an_empty_table(self, session):
         seen = observed(
             session,
@@ -214,6 +227,12 @@ class TestResults:
         ("first", "second", "typed"),
         [
             ("SELECT 4242 AS n, id FROM orders", "SELECT max(n) AS a, max(id) AS b FROM r1", ["a"]),
+            ("SELECT 4242 AS n, id FROM orders", "SELECT #1 AS a, #2 AS b FROM r1", ["a"]),
+            (
+                "SELECT id FROM orders",
+                "SELECT #1 AS a, #2 AS b FROM (SELECT 42, id FROM r1)",
+                ["a"],
+            ),
             ("SELECT 4242 AS n, id FROM orders", "SELECT x AS a FROM r1 t (x, y)", ["a"]),
             (
                 "SELECT 4242 AS n",
@@ -273,8 +292,24 @@ class TestPrivacy:
         assert ("李雷" in seen.text, "81234" in seen.text) == (True, False)
         assert seen.result.rows.values == (("Zoë", 91234), ("李雷", 81234))
 
-    def test_a_secret_is_not_sent_to_another_source(self, session):
-        sql = "SELECT count(*) FROM crm.customers JOIN sales.events e ON e.id = salary"
+    def test_a_typed_secret_is_neither_told_nor_stored(self, session, model, tmp_path, monkeypatch):
+        monkeypatch.setenv("NLSQL_HOME", str(tmp_path))
+        history = History()
+        for sql in (
+            "SELECT id, salary AS p FROM customers WHERE salary <> 71234",
+            "SELECT id FROM r1 WHERE p = 91234",
+        ):
+            history = history.after(session.sql(sql, history=history))
+        model.script(say("Nothing."))
+
+        list(session.ask("What is in it?", history))
+        session.remember(history)
+
+        assert "1234" not in str(model.requests) + (tmp_path / "state/last-run.json").read_text()
+
+    @pytest.mark.parametrize("key", ["e.id = salary", "e.tag = email"])
+    def test_a_hidden_value_is_not_sent_to_another_source(self, session, key):
+        sql = f"SELECT count(*) FROM crm.customers JOIN sales.events e ON {key}"
 
         assert "WHERE" not in fetched(session.sql(sql).answer)["events"][1]
 
@@ -322,6 +357,13 @@ class TestChecks:
         sql = f"FROM crm.customers c JOIN sales.orders o ON customer_id = c.id WHERE {where}"
 
         assert [warning.kind for warning in session.sql(sql).answer.warnings] == kinds
+
+    def test_keys_that_differ_in_case_are_seen_in_a_narrowed_table(self, session):
+        answer = session.sql(
+            "SELECT count(*) FROM targets JOIN sales.events ON tag = country"
+        ).answer
+
+        assert "only in case" in answer.warnings[0].message
 
     def test_a_join_that_repeats_rows(self, session):
         sql = "SELECT sum(target) FROM targets JOIN sales.orders ON customer_id = customer"

@@ -13,6 +13,7 @@ from support.files import workbook, write
 from support.scripted import call
 
 from nlsql.config import DatabaseSettings, Settings
+from nlsql.history import History
 from nlsql.session import Session
 
 
@@ -100,6 +101,8 @@ SHAPES = re.split(
         SELECT a.id, b.id FROM a {join} {b} b ON {key} WHERE {where}
     SELECT a.r, b.id FROM (SELECT *, rank() OVER (ORDER BY id) r FROM {a}) a, {b} b
         WHERE {key} AND {where}
+    SELECT a.id FROM (SELECT id, n FROM {a} UNION ALL BY NAME SELECT n, id FROM {b}) a
+    SELECT a.n FROM (SELECT n, id FROM {a} ORDER BY ALL LIMIT 5) a, {b} b WHERE a.n = b.n
     SELECT a.id FROM (FROM {a} UNION FROM {b}) a WHERE {own}
     SELECT a.c, b.id FROM (SELECT n, count(*) c FROM {a} GROUP BY n) a {join} {b} b ON a.n = b.n
     SELECT a.id, (SELECT count(*) FROM {b} b WHERE {key} AND {on}) FROM {a} a WHERE {own}
@@ -200,3 +203,23 @@ def test_types_that_compare_otherwise_at_their_source(backend, tmp_path, rows):
         backend.run("DROP TABLE odd;\nDROP TYPE state")
 
     assert answer.rows.values == ((int(bool(rows)),),)
+
+
+@pytest.mark.parametrize("table", ["documents", "r1"])
+@on_each("postgresql")
+def test_json_and_arrays_keep_their_values(backend, tmp_path, table):
+    backend.run(
+        """CREATE TABLE documents AS SELECT '{"price": 9.5}'::jsonb AS a, '"hi"'::json AS b,
+           '{1.50, NULL}'::numeric[] AS c, 'null'::jsonb AS d"""
+    )
+    sql = f"SELECT json_type(a, 'price'), b ->> '$', c[1] + 1, d IS NULL FROM {table}, one"
+
+    try:
+        with Session(Settings(db=[backend.url, write(tmp_path / "one.csv", "n\n1\n")])) as session:
+            history = History().after(session.sql("SELECT * FROM documents", history=History()))
+            answer = session.sql(sql, history=history).answer
+    finally:
+        backend.run("DROP TABLE documents")
+
+    # A result shows JSON's null as NULL.
+    assert answer.rows.values == (("DOUBLE", "hi", Decimal("2.50"), table == "r1"),)

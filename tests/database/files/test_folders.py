@@ -85,6 +85,9 @@ def test_several_groups_are_named_after_their_files_and_sheets(tmp_path):
     [
         ("n\n1\n2\n", "n\n2\n1\n", "a.csv and b.csv hold the same rows"),
         ("n\n1\n", "n\n2026-01-01\n", "n is text, since its type differs"),
+        ("n\n1\n", "n\n1\n", "a.csv and b.csv hold the same rows"),
+        ("n\n5%\n", "n\n0.05\n", "n is in percent in a.csv"),
+        ("n,x,y\n1,2,3\n", "n,x,y,z\n2,3,4,5\n", "If they hold different things"),
         ("n\n€1\n", "n\n$2\n", "n is in € or in $"),
     ],
 )
@@ -94,6 +97,40 @@ def test_what_does_not_fit_together_is_warned_of(tmp_path, one, other, doubt):
     (warning,) = read(tmp_path / "t", "SELECT n FROM t").warnings
 
     assert doubt in warning.message
+
+
+def test_a_workbook_with_a_further_sheet_stays_in_its_series(tmp_path):
+    (tmp_path / "t").mkdir()
+    for number in (1, 2):
+        book = openpyxl.Workbook()
+        for sheet in [book.active, book.create_sheet("Pivot")][:number]:
+            sheet.append(["n"])
+            sheet.append([number])
+        book.save(tmp_path / f"t/{number}.xlsx")
+
+    assert read(tmp_path / "t", "SELECT sum(n) FROM t").rows.values == ((3,),)
+
+
+def test_a_series_holds_together_though_its_files_drift(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["OrderId", "at", "day"], [8, "2025-03-01T10:00:00-05:00"]):
+        book.active.append(row)
+    files = {
+        "t/sales_jan.csv": "Order ID,day,at\n1,25/01/2025,2025-01-01T10:00:00Z\n",
+        "t/sales_feb.csv.1": "order_id,Day\n2,03/02/2025\n",
+        "elsewhere/sales_4.csv": "order_id,day\n4,\n",
+        "t/sales_5.csv": "Bestellung,Tag\n16,\n",
+    }
+    lay_out(tmp_path, files)
+    book.save(tmp_path / "t/sales_3.xlsx")
+    (tmp_path / "t/link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "t")
+
+    answer = read(tmp_path / "t", 'SELECT sum(order_id), max(day), max("at") - min("at") FROM t')
+
+    warnings = " ".join(warning.message for warning in answer.warnings)
+    assert answer.rows.values[0][:2] == (15, "2025-02-03")
+    assert ("sales_5.csv are in another" in warnings, "offsets differ" in warnings) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -119,12 +156,12 @@ def test_nothing_or_a_broken_file_is_an_error(tmp_path, choice, cause):
     ],
 )
 def test_a_secret_holds_however_its_file_is_reached(tmp_path, monkeypatch, entry, choice, table):
-    lay_out(tmp_path, {"t/a.csv": "who,pay\nAda,1\n", "t/b.csv": "who,pay\nBo,2\n"})
+    lay_out(tmp_path, {"t/a.csv": "who,pay\nAda,1\n", "t/0.csv": "who,pa_y\nBo,2\n"})
     monkeypatch.chdir(tmp_path)
 
     columns = tables(choice, databases={"own": DatabaseSettings(**entry)})[table]
 
-    assert [column.name for column in columns if column.is_secret] == ["pay"]
+    assert [column.name for column in columns if column.is_secret] in (["pay"], ["pa_y"])
 
 
 def test_an_excluded_file_is_not_shown_among_others(tmp_path):
@@ -132,6 +169,15 @@ def test_an_excluded_file_is_not_shown_among_others(tmp_path):
     own = DatabaseSettings(url=str(tmp_path), exclude=["a"])
 
     assert set(tables("own", databases={"own": own})) == {"c"}
+
+
+@pytest.mark.parametrize("others", [["pay_2.csv"], ["pay_2.csv", "x1.tsv", "x2.tsv"], []])
+@pytest.mark.parametrize("name", ["hr", "pay"])
+def test_other_files_do_not_undo_an_exclusion(tmp_path, others, name):
+    lay_out(tmp_path / "hr", {own: f"{own[0]}\n1\n" for own in ["pay_1.csv", *others]})
+    own = DatabaseSettings(url=str(tmp_path / "hr"), exclude=[name])
+
+    assert set(tables("own", databases={"own": own})) <= {"x"}
 
 
 def test_a_file_of_the_folder_is_not_written_over(nlsql):

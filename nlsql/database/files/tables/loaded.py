@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+IN_PERCENT = "in percent: 5 means 5%"
 TOTALS = "\0totals"
 """Stands for the name of the table that holds another's totals, until all files have names."""
 
@@ -22,6 +23,12 @@ class LoadedTable:
     ambiguous: list[str] = field(default_factory=list)
     unequal_offsets: list[str] = field(default_factory=list)
     """The columns of times that are as written, if their offsets from UTC differ."""
+    offsets: dict[str, list[int]] = field(default_factory=dict)
+    """By column of times that are as written: their offsets from UTC, in minutes."""
+    conventions: dict[str, str] = field(default_factory=dict)
+    """By column: the decimal mark or the date order with which it was read."""
+    spellings: dict[str, list[str]] = field(default_factory=dict)
+    """By column of several files: what each calls it."""
 
     def comment(self, text: str, column: str = "") -> None:
         self.comments[column] = "; ".join(filter(None, (self.comments.get(column), text)))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from nlsql.database.files.rows.layout import Table
-from nlsql.database.files.tables.loaded import TOTALS, LoadedTable
+from nlsql.database.files.tables.loaded import IN_PERCENT, TOTALS, LoadedTable
 from nlsql.database.files.values.cells import Line
 from nlsql.database.files.values.columns import ColumnPlan
 
@@ -117,6 +117,10 @@ def report_columns(loaded: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
         found = plan.cell_format
         if plan.missing:
             by_markers.setdefault(plan.missing, []).append(plan.name)
+        if plan.convention:
+            loaded.conventions[plan.name] = plan.convention
+        if found and found.offsets:
+            loaded.offsets[plan.name] = sorted(found.offsets)
         if plan.doubt:
             loaded.doubt(plan.doubt, plan.name)
             if plan.is_ambiguous:
@@ -124,7 +128,7 @@ def report_columns(loaded: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
         if plan.stays_text:
             loaded.comment("text, since a few cells are of another kind: use TRY_CAST", plan.name)
         elif found and found.unit:
-            unit = "in percent: 5 means 5%" if found.unit in "%％" else f"in {found.unit}"
+            unit = IN_PERCENT if found.unit in "%％" else f"in {found.unit}"
             loaded.comment(unit, plan.name)
         if found and found.note:
             loaded.notes.append(f"{plan.name}: {found.note}")
