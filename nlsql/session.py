@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
@@ -226,13 +226,14 @@ class Session:
             raise UsageError('There is no SQL. Try: nlsql sql --db demo "SELECT * FROM products"')
         started, earlier = time.monotonic(), history.results if history else []
         from nlsql.checks.query import execute_query, typed_result
+        from nlsql.database.combined.database import open_for
         from nlsql.database.combined.names import route
 
         for source in self.databases.values():
             source.notice_changes()
         try:
             name, sql = route(sql, self.databases, earlier)
-            with self._database_for(Query(name, sql), earlier) as database:
+            with open_for(name, sql, self.databases, earlier) as database:
                 if deferred:
                     database.approve(sql)
                     rows = Rows(truncated=True)
@@ -314,7 +315,7 @@ class Session:
         """Every row of a run's answer, in batches. Use it in a `with` block."""
         needs_check = is_checked and not finished.answer.rows.columns
         check = self._check if needs_check else None
-        return Export(finished, self._database_for, self.settings.max_rows, check)
+        return Export(finished, self.databases, self.settings.max_rows, check)
 
     def open_models(self) -> "Models":
         from nlsql.model.connect import open_models
@@ -381,15 +382,6 @@ class Session:
             finished.run, finished.question or "", Budget(settings.run_seconds, tokens, cost)
         )
         return outcome_of(self.open_models().main.carry_out(Task([text]), caller)).text
-
-    def _database_for(
-        self, query: Query, results: Iterable[Result]
-    ) -> AbstractContextManager[Database]:
-        from nlsql.database.combined.database import Combined
-
-        if database := self.databases.get(query.database):
-            return nullcontext(database)
-        return closing(Combined(query.sql, self.databases, results))
 
     def _check(self, database: Database, sql: str, rows: Rows | None) -> tuple[Caveat, ...]:
         from nlsql.checks.mistakes import find_mistakes

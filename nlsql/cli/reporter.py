@@ -208,7 +208,7 @@ class Reporter:
         if to.format == "text":
             to.write(finished, None)
             return _with_max_rows_warning(finished, session.settings.max_rows if session else None)
-        with session.export(finished) if session else Export(finished, None, None) as export:
+        with session.export(finished) if session else Export(finished, {}, None) as export:
             to.write(finished, export)
             if export.is_broken and to.path:
                 export.warn(Caveat("truncated", f"{to.path} was not written."))
@@ -255,5 +255,5 @@ def _with_max_rows_warning(finished: Finished, max_rows: int | None) -> Finished
     rows = finished.answer.rows
     if not (rows.truncated and len(rows.values) == max_rows):
         return finished
-    with Export(finished, None, max_rows) as export:
+    with Export(finished, {}, max_rows) as export:
         return replace(finished, answer=replace(export.finished.answer, rows=rows))

@@ -1,7 +1,7 @@
 """Streams every row of an answer, and records in the answer any cut or failure."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
 from typing import Self
@@ -17,10 +17,6 @@ _RAN_AGAIN = Caveat(
     "Not all of the answer's rows were kept, so its query ran again. "
     "These rows may differ from those that the answer rests on.",
 )
-
-
-OpenDatabase = Callable[[Query, Sequence[Result]], AbstractContextManager[Database]]
-"""Gives the database on which a query can run, with the results that it reads as tables."""
 
 
 def query_of(answer: Answer) -> Query | None:
@@ -40,7 +36,7 @@ class Export:
     def __init__(
         self,
         finished: Finished,
-        open_database: OpenDatabase | None,
+        databases: Mapping[str, Database],
         max_rows: int | None,
         check: Callable[[Database, str, Rows | None], Sequence[Caveat]] | None = None,
     ) -> None:
@@ -48,7 +44,7 @@ class Export:
         self._check = check
         self._whole: Rows | None = None
         self._finished, self._answer = finished, finished.answer
-        self._open_database, self._max_rows = open_database, max_rows
+        self._databases, self._max_rows = databases, max_rows
         self._database: Database | None = None
         self._resources, self._stream = ExitStack(), ExitStack()
         self._rows, self._query = finished.answer.rows, query_of(finished.answer)
@@ -115,16 +111,17 @@ class Export:
         self.cut(f"Only the first {self._max_rows:,} rows are given (--max-rows).")
 
     def _from_database(self) -> Iterator[Sequence[Row]]:
+        from nlsql.database.combined.database import open_for
+
         result = _result_of(self._answer)
         assert result
         assert self._query
-        assert self._open_database
         # A deferred query has no columns yet, and this is its first run.
         if self._rows.columns:
             self.warn(_RAN_AGAIN)
             self._total = None
         self._database = self._resources.enter_context(
-            self._open_database(self._query, result.tables)
+            open_for(self._query.database, self._query.sql, self._databases, result.tables)
         )
         stream = self._stream.enter_context(self._database.export(self._query.sql))
         batches = iter(stream)

@@ -109,18 +109,12 @@ class Workspace:
     def _routed(self, arguments: Arguments) -> Arguments:
         """With one source, a model is offered no choice of database, and may yet read a result."""
         sql, results = arguments.get("sql"), list(self.results)
-        if (
-            not (results and isinstance(sql, str))
-            or arguments.get("database")
-            or len(self.catalogs) > 1
-        ):
-            return arguments
-        with suppress(ActionError):
-            database = self.database(None)
-            if reads_a_result(
-                blanked(without_fence(sql), database.schema.dialect), database, results
-            ):
-                return {**arguments, "database": self.combined}
+        is_open = len(self.catalogs) == 1 and not arguments.get("database")
+        if is_open and results and isinstance(sql, str):
+            with suppress(ActionError):
+                plain = blanked(without_fence(sql), self.schema(None).dialect)
+                if reads_a_result(plain, self.database(None), results):
+                    return {**arguments, "database": self.combined}
         return arguments
 
     def _repair(self, sql: str, database: str | None) -> Repair | None:

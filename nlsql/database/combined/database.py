@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +25,14 @@ from nlsql.events import FETCHING, Progress
 
 # Its probes are no load on any server.
 _PROBE_SECONDS = 4
+
+
+def open_for(
+    name: str, sql: str, databases: Databases, results: Iterable[Result]
+) -> AbstractContextManager[Database]:
+    """Return the source of that name, or else a combined database for the query."""
+    source = databases.get(name)
+    return nullcontext(source) if source else closing(Combined(sql, databases, results))
 
 
 class Combined(Database):
@@ -113,5 +121,5 @@ class Combined(Database):
     def _describe(self) -> Schema:
         inputs = self._inputs
         tables = tuple(own.table(path, inputs) for own in inputs for path in own.paths)
-        version = str(len(self._fetches) + sum(own.spool is not None for own in inputs))
+        version = "fetched" if self._fetcher else "planned"
         return Schema("DuckDB", "duckdb", tables, version=version, probe_seconds=_PROBE_SECONDS)

@@ -1,6 +1,5 @@
 """The tables that a combined query reads, under the names that it gives them."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,8 +12,10 @@ from nlsql.database.combined.pushdown import Need, Use, needs_of
 from nlsql.database.combined.spool import Spool
 from nlsql.database.engines.tables import Naming
 from nlsql.database.guard.rules import Path
+from nlsql.database.sources.source import SpooledTable
 from nlsql.errors import QueryError
 from nlsql.language.words import unique
+from nlsql.privacy.gate import Policy
 from nlsql.sql.qualified import table_paths
 from nlsql.sql.types import duckdb_type
 
@@ -31,6 +32,7 @@ class Input:
     needed: Sequence[int] = field(init=False)
     uses: Sequence[Use] = (Use(),)
     spool: Spool | None = None
+    policies: Sequence[Policy] = ()
     is_filtered: bool = False
     """Whether a condition of the query kept rows of it at the source."""
     is_looked_up: bool = False
@@ -79,8 +81,19 @@ class Input:
         )
         self.uses = need.uses
 
-    def set_type(self, at: int, type_name: str) -> None:
-        self.columns[at] = replace(self.columns[at], type=type_name)
+    @property
+    def fetched(self) -> list[Column]:
+        return [self.columns[at] for at in self.needed]
+
+    def filled(
+        self, spool: Spool, hidden: frozenset[int], policies: tuple[Policy, ...]
+    ) -> SpooledTable:
+        """Take the rows that were read, with the types that they turned out to have."""
+        self.spool, self.policies = spool, policies
+        for at, column in zip(self.needed, spool.columns, strict=True):
+            self.columns[at] = replace(self.columns[at], type=column.type)
+        layout = tuple(self.paths), tuple(self.columns), tuple(self.needed)
+        return SpooledTable(*layout, hidden, policies, spool.folder, spool.largest_batch)
 
     def table(self, path: Path, others: Sequence["Input"] = ()) -> Table:
         """Describe it under one of its names, with the keys that lead to `others`."""
@@ -104,7 +117,7 @@ class Input:
             if (target := targets.get(key.target_table))
         )
         primary_key = self._renamed(own.primary_key)
-        is_fetched = set(primary_key) <= {self.columns[at].sql_name for at in self.needed}
+        is_fetched = set(primary_key) <= {column.sql_name for column in self.fetched}
         return replace(table, primary_key=primary_key * is_fetched, foreign_keys=tuple(keys))
 
     def _renamed(self, sql_names: Iterable[str]) -> tuple[str, ...]:
@@ -141,10 +154,6 @@ def inputs_of(statement: exp.Expr, databases: Databases, results: Sequence[Resul
         if isinstance(own.origin, SourceTable) and own.name in needs:
             own.narrow_to(needs[own.name])
     return inputs
-
-
-def is_padded_type(declared: str) -> bool:
-    return bool(re.fullmatch(r"(?i)(?:bpchar|n?char|character)(?:\(\d+\))?", declared))
 
 
 def _is_same(one: SourceTable | Result, other: SourceTable | Result) -> bool:

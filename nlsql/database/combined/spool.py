@@ -131,7 +131,6 @@ class Spool:
     def __init__(self, folder: Path, columns: Sequence[SpooledColumn]) -> None:
         self.folder, self.columns = folder, columns
         self.rows = self.bytes = self.largest_batch = 0
-        folder.mkdir()
         # A pattern that matches no file is an error.
         (folder / "empty").touch()
 

@@ -42,9 +42,8 @@ def capture(
         typed = {own.id for past in earlier.exchanges if not past.question for own in past.results}
         if finished.question is None:
             typed |= {result.id for result in finished.results}
-        if finished.question is None and typed >= {
-            own.id for result in answer.basis for own in (result, *result.tables)
-        }:
+        used = {own.id for result in answer.basis for own in (result, *result.tables)}
+        if finished.question is None and used <= typed:
             # In version 1, other text in double braces stays text, as it was when this ran.
             steps = [_step(result, set(), only=only) for result in answer.basis]
             return SavedQuestion(version=1, db=db, steps=steps)
