@@ -19,6 +19,8 @@ from nlsql.core.queries import Query
 from nlsql.core.references import Results
 from nlsql.core.results import Result, Rows
 from nlsql.core.zones import user_zone
+from nlsql.database.combined import open_for
+from nlsql.database.combined.names import combined_name, route
 from nlsql.database.database import KEPT_ROWS, Approve, Database
 from nlsql.database.export import Export
 from nlsql.database.kept_rows import Keep
@@ -226,8 +228,6 @@ class Session:
             raise UsageError('There is no SQL. Try: nlsql sql --db demo "SELECT * FROM products"')
         started, earlier = time.monotonic(), history.results if history else []
         from nlsql.checks.query import execute_query, typed_result
-        from nlsql.database.combined.database import open_for
-        from nlsql.database.combined.names import route
 
         for source in self.databases.values():
             source.notice_changes()
@@ -271,7 +271,6 @@ class Session:
 
     def save(self, path: Path, finished: Finished, earlier: History) -> None:
         """Write a run's steps to `path`, for `rerun`. `earlier` is the conversation before it."""
-        from nlsql.database.combined.names import combined_name
         from nlsql.store.saved.capture import capture
         from nlsql.store.saved.file import write_saved
 

@@ -9,7 +9,6 @@ from itertools import islice
 from nlsql.catalog.describe import Overview, best_overview, describe_matches, whole_overview, within
 from nlsql.core.results import as_data
 from nlsql.core.schema import Schema, Table
-from nlsql.database.combined.inputs import NAMING
 from nlsql.events import Quotation, Reference
 from nlsql.history import History
 from nlsql.knowledge.knowledge import Example, similar_examples
@@ -57,6 +56,8 @@ class Briefing:
     def _on_combining(self, workspace: Workspace) -> str:
         if len(self.overviews) == 1:
             return ""
+        from nlsql.database.combined.inputs import NAMING
+
         examples = (f"{NAMING.quote(name)}.TABLE" for name in self.overviews)
         return note("combined", combined=workspace.combined, example=" or ".join(examples))
 

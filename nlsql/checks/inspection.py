@@ -10,7 +10,7 @@ from nlsql.catalog.catalog import Catalog
 from nlsql.checks.probes import SAMPLED_ROWS, Probes
 from nlsql.core.results import Result, Rows
 from nlsql.core.schema import Column
-from nlsql.database.combined.database import Combined
+from nlsql.database.combined import as_combined
 from nlsql.sql.scope import Block, Place, Relation, resolve
 
 _AnyQuery = TypeVar("_AnyQuery", bound=exp.Query)
@@ -28,7 +28,7 @@ class Inspection:
         self.probes = Probes(catalog, rows.seconds if rows else None)
         self.is_inconclusive = False
         """Whether something could not be learned, so that finding nothing proves nothing."""
-        self.combined = catalog.database if isinstance(catalog.database, Combined) else None
+        self.combined = as_combined(catalog.database)
         self._at_sources: dict[str, Inspection] = {}
         self._first_values: dict[tuple[str, str], list[object] | None] = {}
 

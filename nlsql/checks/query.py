@@ -12,7 +12,7 @@ from nlsql.core.budget import Budget
 from nlsql.core.queries import Query
 from nlsql.core.results import Caveat, Cell, Result, Rows, cell_text
 from nlsql.core.schema import Schema
-from nlsql.database.combined.database import Combined
+from nlsql.database.combined import as_combined
 from nlsql.database.database import Database
 from nlsql.privacy.kinds import HIDDEN, Kind
 from nlsql.sql.literals import find_filters, names_a_secret, without_values
@@ -35,7 +35,7 @@ def traced_result(result_id: str, database: Database, sql: str | Filled, rows: R
     """Return the rows as a result that an answer can cite."""
     filled = sql if isinstance(sql, Filled) else Filled(sql, sql)
     resolution = resolve(filled.sql, database.schema)
-    tables = database.tables_read if isinstance(database, Combined) else ()
+    tables = combined.tables_read if (combined := as_combined(database)) else ()
     statement = resolution.query.statement
     query = Query(
         database.name,

@@ -8,6 +8,7 @@ from typing import Self
 
 from nlsql.core.queries import Query
 from nlsql.core.results import Result, Row, Rows
+from nlsql.database.combined import open_for
 from nlsql.database.database import KEPT_ROWS, Database
 from nlsql.errors import ActionError, DatabaseError
 from nlsql.events import Answer, Caveat, Finished, Status, caveats_in, failure
@@ -111,8 +112,6 @@ class Export:
         self.cut(f"Only the first {self._max_rows:,} rows are given (--max-rows).")
 
     def _from_database(self) -> Iterator[Sequence[Row]]:
-        from nlsql.database.combined.database import open_for
-
         result = _result_of(self._answer)
         assert result
         assert self._query

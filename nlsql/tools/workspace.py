@@ -1,7 +1,7 @@
 """What the tools work on, and the one way to call them. It needs no agent and no model."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -12,7 +12,7 @@ from nlsql.core.queries import SensitiveSql
 from nlsql.core.references import Results
 from nlsql.core.results import Result
 from nlsql.core.schema import Schema
-from nlsql.database.combined.database import Combined
+from nlsql.database.combined import open_for
 from nlsql.database.combined.names import combined_name, reads_a_result
 from nlsql.database.database import Database
 from nlsql.errors import ActionError, ArgumentError, QueryError
@@ -61,7 +61,7 @@ class Workspace:
     def catalog_for(self, sql: str, name: str | None) -> Iterator[Catalog]:
         """Yield the catalog of the database on which a query is to run."""
         if name == self.combined:
-            with closing(Combined(sql, self.databases, self.results)) as database:
+            with open_for(self.combined, sql, self.databases, self.results) as database:
                 yield Catalog(database)
         else:
             yield self.catalog(name)

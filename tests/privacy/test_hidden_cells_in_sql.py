@@ -32,6 +32,7 @@ def on_people(people, shop_env):
 
 
 @pytest.mark.parametrize("options", [[], ["--private"]], ids=["masked", "private"])
+@pytest.mark.slow
 def test_no_use_of_a_hidden_cell_reaches_the_model_or_the_disk(nlsql, model, on_people, options):
     uses = [
         "SELECT {{r1.email}}, upper('{{r1.password}}'), substr({{r1.email}}, 1, 6)",

@@ -1,13 +1,16 @@
 """A join across databases whose keys fail to match."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from nlsql.checks.inspection import Inspection, joined_rows
-from nlsql.database.combined.inputs import Input
 from nlsql.sql.qualified import table_names
 from nlsql.sql.scope import Block, Relation
+
+if TYPE_CHECKING:
+    from nlsql.database.combined.inputs import Input
 
 # Two of many codes may differ only in case by chance.
 _KEYS_PER_NEAR_MISS = 100
@@ -99,7 +102,7 @@ def _values(key: exp.Expr, source: Relation, block: Block) -> exp.Select:
     return select.select(exp.alias_(key, "key"), append=False).from_(source.node.copy())
 
 
-def _inputs(values: exp.Select, inspection: Inspection) -> list[Input]:
+def _inputs(values: exp.Select, inspection: Inspection) -> list["Input"]:
     assert inspection.combined
     source = values.args["from_"].this
     # Through a CTE, it may be any of the tables that the query's CTEs read.
@@ -108,7 +111,7 @@ def _inputs(values: exp.Select, inspection: Inspection) -> list[Input]:
     return list(map(inspection.combined.input_for, tables))
 
 
-def _expected(keys: list[int], inputs: list[list[Input]]) -> float:
+def _expected(keys: list[int], inputs: list[list["Input"]]) -> float:
     """Return how many keys should match at the least, given how many each side has."""
     left, right = (set[str]().union(*(own.databases for own in side)) for side in inputs)
     # The rows of a lookup were chosen to match, so only the other side's keys tell anything.

@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,14 +25,6 @@ from nlsql.events import FETCHING, Progress
 
 # Its probes are no load on any server.
 _PROBE_SECONDS = 4
-
-
-def open_for(
-    name: str, sql: str, databases: Databases, results: Iterable[Result]
-) -> AbstractContextManager[Database]:
-    """Return the source of that name, or else a combined database for the query."""
-    source = databases.get(name)
-    return nullcontext(source) if source else closing(Combined(sql, databases, results))
 
 
 class Combined(Database):

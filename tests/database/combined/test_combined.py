@@ -112,6 +112,7 @@ class TestOwnSql:
             ("SELECT c.rowid FROM targets, crm.customers c", "failed", "rowid"),
         ],
     )
+    @pytest.mark.slow
     def test_what_cannot_run_says_why(self, session, sql, status, cause):
         answer = session.sql(sql).answer
 
@@ -125,6 +126,7 @@ class TestOwnSql:
 
         assert (answer.rows.values, fetched(answer)["events"][0]) == (((12,),), 12)
 
+    @pytest.mark.slow
     def test_a_source_may_have_a_name_that_duckdb_keeps(self, paths, tmp_path):
         main = make_sqlite(tmp_path / "main.db", CRM)
         other = make_sqlite(tmp_path / "combined.db", CRM)
@@ -136,6 +138,7 @@ class TestOwnSql:
 
         assert (result.query.database, result.rows.values) == ("combined_2", ((3,),))
 
+    @pytest.mark.slow
     def test_an_ambiguous_column_of_a_file_still_needs_the_user(self, nlsql, paths):
         write(nlsql.folder / "due.csv", "id,due\n1,01/02/2026\n2,03/04/2026\n")
         sql = "SELECT name FROM due JOIN crm.customers USING (id) ORDER BY due"
@@ -209,6 +212,7 @@ class TestResults:
 
         assert "several columns called id" in seen.text
 
+    @pytest.mark.slow
     def test_a_number_that_is_rounded_is_warned_of(self, session):
         first = ("crm", "SELECT 9007199254740993 AS n UNION ALL SELECT 0.5")
 
@@ -241,6 +245,7 @@ class TestResults:
             ),
         ],
     )
+    @pytest.mark.slow
     def test_constants_do_not_become_evidence(self, session, first, second, typed):
         seen = observed(session, ("sales", first), ("combined", second))
 
@@ -380,6 +385,7 @@ class TestQuestions:
         ),
     )
 
+    @pytest.mark.slow
     def test_it_is_saved_logged_replayed_and_followed_up(self, nlsql, flags, model, shop_env):
         model.script(*self.STEPS)
 
@@ -402,6 +408,7 @@ class TestQuestions:
         assert nlsql("How far off?", *flags, "--replay", "gap.jsonl").stdout == first.stdout
 
     @pytest.mark.parametrize(("year", "rejections"), [(2026, []), (2025, ["premature"])])
+    @pytest.mark.slow
     def test_a_title_is_held_to_the_period_of_the_result_that_is_read(
         self, session, model, year, rejections
     ):
@@ -423,6 +430,7 @@ class TestQuestions:
     def test_a_source_points_to_combined_for_anothers_table(self, session):
         assert "set database to combined" in observed(session, ("sales", "FROM targets")).text
 
+    @pytest.mark.slow
     def test_a_warning_about_a_result_stays_with_what_reads_it(self, session):
         first = session.sql(
             "SELECT id FROM crm.customers WHERE country = 'Chna'", history=History()

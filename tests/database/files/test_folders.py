@@ -57,6 +57,7 @@ def test_like_files_are_one_table_and_only_changed_ones_are_read_again(nlsql):
 @pytest.mark.parametrize(
     ("pattern", "total"), [("sales/*.csv", 31.5), ("sales/**/*.csv", 34.75), ("*/[fj]*", 31.5)]
 )
+@pytest.mark.slow
 def test_a_pattern_is_a_folder_of_what_it_matches(tmp_path, pattern, total):
     lay_out(tmp_path / "in", MONTHS)
     name = "sales" if pattern.startswith("sales") else '"in"'
@@ -91,6 +92,7 @@ def test_several_groups_are_named_after_their_files_and_sheets(tmp_path):
         ("n\n€1\n", "n\n$2\n", "n is in € or in $"),
     ],
 )
+@pytest.mark.slow
 def test_what_does_not_fit_together_is_warned_of(tmp_path, one, other, doubt):
     lay_out(tmp_path, {"t/a.csv": one, "t/b.csv": other})
 
@@ -137,6 +139,7 @@ def test_a_series_holds_together_though_its_files_drift(tmp_path):
     ("choice", "cause"),
     [("t/*.json", "matches no data file"), ("t", "b.csv is HTML.* give --db a pattern")],
 )
+@pytest.mark.slow
 def test_nothing_or_a_broken_file_is_an_error(tmp_path, choice, cause):
     lay_out(tmp_path, {"t/a.csv": "n\n1\n", "t/b.csv": "<html>Please log in</html>"})
 
@@ -173,6 +176,7 @@ def test_an_excluded_file_is_not_shown_among_others(tmp_path):
 
 @pytest.mark.parametrize("others", [["pay_2.csv"], ["pay_2.csv", "x1.tsv", "x2.tsv"], []])
 @pytest.mark.parametrize("name", ["hr", "pay"])
+@pytest.mark.slow
 def test_other_files_do_not_undo_an_exclusion(tmp_path, others, name):
     lay_out(tmp_path / "hr", {own: f"{own[0]}\n1\n" for own in ["pay_1.csv", *others]})
     own = DatabaseSettings(url=str(tmp_path / "hr"), exclude=[name])
@@ -225,12 +229,14 @@ def test_a_pattern_of_databases_opens_each(tmp_path):
         (["t.csv", "t.tsv"], {"t_csv", "t_tsv"}),
     ],
 )
+@pytest.mark.slow
 def test_namesakes_are_named_by_what_differs(tmp_path, files, names):
     lay_out(tmp_path, dict.fromkeys(files, "n\n1\n"))
 
     assert set(tables(*(tmp_path / file for file in files))) == names
 
 
+@pytest.mark.slow
 def test_saved_questions_keep_the_names_that_they_were_written_for(nlsql, model, shop_env):
     lay_out(nlsql.folder, {"eu/orders.csv": "n\n1\n", "us/orders.csv": "n\n22\n"})
     write(
