@@ -4,8 +4,10 @@ import gc
 import io
 import os
 import sys
+from itertools import pairwise
 
 _OPENS_NO_DATABASE = frozenset("--help -h --version init log stats memory forget cache".split())
+_DATA_FILES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 
 
 def main() -> None:
@@ -14,7 +16,7 @@ def main() -> None:
     if _OPENS_NO_DATABASE.isdisjoint(sys.argv[1:]) and "_NLSQL_COMPLETE" not in os.environ:
         from nlsql.database.worker.spawn import launch_ahead
 
-        launch_ahead()
+        launch_ahead(*_worker_modules(sys.argv))
     from nlsql.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -26,6 +28,17 @@ def main() -> None:
     finally:
         # Python would otherwise walk every object several times on its way out.
         gc.freeze()
+
+
+def _worker_modules(args: list[str]) -> list[str]:
+    """Guess what the worker will need, so that it imports that while it would be idle."""
+    sources = [value for flag, value in pairwise(args) if flag in ("-d", "--db")]
+    are_files = sources and all(source.lower().endswith(_DATA_FILES) for source in sources)
+    return (
+        ["nlsql.database.engines.data_files", "nlsql.database.files.formats.loader"]
+        if are_files
+        else []
+    )
 
 
 if __name__ == "__main__":
