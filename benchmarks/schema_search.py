@@ -25,6 +25,8 @@ from sqlglot import exp
 from nlsql.agent.context import brief
 from nlsql.config import Settings
 from nlsql.history import History
+from nlsql.model.encoder import DEFAULT
+from nlsql.model.local.weights import find_weights
 from nlsql.session import Session
 
 
@@ -77,7 +79,7 @@ def build(path, tables, name_of):
         connection.commit()
 
 
-def measure(label, tables, cases, prefix, *, shows_database=True):
+def measure(label, tables, cases, prefix, *, shows_database=True, encoder="none"):
     numbers = {database: at for at, (database, _, _) in enumerate(tables)}
 
     def name_of(database, table):
@@ -89,20 +91,22 @@ def measure(label, tables, cases, prefix, *, shows_database=True):
         os.environ["NLSQL_HOME"] = folder
         unique = {name_of(*table[:2]).lower(): table for table in tables}
         build(path := Path(folder, "all.db"), unique.values(), name_of)
-        with Session(Settings(db=[str(path)])) as session:
-            catalog, depths = session.workspace().catalog(None), []
+        with Session(Settings(db=[str(path)], embedding_model=encoder)) as session:
+            catalog, depths, foreign = session.workspace().catalog(None), [], 0
             for case in cases:
                 statement = sqlglot.parse_one(case["sql"], read="sqlite")
                 named = {node.name for node in statement.find_all(exp.Table)}
                 gold = {name_of(prefix + case["database"], name).lower() for name in named}
                 found = [table.name.lower() for table in catalog.search(case["question"])[:20]]
                 places = (found.index(name) if name in found else 20 for name in gold & set(unique))
+                foreign += catalog.words_find_little(case["question"])
                 depths.append(max(places, default=0))
     shares = (
         f"{sum(depth < top for depth in depths) / len(depths):.1%} in {top}" for top in (10, 20)
     )
     sys.stdout.write(
-        f"{label}, {len(depths)} questions, {len(unique)} tables: {', '.join(shares)}\n"
+        f"{label}, {len(depths)} questions, {len(unique)} tables: {', '.join(shares)}; "
+        f"words found little for {foreign}\n"
     )
 
 
@@ -148,12 +152,29 @@ def main(data):
 
     others = list(spider(data))
     english = cases("questions/spider-dev.jsonl")
-    measure("Spider", others, english, "")
-    measure("Spider, databases unnamed", others, english, "", shows_database=False)
-    measure("CSpider", others, cases("questions/cspider-dev.jsonl"), "")
+    # Into the user's own cache, before the measurements move it.
+    encoder = str(find_weights(DEFAULT, lambda text: sys.stderr.write(f"{text}\n")))
+    measure("Spider", others, english, "", encoder=encoder)
+    measure("Spider, databases unnamed", others, english, "", shows_database=False, encoder=encoder)
+    chinese = cases("questions/cspider-dev.jsonl")
+    # The method was chosen on the other half.
+    unseen = sorted({case["database"] for case in chinese})[1::2]
+    untuned = [case for case in chinese if case["database"] in unseen]
+    measure("CSpider", others, chinese, "", encoder=encoder)
+    measure("CSpider, not tuned on", others, untuned, "", encoder=encoder)
+    measure(
+        "CSpider, databases unnamed", others, chinese, "", shows_database=False, encoder=encoder
+    )
+    measure("CSpider, by words alone", others, chinese, "")
     held_out = cases("questions/bird-dev.jsonl", "queries/bird-dev.jsonl")
-    measure("BIRD", [*others, *bird(data)], held_out, "bird_")
-    measure("defog", [*others, *defog(data)], cases("questions/defog-sqlite.jsonl"), "defog_")
+    measure("BIRD", [*others, *bird(data)], held_out, "bird_", encoder=encoder)
+    measure(
+        "defog",
+        [*others, *defog(data)],
+        cases("questions/defog-sqlite.jsonl"),
+        "defog_",
+        encoder=encoder,
+    )
     for name in ("spider-dev", "bird-dev", "defog-sqlite"):
         measure_values(f"Values, {name}", cases(f"questions/{name}.jsonl"), data)
 

@@ -34,7 +34,10 @@ _Price = Annotated[float | None, Field(ge=0)]
 _OWN_PARAMETERS = {"model", "messages", "input", "tools", "stream", "store", "response_format"}
 FOR_ONE_COMMAND = ("record", "replay", "refresh", "numbers_namesakes")
 """Settings that only a flag can give, and never the configuration file."""
-_VARIABLES = {key: f"NLSQL_{key.upper()}" for key in ("db", "model", "base_url", "timezone")}
+_VARIABLES = {
+    key: f"NLSQL_{key.upper()}"
+    for key in ("db", "model", "base_url", "timezone", "embedding_model")
+}
 
 
 class _Section(BaseModel):
@@ -124,6 +127,7 @@ class Settings(FileSettings):
     context_tokens: _Window = None
     models: dict[str, ModelSettings] = {}
     side_model: Text | None = None
+    embedding_model: Text | None = None
     model_timeout: float = Field(default=300, gt=0, le=86_400)
     run_timeout: float | None = Field(default=None, gt=0, le=86_400)
     max_tokens: int | None = Field(default=None, ge=1)

@@ -11,6 +11,7 @@ from typing import Literal, TypeVar, cast
 from nlsql.core.budget import Usage as Usage
 from nlsql.core.results import Caveat as Caveat
 from nlsql.core.results import Cell, Result, Rows, cell_text
+from nlsql.core.results import Reference as Reference
 from nlsql.errors import (
     ActionError,
     AmbiguityError,
@@ -31,14 +32,6 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True)
-class Reference:
-    """A piece of the user's own knowledge that the model was given."""
-
-    kind: Literal["definition", "document", "example"]
-    name: str
-
-
 Quotation = tuple[Reference, str]
 """A piece of knowledge, with the words of it that an answer may repeat."""
 
@@ -56,6 +49,7 @@ class Answer:
     unfilled: str | None = None
     """The text with its citations left as they were written, if it cites a hidden cell."""
     knowledge: tuple[Reference, ...] = ()
+    """What its queries follow, and the documents and examples that the model was given."""
 
     @property
     def redacted_text(self) -> str | None:

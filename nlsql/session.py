@@ -1,7 +1,7 @@
 """The application as every front sees it: settings in, events and stored results out."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import date, datetime
@@ -47,10 +47,12 @@ from nlsql.language.numbers import find_locale, locale_for_question
 
 if TYPE_CHECKING:
     from nlsql.catalog.catalog import Catalog
-    from nlsql.knowledge.knowledge import Example, Knowledge
+    from nlsql.knowledge.entries import Example
+    from nlsql.knowledge.knowledge import Knowledge
+    from nlsql.knowledge.saved import SavedQuestion
     from nlsql.model.connect import Models
+    from nlsql.model.model import Caller
     from nlsql.store.examples.files import Approved
-    from nlsql.store.saved.file import SavedQuestion
     from nlsql.tools.workspace import Workspace
 
 ExampleFilter = Callable[["Example"], bool]
@@ -74,7 +76,7 @@ class Session:
         self.settings = settings = _prepare_recordings(settings)
         self._timezone = settings.timezone or user_zone()
         self._locale = find_locale(settings.locale)
-        self._notify, self._approve, self._on_progress = notify, approve, on_progress
+        self._notify, self._approve, self.on_progress = notify, approve, on_progress
         self._models: Models | None = None
         self._lock = RLock()
         self._loaded: tuple[dict[str, Catalog], Knowledge] | None = None
@@ -168,6 +170,7 @@ class Session:
             is_private=settings.private,
             knowledge=knowledge,
             examples=list(filter(example_filter, [*knowledge.examples, *approved])),
+            question=question,
         )
 
     def ask(
@@ -189,7 +192,7 @@ class Session:
                 from nlsql.agent.small.prefixes import prefix_reader
 
                 with workspace.budget.paused():
-                    prefix_reader(models, workspace, self.settings.remember)(self._on_progress)
+                    prefix_reader(models, workspace, self.settings.remember)(self.on_progress)
         except (DatabaseError, ModelError) as error:
             yield from self.failed_run(question, error, time.monotonic() - started)
             return
@@ -251,9 +254,10 @@ class Session:
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), None, answer, (result,), usage, self.settings.private)
 
-    def rerun(self, saved: "SavedQuestion") -> Finished:
-        """Run a saved question's steps on today's data, with no model."""
+    def rerun(self, saved: "SavedQuestion", given: Mapping[str, object] | None = None) -> Finished:
+        """Run a saved question's steps on today's data, with no model. `given` are parameters."""
         from nlsql.catalog.catalog import Catalog
+        from nlsql.knowledge.saved import values_for
         from nlsql.store.saved.rerun import rerun
         from nlsql.tools import TOOLS
         from nlsql.tools.workspace import Workspace
@@ -265,14 +269,14 @@ class Session:
             # Scripts read what these print, which followed the question only into Chinese.
             locale = self._locale
         workspace = Workspace(TOOLS, catalogs, locale, self.today, self.timezone)
-        answer = rerun(saved, workspace)
+        answer = rerun(saved, workspace, values_for(saved, given or {}))
         usage = Usage(seconds=time.monotonic() - started)
         return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)
 
     def save(self, path: Path, finished: Finished, earlier: History) -> None:
         """Write a run's steps to `path`, for `rerun`. `earlier` is the conversation before it."""
+        from nlsql.knowledge.saved import write_saved
         from nlsql.store.saved.capture import capture
-        from nlsql.store.saved.file import write_saved
 
         # A database that could not be opened would be tried again.
         databases = {} if finished.answer.error else self.databases
@@ -281,12 +285,38 @@ class Session:
         # A small model is not told the date, and its declarations are guesses.
         is_small = self._models and self._models.main.traits.protocol == "lines"
         consult = None if is_small else partial(self._consult, finished)
-        db = portable_choices(self.settings)
-        saved = capture(finished, earlier, db, dialects, self.today, consult)
-        chosen = {**self.settings.for_files(), "timezone": self.settings.timezone}
-        if any(database.source.data_files[1:] for database in databases.values()):
+        saved = capture(finished, earlier, dialects, self.today, consult)
+        write_saved(path, self._with_sources(saved))
+
+    def own_query(self, sql: str, defaults: Mapping[str, str]) -> "SavedQuestion":
+        """Make a saved question of the user's SQL, in which placeholders count."""
+        from nlsql.knowledge.saved import SavedQuestion
+        from nlsql.sql.placeholders import blanked, restored
+
+        dialect = next(iter(self.databases.values())).schema.dialect
+        name, routed = route(blanked(sql := sql.strip(), dialect), self.databases, [])
+        step = {
+            "sql": restored(routed, sql, dialect),
+            **({"database": name} if len(self.databases) > 1 else {}),
+        }
+        return self._with_sources(
+            SavedQuestion.model_validate(step | {"parameters": defaults or None})
+        )
+
+    def consult(self, text: str, caller: "Caller | None" = None) -> str:
+        """Ask the main model one thing, outside any run."""
+        from nlsql.model.messages import Task
+        from nlsql.model.model import Caller
+
+        caller = caller or Caller(new_run_id(), "", Budget(self.settings.run_seconds))
+        return outcome_of(self.open_models().main.carry_out(Task([text]), caller)).text
+
+    def _with_sources(self, saved: "SavedQuestion") -> "SavedQuestion":
+        chosen = {"db": portable_choices(self.settings), "timezone": self.settings.timezone}
+        chosen |= self.settings.for_files()
+        if any(database.source.data_files[1:] for database in self.databases.values()):
             chosen["table_names"] = "distinct"
-        write_saved(path, saved.model_copy(update=chosen))
+        return saved.model_copy(update=chosen)
 
     def approve_example(self, question: str, answer: Answer) -> tuple[str, "Approved"]:
         """Store an answer's queries as an example for similar questions. Returns its id too."""
@@ -345,6 +375,7 @@ class Session:
     def _load_catalogs(self) -> tuple[dict[str, "Catalog"], "Knowledge"]:
         from nlsql.catalog.catalog import Catalog
         from nlsql.knowledge.folder import read_knowledge
+        from nlsql.model.encoder import Encoder
 
         with self._lock:
             if self._loaded is None:
@@ -354,12 +385,22 @@ class Session:
                     for folder in database.source.knowledge
                 ]
                 knowledge = read_knowledge(
-                    [(None, self.settings.knowledge), *folders], self._notify
+                    [(None, self.settings.knowledge), *folders], is_kept=self.settings.remember
                 )
+                for problem in knowledge.problems:
+                    self._notify(problem)
+                encoder = Encoder(self.settings.embedding_model, self._notify)
+                self._database_resources.callback(encoder.close)
                 catalogs = {
                     name: self._database_resources.enter_context(
                         closing(
-                            Catalog(database, knowledge, self._on_progress, self.settings.remember)
+                            Catalog(
+                                database,
+                                knowledge,
+                                self.on_progress,
+                                self.settings.remember,
+                                encoder,
+                            )
                         )
                     )
                     for name, database in self.databases.items()
@@ -369,7 +410,6 @@ class Session:
 
     def _consult(self, finished: Finished, text: str) -> str:
         """Ask the main model one thing more about a run, within what is left of its budget."""
-        from nlsql.model.messages import Task
         from nlsql.model.model import Caller
 
         settings, used = self.settings, finished.usage
@@ -380,7 +420,7 @@ class Session:
         caller = Caller(
             finished.run, finished.question or "", Budget(settings.run_seconds, tokens, cost)
         )
-        return outcome_of(self.open_models().main.carry_out(Task([text]), caller)).text
+        return self.consult(text, caller)
 
     def _check(self, database: Database, sql: str, rows: Rows | None) -> tuple[Caveat, ...]:
         from nlsql.checks.mistakes import find_mistakes
@@ -418,7 +458,7 @@ class Session:
             sources = [replace(source, timezone=self.timezone) for source in found]
             databases = {
                 source.name: resources.enter_context(
-                    closing(Database(source, limits, self._approve, self._on_progress))
+                    closing(Database(source, limits, self._approve, self.on_progress))
                 )
                 for source in sources
             }

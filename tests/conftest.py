@@ -31,6 +31,9 @@ def _own_environment(tmp_path_factory):
         patch.setenv("NLSQL_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("LC_ALL", "C.UTF-8")
         patch.setenv("no_proxy", "127.0.0.1")
+        # Only the smoke test may reach the model hub.
+        patch.setenv("NLSQL_EMBEDDING_MODEL", "none")
+        patch.setattr("nlsql.model.encoder.DEFAULT", "none")
         patch.setattr("nlsql.model.model._FIRST_WAIT_SECONDS", 0.002)
         yield
 

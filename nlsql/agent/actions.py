@@ -96,6 +96,7 @@ def _finding(call: Call, observation: Observation) -> str:
 def _report_mistakes(result: Result, rules: StopRules) -> bool:
     """Return whether a kind of mistake is new. Each kind holds an answer back only once."""
     kinds = {caveat.kind for caveat in result.rows.caveats if caveat.kind in CHECKS}
+    kinds |= {verdict.breach for verdict in result.verdicts if verdict.breach}
     is_new = not kinds <= rules.reported_mistakes
     rules.reported_mistakes |= kinds
     return is_new

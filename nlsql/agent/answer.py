@@ -1,10 +1,11 @@
 """Accepting or rejecting the model's answer, and putting it together with its rows and warnings."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.core.references import Results
-from nlsql.core.results import Result
+from nlsql.core.results import Reference, Result
 from nlsql.errors import BudgetError, DeclinedError, LimitError, ModelError, NlsqlError
 from nlsql.events import Answer, Caveat, Notice, Rejected, Reporting, Status, caveats_of, resting_on
 from nlsql.grounding import Grounded, ground
@@ -71,6 +72,20 @@ def rows_of(result: Result, status: Status = Status.ANSWERED) -> Answer:
         message = f"The model wrote the numbers under {', '.join(typed)}. They are not data."
         warnings += (Caveat("no_data", message),)
     return Answer(status, rows=result.rows, basis=(result,), warnings=warnings)
+
+
+def with_knowledge(answer: Answer, shown: Iterable[Reference]) -> Answer:
+    """Name what the answer's queries follow. All must obey a rule, and one may compute a term."""
+    verdicts = [verdict for result in answer.basis for verdict in result.verdicts]
+    broken = {own.reference for own in verdicts if own.breach and own.reference.kind == "rule"}
+    followed = [own.reference for own in verdicts if not (own.breach or own.reference in broken)]
+    excused = {own.breach for own in verdicts if own.reference in followed}
+    given = (own for own in shown if own.kind in ("document", "example"))
+    return replace(
+        answer,
+        warnings=tuple(own for own in answer.warnings if own.message not in excused),
+        knowledge=tuple(dict.fromkeys([*followed, *given])),
+    )
 
 
 def stopped(answer: Answer, reason: str) -> Answer:

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+from nlsql.agent import excerpts
+from nlsql.agent.excerpts import Excerpt
 from nlsql.catalog.describe import Overview, best_overview, describe_matches, whole_overview, within
 from nlsql.core.results import as_data
 from nlsql.core.schema import Schema, Table
 from nlsql.events import Quotation, Reference
 from nlsql.history import History
-from nlsql.knowledge.knowledge import Example, similar_examples
+from nlsql.knowledge.entries import Example
+from nlsql.knowledge.knowledge import similar_examples
 from nlsql.language.periods import MovingDate, usual_periods
 from nlsql.model.messages import Demonstration, Prompt
 from nlsql.privacy.gate import redact_question, redact_sql
@@ -60,12 +63,6 @@ class Briefing:
 
         examples = (f"{NAMING.quote(name)}.TABLE" for name in self.overviews)
         return note("combined", combined=workspace.combined, example=" or ".join(examples))
-
-
-@dataclass(frozen=True)
-class _Excerpt:
-    text: str = ""
-    quotations: Sequence[Quotation] = ()
 
 
 @dataclass(frozen=True)
@@ -142,9 +139,14 @@ def brief(
             [table.sql_name for table in used],
             with_sizes=not is_short,
         )
+    # A small model reads all of this anew for each question, and has no tools but queries.
+    text, room = f"{question}\n{earlier}", characters // (5 if is_short else 2)
+    offered = () if is_short else (excerpts.metrics, excerpts.trusted_queries)
     sections = [
+        excerpts.rules(workspace, overviews, room),
+        excerpts.definitions(text, workspace, room, has_tools=not is_short),
+        *(excerpt(text, workspace, room // 2) for excerpt in offered),
         _passages(question, workspace, characters // 7),
-        _definitions(f"{question}\n{earlier}", workspace, characters // 5),
         _examples(examples, question, workspace, characters // 7),
     ]
     knowledge = "\n\n".join(section.text for section in sections if section.text)
@@ -155,41 +157,26 @@ def brief(
     )
 
 
-def _definitions(text: str, workspace: Workspace, characters: int) -> _Excerpt:
-    found = workspace.knowledge.definitions_for(text)
-    lines = []
-    for definition in found:
-        names_database = definition.database and len(workspace.catalogs) > 1
-        term = (
-            f"{definition.term} (in {definition.database})" if names_database else definition.term
-        )
-        lines.append(f"- {term}: {definition.text[:characters]}")
-    if not (kept := within(lines, characters)):
-        return _Excerpt()
-    quotations = [(Reference("definition", shown.term), shown.text) for shown in found[: len(kept)]]
-    return _Excerpt("\n".join([note("definitions"), *kept]), quotations)
-
-
-def _passages(question: str, workspace: Workspace, characters: int) -> _Excerpt:
+def _passages(question: str, workspace: Workspace, characters: int) -> Excerpt:
     found = workspace.knowledge.passages_for(question, _PASSAGES)
     lines = (f"[{passage.document}] {passage.text}" for passage in found)
     if not (kept := within(lines, characters)):
-        return _Excerpt()
+        return Excerpt()
     quotations = [
         (Reference("document", shown.document), shown.text) for shown in found[: len(kept)]
     ]
-    return _Excerpt(f"{note('documents')}\n" + as_data("\n\n".join(kept)), quotations)
+    return Excerpt(f"{note('documents')}\n" + as_data("\n\n".join(kept)), quotations)
 
 
 def _examples(
     examples: Sequence[_UsableExample], question: str, workspace: Workspace, characters: int
-) -> _Excerpt:
+) -> Excerpt:
     by_text = {_example_text(usable, question, workspace): usable.example for usable in examples}
     short_enough = (text for text in by_text if len(text) <= 2 * characters)
     if not (kept := within(short_enough, characters)):
-        return _Excerpt()
+        return Excerpt()
     quotations = [(Reference("example", by_text[text].question), "") for text in kept]
-    return _Excerpt("\n".join([note("approved_examples"), *kept]), quotations)
+    return Excerpt("\n".join([note("approved_examples"), *kept]), quotations)
 
 
 def _example_text(usable: _UsableExample, question: str, workspace: Workspace) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
 
-from nlsql.agent.answer import rows_alone
+from nlsql.agent.answer import rows_alone, with_knowledge
 from nlsql.agent.follow_up import summarise, without_seen_values
 from nlsql.agent.loop import solve
 from nlsql.agent.state import RunContext, Solver
@@ -78,7 +78,7 @@ def answer_question(
         answer = yield from effort.solver(is_small=run.is_small)(run)
     except KeyboardInterrupt:
         answer = rows_alone(workspace.results, Status.CANCELLED)
-    answer = replace(answer, knowledge=tuple(run.knowledge))
+    answer = with_knowledge(answer, run.knowledge)
     if models.replay:
         departures = models.replay.departures(run.id)
         answer = answer.with_warnings(*(Caveat("replay", text) for text in departures))

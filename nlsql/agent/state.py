@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 
+from nlsql.catalog.describe import without_profiles
 from nlsql.errors import ActionError
 from nlsql.events import (
     Answer,
@@ -20,6 +21,8 @@ from nlsql.history import History
 from nlsql.model.messages import Prompt, Turn, UserMessage
 from nlsql.model.model import Caller, Model
 from nlsql.prompts import note
+from nlsql.tools.query_metrics import query_metrics
+from nlsql.tools.run_saved import run_saved
 from nlsql.tools.run_sql import run_sql
 from nlsql.tools.tool import Tool
 from nlsql.tools.workspace import Workspace
@@ -95,7 +98,7 @@ def facts_of(run: RunContext, transcript: Transcript) -> Facts:
         {name: workspace.schema(name) for name in (*workspace.catalogs, workspace.combined)},
         run.history,
         [text for texts in run.knowledge.values() for text in texts],
-        "\n".join(prompt.text for prompt in transcript.prompts.values()),
+        "\n".join(without_profiles(prompt.text) for prompt in transcript.prompts.values()),
         {count for own in workspace.catalogs.values() for count in own.row_counts().values()},
     )
 
@@ -140,5 +143,5 @@ class StopRules:
         self.findings |= findings
 
     def allowed_tools(self, workspace: Workspace) -> list[Tool]:
-        withdrawn = run_sql if self.has_withdrawn_queries else None
-        return [tool for tool in workspace.tools if tool is not withdrawn]
+        withdrawn = (run_sql, query_metrics, run_saved) if self.has_withdrawn_queries else ()
+        return [tool for tool in workspace.tools if tool not in withdrawn]

@@ -1,26 +1,47 @@
 """A database's searchable catalog: its tables, their sampled values and the user's notes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import RLock
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from nlsql.catalog.matches import PROPER_NAME
-from nlsql.catalog.search import COLUMN, Clue, Index, Postings, build_index, clues_in, rank, rarity
+from nlsql.catalog.notes import Placement, place_knowledge, sql_names
+from nlsql.catalog.search import (
+    COLUMN,
+    OPERATIONS,
+    Clue,
+    Index,
+    build_index,
+    clues_in,
+    rank,
+    rarity,
+    with_keys,
+)
 from nlsql.catalog.values import ValueIndex
 from nlsql.core.cache import CATALOGS
 from nlsql.core.lookup import find_table
 from nlsql.core.schema import Table
 from nlsql.database.database import Database
-from nlsql.database.guard.policy import matches
 from nlsql.events import OnProgress
-from nlsql.knowledge.knowledge import Domain, Knowledge, TableNote
+from nlsql.knowledge.entries import Domain, TableNote
+from nlsql.knowledge.knowledge import Knowledge
+from nlsql.language.vocabulary import language_of
 from nlsql.language.words import terms_of
+from nlsql.model.encoder import Encoder
 
+if TYPE_CHECKING:
+    from nlsql.catalog.vectors import Vectors
+
+MAX_SHOWN_TABLES = 12
+_MIN_FOREIGN_WORDS = 3
 _MIN_CACHED_TABLES = 100
 _SEARCHING_SECONDS = 1
 _CONTEXT = 0.5
 _ESTIMATED_DIGITS = 2
+_Cached = TypeVar("_Cached")
 
 
 @dataclass(frozen=True)
@@ -33,9 +54,7 @@ class RowCount:
 class _AnnotatedIndex:
     version: str
     index: Index
-    notes: dict[str, TableNote]
-    domains: dict[Domain, list[int]]
-    note_postings: Postings
+    placed: Placement
     by_name: dict[str, Table]
 
 
@@ -46,7 +65,10 @@ class Catalog:
         knowledge: Knowledge | None = None,
         on_progress: OnProgress = lambda _: None,
         keeps_values: bool = False,
+        encoder: Encoder | None = None,
     ) -> None:
+        self._encoder = encoder
+        self._vectors: tuple[str, Vectors] | None = None
         self.database = database
         self.values = ValueIndex(database, lambda: self.index, is_kept=keeps_values)
         self._knowledge, self._on_progress = knowledge or Knowledge(), on_progress
@@ -63,7 +85,7 @@ class Catalog:
         tables = self.index.tables
         return {
             domain: [tables[place] for place in places]
-            for domain, places in self._indexed().domains.items()
+            for domain, places in self._indexed().placed.domains.items()
             if places
         }
 
@@ -106,14 +128,38 @@ class Catalog:
 
     def with_notes(self, table: Table) -> Table:
         """Return the table with the user's notes placed before the database's own comments."""
-        if not (note := self._indexed().notes.get(table.sql_name)):
+        if not (notes := [note for note in self._notes_on(table) if not note.is_learned]):
             return table
-        of_columns = {name.casefold(): text for name, text in note.columns.items()}
+        texts = [{name.casefold(): text for name, text in note.columns.items()} for note in notes]
         columns = tuple(
-            replace(column, comment=_joined(of_columns.get(column.name.casefold()), column.comment))
-            for column in table.columns
+            replace(
+                one, comment=_joined(*(own.get(one.name.casefold()) for own in texts), one.comment)
+            )
+            for one in table.columns
         )
-        return replace(table, columns=columns, comment=_joined(note.text, table.comment))
+        keys = (table.primary_key, *(sql_names(table, note.primary_key) for note in notes))
+        comment = _joined(*(note.text for note in notes), table.comment)
+        return replace(
+            table, columns=columns, comment=comment, primary_key=next(filter(None, keys), ())
+        )
+
+    def profile(self, table: Table) -> dict[str, str]:
+        """Return what `nlsql learn` found, by the name of the table or of a column of it."""
+        found = {}
+        for note in self._notes_on(table):
+            if note.is_learned and not self.database.source.is_private:
+                found[table.sql_name] = note.text
+                found |= {
+                    f"{table.sql_name}.{column.sql_name}": note.columns.get(column.name, "")
+                    for column in table.columns
+                    if not column.is_secret
+                }
+        return {name: text for name, text in found.items() if text}
+
+    def _notes_on(self, table: Table) -> list[TableNote]:
+        placed = self._indexed().placed.notes
+        places = next(filter(None, map(placed.get, (table.sql_name, *table.look_alikes))), ())
+        return [self._knowledge.notes[place] for place in places]
 
     def search(
         self, text: str, *, context: str = "", used: Iterable[str] = (), is_thorough: bool = False
@@ -126,13 +172,13 @@ class Catalog:
         known = self._indexed()
         index, clues = known.index, {}
         defined = " ".join(
-            definition.text
+            definition.meaning
             for definition in self._knowledge.definitions_for(f"{text} {context}")
             if definition.database in (None, self.database.name)
         )
-        for term, clue in clues_in(context, index, known.note_postings).items():
+        for term, clue in clues_in(context, index, known.placed.postings).items():
             clues[term] = {place: score * _CONTEXT for place, score in clue.items()}
-        clues |= clues_in(f"{text} {defined}", index, known.note_postings)
+        clues |= clues_in(f"{text} {defined}", index, known.placed.postings)
         unknown = {term for term in terms_of(text) if not (clues.get(term) or term.isdigit())}
         needs_values = is_thorough or not any(clues.values())
         if unknown and (
@@ -141,10 +187,35 @@ class Catalog:
             likely = [index.tables[place] for place in rank(clues, index)]
             self.values.learn(list(dict.fromkeys([*likely, *index.tables])), _SEARCHING_SECONDS)
         clues |= self._value_clues(text, index)
+        if self.words_find_little(text, clues):
+            for term, clue in self._clues_by_meaning(text, index).items():
+                clues[term] = clue | clues.get(term, {})
         for table in filter(None, map(self.find, used)):
             if (place := index.places.get(table.sql_name)) is not None:
                 clues[f"table {place}"] = {place: 2 * rarity(1, index)}
         return [index.tables[place] for place in rank(clues, index)]
+
+    def words_find_little(self, text: str, clues: Mapping[str, Clue] | None = None) -> bool:
+        """Whether the text seems to be in another language than the schema and its notes."""
+        known = self._indexed()
+        if language_of(text) == "en" or (text.isascii() and len(text.split()) < _MIN_FOREIGN_WORDS):
+            return not any((clues or clues_in(text, known.index, known.placed.postings)).values())
+        terms = [term for term in terms_of(text) if not term.isdigit() and term not in OPERATIONS]
+        found = sum(term in known.index.postings or term in known.placed.postings for term in terms)
+        return 2 * found <= len(terms)
+
+    def _clues_by_meaning(self, text: str, index: Index) -> dict[str, Clue]:
+        encoder = self._encoder if len(index.tables) > MAX_SHOWN_TABLES else None
+        if not (encoder and (embed := encoder.load())):
+            return {}
+        from nlsql.catalog.vectors import build_vectors, clues_by_meaning
+
+        with self._lock:
+            version = self.database.schema.version
+            if self._vectors is None or self._vectors[0] != version:
+                make = partial(build_vectors, index, embed, self._on_progress)
+                self._vectors = version, self._cached("meaning", encoder.name, make)
+            return clues_by_meaning(text, self._vectors[1], index, embed)
 
     def _value_clues(self, text: str, index: Index) -> dict[str, Clue]:
         found: dict[str, Clue] = defaultdict(dict)
@@ -161,53 +232,31 @@ class Catalog:
         schema = self.database.schema
         with self._lock:
             if self._known is None or self._known.version != schema.version:
-                self._known = self._with_knowledge(self._load_index(), schema.version)
+                self._known = self._annotated_index()
             return self._known
 
-    def _load_index(self) -> Index:
+    def _cached(self, kind: str, version: object, make: Callable[[], _Cached]) -> _Cached:
         schema, source = self.database.schema, self.database.source
         if len(schema.tables) < _MIN_CACHED_TABLES or (source.is_temporary and source.files):
-            return build_index(schema.tables, self._on_progress)
-        subject = ("index", source.cache_key)
-        index = None if source.refresh else CATALOGS.load(subject, schema.version)
-        if not isinstance(index, Index):
-            index = build_index(schema.tables, self._on_progress)
-            CATALOGS.store(subject, schema.version, index)
-        return index
+            return make()
+        subject, version = (kind, source.cache_key), (schema.version, version)
+        found = None if source.refresh else CATALOGS.load(subject, version)
+        if found is None:
+            CATALOGS.store(subject, version, found := make())
+        return cast(_Cached, found)
 
-    def _with_knowledge(self, index: Index, version: str) -> _AnnotatedIndex:
-        own = (None, self.database.name)
-        notes = {
-            table.sql_name: note
-            for note in self._knowledge.notes
-            if note.database in own
-            for table in _matching(index, [note.table])
-        }
-        domains = {
-            domain: [index.places[table.sql_name] for table in _matching(index, domain.tables)]
-            for domain in self._knowledge.domains
-            if domain.database in own
-        }
-        texts = [
-            (" ".join([note.text, *note.columns.values()]), [index.places[name]])
-            for name, note in notes.items()
-        ]
-        texts += [
-            (f"{domain.name} {domain.description}", places) for domain, places in domains.items()
-        ]
-        note_postings: Postings = defaultdict(dict)
-        for text, places in texts:
-            for term in terms_of(text):
-                note_postings[term] |= dict.fromkeys(places, COLUMN)
-        by_name = {table.name: table for table in self.database.schema.tables}
-        return _AnnotatedIndex(version, index, notes, domains, dict(note_postings), by_name)
-
-
-def _matching(index: Index, patterns: Sequence[str]) -> list[Table]:
-    if all(pattern in index.places for pattern in patterns):
-        return [index.tables[index.places[pattern]] for pattern in patterns]
-    return [table for table in index.tables if matches(table.path, patterns)]
+    def _annotated_index(self) -> _AnnotatedIndex:
+        schema, knowledge, name = self.database.schema, self._knowledge, self.database.name
+        index = self._cached("index", (), lambda: build_index(schema.tables, self._on_progress))
+        placed = Placement()
+        if knowledge.notes or knowledge.domains:
+            version = (knowledge.versions, name)
+            placed = self._cached(
+                "notes", version, lambda: place_knowledge(knowledge, schema, index, name)
+            )
+        by_name = {table.name: table for table in schema.tables}
+        return _AnnotatedIndex(schema.version, with_keys(index, placed.keys), placed, by_name)
 
 
 def _joined(*texts: str | None) -> str | None:
-    return "; ".join(filter(None, texts)) or None
+    return "; ".join(dict.fromkeys(filter(None, texts))) or None

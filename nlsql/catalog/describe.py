@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from heapq import nlargest
 from itertools import zip_longest
 
-from nlsql.catalog.catalog import Catalog, RowCount
+from nlsql.catalog.catalog import MAX_SHOWN_TABLES, Catalog, RowCount
 from nlsql.catalog.values import literal
 from nlsql.core.results import as_data
 from nlsql.core.schema import Column, ForeignKey, Table
 from nlsql.language.words import terms_of
+from nlsql.prompts import note
 
 _MAX_COMMENT_CHARACTERS = 400
 _LISTED_LOOK_ALIKES = 12
 _TEXT_LENGTH = re.compile(r"(?<=char)\(\d+\)")
-_MAX_TABLES = 12
 _MIN_CHARACTERS_PER_TABLE = 30
 _SAMPLING_SECONDS = 2
 _MAX_MATCHES = 8
+_PROFILES = "Earlier profiles, as a guide for queries only:"
 
 
 def describe_table(table: Table, characters: int | None = None, about: Collection[str] = ()) -> str:
@@ -135,6 +136,8 @@ def best_overview(
     found = catalog.search(question, context=context, used=used) or _best_connected(catalog)
     shown, lines = _best_that_fit(catalog, found, characters * 3 // 4, terms_of(question))
     lines.append(_left_out(catalog, found[len(shown) :], len(shown), characters // 16))
+    if with_sizes and catalog.words_find_little(question):
+        lines.append(note("few_words_match"))
     return Overview(_with_values(catalog, shown, lines, characters, with_sizes), shown, False)
 
 
@@ -162,7 +165,7 @@ def _size(count: RowCount | None) -> str:
 def _best_that_fit(
     catalog: Catalog, tables: Sequence[Table], characters: int, about: Collection[str]
 ) -> tuple[Sequence[Table], list[str]]:
-    best = tables[:_MAX_TABLES]
+    best = tables[:MAX_SHOWN_TABLES]
     per_table = characters // min(len(best) or 1, 4)
     described = (describe_table(catalog.with_notes(table), per_table, about) for table in best)
     lines = within(described, characters)
@@ -180,6 +183,17 @@ def describe_values(catalog: Catalog, tables: Sequence[Table], characters: int) 
     kept = set(within(sorted(lines, key=len), characters))
     listed = "\n".join(line for line in lines if line in kept)
     return f"Values:\n{as_data(listed)}" if listed else ""
+
+
+def describe_profiles(catalog: Catalog, tables: Sequence[Table], characters: int) -> str:
+    lines = (f"{name}: {text}" for table in tables for name, text in catalog.profile(table).items())
+    listed = "\n".join(within((line[:_MAX_COMMENT_CHARACTERS] for line in lines), characters))
+    return f"{_PROFILES}\n{as_data(listed)}" if listed else ""
+
+
+def without_profiles(text: str) -> str:
+    """A profile may be stale, so an answer cannot rest on its figures."""
+    return re.sub(rf"{_PROFILES}\n<data>.*?</data>", "", text, flags=re.DOTALL)
 
 
 def describe_matches(catalog: Catalog, tables: Sequence[Table], text: str) -> str:
@@ -204,9 +218,9 @@ def _with_values(
 ) -> str:
     catalog.values.learn(tables, _SAMPLING_SECONDS, for_sizes=with_sizes)
     definitions = _with_counts(catalog, tables, lines) if with_sizes else lines
-    return "\n".join(
-        filter(None, [*definitions, describe_values(catalog, tables, characters // 5)])
-    )
+    values = describe_values(catalog, tables, characters // 5)
+    profiles = describe_profiles(catalog, tables, characters // 2)
+    return "\n".join(filter(None, [*definitions, values, profiles]))
 
 
 def _best_connected(catalog: Catalog) -> list[Table]:

@@ -9,7 +9,7 @@ from heapq import nlargest
 from itertools import pairwise
 
 from nlsql.catalog.joins import with_likely_joins
-from nlsql.core.schema import Table
+from nlsql.core.schema import ForeignKey, Table
 from nlsql.events import OnProgress, Progress
 from nlsql.language.words import CJK, equivalents, stem, terms_of, words_of
 
@@ -110,6 +110,25 @@ def _build(all_tables: Sequence[Table], report: Callable[[float], None]) -> Inde
                 neighbours[other].add(place)
     names = tuple(frozenset(terms_of(table.path[-1])) for table in tables)
     return Index(tuple(tables), places, dict(postings), names, tuple(map(tuple, neighbours)))
+
+
+def with_keys(index: Index, keys: Mapping[str, Sequence[ForeignKey]]) -> Index:
+    """Add joins, by each table's `sql_name`. They take the place of guesses about their columns."""
+    if not keys:
+        return index
+    tables, neighbours = list(index.tables), list(index.neighbours)
+    for name, added in keys.items():
+        if (place := index.places.get(name)) is None:
+            continue
+        own = tables[place].foreign_keys
+        ranked = sorted([*own, *added], key=lambda key: key.is_inferred)
+        by_columns = {key.columns: key for key in reversed(ranked)}
+        tables[place] = replace(tables[place], foreign_keys=tuple(reversed(by_columns.values())))
+        for other in {index.places.get(key.target_table, place) for key in added} - {place}:
+            if other not in neighbours[place]:
+                neighbours[place] += (other,)
+                neighbours[other] += (place,)
+    return replace(index, tables=tuple(tables), neighbours=tuple(neighbours))
 
 
 def _texts(table: Table) -> Iterator[tuple[str, float]]:

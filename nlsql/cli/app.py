@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from nlsql import __version__
-from nlsql.cli.commands import query, review, setup
+from nlsql.cli.commands import query, review, setup, team
 from nlsql.cli.expanded import with_expanded_files
 from nlsql.database.sources.passwords import hide_passwords
 
@@ -26,8 +26,12 @@ _EXAMPLES = {
         'nlsql --plan "Why did refunds rise in November?"',
         "nlsql -f json --jobs 4 < questions.txt",
     ],
-    "sql": ['nlsql sql -d demo -f csv "SELECT * FROM products"'],
-    "run": ["nlsql run monthly-sales -o sales.csv"],
+    "sql": [
+        'nlsql sql -d demo -f csv "SELECT * FROM products"',
+        'nlsql sql --save dear --set price=50 "SELECT * FROM products WHERE price > {{price}}"',
+    ],
+    "run": ["nlsql run monthly-sales -o sales.csv", "nlsql run dear --set price=80"],
+    "learn": ["nlsql learn -d shop.sqlite --knowledge notes", "nlsql learn 'order*' --refresh"],
     "schema": ["nlsql schema -d demo refunds by customer --limit 3"],
     "init": ["nlsql init -d postgresql://me@localhost/shop -m gpt-6-luna"],
     "cache": ["nlsql cache", "nlsql cache --clear"],
@@ -40,8 +44,8 @@ _SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
 
 
 _GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Query": [query.ask, query.sql, query.run, query.schema],
-    "Set up": [setup.demo, setup.init, setup.doctor, setup.cache],
+    "Query": [query.ask, query.sql, query.run, team.saved, query.schema],
+    "Set up": [setup.demo, setup.init, setup.doctor, team.learn, setup.cache],
     "Look back and improve": [
         review.log,
         review.stats,

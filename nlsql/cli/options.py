@@ -160,6 +160,10 @@ Raw = Annotated[
 Save = Annotated[
     str | None, _option(panel="Output", metavar="NAME", help="Keep the steps for: nlsql run NAME")
 ]
+Set = Annotated[
+    list[str] | None,
+    _option("--set", panel="Data", metavar="KEY=VALUE", help="The value of {{KEY}}."),
+]
 Continue = Annotated[
     bool, _option("--continue", "-c", panel="Data", help="Follow up the last question.")
 ]
@@ -187,6 +191,16 @@ def settings_from(given: Mapping[str, Any], **defaults: object) -> "Settings":
     flags |= {"db": given.get("db") or None, "today": _read_date(given.get("today"))}
     unset = {name: value for name, value in defaults.items() if flags.get(name) is None}
     return load_settings(given.get("config"), **flags | unset)
+
+
+def read_values(pairs: list[str] | None) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for name, sign, value in (pair.partition("=") for pair in pairs or ()):
+        if not (sign and name.strip()):
+            raise UsageError(f"--set takes KEY=VALUE, and not {name + sign!r}.")
+        if values.setdefault(name.strip(), value) != value:
+            raise UsageError(f"--set gives {name} two values. A parameter holds one.")
+    return values
 
 
 def _read_date(text: str | None) -> date | None:

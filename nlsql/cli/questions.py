@@ -88,7 +88,7 @@ def ask_once(
 ) -> int:
     question = checked_question(question)
     if save_to:
-        from nlsql.store.saved.file import check_replaceable
+        from nlsql.knowledge.saved import check_replaceable
 
         check_replaceable(save_to, question)
     with reporter.open_session(settings) as session:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
+from typing import Literal
 
 from nlsql.core.origin import Origin
 from nlsql.core.queries import Query
@@ -24,6 +25,8 @@ _SUMMARISED_COLUMNS = 5
 _TRACED_CHARACTERS = 4000
 UNCHECKED = "unchecked"
 """The kind of caveat for a check that could not be made. It is no sign of a mistake."""
+BREACHES = ("rule", "definition")
+"""The kinds of caveat for a query that departs from what the team has written."""
 
 Row = tuple[object, ...]
 _LABEL_COLUMN = re.compile(
@@ -41,6 +44,28 @@ class Caveat:
 
     kind: str
     message: str
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A piece of the user's own knowledge."""
+
+    kind: Literal["definition", "rule", "metric", "trusted query", "document", "example"]
+    name: str
+    parameters: tuple[tuple[str, str], ...] = ()
+    """The values that a trusted query ran with."""
+
+    def as_json(self) -> dict[str, object]:
+        values = {"parameters": dict(self.parameters)} if self.parameters else {}
+        return {"kind": self.kind, "name": self.name, **values}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a query follows a piece of knowledge."""
+
+    reference: Reference
+    breach: str | None = None
 
 
 @dataclass(frozen=True)
@@ -142,6 +167,7 @@ class Result:
     """Whether the model typed a cell's value into it, instead of naming the cell."""
     tables: tuple["Result", ...] = ()
     """The results that its query read as tables."""
+    verdicts: tuple[Verdict, ...] = ()
 
     @property
     def action(self) -> tuple[str, Mapping[str, object]]:

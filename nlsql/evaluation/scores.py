@@ -13,7 +13,7 @@ from nlsql.database.export import query_of
 from nlsql.errors import UsageError
 from nlsql.evaluation.cases import Case
 from nlsql.events import Action, Event, Finished, Observation, Rejected, Status, Usage
-from nlsql.knowledge.knowledge import Example
+from nlsql.knowledge.entries import Example
 from nlsql.session import Session
 from nlsql.sql.parse import parse
 

@@ -1,152 +1,144 @@
-"""Reading a knowledge folder."""
+"""Reading a knowledge folder, which may also be a dbt project."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, TypeAdapter, ValidationError
-
-from nlsql.config import Names, Text
-from nlsql.core.files import guess_encoding, read_toml
+from nlsql.core.cache import CATALOGS, CacheKey, digest
 from nlsql.core.paths import user_path
 from nlsql.errors import UsageError
-from nlsql.knowledge.knowledge import Definition, Domain, Example, Knowledge, Passage, TableNote
+from nlsql.knowledge import documents
+from nlsql.knowledge.knowledge import Knowledge
 
-_CHARACTERS = 800
-_HEADING = re.compile(r"^#{1,6} +(.+)$", re.MULTILINE)
-_PIECE = re.compile(
-    rf".{{1,{_CHARACTERS}}}(?:\Z|\n\n)|.{{200,{_CHARACTERS}}}(?:[.!?]\s|[。\n])|.{{1,{_CHARACTERS}}}",
-    re.S,
-)
+DBT_PROJECT = "dbt_project.yml"
+MANIFESTS = ("manifest.json", "semantic_manifest.json")
+QUERIES, LEARNED = "queries", "learned"
+YAML = (".yml", ".yaml")
 _MAX_BYTES = 20 * 2**20
-_DOCUMENTS = (".md", ".markdown", ".txt")
-_Shape = TypeVar("_Shape")
+_MIN_CACHED_BYTES = 2**15
+# What dbt and its users' tools put in a project. Only the manifests are read from the first.
+_BUILT = ("target", "dbt_packages", "dbt_internal_packages", "dbt_modules", "logs", "node_modules")
 
-
-def passages_of(path: Path, name: str) -> Iterator[Passage]:
-    try:
-        content = path.read_bytes()
-        text = content.decode(guess_encoding(content) or "utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise UsageError(f"{path} is not text. Save it with the UTF-8 encoding.") from None
-    parts = _HEADING.split("\n".join(line.rstrip() for line in text.splitlines()))
-    for heading, body in zip([path.stem, *parts[1::2]], parts[::2], strict=True):
-        for piece in filter(str.strip, _PIECE.findall(body.strip())):
-            yield Passage(name, f"{heading[:100]}: {piece.strip()}")
-
-
-class _Note(BaseModel, extra="forbid"):
-    note: str = ""
-    columns: dict[str, str] = {}
-
-
-class _Domain(BaseModel, extra="forbid"):
-    tables: Names
-    description: str = ""
-
-
-class _Example(BaseModel, extra="forbid"):
-    question: Text
-    sql: Names
-    database: Text | None = None
-
-
-class _Examples(BaseModel, extra="forbid"):
-    examples: list[_Example] = []
-
-
-def _or_just(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
+Files = dict[str, os.stat_result]
+"""By each file's path from the folder, with forward slashes."""
 
 
 def read_knowledge(
-    folders: Iterable[tuple[str | None, str | None]], notify: Callable[[str], None]
+    folders: Iterable[tuple[str | None, str | None]], *, is_kept: bool = False
 ) -> Knowledge:
     """Read pairs of a database's name and its folder. With no name, it is for every database."""
     knowledge = Knowledge()
     for database, folder in folders:
         if folder:
-            _read_folder(user_path(folder), database, knowledge, notify)
+            knowledge.add(_cached(user_path(folder), database, is_kept))
     return knowledge
 
 
-def _read_folder(
-    folder: Path, database: str | None, into: Knowledge, notify: Callable[[str], None]
-) -> None:
-    for path in _files(folder):
-        name = path.relative_to(folder).as_posix()
-        match name.lower():
-            case "glossary.toml":
-                entries = _definitions(read_toml(path), path)
-                into.definitions += (Definition(term, text, database) for term, text in entries)
-            case "tables.toml":
-                notes = _read(path, dict[str, Annotated[_Note, _or_just("note")]])
-                into.notes += (
-                    TableNote(table, note.note, note.columns, database)
-                    for table, note in notes.items()
-                )
-            case "domains.toml":
-                domains = _read(path, dict[str, Annotated[_Domain, _or_just("tables")]])
-                into.domains += (
-                    Domain(domain, tuple(entry.tables), entry.description, database)
-                    for domain, entry in domains.items()
-                )
-            case "examples.toml":
-                into.examples += (
-                    Example(example.question, tuple(example.sql), example.database or database)
-                    for example in _read(path, _Examples).examples
-                )
-            case _ if path.suffix.lower() in _DOCUMENTS:
-                into.passages += passages_of(path, name)
-            case _:
-                notify(
-                    f"{path} is not read. The names that are: glossary.toml, tables.toml, "
-                    "domains.toml and examples.toml, at the top of the folder."
-                )
+def _cached(folder: Path, database: str | None, is_kept: bool) -> Knowledge:
+    files, root = list_files(folder), folder.resolve()
+    stamps = [(name, own.st_size, own.st_mtime_ns, own.st_ctime_ns) for name, own in files.items()]
+    version = digest(root, folder, database, stamps)
+    is_kept &= sum(own.st_size for own in files.values()) > _MIN_CACHED_BYTES
+    # One file stands for the folder, since to prune the cache must not walk a whole project.
+    key = CacheKey((str(root),), tuple(root / name for name in list(files)[:1]), database or "")
+    knowledge = CATALOGS.load(("knowledge", key), version) if is_kept else None
+    if not isinstance(knowledge, Knowledge):
+        knowledge = _read_folder(folder, files, database)
+        knowledge.versions.append(version)
+        if is_kept:
+            CATALOGS.store(("knowledge", key), version, knowledge)
+    return knowledge
 
 
-def _files(folder: Path) -> list[Path]:
+def _read_folder(folder: Path, files: Files, database: str | None) -> Knowledge:
+    from nlsql.knowledge.own_files import READERS
+
+    knowledge, taken = Knowledge(), set[str]()
+    own = [name for name in files if name.lower() in READERS]
+    for name in own:
+        knowledge.add(READERS[name.lower()](folder / name, database))
+    if DBT_PROJECT in files:
+        from nlsql.knowledge.dbt.project import read_project
+
+        project, taken = read_project(folder, files, database)
+        knowledge.add(project)
+    for name in sorted(files.keys() - taken - set(own)):
+        if name.lower().endswith(documents.SUFFIXES):
+            knowledge.passages += documents.passages_of(folder / name, name)
+            continue
+        try:
+            knowledge.add(_read_other(folder, name, database, is_dbt=DBT_PROJECT in files))
+        except UsageError as error:
+            knowledge.problems.append(f"{error} It is left out.")
+    return knowledge
+
+
+def _read_other(folder: Path, name: str, database: str | None, *, is_dbt: bool) -> Knowledge:
+    from nlsql.knowledge.own_files import READERS
+
+    path, top = folder / name, name.partition("/")[0].lower()
+    if name.lower().endswith(YAML):
+        from nlsql.knowledge.semantic_models import read_semantic_model
+
+        return read_semantic_model(path, name, database)
+    if top == QUERIES:
+        from nlsql.knowledge.saved import read_trusted
+
+        return Knowledge(queries=[read_trusted(path, name_of_query(name), database)])
+    if top == LEARNED:
+        from nlsql.knowledge.learned import read_learned
+
+        return Knowledge(notes=[read_learned(path).as_note()])
+    # A project has other tools' settings too.
+    if is_dbt and path.name.lower() not in READERS:
+        return Knowledge()
+    return Knowledge(
+        problems=[
+            f"{path} is not read. The names that are: {', '.join(READERS)}, at the top of the "
+            f"folder, and any under {QUERIES}/."
+        ]
+    )
+
+
+def name_of_query(file: str) -> str:
+    return file.partition("/")[2][: -len(".toml")]
+
+
+def list_files(folder: Path) -> Files:
     if not folder.is_dir():
         problem = "is not a folder" if folder.exists() else "does not exist"
         raise UsageError(f"The knowledge folder {folder} {problem}.")
-    found, size, root = [], 0, folder.resolve()
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            if path.suffix.lower() not in (*_DOCUMENTS, ".toml") or not path.is_file():
+    is_dbt = (folder / DBT_PROJECT).is_file()
+    paths = _walk(str(folder), _BUILT if is_dbt else ())
+    paths += [str(folder / "target" / name) for name in MANIFESTS if is_dbt]
+    files, root, start = {}, folder.resolve(), len(os.path.join(folder, ""))  # noqa: PTH118
+    # As strings, since a project has thousands, and every question lists them.
+    for path in sorted(filter(os.path.isfile, paths)):
+        # A cloned repository could otherwise send the model any file of the user's.
+        is_doubtful = path.endswith(MANIFESTS) or os.path.islink(path)  # noqa: PTH114
+        if is_doubtful and not Path(path).resolve().is_relative_to(root):
+            if path.lower().endswith(YAML):
                 continue
-            # A cloned repository could otherwise send the model any file of the user's.
-            if not path.resolve().is_relative_to(root):
-                raise UsageError(f"{path} is a link to a file outside the knowledge folder.")
-            found.append(path)
-            if (size := size + path.stat().st_size) > _MAX_BYTES:
-                raise UsageError(f"{folder} holds more than {_MAX_BYTES // 2**20} MB of text.")
-    return sorted(found)
+            raise UsageError(f"{path} is a link to a file outside the knowledge folder.")
+        files[path[start:].replace(os.sep, "/")] = os.stat(path)  # noqa: PTH116
+    texts = (own for name, own in files.items() if not name.lower().endswith((*MANIFESTS, *YAML)))
+    if sum(own.st_size for own in texts) > _MAX_BYTES:
+        raise UsageError(f"{folder} holds more than {_MAX_BYTES // 2**20} MB of text.")
+    return files
 
 
-def _definitions(section: Mapping[str, Any], path: Path) -> Iterator[tuple[str, str]]:
-    for term, value in section.items():
-        if isinstance(value, dict):
-            # A section only groups its terms.
-            yield from _definitions(value, path)
-        elif isinstance(value, list) or not str(value).strip():
-            raise UsageError(f'{path}: write {term} as "term" = "definition".')
-        else:
-            yield term, str(value).strip()
-
-
-def _read(path: Path, shape: type[_Shape]) -> _Shape:
-    try:
-        return TypeAdapter(shape).validate_python(read_toml(path))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(
-            str(part + 1 if isinstance(part, int) else part) for part in problem["loc"]
-        )
-        is_unknown = problem["type"] == "extra_forbidden"
-        cause = 'Unknown key. A name with a dot needs "quotes"' if is_unknown else problem["msg"]
-        raise UsageError(f"{path}: {place}: {cause}.") from None
+def _walk(folder: str, skipped: Sequence[str]) -> list[str]:
+    found = []
+    for parent, folders, names in os.walk(folder):
+        left_out = skipped if parent == folder else ()
+        folders[:] = [own for own in folders if not own.startswith(".") and own not in left_out]
+        if "pyvenv.cfg" in names:
+            folders.clear()
+        found += [
+            os.path.join(parent, name)  # noqa: PTH118
+            for name in names
+            if name.lower().endswith((*documents.SUFFIXES, *YAML, ".toml"))
+            # dbt keeps its passwords in this one.
+            and not name.lower().startswith((".", "profiles.y"))
+        ]
+    return found

@@ -1,87 +1,76 @@
 """All of a session's knowledge, and what bears on a question."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
-from threading import Lock
+from itertools import accumulate
+from typing import TypeVar
 
+from nlsql.knowledge.entries import (
+    Definition,
+    Domain,
+    Example,
+    Metric,
+    Passage,
+    Rule,
+    TableNote,
+    TrustedQuery,
+)
+from nlsql.knowledge.terms import Terms
 from nlsql.language.search import TextIndex
-from nlsql.language.words import CJK, split_name, stem, terms_of, without_accents, words_of
+from nlsql.language.words import terms_of, words_of
 
 _SIMILAR = 0.4
+_ALWAYS_FITS = 2000
 # These say what kind of answer is wanted, and not what it is about.
 _ASKING = frozenset(terms_of("many much list show give tell find"))
-
-
-@dataclass(frozen=True)
-class Definition:
-    term: str
-    text: str
-    database: str | None = None
-
-
-@dataclass(frozen=True)
-class TableNote:
-    table: str
-    text: str = ""
-    columns: dict[str, str] = field(default_factory=dict)
-    database: str | None = None
-
-
-@dataclass(frozen=True)
-class Domain:
-    name: str
-    tables: tuple[str, ...]
-    """Patterns."""
-    description: str = ""
-    database: str | None = None
-
-
-@dataclass(frozen=True)
-class Example:
-    question: str
-    queries: tuple[str, ...]
-    database: str | None = None
-    shape_only: bool = False
-    """It may be another database's, so the model gets neither its question nor its values."""
-
-
-@dataclass(frozen=True)
-class Passage:
-    document: str
-    text: str
+_Entry = TypeVar("_Entry")
 
 
 @dataclass
 class Knowledge:
     definitions: list[Definition] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
     notes: list[TableNote] = field(default_factory=list)
     domains: list[Domain] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
-    _lock: Lock = field(default_factory=Lock)
+    metrics: list[Metric] = field(default_factory=list)
+    queries: list[TrustedQuery] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """A message for each file that was left out, or is stale."""
+    versions: list[str] = field(default_factory=list)
+    """One for each folder, which changes whenever a file in it does."""
+
+    def add(self, other: "Knowledge") -> None:
+        for own in fields(self):
+            getattr(self, own.name).extend(getattr(other, own.name))
+
+    @property
+    def is_searchable(self) -> bool:
+        """Whether there may be more than a prompt holds."""
+        sizes = accumulate(
+            len(str(own)) for own in (*self.definitions, *self.metrics, *self.queries)
+        )
+        return bool(self.passages) or any(size > _ALWAYS_FITS for size in sizes)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms([*self.definitions, *(metric.definition for metric in self.metrics)])
 
     def definitions_for(self, text: str) -> list[Definition]:
         """Find the terms in a text, longest first, then the terms that their definitions use."""
-        found: list[Definition] = []
+        found: dict[Definition, None] = {}
         texts = [text]
         for current_text in texts:
-            stems = set(_stems(current_text))
-            used = [
-                definition
-                for definition in self.definitions
-                if _is_in(definition.term, current_text, stems)
-            ]
-            new = [definition for definition in used if definition not in found]
-            found += sorted(new, key=lambda definition: -len(definition.term))
+            new = [own for own in self.terms.anywhere_in(current_text) if own not in found]
+            found |= dict.fromkeys(sorted(new, key=lambda definition: -len(definition.term)))
             texts += (definition.text for definition in new)
-        return found
+        return list(found)
 
     def search(self, text: str, limit: int) -> list[Passage]:
-        with self._lock:
-            found = self._index.search(words_of(text), limit) if self.passages else []
-        return [Passage(*hit) for hit in found]
+        return best_matches(self.passages, lambda passage: passage.text, text, limit)
 
     def passages_for(self, question: str, limit: int) -> list[Passage]:
         """Find passages with a good part of the question's words, since nobody asked for them."""
@@ -90,11 +79,22 @@ class Knowledge:
         found = self.search(question, limit)
         return [passage for passage in found if len(wanted & _subject(passage.text)) >= needed]
 
-    @cached_property
-    def _index(self) -> TextIndex:
-        index = TextIndex(sqlite3.connect(":memory:", check_same_thread=False))
-        index.add((passage.document, passage.text) for passage in self.passages)
-        return index
+
+def best_matches(
+    entries: Sequence[_Entry], text_of: Callable[[_Entry], str], query: str, limit: int
+) -> list[_Entry]:
+    """Find the entries that have any of the query's words, best first."""
+    if not entries:
+        return []
+    found = _index_of(tuple(map(text_of, entries))).search(words_of(query), limit)
+    return [entries[int(place)] for place, _ in found]
+
+
+@lru_cache(maxsize=8)
+def _index_of(texts: tuple[str, ...]) -> TextIndex:
+    index = TextIndex(sqlite3.connect(":memory:", check_same_thread=False, cached_statements=0))
+    index.add((str(place), text) for place, text in enumerate(texts))
+    return index
 
 
 def similar_examples(examples: Iterable[Example], question: str) -> list[Example]:
@@ -108,23 +108,6 @@ def similar_examples(examples: Iterable[Example], question: str) -> list[Example
     similar = [example for example in examples if likeness(example) >= _SIMILAR]
     # Reversed after sorting, so that the later of two equals comes first.
     return sorted(similar, key=likeness)[::-1]
-
-
-def _is_in(term: str, text: str, stems: set[str]) -> bool:
-    if CJK.search(term):
-        return term.casefold() in text.casefold()
-    if term.isupper() and not words_of(term):
-        # IT, and not "it".
-        return term in text
-    terms = terms_of(term) or _stems(term)
-    return bool(terms) and stems.issuperset(terms)
-
-
-def _stems(text: str) -> Sequence[str]:
-    words = split_name(without_accents(text))
-    # KPIs is KPI, and not KP and Is.
-    words += without_accents(text).lower().split()
-    return [stem(word.strip(".,;:?!()'\"")) for word in words]
 
 
 @lru_cache(maxsize=10_000)

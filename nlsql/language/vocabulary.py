@@ -72,6 +72,9 @@ class Vocabulary:
                 yield Term(tokens[at].start(), tokens[found[0] - 1].end(), *found[1])
             at = found[0] if found else at + 1
 
+    def names_an_average(self, text: str) -> bool:
+        return bool(re.search(_read(self.language or "en")["average"], text, re.IGNORECASE))
+
     def find_odds(self, text: str) -> Iterator[Term]:
         """Yield each share that is written as "1 in 20" or "two in every three"."""
         table = _read(self.language or "en")

@@ -46,7 +46,7 @@ def write_json(export: Export, out: TextIO) -> None:
             if (query := result.query)
         ],
         "warnings": [asdict(warning) for warning in answer.warnings],
-        "knowledge": [asdict(reference) for reference in answer.knowledge],
+        "knowledge": [reference.as_json() for reference in answer.knowledge],
         "usage": asdict(usage) | {"seconds": round(usage.seconds, 3)},
     }
     out.write(f"], {json_line(closing)[1:]}\n")

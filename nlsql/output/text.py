@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from nlsql.core.results import Result, Rows, count_rows
+from nlsql.core.results import BREACHES, Result, Rows, count_rows
 from nlsql.events import Finished, Reference
 from nlsql.output.charts import Chart, find_chart
 from nlsql.output.console import draw, plain, rows_table, write_sql
@@ -57,13 +57,17 @@ def _write_charted(rows: Rows, console: Console, max_rows: int) -> None:
 
 
 def knowledge_line(references: Sequence[Reference]) -> str:
-    named = (
-        reference.name
-        if reference.kind == "document"
-        else f"the {reference.kind} “{reference.name}”"
-        for reference in references
-    )
-    return f"Using {', '.join(named)}."
+    followed = [_named(own) for own in references if own.kind in BREACHES]
+    used = [_named(own) for own in references if own.kind not in BREACHES]
+    parts = {"The SQL follows": followed, "Using": used}
+    return " ".join(f"{verb} {', '.join(names)}." for verb, names in parts.items() if names)
+
+
+def _named(reference: Reference) -> str:
+    if reference.kind == "document":
+        return reference.name
+    values = " and ".join(f"{name} = {value}" for name, value in reference.parameters)
+    return f"the {reference.kind} “{reference.name}”" + f" with {values}" * bool(values)
 
 
 def write_rows(rows: Rows, chart: Chart | None, console: Console, max_rows: int) -> None:

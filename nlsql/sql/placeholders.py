@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -38,6 +39,7 @@ _PLACEHOLDER = re.compile(
 # These noncharacters stand in for a placeholder, as one word of the same length.
 _HEAD, _TAIL = "\ufdd0", "\ufdd1"
 _STAND_IN = re.compile(f"{_HEAD}{_TAIL}+")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _ISO_SEPARATOR = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T(?=\d\d:)")
 _HAS_DATE_LITERALS = ("duckdb", "postgres", "trino")
 _BEFORE_A_STRING = {"DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "ZONE", "INTERVAL", "UUID"}
@@ -77,14 +79,14 @@ def fill(
     dialect: str,
     today: date,
     results: Results,
-    parameters: Mapping[str, object] | None = None,
+    parameters: Mapping[str, str] | None = None,
 ) -> Filled:
     """Fill in moving dates, cells of `results`, and `parameters`."""
     sql, masked, done, cells, origins = "", "", 0, {}, {}
     given = {}
     for slot in _slots(written, dialect):
         sql, masked = (text + written[done : slot.start] for text in (sql, masked))
-        found = [_look_up(name, results, parameters or {}) for name in slot.names]
+        found = [_look_up(name, slot, results, parameters or {}) for name in slot.names]
         literal, shown = (
             _padded(_slot_literal(slot, values, dialect, today), slot, written)
             for values in (found, [_marker(value) or value for value in found])
@@ -108,6 +110,12 @@ def blanked(sql: str, dialect: str) -> str:
     return _rewrite(sql, dialect, lambda slot: f"'{_TAIL * (slot.end - slot.start - 2)}'")
 
 
+def restored(edited: str, sql: str, dialect: str) -> str:
+    """Put the placeholders of `sql` back into a blanked copy of it, which has been edited."""
+    written = (sql[slot.start : slot.end] for slot in _slots(sql, dialect))
+    return re.sub(f"'{_TAIL}+'", lambda _: next(written), edited)
+
+
 def standardised(sql: str, dialect: str) -> str:
     """Put each placeholder in quotes, and in its standard spelling. A year may stay a number."""
 
@@ -116,6 +124,25 @@ def standardised(sql: str, dialect: str) -> str:
         names = [str(own or f"{{{{{name}}}}}") for own, name in zip(dates, slot.names, strict=True)]
         is_number = not slot.is_quoted and dates[0] and dates[0].is_year
         return names[0] if is_number else _string(_joined(slot, names), dialect)
+
+    return _rewrite(sql, dialect, write)
+
+
+def parameters_in(sql: str) -> list[str]:
+    """Name the placeholders that are single words. One in a comment is none."""
+    code = re.sub(r"('[^']*')|--.*|/\*(?s:.*?)\*/", lambda match: match[1] or " ", sql)
+    names = ((match["name"] or "").strip() for match in _PLACEHOLDER.finditer(code))
+    return [name for name in names if name.isidentifier() and not _CELL.fullmatch(name)]
+
+
+def with_parameters(sql: str, dialect: str, parameters: Mapping[str, str]) -> str:
+    """Fill in only the parameters, for a model. Its value may itself be a placeholder."""
+
+    def write(slot: Slot) -> str:
+        if parameters.keys().isdisjoint(slot.names):
+            return sql[slot.start : slot.end]
+        texts = [parameters.get(name, f"{{{{{name}}}}}") for name in slot.names]
+        return _padded(_literal(_typed(_joined(slot, texts), slot), dialect), slot, sql)
 
     return _rewrite(sql, dialect, write)
 
@@ -159,9 +186,9 @@ def _slot(token: Token, previous: Token, matches: list[re.Match[str]]) -> Slot:
     return Slot(token.start, token.end + 1, names, texts, is_quoted, follows_type)
 
 
-def _look_up(name: str, results: Results, parameters: Mapping[str, object]) -> object:
+def _look_up(name: str, slot: Slot, results: Results, parameters: Mapping[str, str]) -> object:
     if name in parameters:
-        return parameters[name]
+        return _typed(parameters[name], slot)
     if _CELL.fullmatch(name):
         return results.cell(name)
     if moving := read_moving_date(name):
@@ -170,6 +197,18 @@ def _look_up(name: str, results: Results, parameters: Mapping[str, object]) -> o
         f"{{{{{name}}}}} is not a placeholder. {FORMS} "
         "If it is text, concatenate two strings that part between the opening braces."
     )
+
+
+def _typed(text: str, slot: Slot) -> object:
+    """A parameter in quotes is text. A bare one is what it is written as, and 007 is no number."""
+    if slot.is_quoted or slot.follows_type:
+        return text
+    if _NUMBER.fullmatch(text):
+        return Decimal(text)
+    with suppress(ValueError):
+        if str(day := date.fromisoformat(text)) == text:
+            return day
+    return {"true": True, "false": False}.get(text, text)
 
 
 def _marker(value: object) -> str | None:

@@ -5,6 +5,7 @@ from nlsql.catalog.describe import (
     describe_best,
     describe_domains,
     describe_matches,
+    describe_profiles,
     describe_values,
     within,
 )
@@ -12,6 +13,7 @@ from nlsql.core.lookup import nearest_tables
 from nlsql.core.schema import Table
 from nlsql.errors import ActionError
 from nlsql.language.words import terms_of
+from nlsql.prompts import note
 from nlsql.tools.tool import tool
 from nlsql.tools.workspace import Workspace
 
@@ -35,12 +37,13 @@ def lookup_schema(
     named = [_named(catalog, name) for name in tables or ()]
     found = named or catalog.search(query or "", is_thorough=True)
     if not found:
-        return f"No table, column, comment or sampled value resembles {query!r}."
+        return note("nothing_resembles", query=repr(query))
     best = named or found[:_MAX_MATCHES]
     shown, lines = describe_best(catalog, best, _CHARACTERS, terms_of(query or ""))
     sampled = [table for table in shown if table.sql_name in catalog.index.places]
     lines += [
         describe_values(catalog, sampled, _CHARACTERS // 5),
+        describe_profiles(catalog, shown, _CHARACTERS // 3),
         describe_matches(catalog, sampled, query or ""),
         _names("Not shown", [table.sql_name for table in found[len(shown) :]]),
         *(_names("Alike", list(table.look_alikes)) for table in named[:1]),

@@ -1,12 +1,15 @@
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.query import execute_query, traced_result
 from nlsql.core.lookup import find_table, nearest_columns, nearest_tables
-from nlsql.core.results import Result
+from nlsql.core.results import Reference, Result, Verdict
 from nlsql.core.schema import Schema
 from nlsql.database.secrets.errors import withheld_message
 from nlsql.errors import QueryError, RefusedError, UnknownNameError
+from nlsql.language.numbers import numbers_in
 from nlsql.prompts import note
 from nlsql.sql.parse import parse
 from nlsql.sql.placeholders import Filled
@@ -14,13 +17,12 @@ from nlsql.sql.qualified import table_names
 from nlsql.tools.tool import tool
 from nlsql.tools.workspace import Workspace
 
+Title = Annotated[str | None, "A heading for the rows, with no claim or figure"]
+
 
 @tool
 def run_sql(
-    workspace: Workspace,
-    sql: str,
-    database: str | None = None,
-    title: Annotated[str | None, "A heading for the rows, with no claim or figure"] = None,
+    workspace: Workspace, sql: str, database: str | None = None, title: Title = None
 ) -> Result:
     """Run one SELECT. If its rows are the whole answer, give a title, which ends the run."""
     # The loop reads `title`, once it has seen that the query gave rows.
@@ -28,12 +30,34 @@ def run_sql(
 
 
 def run_filled(workspace: Workspace, filled: Filled, database: str | None) -> Result:
+    return workspace.results.add(_judged(workspace, filled, database, workspace.question))
+
+
+def run_teams_own(
+    workspace: Workspace, sql: str, database: str, sources: Sequence[Reference], own_text: str
+) -> Result:
+    """Run SQL that comes from `sources`. The constants in `own_text` are not the model's."""
+    result = _judged(workspace, workspace.fill(sql, database), database, None)
+    given = frozenset(number.copy_abs() for number in numbers_in(own_text))
+    origins = tuple(replace(own, assumed=own.assumed - given) for own in result.origins)
+    verdicts = (*map(Verdict, sources), *result.verdicts)
+    return workspace.results.add(replace(result, origins=origins, verdicts=verdicts))
+
+
+def _judged(
+    workspace: Workspace, filled: Filled, database: str | None, question: str | None
+) -> Result:
+    knowledge = workspace.knowledge
     with workspace.catalog_for(filled.sql, database) as catalog:
-        return _run(workspace, filled, catalog)
+        result = _run(workspace, filled, catalog)
+        if not (knowledge.rules or knowledge.definitions):
+            return result
+        from nlsql.checks.definitions import judged
+
+        return judged(result, catalog, knowledge, question, workspace.today)
 
 
 def _run(workspace: Workspace, filled: Filled, catalog: Catalog) -> Result:
-    results = workspace.results
     try:
         rows = execute_query(filled.sql, catalog, workspace.budget)
     except RefusedError as error:
@@ -53,7 +77,7 @@ def _run(workspace: Workspace, filled: Filled, catalog: Catalog) -> Result:
         helpful = QueryError(f"{error}\n{hint}".strip())
         helpful.withheld = error.withheld and f"{error.withheld}\n{hint}".strip()
         raise helpful from None
-    return results.add(traced_result(results.next_id, catalog.database, filled, rows))
+    return traced_result(workspace.results.next_id, catalog.database, filled, rows)
 
 
 def _suggest(error: UnknownNameError, sql: str, schema: Schema) -> str:

@@ -17,9 +17,11 @@ from nlsql.database.combined.names import combined_name, reads_a_result
 from nlsql.database.database import Database
 from nlsql.errors import ActionError, ArgumentError, QueryError
 from nlsql.events import Action, Notice, Observation, Reporting, outcome_of
-from nlsql.knowledge.knowledge import Example, Knowledge
+from nlsql.knowledge.entries import Example
+from nlsql.knowledge.knowledge import Knowledge
 from nlsql.sql.parse import without_fence
 from nlsql.sql.placeholders import Filled, blanked, fill
+from nlsql.sql.scope import tables_if_it_fits
 from nlsql.tools.observation import describe_result, failed
 from nlsql.tools.tool import Tool
 
@@ -42,6 +44,8 @@ class Workspace:
     knowledge: Knowledge = field(default_factory=Knowledge)
     examples: Sequence[Example] = ()
     """Those in the knowledge, and those that the user has approved."""
+    question: str = ""
+    """A query must follow the definitions that it names."""
 
     @property
     def tools(self) -> list[Tool]:
@@ -82,8 +86,21 @@ class Workspace:
     def database(self, name: str | None) -> Database:
         return self.catalog(name).database
 
-    def fill(self, sql: str, database: str | None) -> Filled:
-        return fill(without_fence(sql), self.schema(database).dialect, self.today, self.results)
+    def database_with(self, sql: str) -> str:
+        """Name the database whose schema a query fits, or else the first."""
+        schemas = {name: own.schema for name, own in self.databases.items()}
+        fitting = (
+            name
+            for name, own in schemas.items()
+            if tables_if_it_fits(blanked(sql, own.dialect), own)
+        )
+        return next(fitting, next(iter(schemas)))
+
+    def fill(
+        self, sql: str, database: str | None, parameters: Mapping[str, str] | None = None
+    ) -> Filled:
+        dialect = self.schema(database).dialect
+        return fill(without_fence(sql), dialect, self.today, self.results, parameters)
 
     def call(self, name: str, arguments: Arguments) -> Observation:
         """Validate, run, check and redact one tool call. A caller's mistake is an observation."""

@@ -12,30 +12,32 @@ TOTAL = "SELECT sum(amount) AS total FROM orders"
 POLICY = "# Returns\n\nThe refund window is 45 days.\n\n# Delivery\n\nParcels go by bicycle.\n"
 
 
-@pytest.fixture
-def asking(nlsql, model, shop_env):
-    """Asks with a knowledge folder that has these files, and gives the result."""
-
-    def asking(question, files, *replies, options=()):
-        for name, content in files.items():
-            (path := nlsql.folder / "k" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        model.script(*replies or [query(TOTAL, "{r1}")])
-        return nlsql.json(question, "--knowledge", "k", *options, env=shop_env)[1]
-
-    return asking
-
-
-def test_only_the_definitions_that_a_question_needs_are_given_and_named(asking, model, nlsql):
+def test_a_glossary_that_fits_is_sent_whole_and_only_what_the_sql_follows_is_named(
+    asking, model, nlsql
+):
     glossary = '"big spender" = "Has a GMV over 1000"\nGMV = "sum(orders.amount)"\nchurn = "Unused"'
 
     result = asking("Who are our Big Spenders?", {"glossary.toml": glossary})
 
-    assert "- big spender: Has a GMV over 1000\n- GMV: sum(orders.amount)" in model.system_prompt
-    assert "Unused" not in model.system_prompt
-    assert [reference["name"] for reference in result["knowledge"]] == ["big spender", "GMV"]
-    assert "Using the definition “big spender”" in nlsql("log", "last").stdout
+    assert "- GMV: sum(orders.amount)\n- churn: Unused" in model.system_prompt
+    assert result["knowledge"] == [{"kind": "definition", "name": "GMV"}]
+    assert "The SQL follows the definition “GMV”." in nlsql("log", "last").stdout
     assert "search_knowledge" not in str(model.requests)
+
+
+def test_a_long_glossary_is_searched_by_term_synonym_and_words(asking, model):
+    glossary = "".join(f'term{n} = "Some filler about nothing much"\n' for n in range(500))
+    glossary += 'whale = "Has a GMV over 1000"\nchurn = "Stopped buying"\nspoilage = "Waste"\n'
+    glossary += (
+        '[GMV]\ndefinition = "Gross value"\n[AOV]\ndefinition = "Mean"\nsynonyms = ["客单价"]'
+    )
+    replies = call("search_knowledge", query="waste"), query(TOTAL, "{r1}")
+
+    asking("Which whales stopped? 客单价呢", {"glossary.toml": glossary}, *replies)
+
+    assert all(f"- {term}" in model.system_prompt for term in ("whale", "GMV", "AOV", "churn"))
+    assert "filler" not in model.system_prompt
+    assert "definition: spoilage: Waste" in str(model.requests[1])
 
 
 def test_a_chinese_term_is_found_inside_a_sentence(asking, model):
@@ -135,7 +137,7 @@ def test_a_database_brings_its_own_knowledge(nlsql, model, shop, shop_env):
     (nlsql.home / "words/glossary.toml").write_text('takings = "sum(amount)"')
     model.script(query(TOTAL, "{r1}"))
 
-    assert "Using the definition “takings”." in nlsql("Takings?", env=shop_env).stdout
+    assert "follows the definition “takings”." in nlsql("Takings?", env=shop_env).stdout
 
 
 def test_an_example_is_given_if_it_is_similar_and_still_fits(asking, model):

@@ -7,7 +7,7 @@ from support.scripted import call, http_error, query, say, titled
 
 from nlsql.errors import UsageError
 from nlsql.history import History
-from nlsql.store.saved.file import read_saved
+from nlsql.knowledge.saved import read_saved
 
 SALES = "SELECT sum(amount) AS total FROM orders WHERE "
 GROWTH = """SELECT sum(amount) FILTER (WHERE placed_on >= '{{start of month -1}}') AS new,

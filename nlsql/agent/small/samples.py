@@ -9,7 +9,7 @@ from nlsql.agent.small.comparison import are_unequal, periods_compared
 from nlsql.agent.small.prompt import years_in
 from nlsql.checks.mistakes import CHECKS
 from nlsql.core.compare import same_rows
-from nlsql.core.results import Result
+from nlsql.core.results import BREACHES, Result
 from nlsql.events import Observation
 from nlsql.model.messages import Call, Reply
 
@@ -18,7 +18,7 @@ _SURE = -1.2
 _PLAUSIBLE = -3.0
 _ENOUGH_TO_AGREE = 3
 # These are about the data, and another query would not change them.
-_MISTAKES = CHECKS.keys() - {"tie_at_limit", "number_as_text"}
+_MISTAKES = {*CHECKS, *BREACHES} - {"tie_at_limit", "number_as_text"}
 
 
 class Flaw(IntEnum):

@@ -15,7 +15,8 @@ _EARLIER_QUESTIONS = 3
 
 def child_of(run: RunContext, question: str, history: History) -> RunContext:
     """Return a run that knows the results in `history`, and numbers its own after its parent's."""
-    workspace = replace(run.workspace, results=run.workspace.results.branch(history.results))
+    results = run.workspace.results.branch(history.results)
+    workspace = replace(run.workspace, results=results, question=question)
     return replace(run, question=question, history=history, workspace=workspace)
 
 

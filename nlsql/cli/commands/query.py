@@ -52,8 +52,8 @@ def ask(
     from nlsql.cli.questions import ask_each_line, ask_once, open_repl, wants_repl
     from nlsql.cli.reporter import Reporter
     from nlsql.history import History
+    from nlsql.knowledge.saved import saved_path
     from nlsql.store.conversation import resume
-    from nlsql.store.saved.file import saved_path
 
     text = " ".join(question) if question else None
     reporter = Reporter(format, quiet=quiet)
@@ -95,6 +95,8 @@ def sql(
     format: options.Format = None,
     output: options.Output = None,
     raw: options.Raw = False,
+    save: options.Save = None,
+    values: options.Set = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Run your own SQL, with the same guard and limits, and no model."""
@@ -107,15 +109,21 @@ def sql(
         settings = options.settings_from(given)
         if query == "-" and "-" in settings.db:
             raise UsageError('With --db -, stdin is the data. Give the SQL: nlsql sql -d - "…"')
-        with reporter.open_session(settings, keep="none") as session:
+        has_placeholders = bool(save or values)
+        with reporter.open_session(settings, keep=None if has_placeholders else "none") as session:
             text = options.read_stdin() if query == "-" else query
+            if has_placeholders:
+                from nlsql.cli.own_query import run_and_save
+
+                raise typer.Exit(run_and_save(text, values, save, config, session, reporter))
             reporter.finish(
                 session.sql(text, deferred=reporter.destination.format != "text"), session
             )
 
 
 def run(
-    name: Annotated[str, typer.Argument(help="As given to --save.")],
+    name: Annotated[str, typer.Argument(help="As given to --save, or a trusted query's.")],
+    values: options.Set = None,
     db: options.Db = None,
     today: options.Today = None,
     timezone: options.Timezone = None,
@@ -124,6 +132,7 @@ def run(
     date_order: options.DateOrder = None,
     decimal: options.DecimalMark = None,
     layout: options.Layout = None,
+    knowledge: options.Knowledge = None,
     timeout: options.Timeout = None,
     max_rows: options.MaxRows = None,
     confirm: options.Confirm = None,
@@ -137,21 +146,24 @@ def run(
     given = dict(locals())
     from nlsql.cli.reporter import Reporter
     from nlsql.config import FileSettings
-    from nlsql.store.saved.file import read_saved, saved_path
+    from nlsql.knowledge.saved import read_saved, values_for
+    from nlsql.store.saved.names import find_saved
 
     reporter = Reporter(format, quiet=quiet)
     with reporter.failures(None):
         reporter.send_to(format, output, raw=raw)
-        path = saved_path(name, config)
+        path = find_saved(name, options.settings_from(given), config)
         saved = read_saved(path)
+        chosen = values_for(saved, options.read_values(values))
         reporter.destination.check([path])
         settings = options.settings_from(
             given,
             numbers_namesakes=saved.table_names is None,
-            **saved.model_dump(include={"db", "timezone", *FileSettings.model_fields}),
+            db=saved.db or None,
+            **saved.model_dump(include={"timezone", *FileSettings.model_fields}),
         )
         with reporter.open_session(settings) as session:
-            reporter.finish(session.rerun(saved), session)
+            reporter.finish(session.rerun(saved, chosen), session)
 
 
 def schema(

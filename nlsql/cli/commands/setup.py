@@ -67,10 +67,11 @@ def doctor(
     db: options.Db = None,
     timezone: options.Timezone = None,
     config: options.Config = None,
+    knowledge: options.Knowledge = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
 ) -> None:
-    """Test each database and the model, and say whether an account can write."""
+    """Test each database, the knowledge and the model, and say whether an account can write."""
     given = dict(locals())
     from nlsql.cli.checkup import check_up
     from nlsql.cli.reporter import Reporter

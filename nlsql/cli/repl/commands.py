@@ -18,13 +18,13 @@ from nlsql.core.lookup import find_table, nearest_tables
 from nlsql.core.results import Row
 from nlsql.core.schema import Column, Table
 from nlsql.errors import UsageError
+from nlsql.knowledge.saved import saved_path
 from nlsql.output.charts import find_chart
 from nlsql.output.console import draw, plain, rows_table, write_sql
 from nlsql.output.destination import choose_destination
 from nlsql.output.formats import FORMATS, STREAM_FORMATS
 from nlsql.output.text import write_rows
 from nlsql.store.examples import forget, migrate, read_memory
-from nlsql.store.saved.file import saved_path
 
 
 @dataclass(frozen=True)

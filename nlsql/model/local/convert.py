@@ -1,9 +1,8 @@
-"""Converting the published weights of SmolLM2 and SmolLM3 to the GGUF file that llama.cpp loads."""
+"""Converting the published weights of SmolLM2, SmolLM3 and MiniLM to a GGUF file for llama.cpp."""
 
 import json
-import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,9 @@ from gguf import GGMLQuantizationType as Precision
 from numpy.typing import NDArray
 
 from nlsql.errors import UsageError
+from nlsql.model.local.convert_encoder import write_encoder
+from nlsql.model.local.tensors import Tensor, tensors_in, write_tensors
 
-_ROWS_AT_ONCE = 4096
 _TEMPLATE_DATE = re.compile(r"^.*Today Date:.*\n", re.MULTILINE)
 
 
@@ -32,15 +32,8 @@ class Family:
 _FAMILIES = {
     ("llama", 49152): Family(gguf.MODEL_ARCH.LLAMA, "smollm", Precision.Q8_0, 0.55),
     ("smollm3", 128256): Family(gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", Precision.Q4_0, 0.32),
+    ("bert", 250037): Family(gguf.MODEL_ARCH.BERT, "default", Precision.Q8_0, 0.3),
 }
-
-
-@dataclass(frozen=True)
-class _Tensor:
-    name: str
-    shape: tuple[int, ...]
-    file: Path
-    offset: int
 
 
 def family_of(config_file: Path) -> Family:
@@ -57,10 +50,15 @@ def convert(sources: Sequence[Path], target: Path) -> None:
     writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[family.architecture])
     try:
         _add_architecture(writer, config)
+        shards = [path for path in sources if path.suffix == ".safetensors"]
+        tensors = [one for shard in shards for one in tensors_in(shard)]
+        if family.architecture is gguf.MODEL_ARCH.BERT:
+            write_encoder(writer, config, files, tensors)
+            return
+        _add_decoder(writer, config)
         _add_tokenizer(writer, family, config, json.loads(files["tokenizer.json"].read_bytes()))
         _add_template(writer, files)
-        shards = [path for path in sources if path.suffix == ".safetensors"]
-        _write(writer, family, config, [one for shard in shards for one in _tensors_in(shard)])
+        _write(writer, family, config, tensors)
     finally:
         writer.close()
 
@@ -71,6 +69,9 @@ def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
+
+
+def _add_decoder(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
@@ -108,55 +109,24 @@ def _add_template(writer: gguf.GGUFWriter, files: dict[str, Path]) -> None:
 
 
 def _write(
-    writer: gguf.GGUFWriter, family: Family, config: dict[str, Any], tensors: Sequence[_Tensor]
+    writer: gguf.GGUFWriter, family: Family, config: dict[str, Any], tensors: Sequence[Tensor]
 ) -> None:
     names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for tensor in tensors:
-        name = names.get_name(tensor.name, try_suffixes=(".weight",))
-        assert name, tensor.name
-        precision = _precision(tensor, family)
-        size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, precision))
-        writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, precision)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_ti_data_to_file()
-    for tensor in tensors:
-        parts = [gguf.quantize(rows, _precision(tensor, family)) for rows in _read(tensor)]
-        data = np.concatenate(parts)
-        if count := heads.get(tensor.name.split(".")[-2]):
-            # Rotary embeddings: each head is stored as two halves, and llama.cpp wants pairs.
-            data = data.reshape(count, 2, -1, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
-        writer.write_tensor_data(data)
+
+    def arranged(tensor: Tensor, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        if not (count := heads.get(tensor.name.split(".")[-2])):
+            return data
+        # Rotary embeddings: each head is stored as two halves, and llama.cpp wants pairs.
+        return data.reshape(count, 2, -1, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
+
+    named = {str(names.get_name(own.name, try_suffixes=(".weight",))): own for own in tensors}
+    write_tensors(writer, named, lambda tensor: _precision(tensor, family), arranged)
 
 
-def _precision(tensor: _Tensor, family: Family) -> Precision:
+def _precision(tensor: Tensor, family: Family) -> Precision:
     if len(tensor.shape) == 1:
         return Precision.F32
     # The embeddings also choose each next token, and these projections suffer most at 4 bits.
     is_sensitive = re.search("embed_tokens|lm_head|[kv]_proj", tensor.name)
     return Precision.Q8_0 if is_sensitive else family.precision
-
-
-def _tensors_in(shard: Path) -> Iterator[_Tensor]:
-    """Read by hand, because the safetensors library needs torch for bfloat16."""
-    with shard.open("rb") as file:
-        header_size = int.from_bytes(file.read(8), "little")
-        header = json.loads(file.read(header_size))
-    header.pop("__metadata__", None)
-    for name, entry in header.items():
-        if entry["dtype"] != "BF16":
-            raise UsageError(f"Only bfloat16 weights are converted, not {entry['dtype']}.")
-        offset = 8 + header_size + entry["data_offsets"][0]
-        yield _Tensor(name, tuple(entry["shape"]), shard, offset)
-
-
-def _read(tensor: _Tensor) -> Iterator[NDArray[np.float32]]:
-    count, *row = tensor.shape
-    with tensor.file.open("rb") as file:
-        file.seek(tensor.offset)
-        for start in range(0, count, _ROWS_AT_ONCE):
-            shape = (min(_ROWS_AT_ONCE, count - start), *row)
-            # A bfloat16 is the upper half of a float32.
-            halves = np.frombuffer(file.read(2 * math.prod(shape)), np.uint16)
-            yield (halves.astype(np.uint32) << 16).view(np.float32).reshape(shape)

@@ -2,13 +2,15 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import httpx2
+import numpy as np
 import xllamacpp
+from numpy.typing import NDArray
 
 from nlsql.core.paths import private_folder
 from nlsql.errors import ModelError
@@ -21,6 +23,10 @@ _BATCH_TOKENS = 64
 """On a CPU, larger batches are no quicker, and only the end of one can notice Ctrl-C."""
 _SET_ASIDE_MB = 512
 """For a prompt that another displaces, as that of --plan does. The default is 8 GB."""
+_ENCODED_AT_ONCE, _ENCODED_TOKENS = 16, 512
+
+Embed = Callable[[Sequence[str]], NDArray[np.float32]]
+"""Gives a vector of length 1 for each text."""
 
 
 @contextmanager
@@ -28,13 +34,8 @@ def serve(weights: Path, traits: Traits) -> Iterator[tuple[Address, PrefixStore]
     key = secrets.token_urlsafe()
     with private_folder() as folder:
         params = _parameters(weights, traits)
-        # Left alone, it serves a web page to any origin, with no key.
-        params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
         params.slot_save_path = folder + os.sep
-        try:
-            server = xllamacpp.Server(params)
-        except RuntimeError as error:
-            raise ModelError(f"Cannot load the model {weights}: {error}") from None
+        server = _start(params, key)
         try:
             url, headers = server.listening_address, {"Authorization": f"Bearer {key}"}
             http = httpx2.Client(base_url=url, headers=headers, timeout=None, trust_env=False)
@@ -45,6 +46,41 @@ def serve(weights: Path, traits: Traits) -> Iterator[tuple[Address, PrefixStore]
         finally:
             # The server has no stop method: it stops when its last reference goes.
             del server
+
+
+def start_encoder(weights: Path) -> Embed:
+    """It stops when what is returned has no reference left."""
+    params = xllamacpp.CommonParams()
+    params.model.path, params.embedding, params.cache_ram_mib = str(weights), True, 0
+    params.n_parallel, params.n_ctx = _ENCODED_AT_ONCE, _ENCODED_AT_ONCE * _ENCODED_TOKENS
+    params.n_batch = params.n_ubatch = _ENCODED_TOKENS
+    server = _start(params, secrets.token_urlsafe())
+
+    def embed(texts: Sequence[str]) -> NDArray[np.float32]:
+        # A character is seldom more than one token, and two more frame the text.
+        reply = server.handle_embeddings(
+            {"input": [text[: _ENCODED_TOKENS // 2] for text in texts]}
+        )
+        if "data" not in reply:
+            raise ModelError(f"{weights.name} gives no embeddings.")
+        return np.array([own["embedding"] for own in reply["data"]], np.float32)
+
+    embed(["test"])
+    return embed
+
+
+def _start(params: xllamacpp.CommonParams, key: str) -> xllamacpp.Server:
+    params.verbosity, params.warmup = 0, False
+    # Left alone, it serves a web page to any origin, with no key.
+    params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
+    if hasattr(os, "sched_getaffinity"):
+        # More threads than the process may run at once slow it many times over.
+        threads = min(len(os.sched_getaffinity(0)), os.cpu_count() or 1)
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    try:
+        return xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise ModelError(f"Cannot load the model {params.model.path}: {error}") from None
 
 
 def has_gpu() -> bool:
@@ -60,8 +96,6 @@ def has_gpu() -> bool:
 def _parameters(weights: Path, traits: Traits) -> xllamacpp.CommonParams:
     params = xllamacpp.CommonParams()
     params.model.path = str(weights)
-    params.verbosity = 0
-    params.warmup = False
     params.n_parallel = 1
     params.n_ctx = traits.context_tokens
     params.n_predict = _MAX_REPLY_TOKENS
@@ -76,8 +110,4 @@ def _parameters(weights: Path, traits: Traits) -> xllamacpp.CommonParams:
         params.n_batch = params.n_ubatch = _BATCH_TOKENS
         # The weights are rearranged for the CPU, so a mapped file would hold them a second time.
         params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
-    if hasattr(os, "sched_getaffinity"):
-        # More threads than the process may run at once slow it many times over.
-        threads = min(len(os.sched_getaffinity(0)), os.cpu_count() or 1)
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     return params

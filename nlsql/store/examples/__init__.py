@@ -9,7 +9,7 @@ from nlsql.core.cache import digest
 from nlsql.database.sources.identity import are_same
 from nlsql.database.sources.source import Source
 from nlsql.errors import ActionError, UsageError
-from nlsql.knowledge.knowledge import Example
+from nlsql.knowledge.entries import Example
 from nlsql.language.periods import fill_dates
 from nlsql.privacy.gate import redact_question, redact_sql
 from nlsql.store.examples.files import Approved, memory_folder, read_memory, write_example

@@ -135,10 +135,14 @@ def _record(run: str, event: Event) -> Record:
                 "rows": _rows(answer.rows, _ANSWER_ROWS),
                 "basis": list(map(_query, answer.basis)),
                 "warnings": [vars(warning) for warning in answer.warnings],
-                "knowledge": [vars(reference) for reference in answer.knowledge],
+                "knowledge": [_reference(reference) for reference in answer.knowledge],
                 "usage": vars(event.usage),
             }
     return opening | {name: _clipped(value) for name, value in vars(event).items()}
+
+
+def _reference(reference: Reference) -> Record:
+    return {name: value for name, value in vars(reference).items() if value}
 
 
 def to_event(record: Record) -> Event | None:

@@ -10,17 +10,16 @@ from nlsql.core.results import Cell, Result, cell_text
 from nlsql.errors import ActionError, UsageError
 from nlsql.events import Finished, Status
 from nlsql.history import History
+from nlsql.knowledge.saved import SavedQuestion, Step
 from nlsql.sql.literals import find_filters
 from nlsql.sql.parse import parse
 from nlsql.sql.placeholders import blanked, cells_named
 from nlsql.store.saved.declarations import declare_constants
-from nlsql.store.saved.file import SavedQuestion, Step
 
 
 def capture(
     finished: Finished,
     earlier: History,
-    db: list[str],
     dialects: Mapping[str, str],
     today: date,
     consult: Callable[[str], str] | None,
@@ -46,7 +45,7 @@ def capture(
         if finished.question is None and used <= typed:
             # In version 1, other text in double braces stays text, as it was when this ran.
             steps = [_step(result, set(), only=only) for result in answer.basis]
-            return SavedQuestion(version=1, db=db, steps=steps)
+            return SavedQuestion(version=1, steps=steps)
         shown = _cells_to_show(answer.cited)
         needed = _with_operands([cell.result for cell in shown] or answer.basis, known, dialects)
         picked = _picked_by_position(shown, needed, dialects)
@@ -60,7 +59,7 @@ def capture(
         raise UsageError(f"The question was not saved, because {cause}.") from None
     steps = [_step(result, picked, declared.get(result.id), only=only) for result in needed]
     show = list(dict.fromkeys(cell.reference for cell in shown))
-    return SavedQuestion(version=2, question=finished.question, db=db, show=show, steps=steps)
+    return SavedQuestion(version=2, question=finished.question, show=show, steps=steps)
 
 
 def _cells_to_show(cited: Sequence[Cell]) -> Sequence[Cell]:

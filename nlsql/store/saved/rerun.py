@@ -1,24 +1,26 @@
 """Running a saved question. It prints labels and values: the old wording may no longer be true."""
 
 import re
+from collections.abc import Mapping
 
-from nlsql.core.results import Cell, Result, cell_text, count_rows
-from nlsql.errors import ActionError, ArgumentError, DatabaseError, QueryError, UsageError
+from nlsql.core.results import Cell, Result, cell_text
+from nlsql.errors import ActionError, ArgumentError, DatabaseError, UsageError
 from nlsql.events import Answer, Status, caveats_of, failure, resting_on
+from nlsql.knowledge.saved import SavedQuestion, Step
 from nlsql.language.numbers import as_decimal, format_number
 from nlsql.language.periods import fill_dates, respell_dates
 from nlsql.sql.parse import parse, without_fence
 from nlsql.sql.placeholders import Filled, blanked, standardised
 from nlsql.store.saved.dates import describe_period, describe_shifted_period
-from nlsql.store.saved.file import SavedQuestion, Step
 from nlsql.tools import TOOLS
 from nlsql.tools.run_sql import run_filled
 from nlsql.tools.workspace import Workspace
 
 
-def rerun(saved: SavedQuestion, workspace: Workspace) -> Answer:
+def rerun(saved: SavedQuestion, workspace: Workspace, values: Mapping[str, str]) -> Answer:
+    """`values` are those of its parameters."""
     try:
-        results = [_run(step, saved.version, workspace) for step in saved.steps]
+        results = [_run(step, saved.version, workspace, values) for step in saved.steps]
         cells = [workspace.results.cell(reference) for reference in saved.show]
     except (ActionError, DatabaseError) as error:
         return failure(error)
@@ -29,6 +31,8 @@ def rerun(saved: SavedQuestion, workspace: Workspace) -> Answer:
     steps = zip(saved.steps, results, strict=True)
     periods = (_period(step, result, saved.version, workspace) for step, result in steps)
     lines += dict.fromkeys(filter(None, periods))
+    if values:
+        lines.append(f"With {', '.join(f'{name} = {value}' for name, value in values.items())}.")
     if cells:
         return resting_on(cells, "\n".join(lines))
     last = results[-1]
@@ -38,7 +42,7 @@ def rerun(saved: SavedQuestion, workspace: Workspace) -> Answer:
     )
 
 
-def _run(step: Step, version: int, workspace: Workspace) -> Result:
+def _run(step: Step, version: int, workspace: Workspace, values: Mapping[str, str]) -> Result:
     tool = next(tool for tool in TOOLS if tool.name == step.tool)
     try:
         arguments = tool.validate(step.model_extra or {})
@@ -46,7 +50,7 @@ def _run(step: Step, version: int, workspace: Workspace) -> Result:
             sql = without_fence(fill_dates(arguments["sql"], workspace.today))
             filled = Filled(sql, sql)
         elif "sql" in arguments:
-            filled = workspace.fill(arguments["sql"], arguments.get("database"))
+            filled = workspace.fill(arguments["sql"], arguments.get("database"), values)
     except (ArgumentError, ValueError, OverflowError) as error:
         raise UsageError(f"Step {step.id} of the saved question is wrong: {error}") from None
     workspace.results.count_from(step.id)
@@ -56,16 +60,12 @@ def _run(step: Step, version: int, workspace: Workspace) -> Result:
         else tool.function(workspace, **arguments)
     )
     assert isinstance(result, Result)
-    if step.rows is not None and result.rows.count != step.rows:
-        raise QueryError(
-            f"{step.id} now has {count_rows(result.rows)} instead of {step.rows}, "
-            "so its rows no longer mean what they did. Ask the question again."
-        )
+    step.check_rows(result.rows)
     return result
 
 
 def _period(step: Step, result: Result, version: int, workspace: Workspace) -> str | None:
-    sql, today = str((step.model_extra or {}).get("sql", "")), workspace.today
+    sql, today = step.sql, workspace.today
     if not result.query:
         return None
     if version == 1:

@@ -1,0 +1,99 @@
+"""The file in which `nlsql learn` keeps what it found of one table."""
+
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from nlsql.core.cache import digest
+from nlsql.core.files import read_toml
+from nlsql.knowledge.entries import Join, TableName, TableNote
+from nlsql.knowledge.shapes import sentences, validated
+
+_SHOWN_TEXTS = 12
+
+
+class _Part(BaseModel, extra="forbid", defer_build=True):
+    note: str | None = None
+    """For a person to fill in."""
+    model_written_note: str | None = None
+
+    @property
+    def notes(self) -> str:
+        drafted = self.model_written_note and f"a model's guess: {self.model_written_note}"
+        return sentences(self.note or drafted)
+
+
+class ColumnProfile(_Part):
+    null_share: float | None = None
+    is_unique: bool | None = None
+    range: tuple[int | float | str, int | float | str] | None = None
+    formats: list[str] | None = None
+    """With A for a capital, a for a small letter and 9 for a digit."""
+    codes: list[int | str] | None = None
+    has_other_codes: bool | None = None
+
+    def describe(self, *, in_full: bool = False) -> str:
+        # A prompt already has the few texts of a column, as they are now.
+        are_shown = (
+            self.codes and len(self.codes) <= _SHOWN_TEXTS and isinstance(self.codes[0], str)
+        )
+        codes = self.codes if in_full or not are_shown else None
+        others = " and others" if self.has_other_codes else ""
+        nulls = self.null_share and f"{max(self.null_share, 0.01):.0%} NULL"
+        return sentences(
+            self.notes,
+            "always NULL" if self.null_share == 1 else nulls or "",
+            "{!r} to {!r}".format(*self.range) if self.range else "",
+            f"written as {' or '.join(self.formats)}" if self.formats else "",
+            f"values {', '.join(map(repr, codes))}{others}" if codes else "",
+            "unique" if in_full and self.is_unique else "",
+        )
+
+
+class LearnedJoin(BaseModel, extra="forbid", defer_build=True):
+    column: str
+    to_table: str
+    to_schema: str | None = None
+    to_column: str
+    matched_share: float = 1
+
+
+class TableProfile(_Part):
+    version: Literal[1]
+    database: str
+    table: str
+    table_schema: str | None = None
+    learned_on: date | None = None
+    rows_read: int = 0
+    is_whole: bool = False
+    """Whether those were all of its rows."""
+    model: str | None = None
+    checksum: str = ""
+    columns: dict[str, ColumnProfile] = {}
+    joins: list[LearnedJoin] = []
+
+    def as_note(self) -> TableNote:
+        joins = (
+            Join((own.column,), TableName(own.to_table, own.to_schema), (own.to_column,))
+            for own in self.joins
+        )
+        partly = "" if self.is_whole else "from part of its rows, so there may be other values"
+        return TableNote(
+            TableName(self.table, self.table_schema),
+            sentences(self.notes, partly),
+            {name: text for name, own in self.columns.items() if (text := own.describe())},
+            self.database,
+            joins=tuple(joins),
+            is_learned=True,
+        )
+
+
+def read_learned(path: Path) -> TableProfile:
+    return validated(read_toml(path), TableProfile, path)
+
+
+def checksum_of(text: str) -> str:
+    """Digest a file without its checksum, to tell later whether a person has changed it."""
+    return digest([line for line in text.splitlines() if not line.startswith("checksum = ")])

@@ -1,0 +1,152 @@
+"""The file that holds a saved question."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from nlsql.config import config_path
+from nlsql.core.files import read_toml, replacing
+from nlsql.core.paths import user_path
+from nlsql.core.results import Rows, cell_text, count_rows
+from nlsql.errors import QueryError, UsageError
+from nlsql.knowledge.entries import TrustedQuery
+from nlsql.sql.placeholders import parameters_in
+
+
+def _as_text(value: object) -> str:
+    if not isinstance(value, str | int | float | date):
+        raise ValueError("A parameter is one text, number, date or boolean")
+    return cell_text(value)
+
+
+_Value = Annotated[str, BeforeValidator(_as_text)]
+
+
+class Step(BaseModel, extra="allow", defer_build=True):
+    """Its other keys are the tool's arguments."""
+
+    id: str = Field(pattern=r"^r\d{1,9}$")
+    tool: Literal["run_sql", "calculate", "format_number"]
+    rows: int | None = None
+    """How many rows it must give, if cells are picked from it by their position."""
+
+    @property
+    def sql(self) -> str:
+        return str((self.model_extra or {}).get("sql", ""))
+
+    @property
+    def database(self) -> str:
+        return str((self.model_extra or {}).get("database", ""))
+
+    def check_rows(self, rows: Rows) -> None:
+        if self.rows is not None and rows.count != self.rows:
+            raise QueryError(
+                f"{self.id} now has {count_rows(rows)} instead of {self.rows}, "
+                "so its rows no longer mean what they did. Ask the question again."
+            )
+
+
+class SavedQuestion(BaseModel, extra="forbid", defer_build=True):
+    version: Literal[1, 2]
+    """In version 1, the only placeholders are moving dates in their standard spelling."""
+    question: str | None = None
+    db: list[str] = []
+    timezone: str | None = None
+    encoding: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    layout: str | None = None
+    table_names: Literal["distinct"] | None = None
+    """Without it, files' tables of one name are numbered, and not named by what differs."""
+    show: list[str] = []
+    """The cells to print. With none, it is the rows of the last query."""
+    parameters: dict[str, _Value] | None = None
+    """Their defaults."""
+    steps: list[Step] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_query(cls, given: Any) -> Any:
+        """A person writes only `sql`, in place of the steps."""
+        if not (isinstance(given, dict) and "sql" in given and "steps" not in given):
+            return given
+        step = {key: value for key, value in given.items() if key in ("sql", "database")}
+        rest = {key: value for key, value in given.items() if key not in step}
+        return {"version": 2, **rest, "steps": [{"id": "r1", "tool": "run_sql", **step}]}
+
+    @property
+    def defaults(self) -> dict[str, str | None]:
+        """Each parameter, with None if it has no default."""
+        steps = self.steps if self.version > 1 else []
+        names = (name for step in steps for name in parameters_in(step.sql))
+        return {name: (self.parameters or {}).get(name) for name in names}
+
+
+def values_for(saved: SavedQuestion, given: Mapping[str, object]) -> dict[str, str]:
+    defaults = saved.defaults
+    if unknown := [name for name in (*given, *(saved.parameters or ())) if name not in defaults]:
+        raise UsageError(
+            f"There is no parameter {unknown[0]}. The query has: {', '.join(defaults) or 'none'}."
+        )
+    values = defaults | {name: value for name, value in given.items() if value is not None}
+    if missing := [name for name, value in values.items() if value is None]:
+        raise UsageError(f"The query needs a value for {', '.join(missing)}.")
+    try:
+        return {name: _as_text(value) for name, value in values.items()}
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+
+
+def read_trusted(path: Path, name: str, database: str | None) -> TrustedQuery:
+    saved = read_saved(path)
+    return TrustedQuery(name, path.resolve(), saved.question or "", saved.defaults, database)
+
+
+def saved_path(name: str, config: Path | None) -> Path:
+    """A name is kept beside the configuration. A path that ends in .toml is kept where it says."""
+    if name.lower().endswith(".toml"):
+        return user_path(name)
+    if not re.fullmatch(r"\w[\w .-]{0,99}", name):
+        raise UsageError(f"{name!r} is not a name to save under. Use letters, digits and dashes.")
+    return saved_folder(config) / f"{name}.toml"
+
+
+def saved_folder(config: Path | None) -> Path:
+    return config_path(config).parent / "saved"
+
+
+def read_saved(path: Path) -> SavedQuestion:
+    if not path.exists():
+        others = ", ".join(sorted(other.stem for other in path.parent.glob("*.toml"))) or "none"
+        raise UsageError(f"There is no saved question {path}. Saved there: {others}.")
+    try:
+        return SavedQuestion.model_validate(read_toml(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        raise UsageError(f"{path} is not a saved question. {key}: {problem['msg']}.") from None
+
+
+def check_replaceable(path: Path, question: str | None) -> None:
+    if path.exists() and read_saved(path).question != question:
+        raise UsageError(f"{path} holds another question. Remove it, or choose another name.")
+
+
+def write_saved(path: Path, saved: SavedQuestion) -> None:
+    check_replaceable(path, saved.question)
+    document = saved.model_dump(exclude_none=True)
+    steps = [
+        f"[[steps]]\n{tomli_w.dumps(step, multiline_strings=True)}"
+        for step in document.pop("steps")
+    ]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_text("\n".join([tomli_w.dumps(document), *steps]), encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""Profiling a database for its knowledge folder."""

@@ -1,0 +1,145 @@
+"""`nlsql learn`: one file for each table, with its profile, its joins and a model's notes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+import tomli_w
+
+from nlsql.catalog.catalog import Catalog
+from nlsql.core.cache import digest
+from nlsql.core.files import read_text, read_toml, replacing
+from nlsql.core.paths import user_path
+from nlsql.core.schema import Table
+from nlsql.database.guard.policy import matches
+from nlsql.errors import ActionError, DeclinedError, UsageError
+from nlsql.events import OnProgress, Progress
+from nlsql.knowledge.folder import LEARNED
+from nlsql.knowledge.learned import TableProfile, checksum_of, read_learned
+from nlsql.learning.drafts import Drafter
+from nlsql.learning.joins import JoinFinder
+from nlsql.learning.profiles import profile_of
+from nlsql.model.address import names_a_model
+from nlsql.session import Session
+
+_HEADER = """\
+# Written by `nlsql learn`, from the data. Review it, and change what is wrong: nlsql never replaces
+# a file that you have changed. A `note` of yours takes the place of a `model_written_note`.
+"""
+_PLAIN_NAME = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,79}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    table: str
+    path: Path
+    status: Literal["written", "done before", "edited", "failed"]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class _Learner:
+    catalog: Catalog
+    folder: Path
+    today: date
+    refresh: bool
+    """Whether a file that nobody has changed is made again."""
+    drafter: Drafter | None
+
+    def learn(self, patterns: Sequence[str], on_progress: OnProgress) -> Iterator[Outcome]:
+        """Each file is written as soon as it is whole, so a run that is stopped loses one table."""
+        tables, joins = _chosen_tables(self.catalog, patterns), JoinFinder(self.catalog)
+        task = f"Learning {self.catalog.database.name}"
+        names = [table.name.casefold() for table in self.catalog.index.tables]
+        try:
+            for number, table in enumerate(tables):
+                on_progress(Progress(task, number / len(tables)))
+                is_alone = names.count(table.name.casefold()) == 1
+                path = self.folder / LEARNED / _file_name(self.catalog.database.name)
+                yield self._learn(table, path / f"{_file_name(table.name, is_alone)}.toml", joins)
+        finally:
+            on_progress(Progress(task, 1))
+
+    def _learn(self, table: Table, path: Path, joins: JoinFinder) -> Outcome:
+        if _is_edited(path):
+            return Outcome(table.name, path, "edited")
+        profile = read_learned(path) if path.exists() and not self.refresh else None
+        if profile and (profile.model or not self.drafter):
+            return Outcome(table.name, path, "done before")
+        try:
+            if not profile:
+                profile = profile_of(table, self.catalog.database)
+                profile.learned_on, profile.joins = self.today, joins.from_table(table, profile)
+                _write(path, profile)
+        except DeclinedError:
+            raise KeyboardInterrupt from None
+        except ActionError as error:
+            return Outcome(table.name, path, "failed", error.withheld or str(error))
+        if self.drafter:
+            self.drafter.add_notes(profile, self.catalog.with_notes(table))
+            _write(path, profile)
+        return Outcome(table.name, path, "written")
+
+
+def learn_databases(
+    session: Session, patterns: Sequence[str], *, drafts: bool
+) -> Iterator[Outcome]:
+    settings, learners = session.settings, []
+    drafter = None
+    if drafts and names_a_model(settings):
+        drafter = Drafter(lambda: session.open_models().main.name, session.consult)
+    for name, database in session.databases.items():
+        if not (folder := next(iter(database.source.knowledge), settings.knowledge)):
+            raise UsageError(f"Name a folder for what is learned of {name}: --knowledge DIR")
+        learners.append((name, user_path(folder)))
+    for _, path in learners:
+        with suppress(OSError):
+            path.mkdir(parents=True, exist_ok=True)
+    catalogs = session.workspace().catalogs
+    for pattern in patterns or [""]:
+        if not any(_chosen_tables(own, [pattern] * bool(pattern)) for own in catalogs.values()):
+            raise UsageError(f"There is no table {pattern or 'to learn from'}.")
+    for name, path in learners:
+        learner = _Learner(catalogs[name], path, session.today, settings.refresh, drafter)
+        yield from learner.learn(patterns, session.on_progress)
+
+
+def _chosen_tables(catalog: Catalog, patterns: Sequence[str]) -> list[Table]:
+    """A view is read only if a pattern names it, since one row may cost a scan of its tables."""
+    tables = catalog.index.tables
+    if not patterns:
+        return [table for table in tables if table.kind != "view"]
+    return [table for table in tables if matches(table.path, patterns)]
+
+
+def _file_name(name: str, is_alone: bool = True) -> str:
+    if is_alone and _PLAIN_NAME.fullmatch(name):
+        return name
+    readable = re.sub(r"\W+", "_", name)[:40]
+    return f"{readable}-{digest(name)[:8]}"
+
+
+def _is_edited(path: Path) -> bool:
+    try:
+        return path.exists() and read_toml(path).get("checksum") != checksum_of(read_text(path))
+    except UsageError:
+        return True
+
+
+def _write(path: Path, profile: TableProfile) -> None:
+    def text() -> str:
+        return _HEADER + tomli_w.dumps(profile.model_dump(exclude_none=True))
+
+    profile.checksum = checksum_of(text())
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Again, since a person may have saved it while the model was writing.
+        if not _is_edited(path):
+            with replacing(path) as draft:
+                draft.write_text(text(), encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
