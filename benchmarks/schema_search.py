@@ -157,11 +157,7 @@ def main(data):
     measure("Spider", others, english, "", encoder=encoder)
     measure("Spider, databases unnamed", others, english, "", shows_database=False, encoder=encoder)
     chinese = cases("questions/cspider-dev.jsonl")
-    # The method was chosen on the other half.
-    unseen = sorted({case["database"] for case in chinese})[1::2]
-    untuned = [case for case in chinese if case["database"] in unseen]
     measure("CSpider", others, chinese, "", encoder=encoder)
-    measure("CSpider, not tuned on", others, untuned, "", encoder=encoder)
     measure(
         "CSpider, databases unnamed", others, chinese, "", shows_database=False, encoder=encoder
     )

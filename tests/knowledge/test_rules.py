@@ -11,6 +11,8 @@ CREATE TABLE orders (
     total REAL, refunded REAL, tax REAL, placed_on DATE
 );
 CREATE TABLE fees (id INTEGER PRIMARY KEY, amount REAL, waived REAL, kind TEXT);
+CREATE TABLE tickets (state TEXT);
+INSERT INTO tickets VALUES ('new'), ('open'), ('done'), ('spam');
 INSERT INTO customers VALUES (1, 'active', 0, '2026-11-30'), (2, 'cancelled', 1, '2020-01-01');
 INSERT INTO orders VALUES
     (1, 1, 'paid', 100, 10, 5, '2026-10-01'), (2, 2, 'cancelled', 900, 0, 9, '2026-11-01');
@@ -27,6 +29,11 @@ where = "status <> 'cancelled'"
 text = "No test accounts"
 table = "*"
 where = "is_test = 0"
+
+[[rules]]
+text = "Only open tickets"
+table = "tickets"
+where = "state IN ('new', 'open')"
 
 [[rules]]
 text = "Answer in euros"
@@ -122,6 +129,13 @@ def test_a_rule_is_broken_by_any_row_that_escapes_it(verdicts, sql):
     assert verdicts(sql)[RULE] is False
 
 
+@pytest.mark.parametrize(("others", "is_obeyed"), [("'done', 'spam'", True), ("'done'", False)])
+def test_a_query_may_list_the_stored_values_that_a_rule_leaves_out(verdicts, others, is_obeyed):
+    sql = f"SELECT count(*) FROM tickets WHERE state NOT IN ({others})"
+
+    assert verdicts(sql) == {"Only open tickets": is_obeyed}
+
+
 def test_a_pattern_gives_a_rule_to_the_tables_with_its_columns(verdicts):
     assert verdicts("SELECT count(*) FROM customers") == {"No test accounts": False}
     assert verdicts("SELECT count(*) FROM customers WHERE NOT is_test") == {
@@ -165,6 +179,12 @@ def test_a_pattern_gives_a_rule_to_the_tables_with_its_columns(verdicts):
             {"unpaid order": True, RULE: True},
         ),
         ("Big fees?", "CASE WHEN amount <= 500 THEN 1 WHEN id THEN 2 END", {"big fee": True}),
+        ("Big fees over 600?", "count(*) FROM fees WHERE amount > 600", {"big fee": True}),
+        (
+            "Net fees?",
+            "sum(iif(id = 1, amount - waived, 0)), sum(iif(id = 2, amount, 0))",
+            {"net fees": False},
+        ),
         ("Big fees?", "sum(amount > 500)", {"big fee": True}),
         ("Big fees?", "count(*) FROM fees WHERE amount >= 500", {"big fee": False}),
         ("Big fees?", "count(*) FROM fees WHERE amount > 600", {"big fee": False}),

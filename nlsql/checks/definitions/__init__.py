@@ -1,15 +1,16 @@
-"""Holding a query to the team's rules and definitions, by its syntax tree alone."""
+"""Holding a query to the team's rules and definitions, by its syntax tree."""
 
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.definitions.expansion import Expansion, TooComplexError
+from nlsql.checks.definitions.expansion import VALUES, Expansion, TooComplexError
 from nlsql.checks.definitions.portable import by_row, portable
 from nlsql.checks.definitions.rules import obeys
 from nlsql.checks.definitions.statements import (
@@ -19,6 +20,7 @@ from nlsql.checks.definitions.statements import (
     rule_statement,
 )
 from nlsql.checks.definitions.usage import Asked, Usage
+from nlsql.checks.probes import Probes
 from nlsql.core.results import UNCHECKED, Caveat, Reference, Result, Verdict
 from nlsql.core.schema import Table
 from nlsql.database.combined import as_combined
@@ -31,6 +33,8 @@ from nlsql.sql.qualified import FAILURES
 from nlsql.sql.scope import resolve, tables_if_it_fits
 
 _FAILURES = (ActionError, TooComplexError, sqlite3.Error, OverflowError, *FAILURES)
+_QUALIFIED = re.compile(r"[^\W\d]\.\W?(\w+)")
+_MAX_VALUES = 50
 _NEGATING = {"not", "none", "except"}
 _EXTREMES = {"highest", "lowest", "most", "extreme", "peak"}
 
@@ -43,7 +47,7 @@ def judged(
     With no `question`, the SQL is the team's own, and is held only to the rules.
     """
     assert result.query
-    judge = _Judge(result.query.sql, catalog, today)
+    judge = _Judge(result.query.sql, result.rows.seconds, catalog, today)
     for rule in knowledge.rules:
         judge.try_rule(rule)
     if question is not None:
@@ -61,7 +65,8 @@ def judged(
 
 
 class _Judge:
-    def __init__(self, sql: str, catalog: Catalog, today: date) -> None:
+    def __init__(self, sql: str, seconds: float | None, catalog: Catalog, today: date) -> None:
+        self._catalog, self._seconds = catalog, seconds
         self._sql, self._today, self._database = sql, today, catalog.database
         self._schema = catalog.database.schema
         self._resolution = resolve(sql, self._schema)
@@ -87,9 +92,10 @@ class _Judge:
                 own = self._expansion_of(sql)
                 condition = own.expand(own.conditions(own.blocks[0])[0], own.blocks[0])
                 wanted = by_row(portable(condition, self._today))
-                is_obeyed = obeys(
-                    Expansion(self._resolution), ((block, source),), wanted, self._today
+                obeys_it = partial(
+                    obeys, Expansion(self._resolution), ((block, source),), wanted, self._today
                 )
+                is_obeyed = obeys_it() or (self._add_values(wanted, table) and obeys_it())
             except _FAILURES:
                 self._give_up(reference)
                 continue
@@ -107,21 +113,38 @@ class _Judge:
         is_averaged = any(own.names_an_average(question) for own in vocabularies)
         is_extreme = kinds & _EXTREMES and not self._resolution.query.statement.find(exp.Group)
         aggregates = (exp.Avg, exp.Median) * is_averaged + (exp.Max, exp.Min) * bool(is_extreme)
-        words, databases = (
-            set(re.findall(r"\w+", self._sql.casefold())),
-            self._databases_of(self._tables),
-        )
-        for definition in knowledge.definitions:
-            columns = set(
-                re.findall(r"[^\W\d]\.\W?(\w+)", (definition.sql or definition.text).casefold())
-            )
-            is_named = definition in named
-            if definition.database in databases and (is_named or (columns and columns <= words)):
-                names = frozenset(map(phrase_of, definition.names))
+        may_negate, databases = bool(kinds & _NEGATING), self._databases_of(self._tables)
+        words = set(re.findall(r"\w+", self._sql.casefold()))
+        for own in knowledge.definitions:
+            columns = set(_QUALIFIED.findall((own.sql or own.text).casefold()))
+            if own.database in databases and (own in named or set() < columns <= words):
+                names = frozenset(map(phrase_of, own.names))
                 yield (
-                    definition,
-                    Asked(names, is_named, bool(kinds & _NEGATING), self._obeyed, aggregates),
+                    own,
+                    Asked(names, own in named, may_negate, question, self._obeyed, aggregates),
                 )
+
+    def _add_values(self, wanted: exp.Expr, table: Table) -> bool:
+        """Look up the values of a column for which a rule lists some. A query may list the rest."""
+        listed = {
+            own.this.name: own.this
+            for own in wanted.find_all(exp.In, exp.EQ)
+            if any(one.is_string for one in own.iter_expressions())
+            and not own.find_ancestor(exp.Not)
+        }
+        probes, is_known = Probes(self._catalog, self._seconds), False
+        for column in table.columns:
+            node = listed.get(f"{table.path[-1]}.{column.name}".casefold())
+            if node and probes.can_scan(table):
+                rows = probes.run(
+                    f"SELECT DISTINCT {column.sql_name} FROM {table.sql_name} LIMIT {_MAX_VALUES}"
+                )
+                if rows and 0 < len(rows.values) < _MAX_VALUES:
+                    node.meta[VALUES], is_known = (
+                        [value for (value,) in rows.values if isinstance(value, str)],
+                        True,
+                    )
+        return is_known
 
     def try_definition(self, definition: Definition, asked: Asked) -> None:
         reference = Reference("definition", definition.term)

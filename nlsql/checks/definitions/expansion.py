@@ -11,7 +11,7 @@ from nlsql.sql.scope import Block, Place, Relation, Resolution
 
 Route = tuple[tuple[Block, Relation], ...]
 """How rows come from a table to an outer query: each block with its source, outermost first."""
-TYPE, IS_KEY = "nlsql_type", "nlsql_is_key"
+TYPE, IS_KEY, VALUES = "nlsql_type", "nlsql_is_key", "nlsql_values"
 # Each alias of a chain can double the size of an expression.
 _MAX_COLUMNS = 20_000
 _MAX_DEPTH = 20

@@ -30,6 +30,8 @@ _EVALUATED = (
     *(exp.Coalesce, exp.Nullif, exp.Lower, exp.Upper, exp.Trim, exp.DPipe, exp.Substring),
     *(exp.Filter, exp.Where, exp.Distinct, exp.TimeToStr, *_AGGREGATES),
 )
+# Near enough to tell on which side of a date a period lies.
+_STARTS = {"DAY": "%Y-%m-%d", "MONTH": "%Y-%m-01", "QUARTER": "%Y-%m-01", "YEAR": "%Y-01-01"}
 _NOW = (exp.CurrentDate, exp.CurrentTimestamp)
 _SHIFTS = (exp.Add, exp.Sub, exp.DateAdd, exp.DateSub, exp.Cast, exp.Paren)
 
@@ -59,30 +61,20 @@ def relaxed(condition: exp.Expr, columns: Set[str], *, is_wanted: bool = True) -
     return exp.Paren(this=node.copy()) if is_known else exp.Boolean(this=is_wanted)
 
 
-def without_tests(node: exp.Expr, columns: Set[str]) -> exp.Expr | None:
-    """Let the tests pass that are of other columns, as for one month's share of the rows.
-
-    None if its aggregates differ in those tests, and so are of different rows.
-    """
+def other_tests(node: exp.Expr, columns: Set[str]) -> list[list[exp.Expr]]:
+    """List each aggregate's tests of other columns, as for one month's share of the rows."""
 
     def is_other(own: exp.Expr) -> bool:
         is_bare = own.arg_key == "this" and isinstance(own.parent, exp.If | exp.Where)
-        is_test = (
-            is_bare or isinstance(own, exp.Predicate | exp.Not) or isinstance(own.parent, exp.And)
-        )
-        return is_test and own is not node and columns_in(own).isdisjoint(columns)
+        is_test = is_bare or isinstance(own, exp.Predicate | exp.Not)
+        return (is_test or isinstance(own.parent, exp.And)) and columns_in(own).isdisjoint(columns)
 
-    calls = (
-        own.parent if isinstance(own.parent, exp.Filter) else own
-        for own in node.find_all(exp.AggFunc)
-    )
-    tests = {
-        frozenset(own.unnest() for own in call.dfs(prune=is_other) if is_other(own))
-        for call in calls
-    }
-    if len(tests) > 1:
-        return None
-    return node.transform(lambda own: exp.true() if is_other(own) else own, copy=False)
+    calls = [with_filter(own) for own in node.find_all(exp.AggFunc)] or [node]
+    return [[own for own in one.dfs(prune=is_other) if is_other(own)] for one in calls]
+
+
+def with_filter(call: exp.Expr) -> exp.Expr:
+    return call.parent if isinstance(call.parent, exp.Filter) else call
 
 
 def exactly_divided(node: exp.Expr) -> exp.Expr:
@@ -121,6 +113,12 @@ def _respelt(node: exp.Expr) -> exp.Expr:
     match node:
         case exp.Div() | exp.SafeDivide():
             return exp.Div(this=node.this, expression=node.expression, typed=node.args.get("typed"))
+        case exp.EQ(expression=exp.Any() as among) if array := among.find(exp.Array):
+            return exp.In(this=node.this, expressions=array.expressions)
+        case exp.TimestampTrunc() | exp.DateTrunc() if form := _STARTS.get(
+            node.text("unit").upper()
+        ):
+            return exp.TimeToStr(this=node.this, format=exp.Literal.string(form))
         case exp.Between():
             low = exp.GTE(this=node.this.copy(), expression=node.args["low"])
             return exp.And(

@@ -5,7 +5,7 @@ from datetime import date
 from sqlglot import exp
 
 from nlsql.checks.definitions.expansion import Expansion, Route, columns_in
-from nlsql.checks.definitions.portable import by_row, portable
+from nlsql.checks.definitions.portable import by_row, portable, with_filter
 from nlsql.checks.definitions.trials import implies
 
 _MAX_NESTING = 12
@@ -23,7 +23,7 @@ def obeys(query: Expansion, route: Route, wanted: exp.Expr, today: date) -> bool
         return True
     select = query.select_of(block)
     calls = (own for own in select.find_all(exp.AggFunc) if own.parent_select is select)
-    whole = (own.parent if isinstance(own.parent, exp.Filter) else own for own in calls)
+    whole = map(with_filter, calls)
     expanded = (query.expand(own, block, route) for own in whole)
     table = f"{route[-1][1].table.path[-1].casefold()}." if route[-1][1].table else ""
     aggregates = [

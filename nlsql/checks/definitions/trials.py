@@ -1,7 +1,6 @@
 """Whether two spellings mean the same, found by trying both on made-up rows.
 
 The rows hold each constant that either is compared with, and the values on both sides of it.
-No query goes to the user's database.
 """
 
 import math
@@ -15,7 +14,7 @@ from random import Random
 
 from sqlglot import exp
 
-from nlsql.checks.definitions.expansion import IS_KEY, TYPE, columns_in, conjuncts
+from nlsql.checks.definitions.expansion import IS_KEY, TYPE, VALUES, columns_in, conjuncts
 from nlsql.checks.definitions.portable import relaxed
 
 _Row = Sequence[object]
@@ -50,6 +49,10 @@ def ratio_of(found: exp.Expr, wanted: exp.Expr, filters: Sequence[exp.Expr]) -> 
         is_counted = isinstance(column.parent, exp.Count) and not column.meta.get(IS_KEY)
         if is_counted or isinstance(column.parent, exp.Coalesce | exp.Is):
             pools[column.name] += [None] * (1 + len(pools[column.name]) // 5)
+    for filled in found.find_all(exp.Coalesce):
+        # A NULL made 0 drags an average down.
+        if isinstance(filled.parent, exp.Avg) and isinstance(filled.this, exp.Column):
+            pools[filled.this.name] += [None] * _ROWS
     pairs = _run([found, wanted], condition, list(pools), _drawn(pools, _ROWS))
     ratios = [_ratio(*pair) for pair in pairs if any(pair)]
     return ratios[0] if ratios and len(set(ratios)) == 1 else None
@@ -108,7 +111,8 @@ def _pool(uses: Sequence[exp.Column], *, for_amounts: bool) -> list[object]:
     if is_bare or type_name.startswith("bool") or (set() < set(pool) <= {0, 1} and not is_ordered):
         return list({0, 1, *pool})
     if any(isinstance(value, str) for value in pool):
-        return [*pool, "~"]
+        is_tested_by_both = uses[0].root() is not uses[-1].root()
+        return [*pool, *uses[0].meta.get(VALUES, ["~"])] if is_tested_by_both else [*pool, "~"]
     if not for_amounts:
         return [*pool, _OTHER_NUMBER] if pool else [0, 1, 2]
     random = Random(uses[0].name)

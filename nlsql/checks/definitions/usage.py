@@ -8,7 +8,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from nlsql.checks.definitions.expansion import IS_KEY, TYPE, Expansion, columns_in, conjuncts
-from nlsql.checks.definitions.portable import by_row, exactly_divided, portable, without_tests
+from nlsql.checks.definitions.portable import by_row, exactly_divided, other_tests, portable
 from nlsql.checks.definitions.trials import implies, ratio_of
 from nlsql.knowledge.terms import phrase_of
 from nlsql.sql.scope import Block
@@ -26,6 +26,7 @@ class Asked:
     """The term and its synonyms, as phrases."""
     is_named: bool
     may_negate: bool
+    question: str
     rules: Sequence[exp.Expr]
     """The conditions of the rules that the query obeys, which it may merge with the term's."""
     aggregates: tuple[type[exp.Expr], ...]
@@ -54,25 +55,43 @@ class Usage:
     def _has_test(self, test: exp.Expr) -> bool:
         wanted = by_row(portable(test, self._today))
         forms = [wanted, exp.not_(wanted)] if self._asked.may_negate else [wanted]
-        # A stricter test is another definition, so only those that this one implies count.
-        return any(implies(self._implied_by(own, self._conditions), own) for own in forms)
+        # A stricter test is another definition, unless the question has its values.
+        asked = [own for own in self._conditions if self._is_asked_for(own)]
+        return any(
+            implies([*self._implied_by(own, self._conditions), *asked], own) for own in forms
+        )
+
+    def _is_asked_for(self, test: exp.Expr) -> bool:
+        values = [phrase_of(own.name) for own in test.find_all(exp.Literal)]
+        return bool(values) and all(own in phrase_of(self._asked.question) for own in values)
 
     def _has_value(self, value: exp.Expr) -> bool:
-        """Some part of the query must compute it, as must each column that is named after it."""
+        """The query must compute it, in each column named after it, and for each period."""
         while isinstance(value, exp.Round | exp.Paren):
             value = value.this
         wanted = portable(value, self._today)
         for column in wanted.find_all(exp.Column):
             if column.name in self._repeated and column.find_ancestor(exp.Distinct):
                 column.meta[IS_KEY] = False
-        found, named = [], []
+        places: dict[object, bool] = {"anywhere": False}
         for label, tree in self._expressions:
-            found.append(any(self._is(node, wanted, label) for node in self._parts_of(tree)))
-            is_named = any(name in phrase_of(label) for name in self._asked.names)
-            named += found[-1:] * bool(
-                is_named and tree.find(exp.AggFunc) and columns_in(tree) & self._columns
-            )
-        return any(found) and all(named)
+            is_found = any(self._is(node, wanted, label) for node in self._parts_of(tree))
+            own: list[object] = ["anywhere"]
+            if tree.find(exp.AggFunc) and columns_in(tree) & self._columns:
+                own += [id(tree)] * any(name in phrase_of(label) for name in self._asked.names)
+                tests = other_tests(tree, self._columns)
+                own += [tuple(tests[0])] * (len(tests) == 1 and self._is_one_of_a_series(tests[0]))
+            places |= {place: is_found or places.get(place, False) for place in own}
+        return all(places.values())
+
+    def _is_one_of_a_series(self, tests: Sequence[exp.Expr]) -> bool:
+        """Whether another column has other tests of the same columns, as for another year."""
+
+        def subject(own: Sequence[exp.Expr]) -> set[str]:
+            return {name for test in own for name in columns_in(test)}
+
+        others = (own for _, tree in self._expressions for own in other_tests(tree, self._columns))
+        return any(own and own != tests and subject(own) == subject(tests) for own in others)
 
     def _parts_of(self, tree: exp.Expr) -> Iterator[exp.Expr]:
         """A term that nobody named counts only where it is a whole value."""
@@ -85,8 +104,14 @@ class Usage:
 
     def _is(self, node: exp.Expr, wanted: exp.Expr, label: str) -> bool:
         columns = columns_in(wanted)
-        found = without_tests(self._counting_rows(portable(node, self._today)), columns)
-        if not (found and columns_in(found) <= columns):
+        found = self._counting_rows(portable(node, self._today))
+        tests = other_tests(found, columns)
+        # Aggregates with different tests are of different rows.
+        if len({frozenset(own.unnest() for own in one) for one in tests}) > 1:
+            return False
+        for test in (own for one in tests for own in one):
+            test.replace(exp.true())
+        if not columns_in(found) <= columns:
             return False
         if wanted.find(exp.AggFunc) and not found.find(exp.AggFunc):
             is_listed = self._lists_rows and not node.find_ancestor(exp.Binary)
@@ -97,7 +122,7 @@ class Usage:
                 return False
             found = exp.Sum(this=found)
         if found.find(exp.AggFunc) and not wanted.find(exp.AggFunc):
-            return False
+            wanted = exp.Sum(this=wanted.copy())
         is_share = bool(wanted.find(exp.Avg)) or any(
             own.right.find(exp.Column, exp.Star) for own in wanted.find_all(exp.Div)
         )
@@ -217,6 +242,10 @@ def _is_a_test(node: exp.Expr) -> bool:
 
 
 def _inner_tests(node: exp.Expr) -> Iterator[exp.Expr]:
+    for case in node.find_all(exp.Case):
+        rest = case.args.get("default")
+        if rest and not (isinstance(rest, exp.Null) or rest.name in ("0", "0.0")):
+            yield exp.and_(*(exp.not_(branch.this) for branch in case.args["ifs"]))
     for own in node.find_all(exp.If, exp.Where, exp.Sum, exp.Avg):
         if isinstance(own, exp.If | exp.Where) or _is_a_test(own.this):
             # A branch is taken only if those before it are not.
