@@ -214,7 +214,7 @@ class Catalog:
             version = self.database.schema.version
             if self._vectors is None or self._vectors[0] != version:
                 make = partial(build_vectors, index, embed, self._on_progress)
-                self._vectors = version, self._cached("meaning", encoder.name, make)
+                self._vectors = version, self._cached("meaning", make, encoder.name)
             return clues_by_meaning(text, self._vectors[1], index, embed)
 
     def _value_clues(self, text: str, index: Index) -> dict[str, Clue]:
@@ -235,11 +235,14 @@ class Catalog:
                 self._known = self._annotated_index()
             return self._known
 
-    def _cached(self, kind: str, version: object, make: Callable[[], _Cached]) -> _Cached:
+    def _cached(
+        self, kind: str, make: Callable[[], _Cached], variant: str = "", version: object = None
+    ) -> _Cached:
         schema, source = self.database.schema, self.database.source
         if len(schema.tables) < _MIN_CACHED_TABLES or (source.is_temporary and source.files):
             return make()
-        subject, version = (kind, source.cache_key), (schema.version, version)
+        key = replace(source.cache_key, variant=source.cache_key.variant + variant)
+        subject, version = (kind, key), (schema.version, version)
         found = None if source.refresh else CATALOGS.load(subject, version)
         if found is None:
             CATALOGS.store(subject, version, found := make())
@@ -247,13 +250,12 @@ class Catalog:
 
     def _annotated_index(self) -> _AnnotatedIndex:
         schema, knowledge, name = self.database.schema, self._knowledge, self.database.name
-        index = self._cached("index", (), lambda: build_index(schema.tables, self._on_progress))
+        index = self._cached("index", lambda: build_index(schema.tables, self._on_progress))
         placed = Placement()
         if knowledge.notes or knowledge.domains:
-            version = (knowledge.versions, name)
-            placed = self._cached(
-                "notes", version, lambda: place_knowledge(knowledge, schema, index, name)
-            )
+            make = partial(place_knowledge, knowledge, schema, index, name)
+            folders = repr([name, *(folder for folder, _ in knowledge.versions)])
+            placed = self._cached("notes", make, folders, knowledge.versions)
         by_name = {table.name: table for table in schema.tables}
         return _AnnotatedIndex(schema.version, with_keys(index, placed.keys), placed, by_name)
 

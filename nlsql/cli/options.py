@@ -48,7 +48,7 @@ Timezone = Annotated[
 ]
 Config = Annotated[Path | None, _option(panel="Data", help="The configuration file.")]
 Knowledge = Annotated[
-    str | None, _option(panel="Data", metavar="DIR", help="A glossary, notes, examples, documents.")
+    str | None, _option(panel="Data", metavar="DIR", help="A glossary, rules, notes, or dbt.")
 ]
 Encoding = Annotated[
     str | None,

@@ -44,7 +44,7 @@ def _cached(folder: Path, database: str | None, is_kept: bool) -> Knowledge:
     knowledge = CATALOGS.load(("knowledge", key), version) if is_kept else None
     if not isinstance(knowledge, Knowledge):
         knowledge = _read_folder(folder, files, database)
-        knowledge.versions.append(version)
+        knowledge.versions.append((str(root), version))
         if is_kept:
             CATALOGS.store(("knowledge", key), version, knowledge)
     return knowledge

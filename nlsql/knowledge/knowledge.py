@@ -22,6 +22,7 @@ from nlsql.language.search import TextIndex
 from nlsql.language.words import terms_of, words_of
 
 _SIMILAR = 0.4
+_ENOUGH_DEFINITIONS = 12
 _ALWAYS_FITS = 2000
 # These say what kind of answer is wanted, and not what it is about.
 _ASKING = frozenset(terms_of("many much list show give tell find"))
@@ -40,8 +41,8 @@ class Knowledge:
     queries: list[TrustedQuery] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """A message for each file that was left out, or is stale."""
-    versions: list[str] = field(default_factory=list)
-    """One for each folder, which changes whenever a file in it does."""
+    versions: list[tuple[str, str]] = field(default_factory=list)
+    """Each folder, with a digest that changes whenever a file in it does."""
 
     def add(self, other: "Knowledge") -> None:
         for own in fields(self):
@@ -66,8 +67,11 @@ class Knowledge:
         for current_text in texts:
             new = [own for own in self.terms.anywhere_in(current_text) if own not in found]
             found |= dict.fromkeys(sorted(new, key=lambda definition: -len(definition.term)))
+            # In a large glossary, nearly every term leads to every other.
+            if len(found) >= _ENOUGH_DEFINITIONS:
+                break
             texts += (definition.text for definition in new)
-        return list(found)
+        return list(found)[:_ENOUGH_DEFINITIONS]
 
     def search(self, text: str, limit: int) -> list[Passage]:
         return best_matches(self.passages, lambda passage: passage.text, text, limit)

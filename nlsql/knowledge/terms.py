@@ -1,9 +1,12 @@
 """Finding a glossary's terms, and their synonyms, in a text."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from nlsql.knowledge.entries import Definition
 from nlsql.language.words import CJK, split_name, stem, terms_of, without_accents, words_of
+
+_PLURAL = re.compile(r"(?:ie|y|s*e?)s*$")
 
 
 class Terms:
@@ -42,8 +45,13 @@ class Terms:
 def phrase_of(text: str) -> str:
     """Spell a text so that a term is a substring of it, whatever their case, plurals and joints."""
     words = split_name(without_accents(text).replace("'s", ""))
-    parts = (part for word in words for part in (word if CJK.match(word) else [stem(word)]))
+    parts = (part for word in words for part in (word if CJK.match(word) else [_singular(word)]))
     return f" {' '.join(parts)} "
+
+
+def _singular(word: str) -> str:
+    """A stem would go too far here: "receive" does not name the receivables."""
+    return _PLURAL.sub("", word) if len(word) > 3 else word
 
 
 def _is_in(name: str, terms: frozenset[str], text: str, stems: set[str]) -> bool:

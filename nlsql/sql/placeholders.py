@@ -132,7 +132,8 @@ def parameters_in(sql: str) -> list[str]:
     """Name the placeholders that are single words. One in a comment is none."""
     code = re.sub(r"('[^']*')|--.*|/\*(?s:.*?)\*/", lambda match: match[1] or " ", sql)
     names = ((match["name"] or "").strip() for match in _PLACEHOLDER.finditer(code))
-    return [name for name in names if name.isidentifier() and not _CELL.fullmatch(name)]
+    words = (name for name in names if name.isidentifier())
+    return [name for name in words if not (_CELL.fullmatch(name) or read_moving_date(name))]
 
 
 def with_parameters(sql: str, dialect: str, parameters: Mapping[str, str]) -> str:

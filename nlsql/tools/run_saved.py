@@ -1,11 +1,10 @@
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nlsql.core.results import Reference, Result
 from nlsql.errors import ArgumentError, UsageError
 from nlsql.events import Observation
-from nlsql.knowledge.saved import Step, read_saved, values_for
 from nlsql.prompts import note
 from nlsql.sql.placeholders import with_parameters
 from nlsql.tools.calculate import calculate
@@ -14,6 +13,9 @@ from nlsql.tools.observation import describe_result
 from nlsql.tools.run_sql import Title, run_teams_own
 from nlsql.tools.tool import tool_if
 from nlsql.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from nlsql.knowledge.saved import Step
 
 _ID = re.compile(r"\br\d+\b")
 _STRING_OR_ID = re.compile(rf"'[^']*'|{_ID.pattern}")
@@ -25,6 +27,8 @@ def run_saved(
     workspace: Workspace, name: str, parameters: dict[str, Any] | None = None, title: Title = None
 ) -> Observation:
     """Run one of the user's trusted queries. A title ends the run."""
+    from nlsql.knowledge.saved import read_saved, values_for
+
     queries = {own.name: own for own in workspace.knowledge.queries}
     if name not in queries:
         raise ArgumentError(f"There is no trusted query {name}. There are: {', '.join(queries)}.")
@@ -47,7 +51,7 @@ def run_saved(
 
 
 def _run(
-    step: Step,
+    step: "Step",
     reference: Reference,
     database: str | None,
     ids: Mapping[str, str],

@@ -55,6 +55,9 @@ sql = "customers.seen_on >= date('now', '-90 days')"
 sql = "1.0 * sum(CASE WHEN fees.kind = 'late' THEN 1 ELSE 0 END) / count(*)"
 ["fee kinds"]
 sql = "count(DISTINCT fees.kind)"
+["full waivers"]
+sql = "sum(CASE WHEN fees.waived >= fees.amount THEN 1 ELSE 0 END)"
+synonyms = ["receivables"]
 ["unpaid order"]
 sql = "orders.status <> 'paid'"
 ["safe fees"]
@@ -185,6 +188,9 @@ def test_a_pattern_gives_a_rule_to_the_tables_with_its_columns(verdicts):
             "sum(iif(id = 1, amount - waived, 0)), sum(iif(id = 2, amount, 0))",
             {"net fees": False},
         ),
+        ("Full waivers?", "sum(amount <= waived)", {"full waivers": True}),
+        ("Full waivers?", "sum(amount < waived)", {"full waivers": False}),
+        ("What did we receive?", "sum(amount)", {}),
         ("Big fees?", "sum(amount > 500)", {"big fee": True}),
         ("Big fees?", "count(*) FROM fees WHERE amount >= 500", {"big fee": False}),
         ("Big fees?", "count(*) FROM fees WHERE amount > 600", {"big fee": False}),

@@ -119,9 +119,13 @@ def _pool(uses: Sequence[exp.Column], *, for_amounts: bool) -> list[object]:
     count = _ROWS if uses[0].meta.get(IS_KEY) else random.randrange(15, 90)
     # The sum of a bigint is a decimal in PostgreSQL, and so keeps its fractions.
     kind = float if "bigint" in type_name else int
-    numbers = random.sample(range(1, 10_000), count)
-    amounts = [kind(own) if "int" in type_name else own / 7 for own in numbers]
-    return [*pool, *amounts] if count < _ROWS else list(amounts)
+    is_whole = "int" in type_name
+    if count == _ROWS:
+        return list(map(kind, random.sample(range(1, 10_000), count)))
+    # Of every size, so that a comparison of two columns comes out each way, and sometimes ties.
+    amounts = [10 ** random.uniform(0 if is_whole else -2, 4) for _ in range(count)]
+    ties = [1, 2] * (count // 4) if any(len(columns_in(test)) > 1 for _, test in tests) else []
+    return [*pool, *(kind(int(own)) if is_whole else float(own) for own in (*amounts, *ties))]
 
 
 def _values_for(column: exp.Column, test: exp.Expr) -> Iterator[object]:

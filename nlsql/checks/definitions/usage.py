@@ -99,7 +99,8 @@ class Usage:
             prune=lambda own: not (self._asked.is_named or isinstance(own, _PASSING_ON))
         ):
             is_related = node.find(exp.Count) or columns_in(node) & self._columns
-            if isinstance(node, _VALUES) and not isinstance(node, _CONDITIONS) and is_related:
+            is_a_value = isinstance(node, _VALUES) and not isinstance(node, _CONDITIONS)
+            if is_a_value and is_related and node.arg_key != "ifs":
                 yield node
 
     def _is(self, node: exp.Expr, wanted: exp.Expr, label: str) -> bool:
@@ -130,6 +131,9 @@ class Usage:
         filters = [
             own for test in _inner_tests(wanted) for own in self._implied_by(test, self._filters)
         ]
+        filters += (
+            own for own in self._filters if _is_not_null(own) and columns_in(own) <= columns
+        )
         is_equal = any(
             ratio_of(found, form, rows) in ((1, 100, 0.01) if is_share else (1,))
             for form in dict.fromkeys([wanted, exactly_divided(wanted)])
@@ -239,6 +243,10 @@ class Usage:
 def _is_a_test(node: exp.Expr) -> bool:
     node = node.unnest()
     return isinstance(node, _CONDITIONS) or node.meta.get(TYPE, "").startswith("bool")
+
+
+def _is_not_null(test: exp.Expr) -> bool:
+    return isinstance(test, exp.Not) and isinstance(test.this.unnest(), exp.Is)
 
 
 def _inner_tests(node: exp.Expr) -> Iterator[exp.Expr]:
