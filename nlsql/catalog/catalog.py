@@ -29,7 +29,7 @@ from nlsql.events import OnProgress
 from nlsql.knowledge.entries import Domain, TableNote
 from nlsql.knowledge.knowledge import Knowledge
 from nlsql.language.vocabulary import language_of
-from nlsql.language.words import terms_of
+from nlsql.language.words import stem, terms_of, words_of
 from nlsql.model.encoder import Encoder
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ MAX_SHOWN_TABLES = 12
 _MIN_FOREIGN_WORDS = 3
 _MIN_CACHED_TABLES = 100
 _SEARCHING_SECONDS = 1
+_MAX_TABLES_OF_A_WORD = 200
 _CONTEXT = 0.5
 _ESTIMATED_DIGITS = 2
 _Cached = TypeVar("_Cached")
@@ -172,9 +173,12 @@ class Catalog:
         known = self._indexed()
         index, clues = known.index, {}
         defined = " ".join(
-            definition.meaning
+            word
             for definition in self._knowledge.definitions_for(f"{text} {context}")
             if definition.database in (None, self.database.name)
+            for word in words_of(definition.meaning)
+            # A word that many tables have picks out none, and is the slowest to rank by.
+            if len(known.placed.postings.get(stem(word), ())) <= _MAX_TABLES_OF_A_WORD
         )
         for term, clue in clues_in(context, index, known.placed.postings).items():
             clues[term] = {place: score * _CONTEXT for place, score in clue.items()}
