@@ -94,7 +94,8 @@ def _look_alikes(table: Table) -> str:
 def _comment(text: str | None) -> str:
     if not text:
         return ""
-    line = " ".join(text.replace("*/", "* /").split())
+    # The rule under a Markdown table's header can fill most of the room.
+    line = " ".join(re.sub("-{4,}", "---", text).replace("*/", "* /").split())
     cut = "…" if len(line) > _MAX_COMMENT_CHARACTERS else ""
     return f" /* {line[:_MAX_COMMENT_CHARACTERS]}{cut} */"
 

@@ -32,6 +32,8 @@ class ColumnProfile(_Part):
     formats: list[str] | None = None
     """With A for a capital, a for a small letter and 9 for a digit."""
     codes: list[int | str] | None = None
+    numbers_as_text_except: list[str] | None = None
+    """For a text column of numbers, its few other values."""
     has_other_codes: bool | None = None
 
     def describe(self, *, in_full: bool = False) -> str:
@@ -41,11 +43,16 @@ class ColumnProfile(_Part):
         )
         codes = self.codes if in_full or not are_shown else None
         others = " and others" if self.has_other_codes else ""
+        listed = self.numbers_as_text_except
+        exceptions = listed if listed is None else ", ".join(map(repr, listed))
         nulls = self.null_share and f"{max(self.null_share, 0.01):.0%} NULL"
         return sentences(
             self.notes,
             "always NULL" if self.null_share == 1 else nulls or "",
             "{!r} to {!r}".format(*self.range) if self.range else "",
+            ""
+            if exceptions is None
+            else f"numbers as text{exceptions and f', except {exceptions}'}",
             f"written as {' or '.join(self.formats)}" if self.formats else "",
             f"values {', '.join(map(repr, codes))}{others}" if codes else "",
             "unique" if in_full and self.is_unique else "",
@@ -57,7 +64,7 @@ class LearnedJoin(BaseModel, extra="forbid", defer_build=True):
     to_table: str
     to_schema: str | None = None
     to_column: str
-    matched_share: float = 1
+    matched_share: float | None = None
 
 
 class TableProfile(_Part):

@@ -58,7 +58,12 @@ class LogicalTables:
                 )
                 value = exp.Literal.number(1) if whole.is_star else whole.copy()
                 whole.replace(exp.case().when(_parsed(where, dialect), value))
-            return self._in_stored_terms(node, (owner or "").casefold(), ()).sql()
+            stored = self._in_stored_terms(node, (owner or "").casefold(), ())
+            if stored.find(exp.Column):
+                return stored.sql()
+            # As with count(*).
+            if table := self.table(owner or ""):
+                return exp.select(stored).from_(exp.table_(table.name)).sql()
         return None
 
     def stored_query(self, sql: str, dialect: str) -> str:

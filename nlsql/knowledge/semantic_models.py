@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from nlsql.errors import UsageError
+from nlsql.knowledge.documents import read_document
 from nlsql.knowledge.entries import Definition, Example, Join, Passage, Rule, TableName, TableNote
 from nlsql.knowledge.knowledge import Knowledge
 from nlsql.knowledge.logical_sql import LogicalTable, LogicalTables
@@ -24,6 +25,7 @@ _SQL_DIALECTS = {
     "BIGQUERY": "bigquery",
 }
 _MAX_MB = 20
+_KEYS = re.compile(r"\b(?:semantic_model|datasets|base_table)\W?\s*:")
 
 
 def _any_of(*names: str | AliasPath, default: Any) -> Any:
@@ -143,7 +145,9 @@ class _Models(Foreign):
 
 def read_semantic_model(path: Path, name: str, database: str | None) -> Knowledge:
     """Any other YAML file gives nothing."""
-    content = read_yaml(path) if path.stat().st_size < _MAX_MB * 2**20 else None
+    is_small = path.stat().st_size < _MAX_MB * 2**20
+    # Other tools' files need not even be YAML: many are templates.
+    content = read_yaml(path) if is_small and _KEYS.search(read_document(path)) else None
     if not isinstance(content, dict):
         return Knowledge()
     is_ossie = "semantic_model" in content or {"datasets", "version"} <= content.keys()

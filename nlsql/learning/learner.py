@@ -132,7 +132,7 @@ def _is_edited(path: Path) -> bool:
 
 def _write(path: Path, profile: TableProfile) -> None:
     def text() -> str:
-        return _HEADER + tomli_w.dumps(profile.model_dump(exclude_none=True))
+        return _HEADER + tomli_w.dumps(profile.model_dump(exclude_defaults=True))
 
     profile.checksum = checksum_of(text())
     try:

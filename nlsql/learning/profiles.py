@@ -19,6 +19,7 @@ _COLUMNS_AT_ONCE = 50
 _MAX_SCANNED_ROWS = 5_000_000
 _MAX_CODES, _MAX_NUMBER_CODES, _MAX_CODE_CHARACTERS = 30, 8, 40
 _MAX_FORMATS, _FORMATTED_SHARE = 3, 0.95
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?")
 _LARGE = re.compile(r"blob|bytea|binary|json|xml|vector|geo|struct|map|array|\[", re.IGNORECASE)
 
 
@@ -74,11 +75,23 @@ def _from_sample(
     elif all(re.match(r"\d{4}-\d\d", text) and is_date(text) for text in counts):
         profile.range = min(counts), max(counts)
     elif all(isinstance(value, str) for value in values) and not is_free_text(column, counts):
-        if is_few and len(counts) <= _MAX_CODES and max(map(len, counts)) <= _MAX_CODE_CHARACTERS:
-            profile.codes = [text for text, _ in counts.most_common()]
-        else:
-            profile.formats = _formats(counts)
+        _add_texts(profile, counts)
     return profile
+
+
+def _add_texts(profile: ColumnProfile, counts: Counter[str]) -> None:
+    words = [text for text in counts if not _NUMBER.fullmatch(text)]
+    is_short = max(map(len, counts)) <= _MAX_CODE_CHARACTERS
+    if is_short and len(counts) <= min(_MAX_CODES, counts.total() // 2):
+        profile.codes = [text for text, _ in counts.most_common()]
+    elif (
+        is_short
+        and len(set(map(len, counts))) > 1
+        and len(words) <= min(_MAX_FORMATS, len(counts) // 5)
+    ):
+        profile.numbers_as_text_except = words
+    else:
+        profile.formats = _formats(counts)
 
 
 def _widen(found: dict[Column, ColumnProfile], table: Table, database: Database) -> int | None:

@@ -221,3 +221,18 @@ def test_an_example_of_format_1_is_used_while_it_fits(nlsql, model, shop, shop_e
     ]
 
     assert used == [[{"kind": "example", "name": "How many items were sold?"}], []]
+
+
+def test_without_an_encoder_the_model_is_told_to_look_in_the_schemas_language(ask, model, tmp_path):
+    names = [f"{first}{second}_{'x' * 90}" for first in "abcdefghij" for second in "klmnopqrst"]
+    script = "".join(f"CREATE TABLE {name} (id INTEGER);" for name in [*names, "volcanoes"])
+    replies = (
+        call("lookup_schema", query="volcano"),
+        query("SELECT count(*) FROM volcanoes", "{r1}"),
+    )
+
+    ask(*replies, question="有几座火山？", db=[str(make_sqlite(tmp_path / "many.db", script))])
+
+    assert "translate the question's subjects" in model.system_prompt
+    assert "CREATE TABLE volcanoes" not in model.system_prompt
+    assert "CREATE TABLE volcanoes" in str(model.requests[1])

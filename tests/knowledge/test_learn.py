@@ -14,13 +14,13 @@ CREATE TABLE routes (id INTEGER PRIMARY KEY);
 INSERT INTO routes VALUES (1), (2), (3);
 CREATE TABLE parcels (
     id INTEGER PRIMARY KEY, origin TEXT, route_id INTEGER, size INTEGER, grams REAL, label TEXT,
-    sent_on DATE, email TEXT, api_token TEXT, remark TEXT
+    sent_on DATE, email TEXT, api_token TEXT, remark TEXT, litres TEXT
 );
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 12000)
 INSERT INTO parcels SELECT
     i, substr('ABCDEF', i % 3 * 2 + 1, 2), i % 3 + 1, i % 2 + 1, iif(i % 4, i / 2.0, NULL),
     printf('PX-%05d', i), date('2026-01-01', (i / 100) || ' days'),
-    'canary' || (i % 3) || '@example.com', 'CANARY', 'Canary left it by the back door.'
+    'canary' || (i % 3) || '@example.com', 'CANARY', 'Canary left it by the back door.', iif(i % 9, i, 'n/a')
 FROM n;
 """
 
@@ -53,6 +53,7 @@ def test_ranges_formats_nulls_codes_and_joins_are_of_the_whole_table(learn, file
     }
     assert found["columns"]["sent_on"]["range"] == ["2026-01-01", "2026-05-01"]
     assert found["columns"]["label"] == {"is_unique": True, "formats": ["AA-99999"]}
+    assert found["columns"]["litres"] == {"numbers_as_text_except": ["n/a"]}
     assert found["columns"]["size"]["codes"] == [1, 2]
     # The sizes are all ids of routes too, by chance.
     joins = [(own["column"], own["to_table"], own["to_column"]) for own in found["joins"]]

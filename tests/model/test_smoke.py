@@ -6,6 +6,7 @@ import time
 
 import pexpect
 import pytest
+from support.data import make_sqlite
 from support.program import Program, Terminal
 
 pytestmark = pytest.mark.smoke
@@ -87,3 +88,22 @@ def test_the_repl_reads_the_prompt_before_any_question(nlsql, shop):
     terminal.process.sendline(r"\q")
     terminal.process.expect(pexpect.EOF)
     assert terminal.process.wait() == 0
+
+
+def test_a_question_in_any_language_finds_its_table_and_english_loads_nothing(nlsql):
+    names = "singers airports volcanoes recipes teachers bicycles museums rivers hospitals planets"
+    script = "".join(
+        f"CREATE TABLE {name}{suffix} (title TEXT, {name[:3]}{suffix} INTEGER);"
+        for name in names.split()
+        for suffix in ("", "_old")
+    )
+    path, env = make_sqlite(nlsql.folder / "many.db", script), {"NLSQL_EMBEDDING_MODEL": ""}
+
+    def first(question):
+        done = nlsql.process("schema", question, "-d", path, "--limit", "1", env=env, timeout=600)
+        return done.stdout.split()[2].removesuffix("_old"), done.stderr
+
+    assert first("How many volcanoes are there?") == ("volcanoes", "")
+    assert first("一共有多少个机场？")[0] == "airports"
+    assert first("Сколько у нас учителей?")[0] == "teachers"
+    assert first("Wie viele Fahrräder gibt es?")[0] == "bicycles"
