@@ -51,7 +51,7 @@ def phrase_of(text: str) -> str:
 
 def _singular(word: str) -> str:
     """A stem would go too far here: "receive" does not name the receivables."""
-    return _PLURAL.sub("", word) if len(word) > 3 else word
+    return _PLURAL.sub("", word) or word
 
 
 def _is_in(name: str, terms: frozenset[str], text: str, stems: set[str]) -> bool:

@@ -7,6 +7,7 @@ from support.data import make_sqlite
 from support.engines import on_each
 from support.scripted import http_error, query, say
 
+pytestmark = pytest.mark.slow
 SCRIPT = """
 CREATE TABLE depots (tag TEXT, town TEXT);
 INSERT INTO depots VALUES ('AB', 'Leeds'), ('CD', 'York'), ('EF', 'Hull');
@@ -20,7 +21,8 @@ WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 12000)
 INSERT INTO parcels SELECT
     i, substr('ABCDEF', i % 3 * 2 + 1, 2), i % 3 + 1, i % 2 + 1, iif(i % 4, i / 2.0, NULL),
     printf('PX-%05d', i), date('2026-01-01', (i / 100) || ' days'),
-    'canary' || (i % 3) || '@example.com', 'CANARY', 'Canary left it by the back door.', iif(i % 9, i, 'n/a')
+    'canary' || (i % 3) || '@example.com', 'CANARY', 'Canary left it by the back door.',
+    iif(i % 9, i, 'n/a')
 FROM n;
 """
 
@@ -115,7 +117,6 @@ def test_a_missing_folder_or_table_is_named(nlsql, learn, post):
     assert "There is no table parcel." in learn("parcel").stderr
 
 
-@pytest.mark.slow
 @on_each()
 def test_each_engine_is_profiled(backend, nlsql):
     done = nlsql("learn", "orders", "customers", "-d", backend.url, "--knowledge", "k")
