@@ -129,7 +129,7 @@ class Catalog:
 
     def with_notes(self, table: Table) -> Table:
         """Return the table with the user's notes placed before the database's own comments."""
-        if not (notes := [note for note in self._notes_on(table) if not note.is_learned]):
+        if not (notes := [note for note in self._notes_on(table) if not note.learned_from]):
             return table
         texts = [{name.casefold(): text for name, text in note.columns.items()} for note in notes]
         columns = tuple(
@@ -146,14 +146,15 @@ class Catalog:
 
     def profile(self, table: Table) -> dict[str, str]:
         """Return what `nlsql learn` found, by the name of the table or of a column of it."""
+        open_columns = {own.name: own.sql_name for own in table.columns if not own.is_secret}
         found = {}
-        for note in self._notes_on(table):
-            if note.is_learned and not self.database.source.is_private:
+        for note in self._notes_on(table) if not self.database.source.is_private else ():
+            # A note on the table, or on another column, may quote one that is now secret.
+            if note.learned_from and note.columns.keys() <= open_columns.keys():
                 found[table.sql_name] = note.text
                 found |= {
-                    f"{table.sql_name}.{column.sql_name}": note.columns.get(column.name, "")
-                    for column in table.columns
-                    if not column.is_secret
+                    f"{table.sql_name}.{open_columns[name]}": text
+                    for name, text in note.columns.items()
                 }
         return {name: text for name, text in found.items() if text}
 
@@ -191,7 +192,7 @@ class Catalog:
             likely = [index.tables[place] for place in rank(clues, index)]
             self.values.learn(list(dict.fromkeys([*likely, *index.tables])), _SEARCHING_SECONDS)
         clues |= self._value_clues(text, index)
-        if self.words_find_little(text, clues):
+        if self.words_find_little(text):
             for term, clue in self._clues_by_meaning(text, index).items():
                 clues[term] = clue | clues.get(term, {})
         for table in filter(None, map(self.find, used)):
@@ -199,14 +200,14 @@ class Catalog:
                 clues[f"table {place}"] = {place: 2 * rarity(1, index)}
         return [index.tables[place] for place in rank(clues, index)]
 
-    def words_find_little(self, text: str, clues: Mapping[str, Clue] | None = None) -> bool:
+    def words_find_little(self, text: str) -> bool:
         """Whether the text seems to be in another language than the schema and its notes."""
         known = self._indexed()
-        if language_of(text) == "en" or (text.isascii() and len(text.split()) < _MIN_FOREIGN_WORDS):
-            return not any((clues or clues_in(text, known.index, known.placed.postings)).values())
+        if text.isascii() and len(text.split()) < _MIN_FOREIGN_WORDS:
+            return False
         terms = [term for term in terms_of(text) if not term.isdigit() and term not in OPERATIONS]
         found = sum(term in known.index.postings or term in known.placed.postings for term in terms)
-        return 2 * found <= len(terms)
+        return bool(terms) and 2 * found <= len(terms) and language_of(text) != "en"
 
     def _clues_by_meaning(self, text: str, index: Index) -> dict[str, Clue]:
         encoder = self._encoder if len(index.tables) > MAX_SHOWN_TABLES else None
@@ -257,7 +258,7 @@ class Catalog:
         index = self._cached("index", lambda: build_index(schema.tables, self._on_progress))
         placed = Placement()
         if knowledge.notes or knowledge.domains:
-            make = partial(place_knowledge, knowledge, schema, index, name)
+            make = partial(place_knowledge, knowledge, schema, index, self.database.source)
             folders = repr([name, *(folder for folder, _ in knowledge.versions)])
             placed = self._cached("notes", make, folders, knowledge.versions)
         by_name = {table.name: table for table in schema.tables}

@@ -121,7 +121,7 @@ def with_keys(index: Index, keys: Mapping[str, Sequence[ForeignKey]]) -> Index:
         if (place := index.places.get(name)) is None:
             continue
         own = tables[place].foreign_keys
-        ranked = sorted([*own, *added], key=lambda key: key.is_inferred)
+        ranked = sorted([*added, *own], key=lambda key: key.is_inferred)
         by_columns = {key.columns: key for key in reversed(ranked)}
         tables[place] = replace(tables[place], foreign_keys=tuple(reversed(by_columns.values())))
         for other in {index.places.get(key.target_table, place) for key in added} - {place}:

@@ -80,6 +80,11 @@ def _check_knowledge(session: Session, outcomes: dict[str, list[Outcome]]) -> It
         )
     if knowledge.metrics and not compiled_metrics(knowledge):
         yield Finding("warning", f"{name}: {_NOT_COMPILED}")
+    for rule in knowledge.rules:
+        if rule.database not in (None, name, *session.settings.databases):
+            outcomes.setdefault(f"the rule “{rule.text}”", []).append(
+                f"for the database {rule.database}, which was not opened"
+            )
     for entry, outcome in try_entries(workspace):
         is_wrong = isinstance(outcome, str)
         outcomes.setdefault(entry, []).append(f"on {name}: {outcome}" if is_wrong else outcome)

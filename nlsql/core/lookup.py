@@ -7,6 +7,7 @@ from rapidfuzz import process
 from nlsql.core.schema import Table
 
 _SUGGESTIONS = 5
+_ALIKE = 60
 
 
 def find_table(tables: Sequence[Table], name: str) -> Table | None:
@@ -17,8 +18,8 @@ def find_table(tables: Sequence[Table], name: str) -> Table | None:
     return min(alike, key=lambda table: table.name.casefold() != name.casefold(), default=None)
 
 
-def nearest_tables(tables: Sequence[Table], name: str) -> list[str]:
-    return _nearest(name, {table.sql_name: table.name for table in tables})
+def nearest_tables(tables: Sequence[Table], name: str, likeness: int = _ALIKE) -> list[str]:
+    return _nearest(name, {table.sql_name: table.name for table in tables}, likeness)
 
 
 def nearest_columns(tables: Sequence[Table], name: str) -> list[str]:
@@ -30,8 +31,10 @@ def nearest_columns(tables: Sequence[Table], name: str) -> list[str]:
     return _nearest(name, choices)
 
 
-def _nearest(name: str, choices: dict[str, str]) -> list[str]:
-    matches = process.extract(name, choices, processor=_bare, limit=_SUGGESTIONS, score_cutoff=60)
+def _nearest(name: str, choices: dict[str, str], likeness: int = _ALIKE) -> list[str]:
+    matches = process.extract(
+        name, choices, processor=_bare, limit=_SUGGESTIONS, score_cutoff=likeness
+    )
     return [key for _, _, key in matches]
 
 

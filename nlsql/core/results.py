@@ -314,6 +314,10 @@ class Cell:
         return self.origin.vouches_for(numbers_in(cell_text(self.value)[:_TRACED_CHARACTERS]))
 
 
+def breaches_in(verdicts: Iterable[Verdict]) -> tuple[Caveat, ...]:
+    return tuple(Caveat(own.reference.kind, own.breach) for own in verdicts if own.breach)
+
+
 def cell_text(value: object) -> str:
     if value is None:
         return "NULL"

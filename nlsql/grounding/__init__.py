@@ -1,5 +1,6 @@
 """Holding an answer's wording to the data: citations are filled in, and the rest is checked."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,11 @@ from nlsql.grounding.support import find_support
 
 _MAX_ANSWER_CHARACTERS = 20_000
 _MAX_PROBLEMS = 8
+
+
+_ONLY_CODE_SAYS = re.compile(
+    r"(?:Using|SQL follows) the (?:trusted query|metric|rule|definition) “"
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,10 @@ def ground(draft: str, facts: Facts, *, is_question: bool = False) -> Grounded:
     cells = [cell for cell in filled.cells.values() if cell.is_evidence]
     if not is_question and needs_a_new_query(cells, facts):
         problems.append("The earlier results answered another question. Run a query for this one.")
+    if _ONLY_CODE_SAYS.search(draft):
+        problems.append(
+            "Do not say which definitions or trusted queries were used. nlsql adds that."
+        )
     typed = [
         own
         for one in reading.whole.of("figure", "given")

@@ -3,10 +3,13 @@
 An entry's `database` is the name of the one that it is about, or None for every one.
 """
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
+
+from nlsql.core.cache import digest
 
 _SUMMARY_CHARACTERS = 300
 _LISTED_DIMENSIONS = 25
@@ -20,6 +23,8 @@ class Definition:
     sql: str | None = None
     """An expression, a condition or a SELECT, to which queries are held."""
     synonyms: tuple[str, ...] = ()
+    dialect: str | None = None
+    """Of its SQL, if that is not the database's."""
     kind: ClassVar = "definition"
 
     def __str__(self) -> str:
@@ -66,10 +71,23 @@ class TableNote:
     database: str | None = None
     primary_key: tuple[str, ...] = ()
     joins: tuple[Join, ...] = ()
-    is_raw: bool = False
-    """Whether it is about one of dbt's sources."""
-    is_learned: bool = False
-    """Whether its texts were made from the data, and so may hold values."""
+    dbt_kind: Literal["model", "source"] | None = None
+    learned_from: "LearnedFrom | None" = None
+    """Set if its texts were made from the data, and so may hold values."""
+
+
+class LearnedFrom(NamedTuple):
+    folder: Path
+    source: str
+
+    @classmethod
+    def of(cls, identities: Sequence[str], folder: Path) -> "LearnedFrom":
+        """A file counts by its path from the folder, which is the same in every clone."""
+        root = folder.resolve()
+        names = [
+            os.path.relpath(own, root) if Path(own).is_absolute() else own for own in identities
+        ]
+        return cls(root, digest(names))
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def _read_other(folder: Path, name: str, database: str | None, *, is_dbt: bool) 
     if top == LEARNED:
         from nlsql.knowledge.learned import read_learned
 
-        return Knowledge(notes=[read_learned(path).as_note()])
+        return Knowledge(notes=[read_learned(path).as_note(folder)])
     # A project has other tools' settings too.
     if is_dbt and path.name.lower() not in READERS:
         return Knowledge()

@@ -41,6 +41,8 @@ class Knowledge:
     queries: list[TrustedQuery] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """A message for each file that was left out, or is stale."""
+    stale: list[str] = field(default_factory=list)
+    """Those of the messages that a metric's rows must carry."""
     versions: list[tuple[str, str]] = field(default_factory=list)
     """Each folder, with a digest that changes whenever a file in it does."""
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from nlsql.core.cache import digest
 from nlsql.core.files import read_toml
-from nlsql.knowledge.entries import Join, TableName, TableNote
+from nlsql.knowledge.entries import Join, LearnedFrom, TableName, TableNote
 from nlsql.knowledge.shapes import sentences, validated
 
 _SHOWN_TEXTS = 12
@@ -34,6 +34,8 @@ class ColumnProfile(_Part):
     codes: list[int | str] | None = None
     numbers_as_text_except: list[str] | None = None
     """For a text column of numbers, its few other values."""
+    is_of_first_rows: bool | None = None
+    """Whether the formats, or that it holds numbers, are known only of the first rows."""
     has_other_codes: bool | None = None
 
     def describe(self, *, in_full: bool = False) -> str:
@@ -45,16 +47,18 @@ class ColumnProfile(_Part):
         others = " and others" if self.has_other_codes else ""
         listed = self.numbers_as_text_except
         exceptions = listed if listed is None else ", ".join(map(repr, listed))
-        nulls = self.null_share and f"{max(self.null_share, 0.01):.0%} NULL"
+        ends = {0.01: "rarely NULL", 0.99: "nearly always NULL", 1: "always NULL"}
+        nulls = ends.get(self.null_share, f"{self.null_share:.0%} NULL") if self.null_share else ""
         return sentences(
             self.notes,
-            "always NULL" if self.null_share == 1 else nulls or "",
+            nulls,
             "{!r} to {!r}".format(*self.range) if self.range else "",
             ""
             if exceptions is None
             else f"numbers as text{exceptions and f', except {exceptions}'}",
             f"written as {' or '.join(self.formats)}" if self.formats else "",
             f"values {', '.join(map(repr, codes))}{others}" if codes else "",
+            "so in its first rows, at least" if self.is_of_first_rows else "",
             "unique" if in_full and self.is_unique else "",
         )
 
@@ -70,18 +74,20 @@ class LearnedJoin(BaseModel, extra="forbid", defer_build=True):
 class TableProfile(_Part):
     version: Literal[1]
     database: str
+    source: str
+    """A digest of where the database is, since two may have one name."""
     table: str
     table_schema: str | None = None
     learned_on: date | None = None
     rows_read: int = 0
-    is_whole: bool = False
+    is_whole: bool | None = None
     """Whether those were all of its rows."""
     model: str | None = None
     checksum: str = ""
     columns: dict[str, ColumnProfile] = {}
     joins: list[LearnedJoin] = []
 
-    def as_note(self) -> TableNote:
+    def as_note(self, folder: Path) -> TableNote:
         joins = (
             Join((own.column,), TableName(own.to_table, own.to_schema), (own.to_column,))
             for own in self.joins
@@ -90,10 +96,10 @@ class TableProfile(_Part):
         return TableNote(
             TableName(self.table, self.table_schema),
             sentences(self.notes, partly),
-            {name: text for name, own in self.columns.items() if (text := own.describe())},
+            {name: own.describe() for name, own in self.columns.items()},
             self.database,
             joins=tuple(joins),
-            is_learned=True,
+            learned_from=LearnedFrom(folder.resolve(), self.source),
         )
 
 

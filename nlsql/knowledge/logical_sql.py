@@ -12,7 +12,9 @@ from nlsql.sql.parse import parse
 
 Sql = tuple[str, str]
 """A text and its dialect."""
-_MAX_DEPTH = 5
+ANSI = "trino"
+"""The dialect that standard SQL is written back in, since it departs least from it."""
+_MAX_DEPTH = 6
 
 
 @dataclass(frozen=True)
@@ -46,24 +48,22 @@ class LogicalTables:
             return node.name if isinstance(node, exp.Column) else None
         return None
 
-    def stored_expression(
-        self, sql: str, dialect: str, owner: str | None, where: str
-    ) -> str | None:
+    def stored_expression(self, name: str, sql: Sql, owner: str | None, where: str) -> str | None:
         """`owner` is the logical table that it is written in, and `where` limits its rows."""
         with suppress(RefusedError):
-            node = _parsed(sql, dialect)
+            node, dialect, owner = _parsed(*sql), sql[1], (owner or "").casefold()
             for call in list(node.find_all(exp.AggFunc)) if where else ():
                 whole = (
                     call.this.expressions[0] if isinstance(call.this, exp.Distinct) else call.this
                 )
                 value = exp.Literal.number(1) if whole.is_star else whole.copy()
                 whole.replace(exp.case().when(_parsed(where, dialect), value))
-            stored = self._in_stored_terms(node, (owner or "").casefold(), ())
+            stored = self._in_stored_terms(node, owner, ((owner, name.casefold()),))
             if stored.find(exp.Column):
-                return stored.sql()
+                return stored.sql(dialect or ANSI)
             # As with count(*).
-            if table := self.table(owner or ""):
-                return exp.select(stored).from_(exp.table_(table.name)).sql()
+            if table := self.table(owner):
+                return exp.select(stored).from_(exp.table_(table.name)).sql(dialect or ANSI)
         return None
 
     def stored_query(self, sql: str, dialect: str) -> str:
@@ -76,7 +76,7 @@ class LogicalTables:
                 name = node.name.casefold().removeprefix("__")
                 if (table := self.table(name)) and not node.db and node.name.casefold() not in ctes:
                     node.replace(self._as_source(name, table, used, node.alias_or_name))
-            return statement.sql()
+            return statement.sql(dialect)
         return sql
 
     def _as_source(self, name: str, table: TableName, used: set[str], alias: str) -> exp.Expr:
@@ -89,12 +89,13 @@ class LogicalTables:
     def _in_stored_terms(self, node: exp.Expr, owner: str, path: tuple[object, ...]) -> exp.Expr:
         if len(path) > _MAX_DEPTH or node.find(exp.Query):
             raise _NotStoredError
-        holder = exp.Paren(this=node)
+        holder, is_of_a_row = exp.Paren(this=node), bool(path) and not node.find(exp.AggFunc)
         for column in list(holder.find_all(exp.Column)):
             table = column.table.casefold() or owner or self._owner_of(column.name)
             key = (table, column.name.casefold())
-            # Within its own expression, a field's name is that of the stored column.
-            if (sql := self._fields.get(key)) and sql[0] and key not in path:
+            # A field that is made from its own name hides a stored column, which fields still mean.
+            is_stored = key in path or (is_of_a_row and self._hides_a_column(key))
+            if (sql := self._fields.get(key)) and sql[0] and not is_stored:
                 new = self._in_stored_terms(_parsed(*sql), table, (*path, key))
                 is_compound = isinstance(new, exp.Binary | exp.Predicate | exp.Unary)
                 column.replace(exp.Paren(this=new) if is_compound else new)
@@ -104,6 +105,11 @@ class LogicalTables:
                 raise _NotStoredError
         stored_form: exp.Expr = holder.this
         return stored_form
+
+    def _hides_a_column(self, key: tuple[str, str]) -> bool:
+        sql = self._fields.get(key)
+        columns = _parsed(*sql).find_all(exp.Column) if sql and sql[0] else ()
+        return any(column.name.casefold() == key[1] for column in columns)
 
     def _owner_of(self, field: str) -> str:
         owners = [owner for owner, name in self._fields if name == field.casefold()]

@@ -1,5 +1,6 @@
 """The TOML files at the top of a knowledge folder."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,14 +12,14 @@ from nlsql.core.files import read_toml
 from nlsql.errors import UsageError
 from nlsql.knowledge.entries import Definition, Domain, Example, Rule, TableNote
 from nlsql.knowledge.knowledge import Knowledge
-from nlsql.knowledge.shapes import validated
+from nlsql.knowledge.shapes import sentences, validated
 
 
 class _Strict(BaseModel, extra="forbid", defer_build=True):
     pass
 
 
-class _Entry(_Strict):
+class _Entry(_Strict, extra="allow"):
     definition: str = ""
     sql: Text | None = None
     synonyms: Names = []
@@ -61,31 +62,29 @@ def _or_just(key: str) -> BeforeValidator:
 
 
 def _glossary(path: Path, database: str | None) -> Knowledge:
-    problems: list[str] = []
-
     def definitions(section: Mapping[str, Any]) -> Iterator[Definition]:
         for term, value in section.items():
             if isinstance(value, list) or not str(value).strip():
                 raise UsageError(f'{path}: write {term} as "term" = "definition".')
             if not isinstance(value, dict):
                 yield Definition(term, str(value).strip(), database)
-                continue
-            others = value.keys() - _Entry.model_fields.keys()
-            if value and not others:
+            elif "definition" in value or "synonyms" in value or _is_sql(value):
                 own = validated({term: value}, dict[str, _Entry], path)[term]
-                yield Definition(
-                    term, own.definition.strip(), database, own.sql, tuple(own.synonyms)
-                )
-                continue
-            if "definition" in value:
-                problems.append(
-                    f"{path}: {term} is read as a group of terms, since it has the key "
-                    f"{min(others)}. An entry has only definition, sql and synonyms."
-                )
-            # Any other section only groups its terms.
-            yield from definitions(value)
+                others = (f"{key}: {text}" for key, text in (own.model_extra or {}).items())
+                text = sentences(own.definition, *others)
+                yield Definition(term, text, database, own.sql, tuple(own.synonyms))
+            else:
+                # Any other section only groups its terms.
+                yield from definitions(value)
 
-    return Knowledge(definitions=list(definitions(read_toml(path))), problems=problems)
+    return Knowledge(definitions=list(definitions(read_toml(path))))
+
+
+def _is_sql(section: Mapping[str, Any]) -> bool:
+    """A group may well have the term SQL."""
+    return section.keys() == {"sql"} or bool(
+        re.search(r"\w\(|\w\.\w|[=<>]", str(section.get("sql")))
+    )
 
 
 def _rules(path: Path, database: str | None) -> Knowledge:

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Mapping
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tomli_w
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from nlsql.config import config_path
+from nlsql.config import Names, config_path
 from nlsql.core.files import read_toml, replacing
 from nlsql.core.paths import user_path
 from nlsql.core.results import Rows, cell_text, count_rows
 from nlsql.errors import QueryError, UsageError
 from nlsql.knowledge.entries import TrustedQuery
-from nlsql.sql.placeholders import parameters_in
+from nlsql.language.periods import MovingDate, read_moving_date
+from nlsql.sql.placeholders import parameters_in, typed_value
 
 
 def _as_text(value: object) -> str:
@@ -55,7 +57,7 @@ class SavedQuestion(BaseModel, extra="forbid", defer_build=True):
     version: Literal[1, 2]
     """In version 1, the only placeholders are moving dates in their standard spelling."""
     question: str | None = None
-    db: list[str] = []
+    db: Names = []
     timezone: str | None = None
     encoding: str | None = None
     date_order: str | None = None
@@ -90,6 +92,10 @@ class SavedQuestion(BaseModel, extra="forbid", defer_build=True):
 def values_for(saved: SavedQuestion, given: Mapping[str, object]) -> dict[str, str]:
     defaults = saved.defaults
     if unknown := [name for name in (*given, *(saved.parameters or ())) if name not in defaults]:
+        if read_moving_date(unknown[0]):
+            raise UsageError(
+                f"{{{{{unknown[0]}}}}} is a date, and not a parameter. --today moves it."
+            )
         raise UsageError(
             f"There is no parameter {unknown[0]}. The query has: {', '.join(defaults) or 'none'}."
         )
@@ -97,9 +103,33 @@ def values_for(saved: SavedQuestion, given: Mapping[str, object]) -> dict[str, s
     if missing := [name for name, value in values.items() if value is None]:
         raise UsageError(f"The query needs a value for {', '.join(missing)}.")
     try:
-        return {name: _as_text(value) for name, value in values.items()}
+        texts = {name: _as_text(value) for name, value in values.items()}
     except ValueError as error:
         raise UsageError(f"{error}.") from None
+    for name, text in texts.items():
+        _check_kind(name, text, defaults[name], saved)
+    return texts
+
+
+def _check_kind(name: str, text: str, default: str | None, saved: SavedQuestion) -> None:
+    """SQLite and MySQL would compare any text with a number or a date, and give rows."""
+    wanted, value = typed_value(default or ""), typed_value(text)
+    is_bare = any(
+        re.search(rf"(?<!['%])\{{\{{\s*{name}\s*\}}\}}(?!['%])", own.sql) for own in saved.steps
+    )
+    # A model may give a cell.
+    if text.startswith("{{") or isinstance(value, MovingDate):
+        return
+    if (
+        isinstance(wanted, date) or (isinstance(wanted, MovingDate) and wanted.form != "name of")
+    ) and not re.match(r"\d{4}-\d\d-\d\d\b", text):
+        raise UsageError(f"{name} takes a date, written as YYYY-MM-DD, and not {text!r}.")
+    if (
+        is_bare
+        and isinstance(wanted, Decimal)
+        and not (isinstance(value, Decimal) or text.isdigit())
+    ):
+        raise UsageError(f"{name} takes a number, such as {default}, and not {text!r}.")
 
 
 def read_trusted(path: Path, name: str, database: str | None) -> TrustedQuery:

@@ -14,7 +14,7 @@ from nlsql.errors import UsageError
 from nlsql.knowledge.documents import read_document
 from nlsql.knowledge.entries import Definition, Example, Join, Passage, Rule, TableName, TableNote
 from nlsql.knowledge.knowledge import Knowledge
-from nlsql.knowledge.logical_sql import LogicalTable, LogicalTables
+from nlsql.knowledge.logical_sql import ANSI, LogicalTable, LogicalTables
 from nlsql.knowledge.shapes import Foreign, one_of, read_yaml, sentences, validated
 
 _OSSIE_VERSIONS = ("0.1", "0.2")
@@ -71,7 +71,7 @@ class _Member(_Described):
     expr: str = ""
     spellings: list[_Spelling] = _any_of(AliasPath("expression", "dialects"), default=[])
     only_where: str = _any_of(AliasPath("filter", "expr"), default="")
-    unique: bool = False
+    access_modifier: str = ""
     is_enum: bool = False
     sample_values: list[Any] = []
 
@@ -209,11 +209,13 @@ def _definitions(
         owned += ((dataset.name, own) for own in (*dataset.metrics, *dataset.filters, *computed))
     for owner, member in owned:
         (sql, dialect), text = member.sql, member.text
-        stored = tables.stored_expression(sql, dialect, owner, member.only_where)
+        stored = tables.stored_expression(member.name, member.sql, owner, member.only_where)
         if sql and not stored:
             text = sentences(text, f"{sql} in {owner}" if owner else sql, member.only_where)
-        if text or stored:
-            yield Definition(member.name, text, database, stored, member.other_names)
+        if (text or stored) and member.access_modifier != "private_access":
+            yield Definition(
+                member.name, text, database, stored, member.other_names, dialect or ANSI
+            )
 
 
 def _note(

@@ -25,14 +25,16 @@ class JoinFinder:
         declared = {
             name for key in table.foreign_keys if not key.is_inferred for name in key.columns
         }
-        found = []
+        first = f"(SELECT * FROM {table.sql_name} LIMIT {_SAMPLED_ROWS}) s"
+        source, found = table.sql_name if profile.is_whole else first, []
         for column in table.columns:
             own = profile.columns.get(column.name)
             if not own or own.null_share == 1 or column.sql_name in declared:
                 continue
-            is_a_code = bool(own.codes or own.formats)
+            # Single letters, too, match by chance.
+            is_a_code = any(len(str(text)) > 1 for text in own.codes or own.formats or ())
             for target, key, is_named in self._candidates(table, column, is_a_code=is_a_code):
-                if share := self._matched(table, column, target, key, is_named=is_named):
+                if share := self._matched(source, column, target, key, is_named=is_named):
                     schema = target.path[-2] if len(target.path) > 1 else None
                     found.append(
                         LearnedJoin(
@@ -68,16 +70,13 @@ class JoinFinder:
         return [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0])[:_TRIED]]
 
     def _matched(
-        self, table: Table, column: Column, target: Table, key: Column, *, is_named: bool
+        self, source: str, column: Column, target: Table, key: Column, *, is_named: bool
     ) -> float | None:
         """Return the share of the column's values that have exactly one row there, if most do."""
         own, far = column.sql_name, key.sql_name
-        sample = (
-            f"SELECT {own} AS v FROM {table.sql_name} WHERE {own} IS NOT NULL LIMIT {_SAMPLED_ROWS}"
-        )
         sql = (
             f"SELECT count(*), count(DISTINCT a.v), count(b.{far}) "
-            f"FROM (SELECT DISTINCT v FROM ({sample}) s) a "
+            f"FROM (SELECT DISTINCT {own} AS v FROM {source} WHERE {own} IS NOT NULL) a "
             f"LEFT JOIN {target.sql_name} b ON b.{far} = a.v"
         )
         with suppress(LimitError, QueryError):

@@ -1,6 +1,7 @@
 """`nlsql learn`: one file for each table, with its profile, its joins and a model's notes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,8 +17,9 @@ from nlsql.core.files import read_text, read_toml, replacing
 from nlsql.core.paths import user_path
 from nlsql.core.schema import Table
 from nlsql.database.guard.policy import matches
-from nlsql.errors import ActionError, DeclinedError, UsageError
+from nlsql.errors import ActionError, DeclinedError, ModelError, UsageError
 from nlsql.events import OnProgress, Progress
+from nlsql.knowledge.entries import LearnedFrom
 from nlsql.knowledge.folder import LEARNED
 from nlsql.knowledge.learned import TableProfile, checksum_of, read_learned
 from nlsql.learning.drafts import Drafter
@@ -37,7 +39,7 @@ _PLAIN_NAME = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,79}", re.IGNORECASE)
 class Outcome:
     table: str
     path: Path
-    status: Literal["written", "done before", "edited", "failed"]
+    status: Literal["written", "done before", "left as you changed them", "failed"]
     error: str | None = None
 
 
@@ -54,33 +56,42 @@ class _Learner:
         """Each file is written as soon as it is whole, so a run that is stopped loses one table."""
         tables, joins = _chosen_tables(self.catalog, patterns), JoinFinder(self.catalog)
         task = f"Learning {self.catalog.database.name}"
-        names = [table.name.casefold() for table in self.catalog.index.tables]
+        names = Counter(table.name.casefold() for table in self.catalog.index.tables)
         try:
             for number, table in enumerate(tables):
                 on_progress(Progress(task, number / len(tables)))
-                is_alone = names.count(table.name.casefold()) == 1
+                twin = None if names[table.name.casefold()] == 1 else table.path
                 path = self.folder / LEARNED / _file_name(self.catalog.database.name)
-                yield self._learn(table, path / f"{_file_name(table.name, is_alone)}.toml", joins)
+                yield self._learn(table, path / f"{_file_name(table.name, twin)}.toml", joins)
         finally:
             on_progress(Progress(task, 1))
 
     def _learn(self, table: Table, path: Path, joins: JoinFinder) -> Outcome:
         if _is_edited(path):
-            return Outcome(table.name, path, "edited")
-        profile = read_learned(path) if path.exists() and not self.refresh else None
-        if profile and (profile.model or not self.drafter):
-            return Outcome(table.name, path, "done before")
+            return Outcome(table.name, path, "left as you changed them")
+        database = self.catalog.database
+        source = LearnedFrom.of(database.source.identities, self.folder).source
+        if path.exists() and not self.refresh:
+            earlier = read_learned(path)
+            if earlier.source != source:
+                cause = f"{path} is of another database of this name. --refresh replaces it."
+                return Outcome(table.name, path, "failed", cause)
+            if earlier.model or not self.drafter:
+                return Outcome(table.name, path, "done before")
         try:
-            if not profile:
-                profile = profile_of(table, self.catalog.database)
-                profile.learned_on, profile.joins = self.today, joins.from_table(table, profile)
-                _write(path, profile)
+            # Anew even for notes alone, since a column may have become secret.
+            profile = profile_of(table, database, source)
+            profile.learned_on, profile.joins = self.today, joins.from_table(table, profile)
+            _write(path, profile)
         except DeclinedError:
             raise KeyboardInterrupt from None
         except ActionError as error:
             return Outcome(table.name, path, "failed", error.withheld or str(error))
         if self.drafter:
-            self.drafter.add_notes(profile, self.catalog.with_notes(table))
+            try:
+                self.drafter.add_notes(profile, self.catalog.with_notes(table))
+            except ModelError as error:
+                raise ModelError(f"{error} Run this again to go on, or add --no-notes.") from None
             _write(path, profile)
         return Outcome(table.name, path, "written")
 
@@ -113,14 +124,15 @@ def _chosen_tables(catalog: Catalog, patterns: Sequence[str]) -> list[Table]:
     tables = catalog.index.tables
     if not patterns:
         return [table for table in tables if table.kind != "view"]
-    return [table for table in tables if matches(table.path, patterns)]
+    return [table for table in tables if table.name in patterns or matches(table.path, patterns)]
 
 
-def _file_name(name: str, is_alone: bool = True) -> str:
-    if is_alone and _PLAIN_NAME.fullmatch(name):
+def _file_name(name: str, twin: object = None) -> str:
+    """`twin` tells it from another whose name differs at most in case."""
+    if not twin and _PLAIN_NAME.fullmatch(name):
         return name
     readable = re.sub(r"\W+", "_", name)[:40]
-    return f"{readable}-{digest(name)[:8]}"
+    return f"{readable}-{digest(name, twin)[:8]}"
 
 
 def _is_edited(path: Path) -> bool:

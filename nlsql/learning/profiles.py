@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from decimal import Decimal
 from itertools import islice
 
 from nlsql.catalog.values import is_date
@@ -23,10 +24,10 @@ _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?")
 _LARGE = re.compile(r"blob|bytea|binary|json|xml|vector|geo|struct|map|array|\[", re.IGNORECASE)
 
 
-def profile_of(table: Table, database: Database) -> TableProfile:
+def profile_of(table: Table, database: Database, source: str) -> TableProfile:
     schema = table.path[-2] if len(table.path) > 1 else None
     profile = TableProfile(
-        version=1, database=database.name, table=table.path[-1], table_schema=schema
+        version=1, database=database.name, source=source, table=table.path[-1], table_schema=schema
     )
     columns = (own for own in table.columns if not (own.is_secret or _LARGE.search(own.type)))
     while some := list(islice(columns, _COLUMNS_AT_ONCE)):
@@ -38,6 +39,10 @@ def profile_of(table: Table, database: Database) -> TableProfile:
             column: _from_sample(rows, at, column, table, is_private=database.source.is_private)
             for at, column in enumerate(some)
         }
+        for own in found.values() if not profile.is_whole else ():
+            own.is_of_first_rows = (
+                bool(own.formats) or own.numbers_as_text_except is not None or None
+            )
         if not profile.is_whole and (total := _widen(found, table, database)):
             profile.rows_read, profile.is_whole = total, True
         profile.columns |= {column.name: own for column, own in found.items()}
@@ -72,7 +77,7 @@ def _from_sample(
             profile.codes = sorted(map(int, counts))
         elif not is_key:
             profile.range = _plain(min(values, key=_number)), _plain(max(values, key=_number))
-    elif all(re.match(r"\d{4}-\d\d", text) and is_date(text) for text in counts):
+    elif all(map(_is_iso_date, counts)):
         profile.range = min(counts), max(counts)
     elif all(isinstance(value, str) for value in values) and not is_free_text(column, counts):
         _add_texts(profile, counts)
@@ -87,6 +92,7 @@ def _add_texts(profile: ColumnProfile, counts: Counter[str]) -> None:
     elif (
         is_short
         and len(set(map(len, counts))) > 1
+        and not any(" " in word and word.istitle() for word in words)
         and len(words) <= min(_MAX_FORMATS, len(counts) // 5)
     ):
         profile.numbers_as_text_except = words
@@ -114,7 +120,13 @@ def _widen(found: dict[Column, ColumnProfile], table: Table, database: Database)
             if own.codes and distinct != len(own.codes):
                 own.has_other_codes = True
             is_hidden = any(rows.is_hidden(0, start + place) for place in (3, 4))
-            own.range = (_plain(low), _plain(high)) if own.range and not is_hidden else None
+            # Further on, a column of dates may hold any text.
+            are_alike = all(
+                as_decimal(end) is not None or _is_iso_date(cell_text(end)) for end in (low, high)
+            )
+            own.range = (
+                (_plain(low), _plain(high)) if own.range and are_alike and not is_hidden else None
+            )
         return int(str(total))
     return None
 
@@ -143,11 +155,18 @@ def _share(filled: int, total: int) -> float | None:
     return min(max(round(1 - filled / total, 2), 0.01), 0.99)
 
 
-def _number(value: object) -> float:
-    return float(str(value))
+def _is_iso_date(text: str) -> bool:
+    return bool(re.match(r"\d{4}-\d\d", text)) and is_date(text)
+
+
+def _number(value: object) -> Decimal:
+    return Decimal(str(value))
 
 
 def _plain(value: object) -> int | float | str:
+    """A number that TOML cannot hold exactly becomes text."""
     if as_decimal(value) is None:
         return cell_text(value)
-    return value if isinstance(value, int) else float(f"{_number(value):.12g}")
+    if isinstance(value, int | float):
+        return value
+    return float(_number(value)) if _number(float(_number(value))) == value else cell_text(value)

@@ -39,7 +39,8 @@ _PLACEHOLDER = re.compile(
 # These noncharacters stand in for a placeholder, as one word of the same length.
 _HEAD, _TAIL = "\ufdd0", "\ufdd1"
 _STAND_IN = re.compile(f"{_HEAD}{_TAIL}+")
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?")
+_AMBIGUOUS = re.compile(r"[-+]?\d[\d.]*(?:,[\d.]+)+|\d{1,4}([-/.])\d{1,2}\1\d{1,4}")
 _ISO_SEPARATOR = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T(?=\d\d:)")
 _HAS_DATE_LITERALS = ("duckdb", "postgres", "trino")
 _BEFORE_A_STRING = {"DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "ZONE", "INTERVAL", "UUID"}
@@ -143,7 +144,11 @@ def with_parameters(sql: str, dialect: str, parameters: Mapping[str, str]) -> st
         if parameters.keys().isdisjoint(slot.names):
             return sql[slot.start : slot.end]
         texts = [parameters.get(name, f"{{{{{name}}}}}") for name in slot.names]
-        return _padded(_literal(_typed(_joined(slot, texts), slot), dialect), slot, sql)
+        text = _joined(slot, texts)
+        value = _typed(slot.names[0], text, slot)
+        return _padded(
+            _literal(text if isinstance(value, MovingDate) else value, dialect), slot, sql
+        )
 
     return _rewrite(sql, dialect, write)
 
@@ -189,7 +194,7 @@ def _slot(token: Token, previous: Token, matches: list[re.Match[str]]) -> Slot:
 
 def _look_up(name: str, slot: Slot, results: Results, parameters: Mapping[str, str]) -> object:
     if name in parameters:
-        return _typed(parameters[name], slot)
+        return _typed(name, parameters[name], slot)
     if _CELL.fullmatch(name):
         return results.cell(name)
     if moving := read_moving_date(name):
@@ -200,16 +205,31 @@ def _look_up(name: str, slot: Slot, results: Results, parameters: Mapping[str, s
     )
 
 
-def _typed(text: str, slot: Slot) -> object:
-    """A parameter in quotes is text. A bare one is what it is written as, and 007 is no number."""
-    if slot.is_quoted or slot.follows_type:
-        return text
+def typed_value(text: str) -> object:
+    """Read a parameter as what it is written as. 007 is no number."""
     if _NUMBER.fullmatch(text):
         return Decimal(text)
     with suppress(ValueError):
         if str(day := date.fromisoformat(text)) == text:
             return day
-    return {"true": True, "false": False}.get(text, text)
+    return _moving_date(text) or {"true": True, "false": False}.get(text, text)
+
+
+def _typed(name: str, text: str, slot: Slot) -> object:
+    """In quotes, it is text."""
+    if slot.is_quoted or slot.follows_type:
+        return _moving_date(text) or text
+    if isinstance(value := typed_value(text), str) and _AMBIGUOUS.fullmatch(text):
+        raise ArgumentError(
+            f"{name} = {text} would be compared as text. Write a number as 1000.5, and a date as "
+            f"YYYY-MM-DD. If it is text, the SQL needs quotes around {{{{{name}}}}}."
+        )
+    return value
+
+
+def _moving_date(text: str) -> MovingDate | None:
+    is_placeholder = text.startswith("{{") and text.endswith("}}")
+    return read_moving_date(text[2:-2].strip()) if is_placeholder else None
 
 
 def _marker(value: object) -> str | None:
@@ -299,7 +319,7 @@ def _check_are_values(sql: str, dialect: str, slots: Mapping[range, Slot]) -> No
         holder = node.parent
         while isinstance(holder, exp.Paren):
             holder = holder.parent
-        is_ordinal = node.is_number and isinstance(holder, exp.Ordered | exp.Group)
+        is_ordinal = isinstance(node, exp.Literal) and isinstance(holder, exp.Ordered | exp.Group)
         is_name = isinstance(node, exp.Identifier) or isinstance(holder, exp.Column | exp.Table)
         for place, slot in slots.items():
             if (is_ordinal or is_name) and node.meta.get("start", -1) in place:

@@ -13,13 +13,13 @@ from nlsql.core.files import replacing
 from nlsql.core.origin import Origin
 from nlsql.core.paths import state_folder
 from nlsql.core.queries import Filters, Query
-from nlsql.core.results import PREVIEW_ROWS, Cell, Result
+from nlsql.core.results import PREVIEW_ROWS, Cell, Result, Verdict, breaches_in
 from nlsql.database.sources.choice import location_of, name_of_choice
 from nlsql.database.sources.identity import identity_of
 from nlsql.database.sources.passwords import split_credentials
 from nlsql.errors import UsageError
 from nlsql.history import Exchange, History
-from nlsql.privacy.gate import redact_sql
+from nlsql.privacy.gate import redact, redact_sql
 from nlsql.store import codec
 
 _MAX_RESULT_CHARACTERS = 100_000
@@ -39,6 +39,7 @@ class _StoredResult(BaseModel):
     is_retyped: bool
     types: tuple[str, ...] = ()
     tables: list[str] = []
+    verdicts: tuple[Verdict, ...] = ()
 
 
 class _Exchange(BaseModel):
@@ -158,7 +159,13 @@ def _store(result: Result) -> _StoredResult:
         is_retyped=result.is_retyped,
         types=result.rows.types,
         tables=[table.id for table in result.tables],
+        verdicts=tuple(map(_redacted, result.verdicts)),
     )
+
+
+def _redacted(verdict: Verdict) -> Verdict:
+    values = tuple((name, redact(value)) for name, value in verdict.reference.parameters)
+    return replace(verdict, reference=replace(verdict.reference, parameters=values))
 
 
 def _restore(stored: _StoredResult, known: Mapping[str, Result]) -> Result:
@@ -172,7 +179,7 @@ def _restore(stored: _StoredResult, known: Mapping[str, Result]) -> Result:
     is_retyped = stored.is_retyped or (not stored.query and len(operands) < len(stored.operands))
     return Result(
         stored.id,
-        replace(rows, types=stored.types),
+        replace(rows, types=stored.types, caveats=breaches_in(stored.verdicts)),
         stored.origins,
         stored.query,
         stored.display,
@@ -180,4 +187,5 @@ def _restore(stored: _StoredResult, known: Mapping[str, Result]) -> Result:
         operands,
         is_retyped,
         tuple(known[name] for name in stored.tables if name in known),
+        stored.verdicts,
     )

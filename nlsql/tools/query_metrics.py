@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.catalog.notes import TableFinder
-from nlsql.core.results import Reference, Result
+from nlsql.core.results import Caveat, Reference, Result
 from nlsql.errors import ArgumentError
 from nlsql.knowledge.dbt.transpiling import NotCompiledError
 from nlsql.knowledge.entries import Metric, TableName
@@ -47,7 +47,8 @@ def query_metrics(
     except NotCompiledError as error:
         raise NotCompiledError(f"{error} {_definitions(names, workspace.knowledge)}") from None
     references = [Reference("metric", name) for name in names]
-    return run_teams_own(workspace, sql, database, references, sql)
+    stale = (Caveat("stale", own) for own in workspace.knowledge.stale)
+    return run_teams_own(workspace, sql, database, references, sql, *stale)
 
 
 def metric_sql(workspace: Workspace, query: "MetricQuery") -> tuple[str, str]:
@@ -63,20 +64,25 @@ def metric_sql(workspace: Workspace, query: "MetricQuery") -> tuple[str, str]:
         if metric.definition.database in (None, name):
             try:
                 dialect = catalog.database.schema.dialect
-                return compile_query(query, metric.manifest, dialect, _Names(catalog)), name
+                return compile_query(
+                    query, metric.manifest, dialect, _Names(catalog, workspace.knowledge)
+                ), name
             except NotCompiledError as error:
                 errors.append(error)
     raise errors[0]
 
 
 class _Names:
-    def __init__(self, catalog: Catalog) -> None:
-        self._database, self._finder = catalog.database, TableFinder(catalog.database.schema.tables)
+    def __init__(self, catalog: Catalog, knowledge: Knowledge) -> None:
+        self._database = catalog.database
+        self._finder = TableFinder(catalog.database.schema.tables, knowledge.notes)
 
     def __call__(self, name: TableName) -> str:
         if table := self._finder.find(name):
             return table.sql_name
-        raise NotCompiledError(f"{self._database.name} has no table {name.name}, or has several.")
+        raise NotCompiledError(
+            f"{self._database.name} has no table that is surely {name.schema}.{name.name}."
+        )
 
 
 def _sort_key(text: str) -> str:

@@ -2,11 +2,12 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from nlsql.core.results import Reference, Result
+from nlsql.core.results import Reference, Result, cell_text
 from nlsql.errors import ArgumentError, UsageError
 from nlsql.events import Observation
+from nlsql.language.periods import fill_dates, respell_dates
 from nlsql.prompts import note
-from nlsql.sql.placeholders import with_parameters
+from nlsql.sql.placeholders import masked_text, with_parameters
 from nlsql.tools.calculate import calculate
 from nlsql.tools.format_number import format_number
 from nlsql.tools.observation import describe_result
@@ -37,11 +38,13 @@ def run_saved(
         values = values_for(saved, parameters or {})
     except UsageError as error:
         raise ArgumentError(str(error)) from None
-    reference = Reference("trusted query", name, tuple(values.items()))
+    reference = Reference(
+        "trusted query", name, tuple((key, _shown(own, workspace)) for key, own in values.items())
+    )
     ids: dict[str, str] = {}
     results: list[Result] = []
     for step in saved.steps:
-        results.append(_run(step, reference, queries[name].database, ids, workspace))
+        results.append(_run(step, values, reference, queries[name].database, ids, workspace))
         ids[step.id] = results[-1].id
         workspace.results.mark_shown(results[-1])
     lines = [describe_result(result, is_private=workspace.is_private) for result in results]
@@ -52,6 +55,7 @@ def run_saved(
 
 def _run(
     step: "Step",
+    values: Mapping[str, str],
     reference: Reference,
     database: str | None,
     ids: Mapping[str, str],
@@ -71,10 +75,18 @@ def _run(
     written = _renumbered(step.sql, _CELL, ids)
     if database == workspace.combined:
         written = _renumbered(written, _STRING_OR_ID, ids)
-    sql = with_parameters(written, workspace.schema(database).dialect, dict(reference.parameters))
+    sql = with_parameters(written, workspace.schema(database).dialect, values)
     result = run_teams_own(workspace, sql, database, [reference], written)
     step.check_rows(result.rows)
     return result
+
+
+def _shown(value: str, workspace: Workspace) -> str:
+    """Put in what a placeholder stands for, unless that is a hidden cell."""
+    if cell := re.fullmatch(r"\{\{\s*(r\d+\b.*?)\s*\}\}", value):
+        found = workspace.results.cell(cell[1])
+        return masked_text(found) or cell_text(found.value)
+    return fill_dates(respell_dates(value), workspace.today)
 
 
 def _renumbered(text: str, pattern: re.Pattern[str], ids: Mapping[str, str]) -> str:

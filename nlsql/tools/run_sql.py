@@ -5,7 +5,7 @@ from typing import Annotated
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.query import execute_query, traced_result
 from nlsql.core.lookup import find_table, nearest_columns, nearest_tables
-from nlsql.core.results import Reference, Result, Verdict
+from nlsql.core.results import UNCHECKED, Caveat, Reference, Result, Verdict
 from nlsql.core.schema import Schema
 from nlsql.database.secrets.errors import withheld_message
 from nlsql.errors import QueryError, RefusedError, UnknownNameError
@@ -34,10 +34,15 @@ def run_filled(workspace: Workspace, filled: Filled, database: str | None) -> Re
 
 
 def run_teams_own(
-    workspace: Workspace, sql: str, database: str, sources: Sequence[Reference], own_text: str
+    workspace: Workspace,
+    sql: str,
+    database: str,
+    sources: Sequence[Reference],
+    own_text: str,
+    *caveats: Caveat,
 ) -> Result:
     """Run SQL that comes from `sources`. The constants in `own_text` are not the model's."""
-    result = _judged(workspace, workspace.fill(sql, database), database, None)
+    result = _judged(workspace, workspace.fill(sql, database), database, None, caveats)
     given = frozenset(number.copy_abs() for number in numbers_in(own_text))
     origins = tuple(replace(own, assumed=own.assumed - given) for own in result.origins)
     verdicts = (*map(Verdict, sources), *result.verdicts)
@@ -45,16 +50,27 @@ def run_teams_own(
 
 
 def _judged(
-    workspace: Workspace, filled: Filled, database: str | None, question: str | None
+    workspace: Workspace,
+    filled: Filled,
+    database: str | None,
+    question: str | None,
+    caveats: Sequence[Caveat] = (),
 ) -> Result:
     knowledge = workspace.knowledge
     with workspace.catalog_for(filled.sql, database) as catalog:
         result = _run(workspace, filled, catalog)
+        if question is None:
+            # The team's own SQL has the benefit of the doubt.
+            found = (own for own in result.rows.caveats if own.kind != UNCHECKED)
+            result = replace(result, rows=replace(result.rows, caveats=(*found, *caveats)))
         if not (knowledge.rules or knowledge.definitions):
             return result
         from nlsql.checks.definitions import judged
 
-        return judged(result, catalog, knowledge, question, workspace.today)
+        new = {own.id for own in workspace.results.new()}
+        last = [own for own in workspace.results if own.query and own.id not in new][-1:]
+        earlier = {verdict.reference.name for own in last for verdict in own.verdicts}
+        return judged(result, catalog, knowledge, question, earlier, workspace.today)
 
 
 def _run(workspace: Workspace, filled: Filled, catalog: Catalog) -> Result:

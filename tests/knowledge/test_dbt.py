@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 
+import duckdb
 import pytest
 from support.scripted import call, query, titled
 
@@ -98,6 +99,30 @@ def test_a_source_does_not_describe_the_model_of_its_name(project, write, told):
     write({"models/raw.yml": "sources: [{name: raw, tables: [{name: sales, description: Dirty}]}]"})
 
     assert "Dirty" not in told()[0]
+
+
+@pytest.mark.parametrize(("schemas", "described"), [(["main", "raw"], ["sales"]), (["raw"], [])])
+def test_a_model_is_not_taken_for_the_source_of_its_name(project, write, nlsql, schemas, described):
+    shutil.rmtree(project / "target")
+    write({"models/raw.yml": "sources: [{name: raw, tables: [{name: sales}]}]"})
+    with duckdb.connect(nlsql.folder / "w.duckdb") as connection:
+        for name in schemas:
+            connection.execute(
+                f"CREATE SCHEMA IF NOT EXISTS {name}; CREATE TABLE {name}.sales (a INT)"
+            )
+
+    tables = nlsql.json("schema", "-d", "w.duckdb", "--knowledge", "k")[1]["tables"]
+
+    assert [own["name"] for own in tables if own["comment"]] == described
+
+
+def test_a_fact_may_hide_the_column_that_it_is_made_from(write, told):
+    facts = "[{name: gross, expr: gross - cost}, {name: whole, expr: gross}]"
+    metrics = "[{name: kept, expr: SUM(gross) / SUM(whole)}]"
+    table = f"{{name: s, base_table: {{table: sales}}, facts: {facts}, metrics: {metrics}}}"
+    write({"model.yml": f"tables: [{table}]"})
+
+    assert "SUM((sales.gross - sales.cost)) / SUM(sales.gross)" in told()[0]
 
 
 OSSIE = """

@@ -54,8 +54,12 @@ def test_ranges_formats_nulls_codes_and_joins_are_of_the_whole_table(learn, file
         "range": [0.5, 5999.5],
     }
     assert found["columns"]["sent_on"]["range"] == ["2026-01-01", "2026-05-01"]
-    assert found["columns"]["label"] == {"is_unique": True, "formats": ["AA-99999"]}
-    assert found["columns"]["litres"] == {"numbers_as_text_except": ["n/a"]}
+    assert found["columns"]["label"] == {
+        "is_unique": True,
+        "formats": ["AA-99999"],
+        "is_of_first_rows": True,
+    }
+    assert found["columns"]["litres"]["numbers_as_text_except"] == ["n/a"]
     assert found["columns"]["size"]["codes"] == [1, 2]
     # The sizes are all ids of routes too, by chance.
     joins = [(own["column"], own["to_table"], own["to_column"]) for own in found["joins"]]
@@ -75,7 +79,7 @@ def test_private_keeps_values_out_of_the_files_and_out_of_the_prompt(
     assert "parcels.grams: 25% NULL; 0.5 to 5999.5" in model.system_prompt
     asking("Parcels?", {}, count, options=["-d", post, "--private"])
     assert "5999" not in str(model.requests)
-    assert "origin text REFERENCES depots(tag)" in model.system_prompt
+    assert "origin text /* likely joins depots(tag) */" in model.system_prompt
 
 
 def test_a_profiles_figure_is_no_evidence(learn, asking, post):
@@ -108,8 +112,40 @@ def test_a_file_that_a_person_changed_is_never_replaced(learn, file, change):
     learn("parcels")
     file.write_text(edited := file.read_text() + change)
 
-    assert "1 edited" in learn("parcels", "--refresh").stdout
+    assert "1 left as you changed" in learn("parcels", "--refresh").stdout
     assert file.read_text() == edited
+
+
+def test_what_lies_past_the_sample_neither_leaks_nor_passes_for_a_join(nlsql):
+    late = "UPDATE parcels SET sent_on = 'Canary rang', origin = 'Z' || id WHERE id > 11000;"
+    path = make_sqlite(nlsql.folder / "post.db", SCRIPT + late)
+
+    nlsql("learn", "parcels", "-d", path, "--knowledge", "k")
+
+    text = (nlsql.folder / "k/learned/post/parcels.toml").read_text()
+    assert "Canary" not in text
+    assert "depots" not in text
+
+
+def test_a_column_that_has_become_secret_gives_no_earlier_value(nlsql, learn, post, model, asking):
+    learn("parcels")
+    nlsql.configure(f'[databases.post]\nurl = "{post}"\nsecret = ["grams"]')
+
+    asking("Parcels?", {}, query("SELECT count(*) FROM parcels", "{r1}"), options=["-d", "post"])
+    assert "5999" not in str(model.requests)
+    model.script(say("each row: A parcel"))
+    assert "1 written" in learn("parcels", "-m", "m", "--base-url", model.url).stdout
+    assert "5999" not in str(model.requests)
+
+
+def test_a_profile_is_not_used_for_another_database_of_its_name(nlsql, learn, asking, model):
+    learn("parcels")
+    other = make_sqlite(nlsql.folder / "post.db", SCRIPT)
+
+    asking("Parcels?", {}, query("SELECT count(*) FROM parcels", "{r1}"), options=["-d", other])
+
+    assert "5999" not in model.system_prompt
+    assert "another database" in nlsql("learn", "parcels", "-d", other, "--knowledge", "k").stderr
 
 
 def test_a_missing_folder_or_table_is_named(nlsql, learn, post):

@@ -138,6 +138,7 @@ def test_a_metric_answers_in_one_call_and_its_constants_are_no_assumption(ask, m
         ({"metrics": ["cost"], "where": "1 = 1; DROP TABLE sales"}, "one statement"),
         ({"metrics": ["cost"], "where": "1 = 1 UNION SELECT 1"}, "one condition"),
         ({"metrics": ["cost"], "where": "getenv('HOME') = shop"}, "getenv"),
+        ({"metrics": ["cost"], "where": "cost > 5"}, "only dimensions"),
         ({"metrics": []}, "at least one"),
     ],
 )

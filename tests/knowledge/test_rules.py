@@ -174,6 +174,16 @@ def test_a_pattern_gives_a_rule_to_the_tables_with_its_columns(verdicts):
             {"late share": False},
         ),
         ("Fee kinds?", "count(*) FROM (SELECT DISTINCT kind FROM fees)", {"fee kinds": True}),
+        (
+            "Fee kinds?",
+            "sum(n) FROM (SELECT count(DISTINCT kind) n FROM fees GROUP BY id)",
+            {"fee kinds": False},
+        ),
+        (
+            "Waiver rate?",
+            "avg(r) FROM (SELECT sum(waived) / sum(amount) r FROM fees GROUP BY id)",
+            {"waiver rate": False},
+        ),
         ("Fee kinds?", "count(kind)", {"fee kinds": False}),
         ("Compare", "sum(amount - waived) net_fees_a, sum(amount) net_fees_b", {"net fees": False}),
         (
@@ -247,6 +257,27 @@ def test_one_of_an_answers_queries_may_compute_the_term(ask, team):
     assert "net fees" in [own.name for own in asked.answer.knowledge]
 
 
+def test_a_short_follow_up_is_held_to_the_last_questions_term(nlsql, model, team, shop_env):
+    options = ("-d", team["db"][0], "--knowledge", team["knowledge"])
+    gross = titled("SELECT kind, sum(amount) FROM fees GROUP BY kind")
+    model.script(titled("SELECT sum(amount - waived) FROM fees"), gross, gross)
+    nlsql("Net fees?", *options, env=shop_env)
+
+    result = nlsql.json("-c", "And by kind?", *options, env=shop_env)[1]
+
+    assert [own["kind"] for own in result["warnings"]] == ["definition"]
+
+
+def test_having_cannot_take_rows_out_of_a_subtotal(open_session, bakery, tmp_path):
+    (tmp_path / "rules.toml").write_text("""[[rules]]\ntext = "Paid"\nwhere = "state = 'paid'"\n""")
+    sql = (
+        "SELECT sum(gross) FROM sales GROUP BY ROLLUP (state) HAVING state IS DISTINCT FROM 'void'"
+    )
+
+    with open_session(db=[str(bakery)], knowledge=str(tmp_path)) as session:
+        assert session.workspace().call("run_sql", {"sql": sql}).result.verdicts[0].breach
+
+
 def test_a_small_model_is_sampled_again_after_a_breach(ask, team):
     fixed = lines(f"SELECT sum(total) FROM orders WHERE {KEPT}")
 
@@ -265,6 +296,16 @@ def test_rules_hold_across_databases(ask, team, tmp_path):
         return ask(reply, reply, **both).warnings
 
     assert (warnings(sql), warnings(f"{sql} WHERE {KEPT}")) == (["rule"], [])
+
+
+def test_a_misspelt_table_or_an_extra_key_loses_nothing_in_silence(asking, model):
+    rules = '[[rules]]\ntext = "Big"\ntable = "order"\nwhere = "amount > 5"'
+    glossary = '[gmv]\nowner = "Finance"\nsql = "sum(orders.amount)"'
+
+    result = asking("Sales?", {"rules.toml": rules, "glossary.toml": glossary})
+
+    assert "could not be checked against the rule “Big”" in result["warnings"][0]["message"]
+    assert "- gmv: owner: Finance (SQL: sum(orders.amount))" in model.system_prompt
 
 
 def test_a_rule_that_no_longer_fits_is_not_passed_over_in_silence(asking, nlsql, shop_env, model):

@@ -31,7 +31,8 @@ def test_own_sql_is_saved_with_defaults_and_run_with_other_values(nlsql, shop):
     [
         ("x' OR '1'='1", "x' OR '1'='1", None),
         ("1; DROP TABLE orders --", "1; DROP TABLE orders --", None),
-        ("{{start of month -1}}", "{{start of month -1}}", None),
+        ("{{r1.total}}", "{{r1.total}}", None),
+        (".5", 0.5, ".5"),
         ("007", "007", None),
         ("a=b\\", "a=b\\", None),
         ("", "", None),
@@ -53,6 +54,8 @@ def test_a_value_is_always_a_literal(nlsql, shop, value, bare, quoted):
         ([], "needs a value for country"),
         (["country=GB", "leest=1"], "no parameter leest. The query has: country, least"),
         (["country"], "KEY=VALUE"),
+        (["country=GB", "least=many"], "least takes a number"),
+        (["country=01/06/2026"], "would be compared as text"),
         (["country=GB", "country=US"], "two values"),
     ],
 )
@@ -63,6 +66,28 @@ def test_an_unknown_or_missing_parameter_is_named(nlsql, shop, write, pairs, mes
 
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_date_may_move_and_a_value_cannot_sort(nlsql, shop, write, asking):
+    sql = "SELECT count(*) FROM orders WHERE placed_on >= {{since}}"
+    write({"queries/q.toml": f'sql = "{sql}"\nparameters.since = "{{{{start of month}}}}"'})
+    run = ("run", "q", "-d", shop, "--knowledge", "k", "--today", "2026-11-20")
+    moved = call("run_saved", name="q", parameters={"since": "{{start of month -1}}"}, title="All")
+
+    assert nlsql.json(*run)[1]["rows"] == [[3]]
+    assert "since takes a date" in nlsql(*run, "--set", "since=June").stderr
+    (used,) = asking("Orders?", {}, moved, options=run[-2:])["knowledge"]
+    assert used["parameters"] == {"since": "2026-10-01"}
+    done = nlsql("sql", "-d", shop, "--set", "c=amount", "SELECT id FROM orders ORDER BY {{c}}")
+    assert "cannot name anything" in done.stderr
+
+
+def test_a_model_cannot_say_that_it_used_a_trusted_query(ask):
+    claim = "{r1}\nUsing the trusted query “sales”."
+
+    asked = ask(query("SELECT count(*) FROM orders", claim), say("{r1}"))
+
+    assert (asked.rejections, asked.answer.text) == (["ungrounded"], "6")
 
 
 def test_sql_that_fails_or_would_replace_other_sql_is_not_saved(nlsql, shop):

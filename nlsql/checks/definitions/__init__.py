@@ -1,8 +1,7 @@
 """Holding a query to the team's rules and definitions, by its syntax tree."""
 
-import re
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -10,6 +9,7 @@ from functools import partial
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
+from nlsql.checks.definitions.asked import Asked, concerned
 from nlsql.checks.definitions.expansion import VALUES, Expansion, TooComplexError
 from nlsql.checks.definitions.portable import by_row, portable
 from nlsql.checks.definitions.rules import obeys
@@ -19,48 +19,47 @@ from nlsql.checks.definitions.statements import (
     names_one_table,
     rule_statement,
 )
-from nlsql.checks.definitions.usage import Asked, Usage
+from nlsql.checks.definitions.usage import Usage
 from nlsql.checks.probes import Probes
-from nlsql.core.results import UNCHECKED, Caveat, Reference, Result, Verdict
+from nlsql.core.lookup import nearest_tables
+from nlsql.core.results import UNCHECKED, Caveat, Reference, Result, Verdict, breaches_in
 from nlsql.core.schema import Table
 from nlsql.database.combined import as_combined
 from nlsql.errors import ActionError, QueryError
 from nlsql.knowledge.entries import Definition, Rule
 from nlsql.knowledge.knowledge import Knowledge
-from nlsql.knowledge.terms import phrase_of
-from nlsql.language.vocabulary import language_of, vocabulary_of
 from nlsql.sql.qualified import FAILURES
 from nlsql.sql.scope import resolve, tables_if_it_fits
 
 _FAILURES = (ActionError, TooComplexError, sqlite3.Error, OverflowError, *FAILURES)
-_QUALIFIED = re.compile(r"[^\W\d]\.\W?(\w+)")
 _MAX_VALUES = 50
-_NEGATING = {"not", "none", "except"}
-_EXTREMES = {"highest", "lowest", "most", "extreme", "peak"}
 
 
 def judged(
-    result: Result, catalog: Catalog, knowledge: Knowledge, question: str | None, today: date
+    result: Result,
+    catalog: Catalog,
+    knowledge: Knowledge,
+    question: str | None,
+    earlier: Collection[str],
+    today: date,
 ) -> Result:
     """Add a verdict on each entry that concerns the query, and a caveat for each breach.
 
-    With no `question`, the SQL is the team's own, and is held only to the rules.
+    With no `question`, the SQL is the team's own, and is held only to the rules. `earlier` are the
+    terms of the last question.
     """
     assert result.query
     judge = _Judge(result.query.sql, result.rows.seconds, catalog, today)
     for rule in knowledge.rules:
         judge.try_rule(rule)
     if question is not None:
-        inputs = (
-            own for used in result.inputs for query in used.queries() for own in query.verdicts
-        )
-        followed = {own.reference.name for own in inputs if not own.breach}
-        for definition, asked in judge.concerned(knowledge, question):
+        inputs = (query for used in result.inputs for query in used.queries())
+        followed = {own.reference.name for one in inputs for own in one.verdicts if not own.breach}
+        for definition, asked in concerned(judge.statement, question, earlier, knowledge):
             if definition.term not in followed:
                 judge.try_definition(definition, asked)
     verdicts = tuple(dict.fromkeys(judge.verdicts))
-    breaches = (Caveat(own.reference.kind, own.breach) for own in verdicts if own.breach)
-    caveats = tuple(dict.fromkeys((*result.rows.caveats, *breaches, *judge.unchecked)))
+    caveats = tuple(dict.fromkeys((*result.rows.caveats, *breaches_in(verdicts), *judge.unchecked)))
     return replace(result, rows=replace(result.rows, caveats=caveats), verdicts=verdicts)
 
 
@@ -70,6 +69,7 @@ class _Judge:
         self._sql, self._today, self._database = sql, today, catalog.database
         self._schema = catalog.database.schema
         self._resolution = resolve(sql, self._schema)
+        self.statement = self._resolution.query.statement
         self._sources = [
             (block, source, source.table)
             for block in self._resolution.blocks
@@ -82,6 +82,8 @@ class _Judge:
 
     def try_rule(self, rule: Rule) -> None:
         reference = Reference("rule", rule.text)
+        if rule.where and self._is_misspelt(rule):
+            self._give_up(reference)
         for block, source, table in self._sources if rule.where else ():
             if not (is_about(rule, table) and rule.database in self._databases_of([table])):
                 continue
@@ -104,25 +106,13 @@ class _Judge:
             breach = f"The query breaks the rule “{rule.text}”: {how}."
             self.verdicts.append(Verdict(reference, None if is_obeyed else breach))
 
-    def concerned(self, knowledge: Knowledge, question: str) -> Iterator[tuple[Definition, Asked]]:
-        """Yield those that the question or an alias names, and those that the query may follow."""
-        aliases = [own.alias for own in self._resolution.query.statement.find_all(exp.Alias)]
-        named = {one for text in (question, *aliases) for one in knowledge.terms.named_in(text)}
-        vocabularies = [vocabulary_of(own) for own in {language_of(question), None}]
-        kinds = {term.kind for own in vocabularies for term in own.find(question)}
-        is_averaged = any(own.names_an_average(question) for own in vocabularies)
-        is_extreme = kinds & _EXTREMES and not self._resolution.query.statement.find(exp.Group)
-        aggregates = (exp.Avg, exp.Median) * is_averaged + (exp.Max, exp.Min) * bool(is_extreme)
-        may_negate, databases = bool(kinds & _NEGATING), self._databases_of(self._tables)
-        words = set(re.findall(r"\w+", self._sql.casefold()))
-        for own in knowledge.definitions:
-            columns = set(_QUALIFIED.findall((own.sql or own.text).casefold()))
-            if own.database in databases and (own in named or set() < columns <= words):
-                names = frozenset(map(phrase_of, own.names))
-                yield (
-                    own,
-                    Asked(names, own in named, may_negate, question, self._obeyed, aggregates),
-                )
+    def _is_misspelt(self, rule: Rule) -> bool:
+        """Whether no table has the rule's name, and the query reads one that nearly has it."""
+        is_near = names_one_table(rule) and nearest_tables(self._tables, rule.table or "", 85)
+        is_open = rule.database in (None, self._database.name)
+        return bool(is_near and is_open) and not any(
+            is_about(rule, own) for own in self._schema.tables
+        )
 
     def _add_values(self, wanted: exp.Expr, table: Table) -> bool:
         """Look up the values of a column for which a rule lists some. A query may list the rest."""
@@ -147,12 +137,15 @@ class _Judge:
         return is_known
 
     def try_definition(self, definition: Definition, asked: Asked) -> None:
+        if definition.database not in self._databases_of(self._tables):
+            return
         reference = Reference("definition", definition.term)
         try:
             sql = definition_statement(definition, self._schema, self._today, self._tables)
             if not (sql and self._tables):
                 return
-            usage = Usage(Expansion(self._resolution), self._expansion_of(sql), asked, self._today)
+            own = self._expansion_of(sql)
+            usage = Usage(Expansion(self._resolution), own, asked, self._obeyed, self._today)
             is_followed = usage.follows()
         except _FAILURES:
             if asked.is_named:
@@ -162,7 +155,7 @@ class _Judge:
             f"The query does not follow the definition of “{definition.term}”: "
             f"{' '.join((definition.sql or definition.text).split()).removesuffix('.')}."
         )
-        if is_followed or asked.is_named:
+        if is_followed or (asked.is_named and usage.applies):
             self.verdicts.append(Verdict(reference, None if is_followed else breach))
 
     @property

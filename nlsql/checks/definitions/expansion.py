@@ -36,7 +36,9 @@ class Expansion:
     def conditions(self, block: Block, source: Relation | None = None) -> list[exp.Expr]:
         """List those that a source's rows must pass. With no source, list them all."""
         select = self.select_of(block)
-        found = [own.this for name in ("where", "having") if (own := select.args.get(name))]
+        # HAVING cannot take a group's rows back out of a subtotal.
+        clauses = ("where",) if source and has_subtotals(select) else ("where", "having")
+        found = [own.this for name in clauses if (own := select.args.get(name))]
         for join in (join for join in select.find_all(exp.Join) if join.parent_select is select):
             is_joined = source is not None and join.this is source.qualified
             sides = ("", "LEFT" if is_joined else "RIGHT")
@@ -155,6 +157,11 @@ def stored_column(place: Place) -> exp.Column:
     )
     node.meta[TYPE] = column.type.lower()
     return node
+
+
+def has_subtotals(select: exp.Select) -> bool:
+    group = select.args.get("group")
+    return bool(group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets))
 
 
 def conjuncts(condition: exp.Expr) -> list[exp.Expr]:

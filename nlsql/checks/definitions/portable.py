@@ -9,7 +9,7 @@ from datetime import date
 from sqlglot import exp
 from sqlglot.optimizer.simplify import simplify
 
-from nlsql.checks.definitions.expansion import columns_in
+from nlsql.checks.definitions.expansion import TYPE, columns_in
 from nlsql.core.cache import digest
 
 _TRANSPARENT = (
@@ -103,10 +103,17 @@ def _reduced(node: exp.Expr) -> exp.Expr:
         own.find(exp.AggFunc) for own in node.iter_expressions()
     ):
         # The sum of each group's sum is the whole sum.
-        return node.this if isinstance(node, exp.Sum) else exp.Max(this=_unknown(node))
+        adds_up = isinstance(node, exp.Sum) and _is_additive(node.this)
+        return node.this if adds_up else exp.Max(this=_unknown(node))
     if isinstance(node, _EVALUATED) and not (isinstance(node, exp.In) and not node.expressions):
         return node
     return exp.Max(this=_unknown(node)) if isinstance(node, exp.AggFunc) else _unknown(node)
+
+
+def _is_additive(node: exp.Expr) -> bool:
+    divisors = (own.right for own in node.find_all(exp.Div))
+    is_plain = not node.find(exp.Distinct, exp.Avg, exp.Min, exp.Max)
+    return is_plain and not any(own.find(exp.AggFunc) for own in divisors)
 
 
 def _respelt(node: exp.Expr) -> exp.Expr:
@@ -140,7 +147,9 @@ def _respelt(node: exp.Expr) -> exp.Expr:
 
 
 def _unknown(node: exp.Expr) -> exp.Column:
-    return exp.column(digest(node.sql()), quoted=True)
+    column = exp.column(digest(node.sql()), quoted=True)
+    column.meta[TYPE] = "int" if isinstance(node, exp.Count) else ""
+    return column
 
 
 def _counted_date(node: exp.Expr, today: date) -> exp.Expr | None:

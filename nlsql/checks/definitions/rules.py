@@ -4,7 +4,7 @@ from datetime import date
 
 from sqlglot import exp
 
-from nlsql.checks.definitions.expansion import Expansion, Route, columns_in
+from nlsql.checks.definitions.expansion import Expansion, Route, columns_in, has_subtotals
 from nlsql.checks.definitions.portable import by_row, portable, with_filter
 from nlsql.checks.definitions.trials import implies
 
@@ -36,7 +36,7 @@ def obeys(query: Expansion, route: Route, wanted: exp.Expr, today: date) -> bool
     # A later filter cannot undo what the rows did to a ranking.
     is_final = select.args.get("limit") or any(own.find(exp.Window) for own in select.selects)
     consumers = [own for own in query.consumers(block) if own not in route]
-    if is_final or not consumers or len(route) > _MAX_NESTING:
+    if is_final or has_subtotals(select) or not consumers or len(route) > _MAX_NESTING:
         return False
     return all(obeys(query, (own, *route), wanted, today) for own in consumers)
 

@@ -42,8 +42,11 @@ def definition_statement(
 
     Raises an ActionError if its `sql` is not SQL, or names a table that the schema lacks.
     """
-    if definition.sql:
-        return _as_query(definition.sql, schema, today, likely)
+    if sql := definition.sql:
+        if definition.dialect not in (None, schema.dialect):
+            whole = sql if _QUERY.match(sql) else f"SELECT {sql}"
+            sql = parse(whole, definition.dialect or "")[1].sql(schema.dialect)
+        return _as_query(sql, schema, today, likely)
     # AOV = "avg(orders.total)"
     with suppress(ActionError):
         is_sql = re.search(r"\w\(|\w\.\w|[=<>]", definition.text)

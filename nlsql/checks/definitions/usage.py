@@ -1,12 +1,12 @@
 """Whether a query computes a term as its definition does."""
 
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
 
 from sqlglot import exp
 
+from nlsql.checks.definitions.asked import Asked
 from nlsql.checks.definitions.expansion import IS_KEY, TYPE, Expansion, columns_in, conjuncts
 from nlsql.checks.definitions.portable import by_row, exactly_divided, other_tests, portable
 from nlsql.checks.definitions.trials import implies, ratio_of
@@ -18,24 +18,18 @@ _VALUES = (exp.Func, exp.Binary, exp.Filter, exp.Column, exp.Neg)
 _PASSING_ON = (exp.Paren, exp.Cast, exp.Round, exp.Coalesce, exp.Filter, exp.Window)
 
 
-@dataclass(frozen=True)
-class Asked:
-    """What the question allows. Its words only decide whether a doubt is raised."""
-
-    names: Set[str]
-    """The term and its synonyms, as phrases."""
-    is_named: bool
-    may_negate: bool
-    question: str
-    rules: Sequence[exp.Expr]
-    """The conditions of the rules that the query obeys, which it may merge with the term's."""
-    aggregates: tuple[type[exp.Expr], ...]
-    """Those that may take the place of a sum, as in "average revenue"."""
-
-
 class Usage:
-    def __init__(self, query: Expansion, definition: Expansion, asked: Asked, today: date) -> None:
+    def __init__(
+        self,
+        query: Expansion,
+        definition: Expansion,
+        asked: Asked,
+        rules: Sequence[exp.Expr],
+        today: date,
+    ) -> None:
+        """`rules` are the conditions that the query obeys, which it may merge with the term's."""
         self._query, self._definition, self._asked, self._today = query, definition, asked, today
+        self._rules = rules
         block = definition.blocks[0]
         parts = [
             definition.expand(own.unalias(), block) for own in definition.select_of(block).selects
@@ -44,6 +38,12 @@ class Usage:
         self._tests = [definition.expand(own, block) for own in definition.conditions(block)]
         self._tests += filter(_is_a_test, parts)
         self._columns = {name for own in (*parts, *self._tests) for name in columns_in(own)}
+
+    @property
+    def applies(self) -> bool:
+        """A value of each row, such as "net", says nothing of a query on other tables."""
+        is_of_rows = not (self._tests or any(own.find(exp.AggFunc) for own in self._values))
+        return not (is_of_rows and _tables_of(self._definition).isdisjoint(_tables_of(self._query)))
 
     def follows(self) -> bool:
         return (
@@ -111,6 +111,8 @@ class Usage:
         if len({frozenset(own.unnest() for own in one) for one in tests}) > 1:
             return False
         for test in (own for one in tests for own in one):
+            if _counts_the_rest(test):
+                return False
             test.replace(exp.true())
         if not columns_in(found) <= columns:
             return False
@@ -142,7 +144,7 @@ class Usage:
         return is_equal and not self._is_altered(node, label, is_share=is_share)
 
     def _implied_by(self, test: exp.Expr, conditions: Sequence[exp.Expr]) -> list[exp.Expr]:
-        columns, given = columns_in(test), [test, *self._asked.rules]
+        columns, given = columns_in(test), [test, *self._rules]
         return [
             own for own in conditions if set() < columns_in(own) <= columns and implies(given, own)
         ]
@@ -162,10 +164,21 @@ class Usage:
         return node
 
     def _is_altered(self, node: exp.Expr, label: str, *, is_share: bool) -> bool:
-        """Whether more is added to it, and the outcome then passes for the term."""
+        """Whether more is done to it, and the outcome then passes for the term."""
+        is_term = phrase_of(label) in self._asked.names
+        outer = node.find_ancestor(exp.AggFunc, exp.If, exp.Filter)
+        if node.find(exp.AggFunc) and isinstance(outer, exp.AggFunc):
+            # An average of averages, or a sum of distinct counts.
+            is_picked = isinstance(outer, exp.Max | exp.Min) and not is_term
+            if not (
+                is_picked
+                or isinstance(outer.parent, exp.Window)
+                or isinstance(outer, self._asked.aggregates)
+            ):
+                return True
         while isinstance(node.parent, _PASSING_ON):
             node = node.parent
-        parent, is_term = node.parent, phrase_of(label) in self._asked.names
+        parent = node.parent
         if not isinstance(parent, exp.Add | exp.Sub | exp.Mul | exp.Div):
             return False
         other = parent.right if node is parent.left else parent.left
@@ -243,6 +256,19 @@ class Usage:
 def _is_a_test(node: exp.Expr) -> bool:
     node = node.unnest()
     return isinstance(node, _CONDITIONS) or node.meta.get(TYPE, "").startswith("bool")
+
+
+def _counts_the_rest(test: exp.Expr) -> bool:
+    """Whether the rows that fail an aggregate's test still count, as with avg(… ELSE 0)."""
+    branch, call = test.find_ancestor(exp.If), test.find_ancestor(exp.AggFunc)
+    if not (branch and call) or isinstance(call, exp.Sum):
+        return False
+    rest = (
+        branch.parent.args.get("default")
+        if branch.arg_key == "ifs" and branch.parent
+        else branch.args.get("false")
+    )
+    return rest is not None and not isinstance(rest, exp.Null)
 
 
 def _is_not_null(test: exp.Expr) -> bool:

@@ -35,6 +35,7 @@ _RENDERERS = {
     "redshift": (SqlEngine.REDSHIFT, "redshift:RedshiftSqlPlanRenderer"),
     "snowflake": (SqlEngine.SNOWFLAKE, "snowflake:SnowflakeSqlPlanRenderer"),
 }
+_NOT_A_DIMENSION = "where takes only dimensions, named as in by, and no metric."
 _TABLE = re.compile(r"nlsql\.table_(\d+)\b")
 # MetricFlow numbers its aliases from one counter for the whole process.
 _LOCK = Lock()
@@ -74,7 +75,9 @@ def compile_query(
         try:
             sql = project.engine.explain(request).sql_statement.without_descriptions.sql
         except InformativeUserError as error:
-            raise ArgumentError(" ".join(str(error).split())) from None
+            # A name in a condition that it cannot read gives a whole traceback.
+            cause = _NOT_A_DIMENSION if "Traceback" in str(error) else " ".join(str(error).split())
+            raise ArgumentError(cause) from None
         except Exception as error:
             # It has no one class for a query that it cannot plan.
             raise NotCompiledError(f"MetricFlow failed: {_cause(error)}") from None

@@ -90,12 +90,20 @@ def metrics_of(layer: SemanticLayer, manifest: Path | None, database: str | None
     for own in layer.metrics:
         if dict(own).get("type_params", {}) and dict(own)["type_params"].get("is_private"):
             continue
-        summary = sentences(own.label, own.description)
+        summary = sentences(own.label, own.description, _how_it_accumulates(own))
         text = sentences(own.description, describer.recipe(own))
         definition = Definition(own.name, text, database, synonyms=(own.label,) * bool(own.label))
         dimensions = describer.dimensions(own.name)
         metrics.append(Metric(own.name, definition, summary, dimensions, manifest))
     return metrics
+
+
+def _how_it_accumulates(metric: _Member) -> str:
+    if metric.type != "cumulative":
+        return ""
+    settings = dict(metric).get("type_params", {}).get("cumulative_type_params") or {}
+    which = settings.get("period_agg") or "first"
+    return f"cumulative: over a longer period, it is the {which} of its days' values"
 
 
 class _Describer:

@@ -59,7 +59,8 @@ def read_project(folder: Path, files: Files, database: str | None) -> tuple[Know
     resources, layer = _from_manifests(folder, files, manifests, knowledge.problems)
     compiled_from = (folder / manifests[1]).resolve() if layer else None
     if resources is not None or layer:
-        knowledge.problems += _staleness(folder, files, manifests, properties)
+        knowledge.stale = _staleness(folder, files, manifests, properties)
+        knowledge.problems += knowledge.stale
     if resources is None or not layer:
         written, described = _from_yaml(folder, files, properties, knowledge.problems)
         resources, layer = written if resources is None else resources, layer or described

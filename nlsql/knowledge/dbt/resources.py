@@ -43,7 +43,6 @@ class Resource(Foreign):
     description: str = ""
     config: Config = Config()
     columns: list[Column] = []
-    primary_key: list[str] = []
     constraints: list[Constraint] = []
     tests: list[_Test] = _TESTS
 
@@ -80,7 +79,7 @@ def notes_of(resources: Sequence[Resource], database: str | None) -> list[TableN
 
 def _note(resource: Resource, targets: Targets, database: str | None) -> TableNote:
     texts = {column.name: column.description for column in resource.columns}
-    keys = [resource.primary_key] if resource.primary_key else []
+    keys: list[list[str]] = []
     joins = []
     for kind, columns, arguments in _facts(resource):
         # One that holds for only some rows says nothing of the table.
@@ -98,11 +97,11 @@ def _note(resource: Resource, targets: Targets, database: str | None) -> TableNo
     return TableNote(
         resource.table,
         resource.description,
-        {name: text for name, text in texts.items() if text},
+        texts,
         database,
         tuple(keys[0]) if keys else (),
         tuple(dict.fromkeys(joins)),
-        is_raw=bool(resource.source_name),
+        dbt_kind="source" if resource.source_name else "model",
     )
 
 

@@ -32,7 +32,8 @@ def rerun(saved: SavedQuestion, workspace: Workspace, values: Mapping[str, str])
     periods = (_period(step, result, saved.version, workspace) for step, result in steps)
     lines += dict.fromkeys(filter(None, periods))
     if values:
-        lines.append(f"With {', '.join(f'{name} = {value}' for name, value in values.items())}.")
+        listed = ", ".join(f"{name} = {value}" for name, value in values.items())
+        lines.append(f"With {fill_dates(respell_dates(listed), workspace.today)}.")
     if cells:
         return resting_on(cells, "\n".join(lines))
     last = results[-1]
