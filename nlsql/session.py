@@ -277,6 +277,7 @@ class Session:
         """Write a run's steps to `path`, for `rerun`. `earlier` is the conversation before it."""
         from nlsql.knowledge.saved import write_saved
         from nlsql.store.saved.capture import capture
+        from nlsql.store.saved.sources import with_sources
 
         # A database that could not be opened would be tried again.
         databases = {} if finished.answer.error else self.databases
@@ -286,22 +287,7 @@ class Session:
         is_small = self._models and self._models.main.traits.protocol == "lines"
         consult = None if is_small else partial(self._consult, finished)
         saved = capture(finished, earlier, dialects, self.today, consult)
-        write_saved(path, self._with_sources(saved))
-
-    def own_query(self, sql: str, defaults: Mapping[str, str]) -> "SavedQuestion":
-        """Make a saved question of the user's SQL, in which placeholders count."""
-        from nlsql.knowledge.saved import SavedQuestion
-        from nlsql.sql.placeholders import blanked, restored
-
-        dialect = next(iter(self.databases.values())).schema.dialect
-        name, routed = route(blanked(sql := sql.strip(), dialect), self.databases, [])
-        step = {
-            "sql": restored(routed, sql, dialect),
-            **({"database": name} if len(self.databases) > 1 else {}),
-        }
-        return self._with_sources(
-            SavedQuestion.model_validate(step | {"parameters": defaults or None})
-        )
+        write_saved(path, with_sources(saved, self.settings, self.databases))
 
     def consult(self, text: str, caller: "Caller | None" = None) -> str:
         """Ask the main model one thing, outside any run."""
@@ -310,13 +296,6 @@ class Session:
 
         caller = caller or Caller(new_run_id(), "", Budget(self.settings.run_seconds))
         return outcome_of(self.open_models().main.carry_out(Task([text]), caller)).text
-
-    def _with_sources(self, saved: "SavedQuestion") -> "SavedQuestion":
-        chosen = {"db": portable_choices(self.settings), "timezone": self.settings.timezone}
-        chosen |= self.settings.for_files()
-        if any(database.source.data_files[1:] for database in self.databases.values()):
-            chosen["table_names"] = "distinct"
-        return saved.model_copy(update=chosen)
 
     def approve_example(self, question: str, answer: Answer) -> tuple[str, "Approved"]:
         """Store an answer's queries as an example for similar questions. Returns its id too."""

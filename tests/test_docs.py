@@ -37,6 +37,7 @@ def demo_env(model, shop_env):
 
 
 @pytest.mark.parametrize("example", examples("scripting.md"), ids=lambda text: text[2:40])
+@pytest.mark.slow
 def test_a_scripting_example_prints_what_it_shows(nlsql, demo_env, example):
     lines = example.splitlines()
 
@@ -45,6 +46,7 @@ def test_a_scripting_example_prints_what_it_shows(nlsql, demo_env, example):
     assert done.stdout.splitlines() == [line for line in lines if not line.startswith("$ ")]
 
 
+@pytest.mark.slow
 def test_the_repl_example_runs(nlsql, demo_env):
     (example,) = examples("repl.md")
     repl = Terminal(nlsql, demo_env)

@@ -10,24 +10,76 @@ from nlsql.checks.definitions.statements import (
     names_one_table,
     rule_statement,
 )
+from nlsql.cli.findings import Finding
 from nlsql.errors import ActionError, QueryError, UsageError
 from nlsql.knowledge.entries import Definition, Rule, TrustedQuery
 from nlsql.knowledge.saved import read_saved, values_for
+from nlsql.session import Session
 from nlsql.sql.parse import parse, without_terminator
 from nlsql.sql.placeholders import cells_named
 from nlsql.sql.scope import tables_if_it_fits
 from nlsql.tools.query_metrics import compiled_metrics
 from nlsql.tools.workspace import Workspace
 
-Outcome = bool | str
-"""Whether there was SQL to test, or what is wrong with it."""
+_NOT_COMPILED = (
+    "the model gets the metrics only as definitions. To have them compiled, install the metrics "
+    "extra, and run: dbt parse"
+)
 
 
-def try_entries(workspace: Workspace) -> Iterator[tuple[str, Outcome]]:
-    """Yield each entry's name and outcome, on the workspace's one database."""
+class KnowledgeCheckup:
+    """A folder may serve several databases, so an entry need fit only one of them."""
+
+    def __init__(self) -> None:
+        self._problems: dict[str, None] = {}
+        self._errors: dict[str, str] = {}
+        self._has_sql: dict[str, bool] = {}
+        self._other_databases: dict[str, str] = {}
+
+    def try_on(self, session: Session) -> Iterator[Finding]:
+        ((name, database),) = session.databases.items()
+        if not (session.settings.knowledge or database.source.knowledge):
+            return
+        workspace = session.workspace()
+        knowledge, catalog = workspace.knowledge, workspace.catalog(None)
+        self._problems |= dict.fromkeys(knowledge.problems)
+        if knowledge.notes:
+            tables = database.schema.tables
+            count = sum(
+                catalog.with_notes(own) is not own or bool(catalog.profile(own)) for own in tables
+            )
+            text = f"{name}: tables with notes: {count:,} of {len(tables):,}"
+            yield Finding("ok" if count else "warning", text)
+        if knowledge.metrics and not compiled_metrics(knowledge):
+            yield Finding("warning", f"{name}: {_NOT_COMPILED}")
+        self._other_databases |= {
+            f"the rule “{own.text}”": own.database for own in knowledge.rules if own.database
+        }
+        for entry, test in _tests(workspace):
+            try:
+                self._has_sql[entry] = test(workspace) or self._has_sql.get(entry, False)
+            except (ActionError, UsageError) as error:
+                self._errors.setdefault(entry, f"on {name}: {str(error).splitlines()[0]}")
+
+    def findings(self) -> Iterator[Finding]:
+        yield from (Finding("warning", problem) for problem in self._problems)
+        for entry, name in self._other_databases.items():
+            if entry not in self._has_sql and entry not in self._errors:
+                yield Finding("warning", f"{entry} is for {name}, which was not opened")
+        for entry, error in self._errors.items():
+            if entry not in self._has_sql:
+                yield Finding("failed", f"{entry}, {error}")
+        if self._has_sql:
+            valid = sum(self._has_sql.values())
+            counts = f"with valid SQL: {valid:,}; with none to test: {len(self._has_sql) - valid:,}"
+            yield Finding("ok", f"knowledge: entries {counts}")
+
+
+def _tests(workspace: Workspace) -> list[tuple[str, Callable[[Workspace], bool]]]:
+    """Each returns whether there was SQL to test, or raises what is wrong with it."""
     knowledge, catalog = workspace.knowledge, workspace.catalog(None)
     own = (None, catalog.database.name)
-    tests: list[tuple[str, Callable[[Workspace], bool]]] = [
+    return [
         *(
             (f"the rule “{one.text}”", partial(_rule, one))
             for one in knowledge.rules
@@ -43,11 +95,6 @@ def try_entries(workspace: Workspace) -> Iterator[tuple[str, Outcome]]:
             for one in compiled_metrics(knowledge)
         ),
     ]
-    for name, test in tests:
-        try:
-            yield name, test(workspace)
-        except (ActionError, UsageError) as error:
-            yield name, str(error).partition("\n")[0]
 
 
 def _rule(rule: Rule, workspace: Workspace) -> bool:

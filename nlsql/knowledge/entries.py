@@ -4,6 +4,7 @@ An entry's `database` is the name of the one that it is about, or None for every
 """
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from nlsql.core.cache import digest
 
 _SUMMARY_CHARACTERS = 300
 _LISTED_DIMENSIONS = 25
+LIKE_SQL = re.compile(r"\w\(|\w\.\w|[=<>]")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The TOML files at the top of a knowledge folder."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator
 from nlsql.config import Names, Text
 from nlsql.core.files import read_toml
 from nlsql.errors import UsageError
-from nlsql.knowledge.entries import Definition, Domain, Example, Rule, TableNote
+from nlsql.knowledge.entries import LIKE_SQL, Definition, Domain, Example, Rule, TableNote
 from nlsql.knowledge.knowledge import Knowledge
 from nlsql.knowledge.shapes import sentences, validated
 
@@ -82,9 +81,7 @@ def _glossary(path: Path, database: str | None) -> Knowledge:
 
 def _is_sql(section: Mapping[str, Any]) -> bool:
     """A group may well have the term SQL."""
-    return section.keys() == {"sql"} or bool(
-        re.search(r"\w\(|\w\.\w|[=<>]", str(section.get("sql")))
-    )
+    return section.keys() == {"sql"} or bool(LIKE_SQL.search(str(section.get("sql"))))
 
 
 def _rules(path: Path, database: str | None) -> Knowledge:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from nlsql.knowledge.entries import Definition
 from nlsql.language.words import CJK, split_name, stem, terms_of, without_accents, words_of
 
+# Of a possessive, and of KPIs, which would be split into KP and Is.
+_ENDING = re.compile(r"['’]s\b|(?<=[A-Z]{2})s\b")
 _PLURAL = re.compile(r"(?:ie|y|s*e?)s*$")
 
 
@@ -44,7 +46,7 @@ class Terms:
 
 def phrase_of(text: str) -> str:
     """Spell a text so that a term is a substring of it, whatever their case, plurals and joints."""
-    words = split_name(without_accents(text).replace("'s", ""))
+    words = split_name(_ENDING.sub("", without_accents(text)))
     parts = (part for word in words for part in (word if CJK.match(word) else [_singular(word)]))
     return f" {' '.join(parts)} "
 

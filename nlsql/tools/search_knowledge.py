@@ -19,7 +19,7 @@ def search_knowledge(workspace: Workspace, query: str) -> Observation:
     metrics = compiled_metrics(knowledge)
     by_hand = [] if metrics else [own.definition for own in knowledge.metrics]
     entries: list[Definition | Metric | TrustedQuery] = [*knowledge.definitions, *by_hand]
-    found = best_matches([*entries, *metrics, *knowledge.queries], str, query, _ENTRIES)
+    found = best_matches([*entries, *metrics, *workspace.trusted_queries], str, query, _ENTRIES)
     passages = knowledge.search(query, _PASSAGES)
     if not (found or passages):
         return Observation(f"No document has the words {query!r}.")

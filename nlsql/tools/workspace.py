@@ -17,8 +17,10 @@ from nlsql.database.combined.names import combined_name, reads_a_result
 from nlsql.database.database import Database
 from nlsql.errors import ActionError, ArgumentError, QueryError
 from nlsql.events import Action, Notice, Observation, Reporting, outcome_of
-from nlsql.knowledge.entries import Example
+from nlsql.knowledge.entries import Example, TrustedQuery
 from nlsql.knowledge.knowledge import Knowledge
+from nlsql.privacy.gate import redact
+from nlsql.privacy.kinds import HIDDEN
 from nlsql.sql.parse import without_fence
 from nlsql.sql.placeholders import Filled, blanked, fill
 from nlsql.sql.scope import tables_if_it_fits
@@ -51,6 +53,18 @@ class Workspace:
     def tools(self) -> list[Tool]:
         """The tools that have something to work on."""
         return [tool for tool in self.all_tools if tool.applies(self)]
+
+    @property
+    def trusted_queries(self) -> list[TrustedQuery]:
+        """As the model may see them. A default is a value like any other."""
+
+        def shown(default: str | None) -> str | None:
+            return default and (HIDDEN if self.is_private else redact(default))
+
+        return [
+            replace(own, parameters={name: shown(value) for name, value in own.parameters.items()})
+            for own in self.knowledge.queries
+        ]
 
     @property
     def databases(self) -> dict[str, Database]:

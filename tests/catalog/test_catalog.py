@@ -123,6 +123,7 @@ def test_a_very_wide_table_keeps_the_columns_that_are_asked_about(ask, model, tm
     assert len(model.system_prompt) < 10_000
 
 
+@pytest.mark.slow
 def test_the_cache_follows_the_schema_and_can_be_lost(nlsql, large, tmp_path):
     path = tmp_path / "copy.db"
     with closing(sqlite3.connect(large)) as source, closing(sqlite3.connect(path)) as copy:

@@ -92,6 +92,7 @@ def test_the_commands(open_repl, model, nlsql):
     assert nlsql.json("run", "sales")[1]["rows"] == [[8420]]
 
 
+@pytest.mark.slow
 def test_completion_paste_history_and_the_pager(open_repl, nlsql):
     repl = open_repl(PAGER="sed s/^/paged:/", MANPAGER="")
 

@@ -24,6 +24,7 @@ def put(nlsql, name, content="theirs"):
 
 
 @pytest.mark.parametrize("fate", ["removed", "changed"])
+@pytest.mark.slow
 def test_any_later_run_removes_what_was_kept_of_a_file(nlsql, model, shop, shop_env, fate):
     path = nlsql.folder.resolve() / "trips.csv"
     path.write_text(ROWS)

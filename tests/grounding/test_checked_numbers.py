@@ -299,6 +299,7 @@ def test_a_question_to_the_user_cannot_carry_an_invented_result(ask):
 
 
 @given(st.integers(2, 10**9).filter(lambda number: number != 8420), st.sampled_from(["", ","]))
+@pytest.mark.slow
 def test_no_other_number_passes_for_the_total(ask, number, grouping):
     asked = ask(query(TOTAL), say(f"Sales were {number:{grouping}}."), question=f"Was it {number}?")
 
@@ -306,5 +307,6 @@ def test_no_other_number_passes_for_the_total(ask, number, grouping):
 
 
 @given(st.text(alphabet="0159.,-%$e{}[]r 万一千\n:/٣²", max_size=25))
+@pytest.mark.slow
 def test_any_wording_ends_in_a_verdict(ask, text):
     assert ask(query(TOTAL), say(f"It is {text}")).answer.status in ("answered", "unverified")

@@ -49,6 +49,7 @@ synonyms = ["earnings", "净收入"]
 sql = "sum(fees.waived) / sum(fees.amount)"
 ["big fee"]
 sql = "fees.amount > 500"
+synonyms = ["VIP"]
 ["recent customer"]
 sql = "customers.seen_on >= date('now', '-90 days')"
 ["late share"]
@@ -192,6 +193,7 @@ def test_a_pattern_gives_a_rule_to_the_tables_with_its_columns(verdicts):
             {"unpaid order": True, RULE: True},
         ),
         ("Big fees?", "CASE WHEN amount <= 500 THEN 1 WHEN id THEN 2 END", {"big fee": True}),
+        ("VIPs?", "count(*)", {"big fee": False}),
         ("Big fees over 600?", "count(*) FROM fees WHERE amount > 600", {"big fee": True}),
         (
             "Net fees?",
@@ -278,6 +280,19 @@ def test_having_cannot_take_rows_out_of_a_subtotal(open_session, bakery, tmp_pat
         assert session.workspace().call("run_sql", {"sql": sql}).result.verdicts[0].breach
 
 
+def test_a_rule_on_a_pivoted_table_is_called_unchecked(open_session, bakery, tmp_path):
+    (tmp_path / "rules.toml").write_text(
+        '[[rules]]\ntext = "Big"\ntable = "sales"\nwhere = "cost > 1"'
+    )
+    sql = "SELECT * FROM sales PIVOT (sum(gross) FOR state IN ('paid'))"
+
+    with open_session(db=[str(bakery)], knowledge=str(tmp_path)) as session:
+        result = session.workspace().call("run_sql", {"sql": sql}).result
+
+    assert not result.verdicts
+    assert "could not be checked against the rule" in str(result.rows.caveats)
+
+
 def test_a_small_model_is_sampled_again_after_a_breach(ask, team):
     fixed = lines(f"SELECT sum(total) FROM orders WHERE {KEPT}")
 
@@ -286,6 +301,7 @@ def test_a_small_model_is_sampled_again_after_a_breach(ask, team):
     assert asked.answer.rows.values == ((100,),)
 
 
+@pytest.mark.slow
 def test_rules_hold_across_databases(ask, team, tmp_path):
     (tmp_path / "goals.csv").write_text("id,goal\n1,50\n2,60\n")
     both = team | {"db": [*team["db"], str(tmp_path / "goals.csv")]}

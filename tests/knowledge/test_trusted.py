@@ -99,6 +99,7 @@ def test_sql_that_fails_or_would_replace_other_sql_is_not_saved(nlsql, shop):
     assert nlsql.json("run", "b")[1]["rows"] == [[1]]
 
 
+@pytest.mark.slow
 def test_own_sql_across_databases_keeps_its_parameters(nlsql, shop):
     (nlsql.folder / "goals.csv").write_text("id,goal\n101,5\n102,6\n")
     sql = "SELECT goal FROM goals JOIN shop.orders USING (id) WHERE id = {{id}}"
@@ -140,6 +141,17 @@ def test_a_trusted_query_that_the_answer_does_not_rest_on_is_not_named(asking):
     )
 
     assert result["knowledge"] == []
+
+
+def test_private_keeps_a_default_from_the_model(asking, model):
+    files = {"queries/q.toml": f'{TRUSTED}\nparameters.country = "GB"'}
+
+    result = asking(
+        "Orders?", files, call("run_saved", name="q", title="Orders"), options=["--private"]
+    )
+
+    assert result["rows"] == [[2]]
+    assert "q(country = [hidden], least = [hidden])" in model.system_prompt
 
 
 def test_a_trusted_query_passes_the_guard_too(asking, model):

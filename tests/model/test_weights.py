@@ -48,6 +48,7 @@ def test_a_killed_download_starts_clean_and_only_the_converted_model_is_kept(nls
 
 
 @pytest.mark.parametrize(("model", "name"), [(FALLBACK, FIRST), ("a/ready", "m-Q4_K_M.gguf")])
+@pytest.mark.slow
 def test_a_model_too_large_for_the_memory_is_not_downloaded(nlsql, hub, env, model, name):
     hub.listed_sizes[name] = 10**15
 

@@ -53,6 +53,7 @@ class Clients:
         return str(self.nlsql.folder.resolve() / client / "data.db")
 
 
+@pytest.mark.slow
 def test_an_example_follows_its_file_and_not_its_name(nlsql, clients):
     clients.ask("a/data.db")
     nlsql("approve", "last")
@@ -67,6 +68,7 @@ def test_an_example_follows_its_file_and_not_its_name(nlsql, clients):
     assert len(clients.listed()) == 2
 
 
+@pytest.mark.slow
 def test_files_given_together_are_one_database_in_any_order(nlsql, clients):
     (nlsql.folder / "rates.csv").write_text("rate\n1\n")
     clients.ask("a/data.csv", "rates.csv")
@@ -76,6 +78,7 @@ def test_files_given_together_are_one_database_in_any_order(nlsql, clients):
     assert "Acme" not in clients.prompt("b/data.csv", "rates.csv")
 
 
+@pytest.mark.slow
 def test_an_example_from_a_pipe_gives_only_its_shape(nlsql, model, shop_env):
     model.script(query(SQL.replace("data", "stdin"), "Done."), say("Done."))
     pipe = "printf 'client,amount\\nOther,1\\n' | nlsql"
@@ -88,6 +91,7 @@ def test_an_example_from_a_pipe_gives_only_its_shape(nlsql, model, shop_env):
     assert (SHAPE in prompt, "Acme" in prompt) == (True, False)
 
 
+@pytest.mark.slow
 def test_format_1_is_placed_by_the_log_and_keeps_its_id(nlsql, clients):
     clients.ask("b/data.db", sql="SELECT sum(amount) FROM data")
     clients.ask("a/data.db")
@@ -103,6 +107,7 @@ def test_format_1_is_placed_by_the_log_and_keeps_its_id(nlsql, clients):
 
 
 @pytest.mark.parametrize("asked_on", ["", "ab"], ids=["no evidence", "evidence for both"])
+@pytest.mark.slow
 def test_format_1_that_cannot_be_placed_gives_only_its_shape(nlsql, clients, asked_on):
     for client in asked_on:
         clients.ask(f"{client}/data.db")

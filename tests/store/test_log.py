@@ -95,6 +95,7 @@ def test_the_oldest_runs_go_when_the_log_is_full(nlsql):
     assert listed(nlsql)[-1]["run"].endswith("-199")
 
 
+@pytest.mark.slow
 def test_a_killed_run_and_a_torn_line_leave_the_log_readable(nlsql, model, on_shop):
     model.script(query(TOTAL), lambda _: time.sleep(20))
     with nlsql.start("Killed?", *on_shop) as process:
@@ -130,6 +131,7 @@ def test_a_log_of_format_1_opens(nlsql):
     assert nlsql.json("stats")[1]["success_rate"] == 1
 
 
+@pytest.mark.slow
 def test_stats_total_the_runs_and_alert_past_thresholds(nlsql, model, on_shop):
     nlsql.configure("[models.scripted]\ninput_price = 1000\noutput_price = 0")
     for replies in ([query("SELECT nope"), ANSWERED], [ANSWERED], [FAILING]):

@@ -309,6 +309,7 @@ def test_saving_never_replaces_another_question_and_a_refusal_keeps_the_answer(
     assert (code, output["answer"], (nlsql.home / "saved").exists()) == (2, "Total: 4,470", False)
 
 
+@pytest.mark.slow
 def test_a_question_is_saved_though_its_reader_leaves(nlsql, model, shop_env):
     model.script(query("SELECT sum(amount) FROM orders", "{r1}"))
 

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 
 from sqlglot import exp
 
@@ -82,8 +82,10 @@ class _Judge:
 
     def try_rule(self, rule: Rule) -> None:
         reference = Reference("rule", rule.text)
-        if rule.where and self._is_misspelt(rule):
+        is_out_of_sight = names_one_table(rule) and any(is_about(rule, own) for own in self._unseen)
+        if rule.where and (is_out_of_sight or self._is_misspelt(rule)):
             self._give_up(reference)
+            return
         for block, source, table in self._sources if rule.where else ():
             if not (is_about(rule, table) and rule.database in self._databases_of([table])):
                 continue
@@ -130,10 +132,8 @@ class _Judge:
                     f"SELECT DISTINCT {column.sql_name} FROM {table.sql_name} LIMIT {_MAX_VALUES}"
                 )
                 if rows and 0 < len(rows.values) < _MAX_VALUES:
-                    node.meta[VALUES], is_known = (
-                        [value for (value,) in rows.values if isinstance(value, str)],
-                        True,
-                    )
+                    node.meta[VALUES] = [own for (own,) in rows.values if isinstance(own, str)]
+                    is_known = True
         return is_known
 
     def try_definition(self, definition: Definition, asked: Asked) -> None:
@@ -157,6 +157,16 @@ class _Judge:
         )
         if is_followed or (asked.is_named and usage.applies):
             self.verdicts.append(Verdict(reference, None if is_followed else breach))
+
+    @cached_property
+    def _unseen(self) -> list[Table]:
+        """The tables that are read in a way that is not followed, as under PIVOT."""
+        query, seen = (
+            self._resolution.query,
+            {id(source.qualified) for _, source, _ in self._sources},
+        )
+        nodes = (node for node in query.tree.find_all(exp.Table) if id(node) not in seen)
+        return list(filter(None, map(query.table_of, nodes)))
 
     @property
     def _tables(self) -> list[Table]:

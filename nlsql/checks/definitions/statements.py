@@ -12,7 +12,7 @@ from nlsql.core.references import Results
 from nlsql.core.schema import Schema, Table
 from nlsql.database.guard.policy import matches
 from nlsql.errors import ActionError, QueryError
-from nlsql.knowledge.entries import Definition, Rule
+from nlsql.knowledge.entries import LIKE_SQL, Definition, Rule
 from nlsql.sql.parse import parse, without_terminator
 from nlsql.sql.placeholders import fill
 from nlsql.sql.scope import tables_if_it_fits
@@ -49,7 +49,7 @@ def definition_statement(
         return _as_query(sql, schema, today, likely)
     # AOV = "avg(orders.total)"
     with suppress(ActionError):
-        is_sql = re.search(r"\w\(|\w\.\w|[=<>]", definition.text)
+        is_sql = LIKE_SQL.search(definition.text)
         sql = _as_query(definition.text, schema, today, likely) if is_sql else ""
         if (
             sql

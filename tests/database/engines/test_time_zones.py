@@ -62,6 +62,7 @@ def test_sqlites_localtime_is_in_the_zone(shop):
         assert (rows(session, sql), warnings(session, sql)) == (IN_BERLIN, [])
 
 
+@pytest.mark.slow
 def test_a_cached_data_file_follows_each_zone(tmp_path):
     (file := tmp_path / "visits.csv").write_text(f"id,at\n1,{WINTER}Z\n2,{SUMMER}Z\n")
     sql = 'SELECT "at"::DATE FROM visits ORDER BY id'
@@ -136,6 +137,7 @@ def test_today_is_the_date_in_the_zone(shop, zone, hours):
         assert session.timezone == session.workspace().timezone == zone
 
 
+@pytest.mark.slow
 def test_the_flag_beats_the_variable_the_file_and_the_system(nlsql, shop):
     def hour(*flags, **env):
         sql = "SELECT strftime('%H', '2025-01-01', 'localtime')"

@@ -302,12 +302,14 @@ def test_a_file_larger_than_memory_is_sorted_on_disk(tmp_path):
         (",a,a,b,b\n,sum,max,sum,max\nregion,,,,", "region|a sum|a max|b sum|b max"),
     ],
 )
+@pytest.mark.slow
 def test_a_header_of_several_rows_keeps_its_meaning(tmp_path, header, names):
     rows = read(write(tmp_path / "t.csv", f"{header}\nN,1,2,3,4\nS,5,6,7,8\n")).rows
 
     assert ("|".join(rows.columns), len(rows.values)) == (names, 2)
 
 
+@pytest.mark.slow
 def test_a_pipe_is_the_table_stdin(nlsql):
     done = nlsql.shell(
         "printf 'n\\n1\\n2\\n' | nlsql sql -d - -f csv 'SELECT sum(n) AS s FROM stdin'"
@@ -326,6 +328,7 @@ def test_a_pipe_is_the_table_stdin(nlsql):
         (("1.234", "2.345"), "decimal", {"comma": 2345}),
     ],
 )
+@pytest.mark.slow
 def test_an_ambiguous_column_blocks_only_itself(tmp_path, cells, option, values):
     path = write(tmp_path / "t.csv", "n;unsure\n1;{}\n2;{}\n".format(*cells))
     with Session(Settings(db=[path])) as session:
@@ -345,6 +348,7 @@ def test_an_ambiguous_column_blocks_only_itself(tmp_path, cells, option, values)
         )
 
 
+@pytest.mark.slow
 def test_a_model_cannot_settle_an_ambiguity_and_a_saved_question_keeps_the_users_choice(
     nlsql, model, shop_env
 ):
@@ -358,6 +362,7 @@ def test_a_model_cannot_settle_an_ambiguity_and_a_saved_question_keeps_the_users
     assert nlsql.json("run", "m")[1]["rows"] == [[2]]
 
 
+@pytest.mark.slow
 def test_a_late_surprise_in_a_large_file_is_read_like_an_early_one(tmp_path):
     cases = [
         ("7,x,2.50,2024-01-01,", "sum(amount)", Decimal("30002.5")),
@@ -388,6 +393,7 @@ def test_a_short_row_in_a_large_file_is_reported(nlsql):
     assert "filled with NULL: 2" in nlsql("sql", "SELECT 1", "-d", "t.csv").stderr
 
 
+@pytest.mark.slow
 def test_a_file_is_loaded_again_only_if_it_changed_or_its_copy_is_damaged(nlsql):
     path = nlsql.folder / "t.csv"
     write(path, "n\n" + "1\n" * 40_000)
@@ -427,6 +433,7 @@ def test_a_query_can_touch_no_file_and_no_copy(tmp_path):
     assert (tmp_path / "t.csv").read_text() == CLEAN
 
 
+@pytest.mark.slow
 def test_an_encoding_can_be_given(tmp_path):
     path = write(tmp_path / "t.csv", "k\nŁódź\n".encode("cp1250"))
 
@@ -466,6 +473,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         read(tmp_path / "t.csv")
 
 
+@pytest.mark.slow
 def test_each_known_fault_is_read_right_or_named():
     cases = list(map(json.loads, (FIXTURES / "files.jsonl").read_text().splitlines()))
     # Where a file leaves room for doubt, these words must name it.
@@ -488,6 +496,7 @@ def test_each_known_fault_is_read_right_or_named():
         assert read(FIXTURES / "files/pay.sqlite", f"SELECT {sql}").warnings
 
 
+@pytest.mark.slow
 def test_times_with_offsets_stay_as_written_unless_a_zone_is_given(tmp_path, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     path = write(tmp_path / "t.csv", "a,b\n2024-01-31T20:00:00-05:00,2024-01-31T22:00:00Z\n")
@@ -499,6 +508,7 @@ def test_times_with_offsets_stay_as_written_unless_a_zone_is_given(tmp_path, mon
     assert ("--timezone" in written.warnings[0].message, zoned.warnings) == (True, ())
 
 
+@pytest.mark.slow
 def test_a_parquet_folder_is_one_table_and_follows_its_files(nlsql):
     def add(partition, sql):
         (folder := nlsql.folder / "t" / partition).mkdir(parents=True)
@@ -530,6 +540,7 @@ def test_an_archive_gives_a_table_for_each_file(tmp_path):
     assert read(path, "SELECT a.n + b.n FROM a, b").rows.values == ((3,),)
 
 
+@pytest.mark.slow
 def test_json_keys_that_differ_only_in_case_lose_nothing(tmp_path):
     files = {
         "nested.json": '[{"m": {"Size": 1}}, {"m": {"size": 2}}]',
@@ -551,6 +562,7 @@ def test_a_large_json_array_fits_in_the_default_memory(tmp_path):
     assert read(path, "SELECT sum(v) FROM t").rows.values == ((2_200_000,),)
 
 
+@pytest.mark.slow
 def test_stray_quotes_late_in_a_long_tsv_swallow_no_rows(tmp_path):
     half = "a\tb\t1\n" * 6000
     path = write(tmp_path / "t.tsv", f'k\tm\tn\n{half}a\t"b\t1\na\tb\t1\na\t12"\t1\n{half}')

@@ -36,6 +36,7 @@ def tables(*db, **settings):
         return {table.name: table.columns for table in database.schema.tables}
 
 
+@pytest.mark.slow
 def test_like_files_are_one_table_and_only_changed_ones_are_read_again(nlsql):
     lay_out(nlsql.folder, MONTHS)
     sql = "SELECT file_name, sum(amount), max(note), max(coupon) FROM sales, people"
@@ -67,6 +68,7 @@ def test_a_pattern_is_a_folder_of_what_it_matches(tmp_path, pattern, total):
     assert answer.rows.values == ((total,),)
 
 
+@pytest.mark.slow
 def test_several_groups_are_named_after_their_files_and_sheets(tmp_path):
     for year in (2025, 2026):
         lay_out(tmp_path, {f"orders_{year}.csv": f"id,total\n1,{year}\n"})
@@ -214,6 +216,7 @@ def test_every_file_that_the_shell_expanded_is_loaded(nlsql, model, shop_env, qu
     assert (record["question"], record["rows"]) == (" ".join(question), [[3]])
 
 
+@pytest.mark.slow
 def test_a_pattern_of_databases_opens_each(tmp_path):
     for name in "ab":
         make_sqlite(tmp_path / f"{name}.db", "CREATE TABLE t (n); INSERT INTO t VALUES (1)")

@@ -263,6 +263,7 @@ class TestSamples:
 
 
 @pytest.mark.parametrize(("layout", "at"), [("plain", 2), ("report", 3)])
+@pytest.mark.slow
 def test_the_layout_option_settles_each_doubt(tmp_path, layout, at):
     with opened(tmp_path, named(DOUBTFUL), layout=layout) as sql:
         for name, case in DOUBTFUL.items():
@@ -270,6 +271,7 @@ def test_the_layout_option_settles_each_doubt(tmp_path, layout, at):
             assert (name, answer.rows.values, answer.warnings) == (name, ((case[at],),), ())
 
 
+@pytest.mark.slow
 def test_a_label_is_filled_in_only_where_more_than_blanks_says_so(tmp_path):
     outlines = {
         "repeats": "y,k,n / 2023,Jan,1 / ,Feb,2 / 2024,Jan,4 / ,Feb,8",
@@ -301,6 +303,7 @@ def test_versions_of_one_table_are_told_apart_and_warned_of(tmp_path):
     assert "Filter on section" in answer.warnings[0].message
 
 
+@pytest.mark.slow
 def test_a_file_of_words_may_have_no_header(tmp_path):
     path = write(tmp_path / "t.csv", "Ann,Leeds\nBo,York\n")
 
@@ -311,6 +314,7 @@ def test_a_file_of_words_may_have_no_header(tmp_path):
     assert read(named, "FROM named").warnings == ()
 
 
+@pytest.mark.slow
 def test_ordinary_tables_of_small_numbers_lose_no_row(tmp_path):
     chance, files = random.Random(1), {}
     for number in range(150):
@@ -342,6 +346,7 @@ ENDINGS = {
 }
 
 
+@pytest.mark.slow
 def test_a_long_table_is_read_like_a_short_one(tmp_path):
     files = {f"{name}.csv": f"Sales\n\nr,k,n\n{rows}" for name, rows in ENDINGS.items()}
     rows = [row.split(",") for row in ENDINGS["subtotals"].splitlines()]
@@ -357,6 +362,7 @@ def test_a_long_table_is_read_like_a_short_one(tmp_path):
         assert sql("SELECT sum(pay) FROM second_table_2").rows.values == ((12,),)
 
 
+@pytest.mark.slow
 def test_too_many_totals_to_check_are_all_kept_and_warned_of(tmp_path):
     rows = (f"{at},M,{at % 9 + 1}\n{at},F,3\n{at},Total,{at % 9 + 4}\n" for at in range(51_000))
     path = write(tmp_path / "t.csv", "area_id,sex,n\n" + "".join(rows))
@@ -394,6 +400,7 @@ def test_the_model_is_told_what_was_left_out_and_none_of_its_text(nlsql, model, 
     assert ("now in t_totals" in told, "row 1" in told, "Ann Lee" in told) == (True, True, False)
 
 
+@pytest.mark.slow
 def test_what_is_split_from_a_table_shares_its_settings(nlsql, model, shop_env):
     path = write(nlsql.folder / "t.csv", f"{ITEMS}Total,75\n\nwho,n\nAnn,4321\nBo,7\n")
     both = "SELECT n FROM t_totals UNION ALL SELECT n FROM t_2"

@@ -185,6 +185,7 @@ def test_looking_up_an_overload_keeps_to_the_time_limit(backend, own_database):
         wait_until(lambda: not backend.running(sql))
 
 
+@pytest.mark.slow
 def test_a_macro_does_not_block_the_built_in_function():
     with started(Duckdb) as backend:
         backend.run(

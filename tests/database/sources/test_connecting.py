@@ -108,6 +108,7 @@ def test_a_missing_driver_gives_the_install_command(nlsql):
     assert (done.returncode, 'pip install "psycopg[binary]"' in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_another_dialect_runs_only_once_its_account_is_declared_read_only(nlsql, shop, monkeypatch):
     monkeypatch.syspath_prepend(nlsql.folder)
     package = nlsql.folder / "otherdb-1.dist-info"

@@ -102,6 +102,7 @@ def seen(nlsql, model, shop_env):
 
 
 @pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])
+@pytest.mark.slow
 def test_a_link_to_a_file_keeps_its_restrictions(nlsql, seen, link):
     folder = nlsql.folder
     make_sqlite(folder / "staff.db", "CREATE TABLE pay (n); CREATE TABLE teams (n)")
@@ -118,6 +119,7 @@ def test_a_link_to_a_file_keeps_its_restrictions(nlsql, seen, link):
     assert ("Ada" in told, "91234" in told) == (True, False)
 
 
+@pytest.mark.slow
 def test_files_given_together_keep_their_own_settings(nlsql, seen):
     for client in "ab":
         (nlsql.folder / client).mkdir()
