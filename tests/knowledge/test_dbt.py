@@ -9,6 +9,7 @@ import duckdb
 import pytest
 from support.scripted import call, query, titled
 
+pytestmark = pytest.mark.slow
 COUNT = titled("SELECT count(*) FROM sales")
 
 
@@ -75,7 +76,6 @@ def test_profiles_and_built_files_are_not_read(project, write, told, model):
         ("queries/q.toml", "question = 1", "is not a saved question"),
     ],
 )
-@pytest.mark.slow
 def test_a_bad_file_gets_one_message_and_the_rest_is_used(
     project, write, told, name, content, cause
 ):
@@ -103,7 +103,6 @@ def test_a_source_does_not_describe_the_model_of_its_name(project, write, told):
 
 
 @pytest.mark.parametrize(("schemas", "described"), [(["main", "raw"], ["sales"]), (["raw"], [])])
-@pytest.mark.slow
 def test_a_model_is_not_taken_for_the_source_of_its_name(project, write, nlsql, schemas, described):
     shutil.rmtree(project / "target")
     write({"models/raw.yml": "sources: [{name: raw, tables: [{name: sales}]}]"})

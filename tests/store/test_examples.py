@@ -11,6 +11,7 @@ from support.scripted import query, say
 
 from nlsql.store.examples import approve, forget, recall
 
+pytestmark = pytest.mark.slow
 QUESTION = "What did Acme spend in total?"
 SQL = "SELECT sum(amount) FROM data WHERE client = 'Acme'"
 SHAPE = "WHERE client = ?"
@@ -53,7 +54,6 @@ class Clients:
         return str(self.nlsql.folder.resolve() / client / "data.db")
 
 
-@pytest.mark.slow
 def test_an_example_follows_its_file_and_not_its_name(nlsql, clients):
     clients.ask("a/data.db")
     nlsql("approve", "last")
@@ -68,7 +68,6 @@ def test_an_example_follows_its_file_and_not_its_name(nlsql, clients):
     assert len(clients.listed()) == 2
 
 
-@pytest.mark.slow
 def test_files_given_together_are_one_database_in_any_order(nlsql, clients):
     (nlsql.folder / "rates.csv").write_text("rate\n1\n")
     clients.ask("a/data.csv", "rates.csv")
@@ -78,7 +77,6 @@ def test_files_given_together_are_one_database_in_any_order(nlsql, clients):
     assert "Acme" not in clients.prompt("b/data.csv", "rates.csv")
 
 
-@pytest.mark.slow
 def test_an_example_from_a_pipe_gives_only_its_shape(nlsql, model, shop_env):
     model.script(query(SQL.replace("data", "stdin"), "Done."), say("Done."))
     pipe = "printf 'client,amount\\nOther,1\\n' | nlsql"
@@ -91,7 +89,6 @@ def test_an_example_from_a_pipe_gives_only_its_shape(nlsql, model, shop_env):
     assert (SHAPE in prompt, "Acme" in prompt) == (True, False)
 
 
-@pytest.mark.slow
 def test_format_1_is_placed_by_the_log_and_keeps_its_id(nlsql, clients):
     clients.ask("b/data.db", sql="SELECT sum(amount) FROM data")
     clients.ask("a/data.db")
@@ -107,7 +104,6 @@ def test_format_1_is_placed_by_the_log_and_keeps_its_id(nlsql, clients):
 
 
 @pytest.mark.parametrize("asked_on", ["", "ab"], ids=["no evidence", "evidence for both"])
-@pytest.mark.slow
 def test_format_1_that_cannot_be_placed_gives_only_its_shape(nlsql, clients, asked_on):
     for client in asked_on:
         clients.ask(f"{client}/data.db")

@@ -12,6 +12,7 @@ from nlsql.config import DatabaseSettings, Settings
 from nlsql.errors import UsageError
 from nlsql.session import Session
 
+pytestmark = pytest.mark.slow
 MONTHS = {
     "sales/jan.csv": "day,Amount,note\n2026-01-05,10,\n2026-01-06,1.5,\n",
     "sales/feb.csv": "amount,day,note\n20,2026-02-05,late\n",
@@ -36,7 +37,6 @@ def tables(*db, **settings):
         return {table.name: table.columns for table in database.schema.tables}
 
 
-@pytest.mark.slow
 def test_like_files_are_one_table_and_only_changed_ones_are_read_again(nlsql):
     lay_out(nlsql.folder, MONTHS)
     sql = "SELECT file_name, sum(amount), max(note), max(coupon) FROM sales, people"
@@ -58,7 +58,6 @@ def test_like_files_are_one_table_and_only_changed_ones_are_read_again(nlsql):
 @pytest.mark.parametrize(
     ("pattern", "total"), [("sales/*.csv", 31.5), ("sales/**/*.csv", 34.75), ("*/[fj]*", 31.5)]
 )
-@pytest.mark.slow
 def test_a_pattern_is_a_folder_of_what_it_matches(tmp_path, pattern, total):
     lay_out(tmp_path / "in", MONTHS)
     name = "sales" if pattern.startswith("sales") else '"in"'
@@ -68,7 +67,6 @@ def test_a_pattern_is_a_folder_of_what_it_matches(tmp_path, pattern, total):
     assert answer.rows.values == ((total,),)
 
 
-@pytest.mark.slow
 def test_several_groups_are_named_after_their_files_and_sheets(tmp_path):
     for year in (2025, 2026):
         lay_out(tmp_path, {f"orders_{year}.csv": f"id,total\n1,{year}\n"})
@@ -94,7 +92,6 @@ def test_several_groups_are_named_after_their_files_and_sheets(tmp_path):
         ("n\n€1\n", "n\n$2\n", "n is in € or in $"),
     ],
 )
-@pytest.mark.slow
 def test_what_does_not_fit_together_is_warned_of(tmp_path, one, other, doubt):
     lay_out(tmp_path, {"t/a.csv": one, "t/b.csv": other})
 
@@ -141,7 +138,6 @@ def test_a_series_holds_together_though_its_files_drift(tmp_path):
     ("choice", "cause"),
     [("t/*.json", "matches no data file"), ("t", "b.csv is HTML.* give --db a pattern")],
 )
-@pytest.mark.slow
 def test_nothing_or_a_broken_file_is_an_error(tmp_path, choice, cause):
     lay_out(tmp_path, {"t/a.csv": "n\n1\n", "t/b.csv": "<html>Please log in</html>"})
 
@@ -149,7 +145,6 @@ def test_nothing_or_a_broken_file_is_an_error(tmp_path, choice, cause):
         read(tmp_path / choice)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entry", "choice", "table"),
     [
@@ -178,7 +173,6 @@ def test_an_excluded_file_is_not_shown_among_others(tmp_path):
 
 @pytest.mark.parametrize("others", [["pay_2.csv"], ["pay_2.csv", "x1.tsv", "x2.tsv"], []])
 @pytest.mark.parametrize("name", ["hr", "pay"])
-@pytest.mark.slow
 def test_other_files_do_not_undo_an_exclusion(tmp_path, others, name):
     lay_out(tmp_path / "hr", {own: f"{own[0]}\n1\n" for own in ["pay_1.csv", *others]})
     own = DatabaseSettings(url=str(tmp_path / "hr"), exclude=[name])
@@ -194,7 +188,6 @@ def test_a_file_of_the_folder_is_not_written_over(nlsql):
     assert (done.returncode, "is being read" in done.stderr) == (2, True)
 
 
-@pytest.mark.slow
 def test_the_repl_notices_a_new_file(nlsql):
     lay_out(nlsql.folder, {"t/a.csv": "n\n100\n", "t/b.csv": "n\n20\n"})
     terminal = Terminal(nlsql, {"NLSQL_DB": "t"})
@@ -216,7 +209,6 @@ def test_every_file_that_the_shell_expanded_is_loaded(nlsql, model, shop_env, qu
     assert (record["question"], record["rows"]) == (" ".join(question), [[3]])
 
 
-@pytest.mark.slow
 def test_a_pattern_of_databases_opens_each(tmp_path):
     for name in "ab":
         make_sqlite(tmp_path / f"{name}.db", "CREATE TABLE t (n); INSERT INTO t VALUES (1)")
@@ -232,14 +224,12 @@ def test_a_pattern_of_databases_opens_each(tmp_path):
         (["t.csv", "t.tsv"], {"t_csv", "t_tsv"}),
     ],
 )
-@pytest.mark.slow
 def test_namesakes_are_named_by_what_differs(tmp_path, files, names):
     lay_out(tmp_path, dict.fromkeys(files, "n\n1\n"))
 
     assert set(tables(*(tmp_path / file for file in files))) == names
 
 
-@pytest.mark.slow
 def test_saved_questions_keep_the_names_that_they_were_written_for(nlsql, model, shop_env):
     lay_out(nlsql.folder, {"eu/orders.csv": "n\n1\n", "us/orders.csv": "n\n22\n"})
     write(
