@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from nlsql.catalog.describe import Overview, within
-from nlsql.database.guard.policy import matches
 from nlsql.events import Quotation, Reference
 from nlsql.knowledge.entries import Definition, Rule
 from nlsql.knowledge.knowledge import best_matches
@@ -31,7 +30,7 @@ def rules(workspace: Workspace, overviews: Mapping[str, Overview], characters: i
 
     def is_needed(rule: Rule) -> bool:
         tables = (table for seen in overviews.values() for table in seen.tables)
-        return not rule.where or any(matches(table.path, [rule.table or "*"]) for table in tables)
+        return not rule.where or any(map(rule.is_about, tables))
 
     def line(rule: Rule) -> str:
         place = f" in {rule.table}" if rule.table else ""

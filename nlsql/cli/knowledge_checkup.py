@@ -6,8 +6,6 @@ from functools import partial
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.definitions.statements import (
     definition_statement,
-    is_about,
-    names_one_table,
     rule_statement,
 )
 from nlsql.cli.findings import Finding
@@ -99,12 +97,12 @@ def _tests(workspace: Workspace) -> list[tuple[str, Callable[[Workspace], bool]]
 
 def _rule(rule: Rule, workspace: Workspace) -> bool:
     schema = workspace.schema(None)
-    if not (tables := [table for table in schema.tables if is_about(rule, table)]):
+    if not (tables := [table for table in schema.tables if rule.is_about(table)]):
         raise QueryError(f"There is no table {rule.table}.")
     if not rule.where:
         return False
     statements = [rule_statement(rule, table, schema, workspace.today) for table in tables]
-    if not names_one_table(rule):
+    if not rule.names_one_table:
         statements = [sql for sql in statements if tables_if_it_fits(sql, schema)][:1]
     if not statements:
         raise QueryError("No table has its columns.")

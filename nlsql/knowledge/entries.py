@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
 from nlsql.core.cache import digest
+from nlsql.core.schema import Table
+from nlsql.database.guard.policy import matches
 
 _SUMMARY_CHARACTERS = 300
 _LISTED_DIMENSIONS = 25
@@ -49,6 +51,14 @@ class Rule:
     """A pattern."""
     where: str | None = None
     database: str | None = None
+
+    @property
+    def names_one_table(self) -> bool:
+        """A rule with a pattern, or with no table, is for the tables that have its columns."""
+        return bool(self.table) and set(self.table or "").isdisjoint("*?[")
+
+    def is_about(self, table: Table) -> bool:
+        return matches(table.path, [self.table or "*"])
 
 
 class TableName(NamedTuple):

@@ -117,8 +117,8 @@ def _check_kind(name: str, text: str, default: str | None, saved: SavedQuestion)
     is_bare = any(
         re.search(rf"(?<!['%])\{{\{{\s*{name}\s*\}}\}}(?!['%])", own.sql) for own in saved.steps
     )
-    # A model may give a cell.
-    if text.startswith("{{") or isinstance(value, MovingDate):
+    # A moving date, or a model's cell.
+    if text.startswith("{{"):
         return
     if (
         isinstance(wanted, date) or (isinstance(wanted, MovingDate) and wanted.form != "name of")

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.core.schema import Column, Table
+from nlsql.database.database import KEPT_ROWS
 from nlsql.errors import LimitError, QueryError
 from nlsql.knowledge.learned import LearnedJoin, TableProfile
 from nlsql.language.words import terms_of
@@ -12,7 +13,6 @@ from nlsql.language.words import terms_of
 _MIN_MATCHED = 0.95
 _MIN_UNNAMED_VALUES = 3
 _TRIED = 6
-_SAMPLED_ROWS = 10_000
 _KEY_WORDS = frozenset(terms_of("id key code no number"))
 
 
@@ -25,7 +25,7 @@ class JoinFinder:
         declared = {
             name for key in table.foreign_keys if not key.is_inferred for name in key.columns
         }
-        first = f"(SELECT * FROM {table.sql_name} LIMIT {_SAMPLED_ROWS}) s"
+        first = f"(SELECT * FROM {table.sql_name} LIMIT {KEPT_ROWS}) s"
         source, found = table.sql_name if profile.is_whole else first, []
         for column in table.columns:
             own = profile.columns.get(column.name)

@@ -15,8 +15,6 @@ from nlsql.checks.definitions.portable import by_row, portable
 from nlsql.checks.definitions.rules import obeys
 from nlsql.checks.definitions.statements import (
     definition_statement,
-    is_about,
-    names_one_table,
     rule_statement,
 )
 from nlsql.checks.definitions.usage import Usage
@@ -66,7 +64,7 @@ def judged(
 class _Judge:
     def __init__(self, sql: str, seconds: float | None, catalog: Catalog, today: date) -> None:
         self._catalog, self._seconds = catalog, seconds
-        self._sql, self._today, self._database = sql, today, catalog.database
+        self._today, self._database = today, catalog.database
         self._schema = catalog.database.schema
         self._resolution = resolve(sql, self._schema)
         self.statement = self._resolution.query.statement
@@ -81,17 +79,19 @@ class _Judge:
         self.unchecked: list[Caveat] = []
 
     def try_rule(self, rule: Rule) -> None:
+        if not rule.where:
+            return
         reference = Reference("rule", rule.text)
-        is_out_of_sight = names_one_table(rule) and any(is_about(rule, own) for own in self._unseen)
-        if rule.where and (is_out_of_sight or self._is_misspelt(rule)):
+        is_out_of_sight = rule.names_one_table and any(rule.is_about(own) for own in self._unseen)
+        if is_out_of_sight or self._is_misspelt(rule):
             self._give_up(reference)
             return
-        for block, source, table in self._sources if rule.where else ():
-            if not (is_about(rule, table) and rule.database in self._databases_of([table])):
+        for block, source, table in self._sources:
+            if not (rule.is_about(table) and rule.database in self._databases_of([table])):
                 continue
             try:
                 sql = rule_statement(rule, table, self._schema, self._today)
-                if not (names_one_table(rule) or tables_if_it_fits(sql, self._schema)):
+                if not (rule.names_one_table or tables_if_it_fits(sql, self._schema)):
                     continue
                 own = self._expansion_of(sql)
                 condition = own.expand(own.conditions(own.blocks[0])[0], own.blocks[0])
@@ -110,10 +110,10 @@ class _Judge:
 
     def _is_misspelt(self, rule: Rule) -> bool:
         """Whether no table has the rule's name, and the query reads one that nearly has it."""
-        is_near = names_one_table(rule) and nearest_tables(self._tables, rule.table or "", 85)
+        is_near = rule.names_one_table and nearest_tables(self._tables, rule.table or "", 85)
         is_open = rule.database in (None, self._database.name)
         return bool(is_near and is_open) and not any(
-            is_about(rule, own) for own in self._schema.tables
+            rule.is_about(own) for own in self._schema.tables
         )
 
     def _add_values(self, wanted: exp.Expr, table: Table) -> bool:

@@ -10,7 +10,6 @@ from sqlglot import exp
 from nlsql.core.lookup import find_table
 from nlsql.core.references import Results
 from nlsql.core.schema import Schema, Table
-from nlsql.database.guard.policy import matches
 from nlsql.errors import ActionError, QueryError
 from nlsql.knowledge.entries import LIKE_SQL, Definition, Rule
 from nlsql.sql.parse import parse, without_terminator
@@ -18,15 +17,6 @@ from nlsql.sql.placeholders import fill
 from nlsql.sql.scope import tables_if_it_fits
 
 _QUERY = re.compile(r"\s*(?:select|with)\s", re.IGNORECASE)
-
-
-def is_about(rule: Rule, table: Table) -> bool:
-    return matches(table.path, [rule.table or "*"])
-
-
-def names_one_table(rule: Rule) -> bool:
-    """A rule with a pattern, or with no table, is for the tables that have its columns."""
-    return bool(rule.table) and set(rule.table or "").isdisjoint("*?[")
 
 
 def rule_statement(rule: Rule, table: Table, schema: Schema, today: date) -> str:
