@@ -129,7 +129,7 @@ def _check_kind(name: str, text: str, default: str | None, saved: SavedQuestion)
         and isinstance(wanted, Decimal)
         and not (isinstance(value, Decimal) or text.isdigit())
     ):
-        raise UsageError(f"{name} takes a number, such as {default}, and not {text!r}.")
+        raise UsageError(f"{name} takes a number, and not {text!r}.")
 
 
 def read_trusted(path: Path, name: str, database: str | None) -> TrustedQuery:

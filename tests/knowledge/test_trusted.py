@@ -154,6 +154,16 @@ def test_private_keeps_a_default_from_the_model(asking, model):
     assert "q(country = [hidden], least = [hidden])" in model.system_prompt
 
 
+def test_private_keeps_a_default_out_of_an_error(asking, model):
+    files = {"queries/q.toml": TRUSTED.replace("least = 0", "least = 73519")}
+    wrong = call("run_saved", name="q", parameters={"country": "GB", "least": "many"})
+
+    asking("Orders?", files, wrong, say("No."), options=["--private"])
+
+    assert "takes a number" in model.last_told
+    assert "73519" not in str(model.requests)
+
+
 def test_a_trusted_query_passes_the_guard_too(asking, model):
     asking(
         "Go",
