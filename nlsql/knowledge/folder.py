@@ -110,7 +110,8 @@ def list_files(folder: Path) -> Files:
         raise UsageError(f"The knowledge folder {folder} {problem}.")
     is_dbt = (folder / DBT_PROJECT).is_file()
     paths = _walk(str(folder), _BUILT if is_dbt else ())
-    paths += [str(folder / "target" / name) for name in MANIFESTS if is_dbt]
+    # Spelt as the walk spells them: a Path would drop the "./" that is cut off below.
+    paths += [os.path.join(folder, "target", own) for own in MANIFESTS if is_dbt]  # noqa: PTH118
     files, root, start = {}, folder.resolve(), len(os.path.join(folder, ""))  # noqa: PTH118
     # As strings, since a project has thousands, and every question lists them.
     for path in sorted(filter(os.path.isfile, paths)):

@@ -188,3 +188,12 @@ def test_a_semantic_model_is_knowledge_about_the_stored_tables(write, told, mode
     assert ("SELECT SUM(gain) FROM (SELECT" in prompt) == (text is SNOWFLAKE)
     assert "does not follow the definition of “total_gain”" in str(model.requests)
     assert "The SQL follows the definition “total_gain”" in said
+
+
+def test_the_manifests_are_read_from_the_working_folder_too(nlsql, project, bakery):
+    shutil.rmtree(project / "models")
+    nlsql.folder = project
+
+    tables = nlsql.json("schema", "-d", bakery, "--knowledge", ".")[1]["tables"]
+
+    assert "One row for each receipt" in [own["comment"] for own in tables]
