@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nlsql.session import Session
+    from nlsql.api import Connection
 
 __version__ = "0.3.0"
 
 
-def connect(*databases: str, **settings: object) -> "Session":
+def connect(*databases: str, **settings: object) -> "Connection":
     """Open databases as `--db` names them. Each setting overrides the user's configuration."""
+    from nlsql.api import Connection
     from nlsql.config import load_settings
-    from nlsql.session import Session
 
-    return Session(load_settings(None, db=list(databases) or None, **settings))
+    return Connection(load_settings(None, db=list(databases) or None, **settings))

@@ -32,7 +32,7 @@ Names = Annotated[
 _Window = Annotated[int | None, Field(ge=2048)]
 _Price = Annotated[float | None, Field(ge=0)]
 _OWN_PARAMETERS = {"model", "messages", "input", "tools", "stream", "store", "response_format"}
-FOR_ONE_COMMAND = ("record", "replay", "refresh", "numbers_namesakes")
+FOR_ONE_COMMAND = ("record", "replay", "refresh", "sql_only", "numbers_namesakes")
 """Settings that only a flag can give, and never the configuration file."""
 _VARIABLES = {
     key: f"NLSQL_{key.upper()}"
@@ -152,6 +152,7 @@ class Settings(FileSettings):
     record: Path | None = None
     replay: Path | None = None
     refresh: bool = False
+    sql_only: bool = False
     numbers_namesakes: bool = False
     """For a saved question whose SQL knows tables of one name as orders and orders_2."""
 
@@ -207,7 +208,9 @@ def _with_flags_over_profile(settings: Settings, flags: Mapping[str, object]) ->
 def _read(path: Path) -> Settings:
     stored = read_toml(path)
     if key := next((name for name in FOR_ONE_COMMAND if name in stored), None):
-        raise UsageError(f"{path}: {key} is no setting. Give --{key} to the command.")
+        raise UsageError(
+            f"{path}: {key} is no setting. Give --{key.replace('_', '-')} to the command."
+        )
     try:
         settings = Settings.model_validate(stored)
     except ValidationError as error:

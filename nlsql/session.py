@@ -144,16 +144,26 @@ class Session:
             self.switch(self.settings.db)
 
     def workspace(
-        self, question: str = "", example_filter: ExampleFilter | None = None
+        self,
+        question: str = "",
+        example_filter: ExampleFilter | None = None,
+        *,
+        is_lazy: bool = False,
     ) -> "Workspace":
-        """Build what the tools work on for one question, with the schemas as they are now."""
+        """Build what the tools work on for one question, with the schemas as they are now.
+
+        If it `is_lazy`, a database is reached only when a tool uses it.
+        """
         from nlsql.store.examples import migrate, recall
         from nlsql.tools import TOOLS
         from nlsql.tools.workspace import Workspace
 
         catalogs, knowledge = self._load_catalogs()
         for catalog in catalogs.values():
-            catalog.refresh()
+            if is_lazy:
+                catalog.database.expect_changes()
+            else:
+                catalog.refresh()
         settings = self.settings
         # The demo's replay runs without the configuration, which places old examples.
         if not settings.replay:
@@ -199,17 +209,20 @@ class Session:
         from nlsql.agent.question import Effort, answer_question
 
         settings = self.settings
-        yield from self._logged(
-            answer_question(
-                question,
-                history or History(),
-                workspace,
-                models,
-                self.today,
-                Effort(settings.max_steps, settings.plan, settings.check, settings.votes),
-                started,
-                tuple(portable_choices(self.settings)),
-            )
+        # The strategies all judge by rows.
+        strategies = () if settings.sql_only else (settings.plan, settings.check, settings.votes)
+        events = answer_question(
+            question,
+            history or History(),
+            workspace,
+            models,
+            self.today,
+            Effort(settings.max_steps, *strategies),
+            started,
+            tuple(portable_choices(self.settings)),
+        )
+        yield from self.logged(
+            self._as_asked(event) if isinstance(event, Finished) else event for event in events
         )
 
     def failed_run(self, question: str, error: NlsqlError, seconds: float = 0) -> Iterator[Event]:
@@ -219,7 +232,7 @@ class Session:
         run, answer = new_run_id(), Answer(Status.FAILED, error=hide_passwords(str(error)))
         question = hide_passwords(question) if holds_url_password(question) else question
         started = Started(run, question, tuple(self.databases), self.model_name, prompt_version())
-        return self._logged([started, Finished(run, question, answer, (), Usage(seconds=seconds))])
+        return self.logged([started, Finished(run, question, answer, (), Usage(seconds=seconds))])
 
     def sql(self, sql: str, *, history: History | None = None, deferred: bool = False) -> Finished:
         """Run the user's own SQL, with the same guard and limits, and no model.
@@ -237,7 +250,7 @@ class Session:
         try:
             name, sql = route(sql, self.databases, earlier)
             with open_for(name, sql, self.databases, earlier) as database:
-                if deferred:
+                if deferred and not self.settings.sql_only:
                     database.approve(sql)
                     rows = Rows(truncated=True)
                 else:
@@ -252,7 +265,8 @@ class Session:
         warnings = tuple(dict.fromkeys(own for used in basis for own in caveats_in(used.rows)))
         answer = Answer(Status.ANSWERED, None, None, rows, basis, warnings)
         usage = Usage(seconds=time.monotonic() - started)
-        return Finished(new_run_id(), None, answer, (result,), usage, self.settings.private)
+        finished = Finished(new_run_id(), None, answer, (result,), usage, self.settings.private)
+        return self._as_asked(finished)
 
     def rerun(self, saved: "SavedQuestion", given: Mapping[str, object] | None = None) -> Finished:
         """Run a saved question's steps on today's data, with no model. `given` are parameters."""
@@ -271,7 +285,8 @@ class Session:
         workspace = Workspace(TOOLS, catalogs, locale, self.today, self.timezone)
         answer = rerun(saved, workspace, values_for(saved, given or {}))
         usage = Usage(seconds=time.monotonic() - started)
-        return Finished(new_run_id(), saved.question, answer, tuple(workspace.results), usage)
+        results = tuple(workspace.results)
+        return self._as_asked(Finished(new_run_id(), saved.question, answer, results, usage))
 
     def save(self, path: Path, finished: Finished, earlier: History) -> None:
         """Write a run's steps to `path`, for `rerun`. `earlier` is the conversation before it."""
@@ -387,6 +402,27 @@ class Session:
                 self._loaded = catalogs, knowledge
             return self._loaded
 
+    def _as_asked(self, finished: Finished) -> Finished:
+        """With `sql_only`, the answer is its last query, laid out."""
+        answer = finished.answer
+        if not self.settings.sql_only or answer.error or answer.status is Status.CANCELLED:
+            return finished
+        from nlsql.sql.layout import laid_out
+
+        last = answer.basis[-1] if answer.basis else None
+        if answer.status is Status.NEEDS_INPUT:
+            answer = replace(answer, basis=(), rows=Rows())
+        elif last and last.query:
+            database = self.databases.get(last.query.database)
+            sql = laid_out(last.query.sql, database.schema.dialect if database else "duckdb")
+            basis = (replace(last, query=replace(last.query, sql=sql)),)
+            status = Status.PARTIAL if answer.status is Status.PARTIAL else Status.ANSWERED
+            warnings = tuple(own for own in answer.warnings if own.kind != "unverified")
+            answer = Answer(status, basis=basis, warnings=warnings, knowledge=answer.knowledge)
+        else:
+            answer = replace(answer, status=Status.FAILED, error="No query was accepted.")
+        return replace(finished, answer=answer)
+
     def _consult(self, finished: Finished, text: str) -> str:
         """Ask the main model one thing more about a run, within what is left of its budget."""
         from nlsql.model.model import Caller
@@ -412,7 +448,8 @@ class Session:
         known = self._loaded[0].get(database.name) if self._loaded else None
         return known or Catalog(database)
 
-    def _logged(self, events: Iterable[Event]) -> Iterator[Event]:
+    def logged(self, events: Iterable[Event]) -> Iterator[Event]:
+        """Pass on a run's events, and write them to the log if the settings allow."""
         from nlsql.store.run_log.files import logged
 
         is_kept = self.settings.keeps_log
@@ -431,6 +468,7 @@ class Session:
             disk_bytes=settings.max_disk_mb * 2**20,
             max_rows=settings.max_rows,
             fetched_rows=settings.max_fetched_rows,
+            runs_queries=not settings.sql_only,
         )
         with ExitStack() as resources:
             found = find_sources(settings, self.today, resources)

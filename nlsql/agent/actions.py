@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nlsql.agent.answer import rows_alone
+from nlsql.agent.answer import rows_alone, rows_of
 from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.agent.title import titled_answer
 from nlsql.checks.mistakes import CHECKS
@@ -41,7 +41,10 @@ def act(
         if result := observation.result:
             has_new_mistake = _report_mistakes(result, rules)
             results.mark_shown(result)
-            if title := _title(call, calls):
+            if not result.rows.have_been_read:
+                if call is calls[-1] and not has_new_mistake:
+                    return rows_of(result)
+            elif title := _title(call, calls):
                 fired = [note("check_fired")] if has_new_mistake else None
                 ending = fired or titled_answer(title, result, facts_of(run, transcript))
                 if isinstance(ending, Answer):

@@ -91,6 +91,8 @@ def first_prompt(question: str, briefing: Briefing, workspace: Workspace) -> Pro
     instructions = read_text("instructions.txt")
     if workspace.is_private:
         instructions += f"\n\n{note('private')}"
+    if not all(own.limits.runs_queries for own in workspace.databases.values()):
+        instructions += f"\n\n{note('sql_only')}"
     examples = read_table("examples.toml")
     return Prompt(
         instructions,

@@ -99,7 +99,7 @@ def facts_of(run: RunContext, transcript: Transcript) -> Facts:
         run.history,
         [text for texts in run.knowledge.values() for text in texts],
         "\n".join(without_profiles(prompt.text) for prompt in transcript.prompts.values()),
-        {count for own in workspace.catalogs.values() for count in own.row_counts().values()},
+        workspace.row_counts(),
     )
 
 

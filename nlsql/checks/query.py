@@ -28,7 +28,9 @@ def execute_query(
 ) -> Rows:
     """Return the query's first rows, with a caveat for each mistake that the checks find."""
     rows = catalog.database.query(sql, budget, is_screened=is_screened)
-    return replace(rows, caveats=rows.caveats + find_mistakes(sql, rows, catalog))
+    has_run = catalog.database.limits.runs_queries
+    found = find_mistakes(sql, rows if has_run else None, catalog)
+    return replace(rows, caveats=rows.caveats + found, truncated=rows.truncated or not has_run)
 
 
 def traced_result(result_id: str, database: Database, sql: str | Filled, rows: Rows) -> Result:

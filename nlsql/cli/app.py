@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from nlsql import __version__
-from nlsql.cli.commands import query, review, setup, team
+from nlsql.cli.commands import query, review, serve, setup, team
 from nlsql.cli.expanded import with_expanded_files
 from nlsql.database.sources.passwords import hide_passwords
 
@@ -33,6 +33,7 @@ _EXAMPLES = {
     "run": ["nlsql run monthly-sales -o sales.csv", "nlsql run dear --set price=80"],
     "learn": ["nlsql learn -d shop.sqlite --knowledge notes", "nlsql learn 'order*' --refresh"],
     "schema": ["nlsql schema -d demo refunds by customer --limit 3"],
+    "mcp": ["claude mcp add shop -- nlsql mcp --db /data/shop.sqlite"],
     "init": ["nlsql init -d postgresql://me@localhost/shop -m gpt-6-luna"],
     "cache": ["nlsql cache", "nlsql cache --clear"],
     "log": ["nlsql log --since 24h", "nlsql log last"],
@@ -44,7 +45,7 @@ _SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
 
 
 _GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Query": [query.ask, query.sql, query.run, team.saved, query.schema],
+    "Query": [query.ask, query.sql, query.run, team.saved, query.schema, serve.mcp],
     "Set up": [setup.demo, setup.init, setup.doctor, team.learn, setup.cache],
     "Look back and improve": [
         review.log,

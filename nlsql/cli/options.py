@@ -157,6 +157,9 @@ Raw = Annotated[
     bool,
     _option("--raw", panel="Output", help="In CSV and TSV, leave text that looks like a formula."),
 ]
+SqlOnly = Annotated[
+    bool, _option("--sql-only", panel="Output", help="Print the checked SQL, and do not run it.")
+]
 Save = Annotated[
     str | None, _option(panel="Output", metavar="NAME", help="Keep the steps for: nlsql run NAME")
 ]
@@ -187,6 +190,9 @@ def settings_from(given: Mapping[str, Any], **defaults: object) -> "Settings":
     """Load the settings, overridden by those of a command's arguments that share their names."""
     from nlsql.config import Settings, load_settings
 
+    needs_rows = (name for name in ("save", "plan", "check", "votes") if given.get(name))
+    if given.get("sql_only") and (name := next(needs_rows, None)):
+        raise UsageError(f"--{name} needs the query's rows, and --sql-only reads none.")
     flags = {name: value for name, value in given.items() if name in Settings.model_fields}
     flags |= {"db": given.get("db") or None, "today": _read_date(given.get("today"))}
     unset = {name: value for name, value in defaults.items() if flags.get(name) is None}

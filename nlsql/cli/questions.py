@@ -129,7 +129,7 @@ def open_repl(history: History, settings: Settings, reporter: Reporter, config: 
 
 
 def ask_each_line(settings: Settings, reporter: Reporter, jobs: int) -> int:
-    if reporter.destination.format not in ("text", "json"):
+    if reporter.destination.format not in ("text", "json", "sql"):
         raise UsageError(
             "Questions on stdin are written as text or json, since their columns differ."
         )

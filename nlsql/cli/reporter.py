@@ -76,7 +76,16 @@ class Reporter:
         self._progress: ProgressView | None = None
         self._is_writing = False
 
-    def send_to(self, format: str | None, output: Path | None, *, raw: bool) -> None:
+    def send_to(
+        self, format: str | None, output: Path | None, *, raw: bool, sql_only: bool = False
+    ) -> None:
+        if sql_only:
+            format = format or ("json" if output and output.suffix.lower() == ".json" else "text")
+            if format not in ("text", "json"):
+                raise UsageError(
+                    f"--sql-only reads no rows to write as {format}. Use text or json."
+                )
+            format = "sql" if format == "text" else format
         self.destination = choose_destination(format, output, raw=raw)
 
     def open_session(
@@ -175,7 +184,7 @@ class Reporter:
         to = to or self.destination
         is_rows_only = FORMATS[to.format].is_rows_only
         has_failed = finished.answer.error or finished.answer.status is Status.CANCELLED
-        has_nothing = not (finished.answer.rows.columns or finished.answer.rows.truncated)
+        has_nothing = not (finished.answer.rows.columns or finished.answer.basis)
         keeps_old_file = to.path and (has_failed or (has_nothing and is_rows_only))
         # Output that broke off is not followed by a second, whole-looking record.
         if not (self._is_writing or keeps_old_file):

@@ -58,6 +58,12 @@ class Results:
         """The query results of this run, without those of earlier questions."""
         return [result for result in self.new() if result.query]
 
+    def find(self, result_id: str) -> Result:
+        if result_id not in self._by_id:
+            known = ", ".join(self._by_id) or "none yet"
+            raise ActionError(f"There is no result {result_id}. Results: {known}.")
+        return self._by_id[result_id]
+
     def cell(self, reference: str) -> Cell:
         """The cell named `r1`, `r1.total` or `r1[2].total`."""
         result, row, column = self._read(reference)
@@ -77,10 +83,7 @@ class Results:
         if not match:
             raise ActionError(f"{reference} is not a cell. Write r1, r1.total or r1[2].total.")
         result_id, row, column = match.groups()
-        if result_id not in self._by_id:
-            known = ", ".join(self._by_id) or "none yet"
-            raise ActionError(f"There is no result {result_id}. Results: {known}.")
-        return self._by_id[result_id], row, column
+        return self.find(result_id), row, column
 
 
 def _find_row(result: Result, number: str | None) -> int:

@@ -107,6 +107,8 @@ class Rows:
     types: tuple[str, ...] = field(default=(), repr=False, compare=False)
     """DuckDB's name for each column's type, or "", if the engine tells them."""
     fetches: tuple[Fetch, ...] = field(default=(), repr=False, compare=False)
+    size: int = field(default=0, repr=False, compare=False)
+    """About how many bytes they take, with those on disk."""
 
     @cached_property
     def redacted_columns(self) -> tuple[str, ...]:
@@ -132,6 +134,11 @@ class Rows:
     @property
     def count(self) -> int | None:
         return self.total if self.truncated else len(self.values)
+
+    @property
+    def have_been_read(self) -> bool:
+        """False for a query that has only been accepted, and so has no columns yet."""
+        return bool(self.columns)
 
     @property
     def is_blank(self) -> bool:
@@ -191,8 +198,13 @@ class Result:
 
     def queries(self) -> list["Result"]:
         """The query results that this one rests on."""
-        found = {used.id: used for result in self.inputs for used in result.queries()}
-        return [*found.values(), self] if self.query else list(found.values())
+        return [own for own in (*self.ancestors, self) if own.query]
+
+    @cached_property
+    def ancestors(self) -> tuple["Result", ...]:
+        """Its inputs and theirs, each after those that it used."""
+        found = {own.id: own for used in self.inputs for own in (*used.ancestors, used)}
+        return tuple(found.values())
 
     def preview(self) -> Rows:
         """The part that the model is shown, as text."""
@@ -341,6 +353,8 @@ def as_data(text: str) -> str:
 
 
 def count_rows(rows: Rows) -> str:
+    if rows.truncated and not rows.have_been_read:
+        return "accepted, and not run"
     if rows.count is None:
         return f"more than {len(rows.values):,} rows"
     return "1 row" if rows.count == 1 else f"{rows.count:,} rows"

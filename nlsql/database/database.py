@@ -1,5 +1,6 @@
 """The handle on a database. The work itself happens in a process that can be killed."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -34,6 +35,7 @@ KEPT_ROWS = 10_000
 _SCHEMA_SECONDS = 60
 _PROGRESS_DELAY_SECONDS = 0.7
 _ROUND_TRIP_SECONDS = 2
+_FRESH_SECONDS = 2
 
 Approve = Callable[[str, str], bool]
 """Given a database's name and a query, says whether the query may run."""
@@ -51,7 +53,8 @@ class Database:
         self.keep: Keep = "none"
         self.approver, self.on_progress = approve, on_progress
         self._surveyed_data = source.data_version()
-        self._has_been_asked = False
+        self._has_been_asked = self._may_have_changed = False
+        self._surveyed_at = time.monotonic()
         self._last_outcome: tuple[str, ...] = ()
         self.limits = limits
         # The questions of a batch overlap, and their queries take turns.
@@ -63,32 +66,41 @@ class Database:
 
     @property
     def schema(self) -> Schema:
-        if self._schema is None:
+        if self._schema is None or self._may_have_changed:
             self.connect()
         return cast(Schema, self._schema)
 
     def connect(self) -> None:
         """Wait until the database is open, or raise the reason that it cannot be."""
         with self._lock:
+            if self._may_have_changed:
+                self.notice_changes()
             self._ready_worker()
 
     @property
     def may_look_unasked(self) -> bool:
         """Whether nlsql may send queries of its own.
 
-        It may not if the user confirms each query, or if the engine may bill for them.
+        It may not if the user confirms each query or wants none run, or if the engine may bill.
         """
-        return self.approver is None and self.schema.probe_seconds > 0
+        return self.approver is None and self.limits.runs_queries and self.schema.probe_seconds > 0
 
     def notice_changes(self) -> None:
         """Read the schema again if it has changed since it was last read."""
         with self._lock:
+            self._may_have_changed = False
             worker, data = self._ready_worker(), self.source.data_version()
             is_first, self._has_been_asked = not self._has_been_asked, True
             if data != self._surveyed_data or (data is None and not is_first):
                 self._surveyed_data = data
                 worker.send(RereadSchema())
                 self._schema = cast(Schema | None, self._wait_for_catalog(worker)) or self._schema
+                self._surveyed_at = time.monotonic()
+
+    def expect_changes(self) -> None:
+        """Notice changes at the next use. A server that has just been asked is not asked again."""
+        if self.source.files or time.monotonic() > self._surveyed_at + _FRESH_SECONDS:
+            self._has_been_asked = self._may_have_changed = True
 
     def sample(self, tables: Sequence[Table], seconds: float) -> list[Sample]:
         """Sample as many tables as time allows. A table that is too slow gives an empty sample."""
@@ -163,7 +175,7 @@ class Database:
 
     def approve(self, sql: str) -> None:
         self.connect()
-        if self.approver and not self.approver(self.name, sql):
+        if self.approver and self.limits.runs_queries and not self.approver(self.name, sql):
             raise DeclinedError("The user declined to run this query.")
 
     def account(self) -> Account:

@@ -52,7 +52,7 @@ class Export:
         self._total = self._rows.total
         self._batches: Iterator[Sequence[Row]] = iter([self._rows.values])
         self._count, self._is_cut = 0, False
-        self.columns = self._rows.columns
+        self.columns, self.types = self._rows.columns, self._rows.types
         self.is_broken = False
         """Whether a failure, and not a limit that was asked for, kept rows back."""
 
@@ -125,7 +125,7 @@ class Export:
         stream = self._stream.enter_context(self._database.export(self._query.sql))
         batches = iter(stream)
         first = next(batches, None)
-        self.columns = stream.header.columns
+        self.columns, self.types = stream.header.columns, stream.header.types
         kept: list[Row] = []
         for batch in chain([first] if first else [], batches):
             if len(kept) <= KEPT_ROWS:

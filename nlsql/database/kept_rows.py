@@ -37,6 +37,10 @@ class KeptRows:
         self._sizes: list[int] = []
         self._lock = Lock()
 
+    @property
+    def disk_bytes(self) -> int:
+        return sum(self._sizes)
+
     def add(self, batch: Batch) -> None:
         if self.is_lost:
             return
@@ -83,9 +87,10 @@ def read_rows(stream: RowStream, limits: Limits, keep: Keep) -> Rows:
     kept = KeptRows(first, room[keep])
     total, is_enough = _read_rest(stream, kept, count, limits, is_patient=keep == "all")
     if total == len(values):
-        return replace(stream.summary, values=values)
-    on_disk = kept if is_enough and not kept.is_lost else None
-    return replace(stream.summary, values=values, truncated=True, total=total, on_disk=on_disk)
+        return replace(stream.summary, values=values, size=size)
+    rows = replace(stream.summary, values=values, size=size, truncated=True, total=total)
+    is_kept = is_enough and not kept.is_lost
+    return replace(rows, on_disk=kept, size=size + kept.disk_bytes) if is_kept else rows
 
 
 def _read_rest(

@@ -34,6 +34,8 @@ class Grounded:
     computed: Sequence[Result] = ()
     """The results of its expressions, which the run does not have yet."""
     mentions: Sequence[Mention] = ()
+    masked: str = ""
+    """The text with a marker for each hidden value."""
 
 
 def ground(draft: str, facts: Facts, *, is_question: bool = False) -> Grounded:
@@ -77,4 +79,5 @@ def ground(draft: str, facts: Facts, *, is_question: bool = False) -> Grounded:
         unfilled,
         filled.computed,
         reading.whole.mentions,
+        filled.masked,
     )

@@ -19,6 +19,7 @@ from nlsql.language.numbers import (
     useful_decimals,
 )
 from nlsql.privacy.kinds import find_marker
+from nlsql.sql.placeholders import masked_text
 from nlsql.tools.arithmetic import evaluate
 from nlsql.tools.format_number import formatted
 
@@ -42,6 +43,19 @@ class Filled:
     """The results of its expressions, numbered after the run's."""
     problems: list[str] = field(default_factory=list)
 
+    @property
+    def masked(self) -> str:
+        """The text with each cell as the model may see it."""
+        text = self.text
+        for (start, end), cell in reversed(self.cells.items()):
+            if (shown := masked_text(cell)) is not None:
+                text = f"{text[:start]}{shown[:_MAX_CITED_CHARACTERS]}{text[end:]}"
+        return text
+
+
+def cited_ids(draft: str) -> list[str]:
+    return re.findall(r"(?<![\w.])r\d+\b", " ".join(_CITATION.findall(draft)))
+
 
 def fill_citations(draft: str, facts: Facts) -> Filled:
     pieces, results = _CITATION.split(draft), facts.results.branch(facts.results)
@@ -60,7 +74,7 @@ def fill_citations(draft: str, facts: Facts) -> Filled:
     bare = _WITHOUT_BRACES.findall(re.sub("`[^`]*`", "", " ".join(pieces[::2])))
     filled.problems += [f"Put braces around {name}." for name in bare]
     if marker := find_marker(draft):
-        filled.problems.append(f"Cite the cell in place of {marker}, and the user sees its value.")
+        filled.problems.append(f"Cite the cell in place of {marker}.")
     return filled
 
 

@@ -28,10 +28,13 @@ FORMATS: dict[str, Format] = {
     "csv": Format((".csv",), "delimited:write_csv", is_rows_only=True, takes_raw=True),
     "tsv": Format((".tsv",), "delimited:write_tsv", is_rows_only=True, takes_raw=True),
     "markdown": Format((".markdown", ".md"), "markdown:write_markdown", is_report=True),
+    "sql": Format((), "sql:write_statement", is_rows_only=True),
     "xlsx": Format((".xlsx",), "excel:write_xlsx", is_rows_only=True, is_binary=True),
 }
-STREAM_FORMATS = tuple(name for name, format in FORMATS.items() if not format.is_binary)
-"""The names that `--format` and the REPL accept."""
+STREAM_FORMATS = tuple(
+    name for name, format in FORMATS.items() if format.extensions and not format.is_binary
+)
+"""The names that `--format` and the REPL accept. Only `--sql-only` chooses sql."""
 EXTENSIONS = {
     extension: name for name, format in FORMATS.items() for extension in format.extensions
 }

@@ -151,6 +151,8 @@ def _observation(observation: Observation, width: int) -> RenderableType:
     if result.query is None:
         return plain(f"{result.id} = {result.display or cell_text(result.rows.values[0][0])}")
     rows = result.rows
+    if not rows.have_been_read:
+        return Text(f"{result.id}: {count_rows(rows)}")
     shown = rows.values[:_ROWS]
     cut = f", the first {len(shown)} shown" if rows.count != len(shown) else ""
     table = rows_table(rows.columns, shown, width)

@@ -159,7 +159,7 @@ def cells_named(sql: str, dialect: str) -> list[str]:
 
 def masked_text(cell: Cell) -> str | None:
     """What the model is shown in place of the cell, if it may not see all of it."""
-    shown = cell.result.rows.redacted(cell.row + 1).values[cell.row][cell.column]
+    shown = cell.result.rows.redacted_row(cell.row)[cell.column]
     return None if shown is cell.value else str(shown)
 
 

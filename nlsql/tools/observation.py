@@ -36,12 +36,14 @@ def describe_result(result: Result, *, is_private: bool) -> str:
     preview = result.preview()
     if result.query is None:
         lines = [f"{result.id} = {preview.values[0][0]}"]
-    else:
+    elif result.rows.have_been_read:
         lines = _describe_rows(result, is_private)
+    else:
+        lines = [f"{result.id}: {count_rows(result.rows)}"]
     lines += [note("incomplete", loss=loss) for loss in result.rows.losses]
     if findings := [caveat.message for caveat in result.rows.caveats if caveat.kind != UNCHECKED]:
         lines += [note("mistakes"), as_data("\n".join(findings))]
-    if not preview.values:
+    if result.rows.count == 0:
         lines.append(note("no_rows"))
     elif typed := result.typed_columns():
         lines.append(note("not_evidence", columns=", ".join(typed)))
@@ -63,7 +65,7 @@ def _describe_rows(result: Result, is_private: bool) -> list[str]:
         (f"[{row + 1}]", *result.shown_row(row)) for row in result.shown_rows[len(preview.values) :]
     ]
     table = [" | ".join(_on_one_line(str(cell)) for cell in row) for row in rows]
-    if summaries := [_summary(result, column) for column in result.summaries]:
+    if summaries := [describe_summary(result, column) for column in result.summaries]:
         table += [note("whole_result"), *summaries]
     lines = [heading, as_data("\n".join(table))]
     if preview.truncated:
@@ -73,7 +75,7 @@ def _describe_rows(result: Result, is_private: bool) -> list[str]:
     return lines
 
 
-def _summary(result: Result, column: int) -> str:
+def describe_summary(result: Result, column: int) -> str:
     summary, name = result.summaries[column], result.rows.redacted_columns[column]
     if summary.total is None:
         counts = (

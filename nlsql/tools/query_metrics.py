@@ -35,7 +35,10 @@ def query_metrics(
     limit: int | None = None,
     title: Title = None,
 ) -> Result:
-    """Compute the user's metrics exactly as they are defined. A title ends the run."""
+    """Compute the user's metrics exactly as they are defined.
+
+    A title ends the run.
+    """
     from nlsql.knowledge.dbt.compiler import MetricQuery
 
     if not metrics or (limit is not None and limit < 1):

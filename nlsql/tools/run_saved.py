@@ -27,7 +27,10 @@ _CELL = re.compile(r"(?<=\{\{)\s*r\d+\b")
 def run_saved(
     workspace: Workspace, name: str, parameters: dict[str, Any] | None = None, title: Title = None
 ) -> Observation:
-    """Run one of the user's trusted queries. A title ends the run."""
+    """Run one of the user's trusted queries.
+
+    A title ends the run.
+    """
     from nlsql.knowledge.saved import read_saved, values_for
 
     queries = {own.name: own for own in workspace.knowledge.queries}

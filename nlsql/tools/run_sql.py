@@ -24,7 +24,10 @@ Title = Annotated[str | None, "A heading for the rows, with no claim or figure"]
 def run_sql(
     workspace: Workspace, sql: str, database: str | None = None, title: Title = None
 ) -> Result:
-    """Run one SELECT. If its rows are the whole answer, give a title, which ends the run."""
+    """Run one SELECT.
+
+    If its rows are the whole answer, give a title, which ends the run.
+    """
     # The loop reads `title`, once it has seen that the query gave rows.
     return run_filled(workspace, workspace.fill(sql, database), database)
 

@@ -21,6 +21,8 @@ Output = Result | Observation | str
 class Tool:
     name: str
     description: str
+    summary: str
+    """The description's first paragraph, which also holds for a caller outside the loop."""
     arguments: type[BaseModel]
     function: Callable[..., Output]
     applies: Callable[[Any], bool] = lambda _: True
@@ -57,7 +59,8 @@ def tool(function: Callable[..., Output]) -> Tool:
     fields: dict[str, Any] = {parameter.name: _field(parameter) for parameter in parameters}
     strict = ConfigDict(extra="forbid", strict=True, defer_build=True)
     arguments = create_model(function.__name__, __config__=strict, **fields)
-    return Tool(function.__name__, " ".join((function.__doc__ or "").split()), arguments, function)
+    paragraphs = [" ".join(own.split()) for own in (inspect.getdoc(function) or "").split("\n\n")]
+    return Tool(function.__name__, " ".join(paragraphs), paragraphs[0], arguments, function)
 
 
 def tool_if(applies: Callable[[Any], bool]) -> Callable[[Callable[..., Output]], Tool]:

@@ -75,6 +75,10 @@ class Workspace:
         """The name of the database that joins the others and the results."""
         return combined_name(self.catalogs)
 
+    def row_counts(self) -> set[int]:
+        """The sizes of tables that have been shown."""
+        return {count for own in self.catalogs.values() for count in own.row_counts().values()}
+
     @contextmanager
     def catalog_for(self, sql: str, name: str | None) -> Iterator[Catalog]:
         """Yield the catalog of the database on which a query is to run."""

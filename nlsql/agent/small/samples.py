@@ -73,7 +73,8 @@ class Sample:
             return Flaw.LACKS_A_YEAR
         if are_unequal(periods_compared(result, self.dialect)):
             return Flaw.UNEQUAL_PERIODS
-        return Flaw.FINDS_NOTHING if result.rows.is_blank else Flaw.NONE
+        finds_nothing = result.rows.have_been_read and result.rows.is_blank
+        return Flaw.FINDS_NOTHING if finds_nothing else Flaw.NONE
 
     def supporters(self, samples: Sequence["Sample"]) -> list["Sample"]:
         """Return those that gave the same rows, which includes this one if it ran."""
@@ -82,6 +83,7 @@ class Sample:
             for other in samples
             if self.result
             and other.result
+            and (self.result.rows.have_been_read or self.result.query == other.result.query)
             and self.result.rows.count == other.result.rows.count
             and same_rows(self.result.rows.values, other.result.rows.values, is_ordered=False)
         ]

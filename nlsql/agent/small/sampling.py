@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from nlsql.agent.answer import rows_of
 from nlsql.agent.request import think
 from nlsql.agent.small.answer import worded
 from nlsql.agent.small.samples import Sample, best_of, doubt_about, warning_about
@@ -50,6 +51,8 @@ def settle(first: Reply, run: RunContext, transcript: Transcript) -> Reporting[A
     if not best.supporters([last]):
         yield Notice(f"Taking sample {samples.index(best) + 1} of {len(samples)}.")
     result = _adopt(best.result, warning_about(best, samples), run)
+    if not result.rows.have_been_read:
+        return rows_of(result)
     title = str(best.call.arguments.get("title", ""))
     return worded(title, result, facts_of(run, transcript))
 

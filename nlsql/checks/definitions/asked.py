@@ -41,7 +41,7 @@ def concerned(
     aliases = [own.alias for own in statement.find_all(exp.Alias)]
     named = [own for text in (question, *aliases) for own in knowledge.terms.named_in(text)]
     used = {column.name.casefold() for column in statement.find_all(exp.Column)}
-    if not named and len(words := words_of(question)) <= _FOLLOW_UP_WORDS:
+    if not named and 0 < len(words := words_of(question)) <= _FOLLOW_UP_WORDS:
         calls = statement.find_all(exp.AggFunc)
         summed = {own.name.casefold() for call in calls for own in call.find_all(exp.Column)}
         unsaid = {name for name in summed if set(words_of(name)).isdisjoint(words)}

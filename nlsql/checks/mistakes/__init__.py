@@ -44,7 +44,8 @@ def find_mistakes(sql: str, rows: Rows | None, catalog: Catalog) -> tuple[Caveat
         inspection.is_inconclusive = False
         found = [text for block in blocks for text in module.check(block, inspection)]
         caveats += [Caveat(kind, text) for text in found]
-        if inspection.is_inconclusive and not found:
+        # Someone who has no query run knows that the data was not asked.
+        if inspection.is_inconclusive and not found and catalog.database.limits.runs_queries:
             caveats.append(Caveat(UNCHECKED, f"{_why_not(catalog)} {module.__doc__}"))
     return tuple(dict.fromkeys(caveats))
 

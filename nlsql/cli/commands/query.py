@@ -42,6 +42,7 @@ def ask(
     format: options.Format = None,
     output: options.Output = None,
     raw: options.Raw = False,
+    sql_only: options.SqlOnly = False,
     save: options.Save = None,
     log: options.Log = None,
     locale: options.Locale = None,
@@ -58,7 +59,7 @@ def ask(
     text = " ".join(question) if question else None
     reporter = Reporter(format, quiet=quiet)
     with reporter.failures(text):
-        reporter.send_to(format, output, raw=raw)
+        reporter.send_to(format, output, raw=raw, sql_only=sql_only)
         settings = options.settings_from(given)
         history = History()
         if follow_up:
@@ -95,6 +96,7 @@ def sql(
     format: options.Format = None,
     output: options.Output = None,
     raw: options.Raw = False,
+    sql_only: options.SqlOnly = False,
     save: options.Save = None,
     values: options.Set = None,
     quiet: options.Quiet = False,
@@ -105,7 +107,7 @@ def sql(
 
     reporter = Reporter(format, quiet=quiet)
     with reporter.failures(None):
-        reporter.send_to(format, output, raw=raw)
+        reporter.send_to(format, output, raw=raw, sql_only=sql_only)
         settings = options.settings_from(given)
         if query == "-" and "-" in settings.db:
             raise UsageError('With --db -, stdin is the data. Give the SQL: nlsql sql -d - "…"')

@@ -54,7 +54,7 @@ class Combined(Database):
 
     @property
     def may_look_unasked(self) -> bool:
-        return self._fetcher is not None
+        return self._fetcher is not None and self.limits.runs_queries
 
     @property
     def tables_read(self) -> tuple[Result, ...]:
@@ -107,8 +107,9 @@ class Combined(Database):
         return fetcher
 
     def _note_fetch(self, fetch: Fetch) -> None:
-        self._fetches.append(fetch)
-        self._report(Progress(FETCHING, 1, (str(fetch),)))
+        if self.limits.runs_queries:
+            self._fetches.append(fetch)
+            self._report(Progress(FETCHING, 1, (str(fetch),)))
 
     def _describe(self) -> Schema:
         inputs = self._inputs

@@ -12,7 +12,7 @@ from nlsql.database.combined.inputs import Input
 from nlsql.database.combined.keys import wanted_keys
 from nlsql.database.combined.names import SourceTable
 from nlsql.database.combined.queries import FetchQuery, narrowed_queries, whole_query
-from nlsql.database.combined.spool import Spool, SpooledColumn
+from nlsql.database.combined.spool import Spool, SpooledColumn, result_columns
 from nlsql.database.sources.source import Limits, SpooledTable
 from nlsql.errors import ActionError, AmbiguityError, DeclinedError, LimitError
 from nlsql.privacy.gate import Policy
@@ -62,8 +62,7 @@ class Fetcher:
                 f"{result.id} was cut{cause}, so it cannot be used as a table. Aggregate in its "
                 "own query, or name the table that it is from as NAME.table."
             )
-        types = rows.types or [""] * len(rows.columns)
-        columns = [SpooledColumn(declared, is_enforced=bool(declared)) for declared in types]
+        columns = result_columns(rows.types, len(rows.columns))
         batches = rows.on_disk if rows.truncated and rows.on_disk else [rows.values]
         self._spool(own, rows, rows.masking, columns, batches)
 

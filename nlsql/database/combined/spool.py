@@ -117,6 +117,11 @@ class SpooledColumn:
         return f"DECIMAL({_MAX_DIGITS}, {scale})" if digits <= _MAX_DIGITS else None
 
 
+def result_columns(types: Sequence[str], count: int) -> list[SpooledColumn]:
+    """Return those of a query's result. An engine that does not enforce types reports none."""
+    return [SpooledColumn(own, is_enforced=bool(own)) for own in types or [""] * count]
+
+
 def _number(value: Decimal) -> object:
     """Keep a number's digits, as text if JSON's usual readers would round them."""
     return float(value) if Decimal(repr(float(value))) == value else str(value)

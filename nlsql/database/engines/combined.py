@@ -1,15 +1,13 @@
 """The DuckDB of a combined query. It loads the rows that were fetched, and is then cut off."""
 
 import glob
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 
 from nlsql.core.schema import Table
-from nlsql.database.engines.engine import Cursor
 from nlsql.database.engines.private_duckdb import PrivateDuckdb, without_stored
 from nlsql.database.files.values.sql_text import identifier, literal
 from nlsql.database.guard.policy import Survey
@@ -45,12 +43,9 @@ class CombinedDuckdb(PrivateDuckdb):
             for column, policy in zip(table.columns, spooled.policies, strict=False)
         }
 
-    @contextmanager
-    def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
-        if renamed := self._renamed:
-            sql = with_first_parts(sql, parse(sql, "duckdb")[1], renamed)
-        with super().execute(sql, backstop) as cursor:
-            yield cursor
+    def _as_sent(self, sql: str) -> str:
+        renamed = self._renamed
+        return with_first_parts(sql, parse(sql, "duckdb")[1], renamed) if renamed else sql
 
     @property
     def _tables(self) -> tuple[SpooledTable, ...]:
@@ -78,7 +73,8 @@ class CombinedDuckdb(PrivateDuckdb):
         for number, table in enumerate(self._tables):
             stored = f"{_STORED}.{_STORED}_{number}"
             try:
-                _store(connection, table, stored)
+                types = [column.type for column in table.fetched]
+                load_spool(connection, stored, types, table.folder, table.largest_batch)
             except duckdb.OutOfMemoryException:
                 raise LimitError("The fetched rows need too much memory (max_memory_mb).") from None
             for path in table.paths:
@@ -94,16 +90,23 @@ class CombinedDuckdb(PrivateDuckdb):
         self._database = self._locked(connection)
 
 
-def _store(connection: duckdb.DuckDBPyConnection, table: SpooledTable, stored: str) -> None:
-    types = {f"c{at}": column.type for at, column in enumerate(table.fetched)}
+def load_spool(
+    connection: duckdb.DuckDBPyConnection,
+    stored: str,
+    column_types: Sequence[str],
+    folder: Path,
+    largest_batch: int,
+) -> None:
+    """Create the table `stored` from a spool's files. Its columns are c0, c1 and so on."""
+    types = {f"c{at}": own for at, own in enumerate(column_types)}
     lists = ", ".join(
         f"{name}: '{own if own in _READ_AS_THEY_ARE else 'VARCHAR'}[]'"
         for name, own in types.items()
     )
-    files = literal(Path(glob.escape(str(table.folder)), "*"))
+    files = literal(Path(glob.escape(str(folder)), "*"))
     rows = f"""(SELECT unnest(COLUMNS(*)) FROM read_json({files}, columns = {{{lists}}},
         format = 'newline_delimited', records = true, hive_partitioning = false,
-        maximum_object_size = {max(_MIN_BATCH_BYTES, table.largest_batch)}))"""
+        maximum_object_size = {max(_MIN_BATCH_BYTES, largest_batch)}))"""
     values = {name: _converted(name, own) for name, own in types.items()}
 
     def create() -> None:

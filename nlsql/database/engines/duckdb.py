@@ -147,21 +147,34 @@ class Duckdb(Engine):
 
     @contextmanager
     def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
+        with self._transaction(backstop) as connection:
+            started, sql = time.monotonic(), self._as_sent(sql)
+            planned = connection.sql(sql)
+            names, types = planned.columns, list(map(str, planned.types))
+            values = ", ".join(map(_exact, count(1), types))
+            if "::" in values:
+                sql = f"SELECT {values} FROM ({without_terminator(sql, 'duckdb')})"
+            connection.execute(sql)
+            batches = iter(lambda: connection.fetchmany(_BATCH_ROWS), [])
+            yield Cursor(
+                names, chain.from_iterable(batches), started, types=list(map(_carried, types))
+            )
+
+    def validate(self, sql: str, backstop: float) -> bool:
+        with self._transaction(backstop) as connection:
+            return bool(connection.sql(self._as_sent(sql)).columns)
+
+    def _as_sent(self, sql: str) -> str:
+        return sql
+
+    @contextmanager
+    def _transaction(self, backstop: float) -> Iterator[duckdb.DuckDBPyConnection]:
         with self._cursor() as connection:
-            started, timer = time.monotonic(), Timer(backstop, connection.interrupt)
+            timer = Timer(backstop, connection.interrupt)
             timer.start()
             try:
                 connection.execute("BEGIN TRANSACTION READ ONLY")
-                planned = connection.sql(sql)
-                names, types = planned.columns, list(map(str, planned.types))
-                values = ", ".join(map(_exact, count(1), types))
-                if "::" in values:
-                    sql = f"SELECT {values} FROM ({without_terminator(sql, 'duckdb')})"
-                connection.execute(sql)
-                batches = iter(lambda: connection.fetchmany(_BATCH_ROWS), [])
-                yield Cursor(
-                    names, chain.from_iterable(batches), started, types=list(map(_carried, types))
-                )
+                yield connection
             except duckdb.InterruptException:
                 raise LimitError("DuckDB stopped the query at its time limit.") from None
             except duckdb.OutOfMemoryException:

@@ -57,6 +57,11 @@ class Engine(ABC):
         An engine that can is told to end the query by itself after `backstop` seconds.
         """
 
+    def validate(self, sql: str, backstop: float) -> bool:
+        """Raise what the engine has against `sql`, without running it. False if it cannot tell."""
+        self.fetch(f"EXPLAIN {sql}", backstop)
+        return True
+
     def fingerprint(self) -> object:
         """Return a cheap value that changes whenever `survey` would, or None if there is none."""
         return None

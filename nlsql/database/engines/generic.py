@@ -72,6 +72,9 @@ class GenericEngine(ServerEngine):
             except DBAPIError as error:
                 raise QueryError(str(error.orig)) from None
 
+    def validate(self, sql: str, backstop: float) -> bool:
+        return False
+
     def disconnect(self) -> None:
         self._server.disconnect()
 

@@ -139,6 +139,13 @@ class Mysql(SessionEngine):
                     driver._result.unbuffered_active = False
                 cursor.connection = None
 
+    def validate(self, sql: str, backstop: float) -> bool:
+        """EXPLAIN would run some subqueries, to plan the rest."""
+        with self._transaction(backstop) as driver, driver.cursor() as cursor:
+            cursor.execute("PREPARE nlsql FROM %s", [sql])
+            cursor.execute("DEALLOCATE PREPARE nlsql")
+        return True
+
     def cancel(self) -> None:
         if thread := self._running:
             with suppress(DBAPIError, DatabaseError), self._server.connect() as connection:

@@ -101,6 +101,11 @@ class Trino(ServerEngine):
             types = [duckdb_type(column[1]) for column in cursor.description]
             yield Cursor(columns, iter(cursor.fetchone, None), started, types=types)
 
+    def validate(self, sql: str, backstop: float) -> bool:
+        return bool(
+            self._fetch(f"EXPLAIN (TYPE VALIDATE) {without_terminator(sql, 'trino')}", backstop)
+        )
+
     def cancel(self) -> None:
         # A query cannot be cancelled until the server has replied with its address.
         for _ in range(CANCEL_ATTEMPTS):
@@ -136,8 +141,8 @@ class Trino(ServerEngine):
         arguments = waits | _http_arguments(self._tls) | session
         return Server(self._name, self._url, connect_args=arguments)
 
-    def _fetch(self, sql: str) -> list[Any]:
-        with self._run(sql) as cursor:
+    def _fetch(self, sql: str, backstop: float | None = None) -> list[Any]:
+        with self._run(sql, backstop) as cursor:
             return list(cursor.fetchall())
 
     @contextmanager

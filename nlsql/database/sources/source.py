@@ -183,3 +183,5 @@ class Limits:
     """The most that an export will give."""
     fetched_rows: int = 2_000_000
     """The most that a combined query may read from all its sources together."""
+    runs_queries: bool = True
+    """If not, the guard and the engine only say whether they accept a query."""

@@ -4,7 +4,9 @@ import contextlib
 import math
 import pickle
 import subprocess
+import time
 from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import replace
 from queue import Empty, Queue
 from threading import Event, Thread
@@ -19,6 +21,10 @@ from nlsql.events import Progress
 _CANCEL_SECONDS = 0.8
 # The worker waits once this many replies are unread, so a slow reader costs no memory.
 _UNREAD_REPLIES = 2
+_POLL_SECONDS = 0.05
+
+CANCELLED: ContextVar[Event | None] = ContextVar("cancelled", default=None)
+"""Ctrl-C for a thread: once this event is set, its wait for a worker raises KeyboardInterrupt."""
 
 
 class WorkerProcess:
@@ -46,11 +52,8 @@ class WorkerProcess:
 
     def receive(self, seconds: float) -> object:
         try:
-            reply = self._replies.get(timeout=max(0, seconds))
-        except Empty:
-            self.stop()
-            raise TimeoutError from None
-        except KeyboardInterrupt:
+            reply = self._next_reply(time.monotonic() + seconds)
+        except (TimeoutError, KeyboardInterrupt):
             self.stop()
             raise
         self.is_busy = isinstance(reply, Progress | Sample | Head | Batch)
@@ -75,6 +78,17 @@ class WorkerProcess:
             with contextlib.suppress(Empty):
                 while True:
                     self._replies.get_nowait()
+
+    def _next_reply(self, deadline: float) -> object:
+        cancelled = CANCELLED.get()
+        while not (cancelled and cancelled.is_set()):
+            left = deadline - time.monotonic()
+            try:
+                return self._replies.get(timeout=max(0, min(left, _POLL_SECONDS)))
+            except Empty:
+                if left <= _POLL_SECONDS:
+                    raise TimeoutError from None
+        raise KeyboardInterrupt
 
     def _collect_replies(self) -> None:
         assert self._process.stdout

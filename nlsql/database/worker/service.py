@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from nlsql.core.cache import CATALOGS, digest
-from nlsql.core.results import Caveat, Rows
+from nlsql.core.results import UNCHECKED, Caveat, Rows
 from nlsql.core.schema import Column, Schema, Statistics, Table
 from nlsql.database import guard
 from nlsql.database.engines.engine import Engine
@@ -29,6 +29,11 @@ from nlsql.sql.parse import parse
 _WORTH_KEEPING_SECONDS = 0.03
 # The server ends a query this long after our own limit, in case our cancel never reaches it.
 _BACKSTOP_SECONDS = 0.5
+# A schema with no fingerprint is read again, but that may take only this share of the time.
+_SURVEYING_SHARE = 0.02
+_NOT_ASKED = Caveat(
+    UNCHECKED, "Only the guard has read this query. The engine would have to run it."
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class SurveyResult:
 def survey(engine: Engine, source: Source, known: SurveyResult | None = None) -> SurveyResult:
     """Read the schema and its access rules, or take them from the cache.
 
-    Returns `known` if its fingerprint still holds, or if the engine has no fingerprint.
+    Returns `known` if its fingerprint still holds, or if the engine has none.
     """
     # Taken first, so that a change during the survey shows next time.
     state = engine.fingerprint()
@@ -70,7 +75,7 @@ def survey(engine: Engine, source: Source, known: SurveyResult | None = None) ->
 class Service:
     def __init__(self, engine: Engine, source: Source, limits: Limits) -> None:
         self._engine, self._source, self._limits = engine, source, limits
-        self._surveyed = survey(engine, source)
+        self._survey(None)
         self._screens: dict[bool, Screen] = {}
 
     @property
@@ -81,9 +86,16 @@ class Service:
         """Return the new schema, or None if it is unchanged. Screens reset, as rows may differ."""
         known = self._surveyed
         self._engine.disconnect()
-        self._surveyed = survey(self._engine, self._source, known)
+        is_due = known.fingerprint is None and time.monotonic() > self._next_survey
+        self._survey(None if is_due else known)
         self._screens.clear()
         return None if self._surveyed is known else self.schema
+
+    def _survey(self, known: SurveyResult | None) -> None:
+        started = time.monotonic()
+        self._surveyed = survey(self._engine, self._source, known)
+        if self._surveyed is not known:
+            self._next_survey = started + (time.monotonic() - started) / _SURVEYING_SHARE
 
     def sample(self, request: SampleTables) -> Iterator[object]:
         deadline = time.monotonic() + request.seconds
@@ -137,6 +149,10 @@ class Service:
         started, engine = time.monotonic(), self._engine
         user = parse(request.on_behalf_of, "duckdb")[1] if request.on_behalf_of else statement
         caveats = tuple(Caveat("file", doubt) for doubt in engine.doubts(user))
+        if not self._limits.runs_queries:
+            caveats += () if engine.validate(request.sql, self._limits.seconds) else (_NOT_ASKED,)
+            yield Head(Rows(caveats=caveats), time.monotonic() - started)
+            return Tail()
         for_width = screen.policies(statement) if request.is_screened else None
         backstop = request.probe_seconds or self._limits.seconds + _BACKSTOP_SECONDS
         with engine.execute(request.sql, backstop) as cursor:
