@@ -79,7 +79,9 @@ def test_the_python_example_runs(demo_env, monkeypatch, capsys):
 
     exec(example, {})
 
-    assert capsys.readouterr().out == "Running run_sql\nanswered There are 16 products. ((16,),)\n"
+    assert capsys.readouterr().out == (
+        "answered There are 16 products. ((16,),)\nRunning run_sql\nThere are 400 customers.\n"
+    )
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

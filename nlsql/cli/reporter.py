@@ -1,9 +1,8 @@
 """How a command ends: data on stdout, everything else on stderr, and an honest exit code."""
 
 import os
-import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 from rich.text import Text
 
+from nlsql.cli.signals import on_termination
 from nlsql.config import Settings
 from nlsql.database.export import Export
 from nlsql.database.kept_rows import Keep
@@ -41,28 +41,6 @@ _EXITS = {
     Status.NEEDS_INPUT: 6,
     Status.CANCELLED: 130,
 }
-
-
-def on_termination(stop: Callable[[], BaseException]) -> None:
-    """Raise what `stop` gives on SIGTERM and SIGHUP, so that every `with` block cleans up."""
-    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
-
-    def terminate(*_: object) -> None:
-        raise stop()
-
-    def hang_up(*_: object) -> None:
-        # The shell and the kernel may each send one, and the second would cut the cleaning short.
-        signal.signal(signal.SIGHUP, lambda *_: None)
-        for descriptor in terminals:
-            if not os.isatty(descriptor):
-                # It has closed, and writing to it would fail.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        raise stop()
-
-    signal.signal(signal.SIGTERM, terminate)
-    # Under nohup it is ignored, and must stay so. Windows has none.
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, hang_up)
 
 
 class Reporter:

@@ -1,6 +1,5 @@
 """What an agent is told of the databases and the knowledge: instructions and resources."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from nlsql.agent import excerpts
@@ -22,7 +21,7 @@ def instructions(workspace: Workspace) -> str:
     """They reach no database, so that one which is down or slow does not hold up the start."""
     databases = workspace.databases
     lines = [
-        *(wording("database", name=name, dialect=_dialect(own)) for name, own in databases.items()),
+        *map(_introduction, databases.values()),
         wording("several", combined=workspace.combined) * (len(databases) > 1),
         _today(workspace),
         wording("private") * workspace.is_private,
@@ -95,9 +94,12 @@ def _entries(words: str, workspace: Workspace, characters: int) -> list[str]:
     ]
 
 
-def _dialect(database: Database) -> str:
+def _introduction(database: Database) -> str:
     source = database.source
-    with suppress(NlsqlError):
-        if source.file:
-            return engine_for_file(source.file)
-    return "duckdb" if source.is_loaded else source.location.partition(":")[0].partition("+")[0]
+    dialect = "duckdb" if source.is_loaded else source.location.partition(":")[0].partition("+")[0]
+    try:
+        dialect = engine_for_file(source.file) if source.file else dialect
+    except NlsqlError as error:
+        cause = cause_of(error, is_private=source.is_private)
+        return wording("unreachable", name=database.name, cause=cause)
+    return wording("database", name=database.name, dialect=dialect)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from multiprocessing.pool import ThreadPool
 from threading import Event
 from typing import Any, TypeVar
 
@@ -22,8 +23,15 @@ _Outcome = TypeVar("_Outcome")
 
 
 class _Handlers:
-    def __init__(self, service: Service, threads: ThreadPoolExecutor) -> None:
-        self._service, self._threads = service, threads
+    def __init__(self, service: Service) -> None:
+        self._service, self._threads = service, ThreadPoolExecutor(service.pool.size)
+        self._in_progress: set[Event] = set()
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for cancelled in list(self._in_progress):
+            cancelled.set()
+        self._threads.shutdown()
 
     async def list_tools(self, *_: Any) -> types.ListToolsResult:
         return types.ListToolsResult(
@@ -62,7 +70,7 @@ class _Handlers:
         return types.ReadResourceResult(contents=[contents])
 
     async def _in_thread(self, work: Callable[[], _Outcome]) -> _Outcome:
-        cancelled = Event()
+        self._in_progress.add(cancelled := Event())
 
         def run() -> _Outcome:
             CANCELLED.set(cancelled)
@@ -72,12 +80,14 @@ class _Handlers:
             return await asyncio.wrap_future(self._threads.submit(run))
         finally:
             cancelled.set()
+            self._in_progress.discard(cancelled)
 
 
 def serve(service: Service) -> None:
-    """Serve until stdin ends."""
-    with closing(service.pool), ThreadPoolExecutor(service.pool.size) as threads:
-        asyncio.run(_serve(service, _Handlers(service, threads)))
+    """Serve until the client leaves, or a signal is raised in this thread."""
+    with closing(service.pool), closing(_Handlers(service)) as handlers, ThreadPool(1) as daemon:
+        # The SDK's wait for a line of stdin cannot be interrupted, so it has to be left behind.
+        daemon.apply(asyncio.run, [_serve(service, handlers)])
 
 
 async def _serve(service: Service, handlers: _Handlers) -> None:
@@ -90,5 +100,8 @@ async def _serve(service: Service, handlers: _Handlers) -> None:
         on_list_resources=handlers.list_resources,
         on_read_resource=handlers.read_resource,
     )
-    async with stdio_server() as (requests, replies):
-        await server.run(requests, replies, server.create_initialization_options())
+    try:
+        async with stdio_server() as (requests, replies):
+            await server.run(requests, replies, server.create_initialization_options())
+    except* BrokenPipeError:
+        pass

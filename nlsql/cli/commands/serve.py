@@ -1,7 +1,16 @@
 """The command that serves the tools to another program's agent."""
 
+import gc
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
 from nlsql.cli import options
-from nlsql.errors import UsageError
+from nlsql.cli.signals import on_termination
+from nlsql.errors import NlsqlError, UsageError
+
+if TYPE_CHECKING:
+    from nlsql.config import Settings
 
 
 def mcp(
@@ -24,26 +33,43 @@ def mcp(
 ) -> None:
     """Serve the tools to a coding agent or an editor, over MCP on stdio."""
     given = dict(locals())
-    from functools import partial
-    from importlib.util import find_spec
+    on_termination(KeyboardInterrupt)
+    try:
+        _serve(options.settings_from(given))
+    except (NlsqlError, KeyboardInterrupt):
+        # Only now, since the host is waiting and a terminal's libraries are slow to load.
+        from nlsql.cli.reporter import Reporter
 
+        with Reporter().failures(None):
+            raise
+
+
+def _serve(settings: "Settings") -> None:
+    if not find_spec("mcp"):
+        raise UsageError('The MCP SDK is missing. Run: pip install "mcp>=2.4,<3"')
+    if "-" in settings.db:
+        raise UsageError("stdin carries the protocol, so it cannot be the data. Name a file.")
+    if settings.confirm:
+        raise UsageError(
+            "nlsql mcp has no terminal on which to confirm a query. Give --no-confirm, and have "
+            "your agent ask before each call."
+        )
+    from nlsql.session import Session
+
+    open_session = partial(Session, settings, _notify)
+    # First, so that the worker reads the schema while the SDK is imported.
+    with open_session() as session:
+        from nlsql.mcp.server import serve
+        from nlsql.mcp.service import Service
+
+        service = Service(session, open_session)
+        # The entry point turned the collector off for the imports.
+        gc.freeze()
+        gc.enable()
+        serve(service)
+
+
+def _notify(message: str) -> None:
     from nlsql.cli.reporter import Reporter
 
-    reporter = Reporter(quiet=True)
-    with reporter.failures(None):
-        if not find_spec("mcp"):
-            raise UsageError('The mcp extra is missing. Run: pip install "mcp>=2.4,<3"')
-        settings = options.settings_from(given)
-        if "-" in settings.db:
-            raise UsageError("stdin carries the protocol, so it cannot be the data. Name a file.")
-        if settings.confirm:
-            raise UsageError(
-                "nlsql mcp has no terminal on which to confirm a query. Give --no-confirm, and "
-                "have your agent ask before each call."
-            )
-        open_session = partial(reporter.open_session, settings, keep="quick")
-        with open_session() as session:
-            from nlsql.mcp.server import serve
-            from nlsql.mcp.service import Service
-
-            serve(Service(session, open_session))
+    Reporter().notify(message)

@@ -4,7 +4,8 @@ from nlsql.cli.repl.commands import is_command, run_command
 from nlsql.cli.repl.is_sql import is_sql
 from nlsql.cli.repl.prompt import open_prompt
 from nlsql.cli.repl.state import State
-from nlsql.cli.reporter import failed, on_termination
+from nlsql.cli.reporter import failed
+from nlsql.cli.signals import on_termination
 from nlsql.errors import NlsqlError
 from nlsql.events import Answer, Status
 
