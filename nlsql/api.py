@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from nlsql import events
-from nlsql.database.export import Export
+from nlsql.database.export import Export, query_of
 from nlsql.errors import NlsqlError
 from nlsql.history import History
 from nlsql.session import ExampleFilter, Session
@@ -19,6 +19,12 @@ class Answer(events.Answer):
 
     def __getstate__(self) -> dict[str, object]:
         return _fields_of(self)
+
+    @property
+    def sql(self) -> str | None:
+        """That of its rows."""
+        query = query_of(self)
+        return query.sql if query else None
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Give every row. Raises NlsqlError if there are none to give, or if they break off."""
@@ -78,9 +84,10 @@ class Connection(Session):
         self.is_open = False
         super().close()
 
-    def answer(self, question: str, *, after: Answer | None = None) -> Answer:
+    def answer(self, question: str, *, after: Answer | Finished | None = None) -> Answer:
         """Ask, and return the final answer. A follow-up comes `after` an earlier one."""
-        *_, finished = self.ask(question, after._history if after else None)
+        earlier = after.answer if isinstance(after, Finished) else after
+        *_, finished = self.ask(question, earlier._history if earlier else None)
         assert isinstance(finished, Finished)
         return finished.answer
 
@@ -95,6 +102,8 @@ class Connection(Session):
             yield self._bound(event, history) if isinstance(event, events.Finished) else event
 
     def sql(self, sql: str, *, history: History | None = None, deferred: bool = False) -> Finished:
+        # With a history, the rows are screened for the model, since a question may come after.
+        history = history or History()
         return self._bound(super().sql(sql, history=history, deferred=deferred), history)
 
     def _bound(self, finished: events.Finished, history: History | None) -> Finished:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nlsql.core.results import Result
+from nlsql.core.results import Result, clipped
 from nlsql.events import Finished, Status
 
 _CHARACTERS = 6000
@@ -53,9 +53,7 @@ class History:
         has_failed = answer.error or answer.status is Status.CANCELLED
         if has_failed or not (answer.text or finished.results):
             return self
-        text = answer.redacted_text
-        if text and len(text) > _ANSWER_CHARACTERS:
-            text = f"{text[:_ANSWER_CHARACTERS]}… [cut]"
+        text = answer.redacted_text and clipped(answer.redacted_text, _ANSWER_CHARACTERS)
         latest = Exchange(finished.question, text, finished.results, finished.is_private)
         kept = [*self.exchanges, latest]
         dropped = [] if finished.summary else list(self.dropped)

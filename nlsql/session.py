@@ -240,7 +240,7 @@ class Session:
         With a `history`, its result is one that later questions can cite. If it is `deferred`,
         it runs and is checked only when it is exported.
         """
-        if not (sql := sql.strip()):
+        if not (typed := sql.strip()):
             raise UsageError('There is no SQL. Try: nlsql sql --db demo "SELECT * FROM products"')
         started, earlier = time.monotonic(), history.results if history else []
         from nlsql.checks.query import execute_query, typed_result
@@ -248,7 +248,7 @@ class Session:
         for source in self.databases.values():
             source.notice_changes()
         try:
-            name, sql = route(sql, self.databases, earlier)
+            name, sql = route(typed, self.databases, earlier)
             with open_for(name, sql, self.databases, earlier) as database:
                 if deferred and not self.settings.sql_only:
                     database.approve(sql)
@@ -266,7 +266,7 @@ class Session:
         answer = Answer(Status.ANSWERED, None, None, rows, basis, warnings)
         usage = Usage(seconds=time.monotonic() - started)
         finished = Finished(new_run_id(), None, answer, (result,), usage, self.settings.private)
-        return self._as_asked(finished)
+        return self._as_asked(finished, typed)
 
     def rerun(self, saved: "SavedQuestion", given: Mapping[str, object] | None = None) -> Finished:
         """Run a saved question's steps on today's data, with no model. `given` are parameters."""
@@ -402,26 +402,12 @@ class Session:
                 self._loaded = catalogs, knowledge
             return self._loaded
 
-    def _as_asked(self, finished: Finished) -> Finished:
-        """With `sql_only`, the answer is its last query, laid out."""
-        answer = finished.answer
-        if not self.settings.sql_only or answer.error or answer.status is Status.CANCELLED:
+    def _as_asked(self, finished: Finished, typed: str | None = None) -> Finished:
+        if not self.settings.sql_only:
             return finished
-        from nlsql.sql.layout import laid_out
+        from nlsql.agent.sql_only import as_sql
 
-        last = answer.basis[-1] if answer.basis else None
-        if answer.status is Status.NEEDS_INPUT:
-            answer = replace(answer, basis=(), rows=Rows())
-        elif last and last.query:
-            database = self.databases.get(last.query.database)
-            sql = laid_out(last.query.sql, database.schema.dialect if database else "duckdb")
-            basis = (replace(last, query=replace(last.query, sql=sql)),)
-            status = Status.PARTIAL if answer.status is Status.PARTIAL else Status.ANSWERED
-            warnings = tuple(own for own in answer.warnings if own.kind != "unverified")
-            answer = Answer(status, basis=basis, warnings=warnings, knowledge=answer.knowledge)
-        else:
-            answer = replace(answer, status=Status.FAILED, error="No query was accepted.")
-        return replace(finished, answer=answer)
+        return replace(finished, answer=as_sql(finished.answer, self.databases, typed))
 
     def _consult(self, finished: Finished, text: str) -> str:
         """Ask the main model one thing more about a run, within what is left of its budget."""

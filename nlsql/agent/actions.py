@@ -42,7 +42,7 @@ def act(
             has_new_mistake = _report_mistakes(result, rules)
             results.mark_shown(result)
             if not result.rows.have_been_read:
-                if call is calls[-1] and not has_new_mistake:
+                if not has_new_mistake:
                     return rows_of(result)
             elif title := _title(call, calls):
                 fired = [note("check_fired")] if has_new_mistake else None

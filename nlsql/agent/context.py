@@ -41,7 +41,7 @@ class Briefing:
     def shows_every_table(self) -> bool:
         return all(seen.is_whole for seen in self.overviews.values())
 
-    def text(self, question: str, workspace: Workspace) -> str:
+    def text(self, question: str, workspace: Workspace, *, has_titles: bool = True) -> str:
         """Write it out, with what depends on the question last."""
         matches = (
             describe_matches(workspace.catalog(name), seen.tables, question)
@@ -53,16 +53,17 @@ class Briefing:
             for name, seen in self.overviews.items()
             for own in [workspace.database(name).schema]
         )
-        parts = [*schemas, self._on_combining(workspace), self.knowledge, *matches]
+        parts = [*schemas, self._on_combining(workspace, has_titles), self.knowledge, *matches]
         return "\n\n".join(filter(None, parts))
 
-    def _on_combining(self, workspace: Workspace) -> str:
+    def _on_combining(self, workspace: Workspace, has_titles: bool) -> str:
         if len(self.overviews) == 1:
             return ""
         from nlsql.database.combined.inputs import NAMING
 
         examples = (f"{NAMING.quote(name)}.TABLE" for name in self.overviews)
-        return note("combined", combined=workspace.combined, example=" or ".join(examples))
+        details = {"example": " or ".join(examples), "untitled": " with no title," * has_titles}
+        return note("combined", combined=workspace.combined, **details)
 
 
 @dataclass(frozen=True)

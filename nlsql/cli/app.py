@@ -33,7 +33,7 @@ _EXAMPLES = {
     "run": ["nlsql run monthly-sales -o sales.csv", "nlsql run dear --set price=80"],
     "learn": ["nlsql learn -d shop.sqlite --knowledge notes", "nlsql learn 'order*' --refresh"],
     "schema": ["nlsql schema -d demo refunds by customer --limit 3"],
-    "mcp": ["claude mcp add shop -- nlsql mcp --db /data/shop.sqlite"],
+    "mcp": ["nlsql mcp --db /data/shop.sqlite --knowledge /data/notes"],
     "init": ["nlsql init -d postgresql://me@localhost/shop -m gpt-6-luna"],
     "cache": ["nlsql cache", "nlsql cache --clear"],
     "log": ["nlsql log --since 24h", "nlsql log last"],

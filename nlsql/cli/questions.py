@@ -119,6 +119,8 @@ def open_repl(history: History, settings: Settings, reporter: Reporter, config: 
     from nlsql.cli.repl import run_repl
     from nlsql.cli.repl.state import State
 
+    if settings.sql_only:
+        raise UsageError("--sql-only needs a question, or some on stdin.")
     if reporter.destination.path or not sys.stdout.isatty():
         raise UsageError(
             "The REPL needs a terminal for its output. Give a question, or pipe some in."

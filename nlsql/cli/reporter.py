@@ -23,7 +23,7 @@ from nlsql.events import FETCHING, Answer, Caveat, Event, Finished, Progress, St
 from nlsql.history import History
 from nlsql.output.console import open_console, plain, write_sql
 from nlsql.output.destination import Destination, choose_destination, open_text
-from nlsql.output.formats import FORMATS
+from nlsql.output.formats import EXTENSIONS, FORMATS
 from nlsql.output.trace import Trace
 from nlsql.session import Session
 
@@ -58,7 +58,7 @@ class Reporter:
         self, format: str | None, output: Path | None, *, raw: bool, sql_only: bool = False
     ) -> None:
         if sql_only:
-            format = format or ("json" if output and output.suffix.lower() == ".json" else "text")
+            format = format or EXTENSIONS.get(output.suffix.lower() if output else "", "text")
             if format not in ("text", "json"):
                 raise UsageError(
                     f"--sql-only reads no rows to write as {format}. Use text or json."

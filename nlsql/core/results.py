@@ -1,6 +1,5 @@
 """The rows that a query or a calculation gave, and the part of them that the model is shown."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Literal
 
+from nlsql.core.exact import to_json
 from nlsql.core.origin import Origin
 from nlsql.core.queries import Query
 from nlsql.core.schema import Column, Table
@@ -21,7 +21,8 @@ PREVIEW_ROWS = 100
 PREVIEW_CELL_CHARACTERS = 200
 _PREVIEW_TOKENS = 1800
 _CUT_ROWS = 20
-_SUMMARISED_COLUMNS = 5
+_SUMMARISED_COLUMNS = 20
+_EXTREME_ROWS = 10
 _TRACED_CHARACTERS = 4000
 UNCHECKED = "unchecked"
 """The kind of caveat for a check that could not be made. It is no sign of a mistake."""
@@ -228,7 +229,7 @@ class Result:
 
     def shown_row(self, row: int) -> tuple[str, ...]:
         display = None if self.rows.hidden else self.display
-        return tuple(_clip(display or cell_text(value)) for value in self.rows.redacted_row(row))
+        return tuple(clipped(display or cell_text(value)) for value in self.rows.redacted_row(row))
 
     @cached_property
     def summaries(self) -> dict[int, Summary]:
@@ -236,8 +237,10 @@ class Result:
         preview, rows = self.preview(), self.rows
         if rows.truncated or not preview.truncated:
             return {}
-        found = {}
+        found: dict[int, Summary] = {}
         for index, column in enumerate(zip(*rows.values, strict=True)):
+            if len(found) == _SUMMARISED_COLUMNS:
+                break
             summary = summarise(column)
             seen = (*range(len(preview.values)), *summary.extremes, *summary.categories)
             is_amount = summary.total is not None and not is_label_name(rows.columns[index])
@@ -251,7 +254,7 @@ class Result:
     def shown_rows(self) -> list[int]:
         """The rows that the model sees: those of the preview, and then the extremes."""
         extremes = [row for summary in self.summaries.values() for row in summary.extremes]
-        ends = sorted(set(extremes[: 2 * _SUMMARISED_COLUMNS]))
+        ends = sorted(set(extremes[:_EXTREME_ROWS]))
         return list(dict.fromkeys([*range(len(self.preview().values)), *ends]))
 
     def typed_columns(self) -> list[str]:
@@ -338,7 +341,7 @@ def cell_text(value: object) -> str:
     if isinstance(value, bytes):
         return f"0x{value.hex()}"
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=cell_text)
+        return to_json(value)
     return str(value)
 
 
@@ -360,7 +363,5 @@ def count_rows(rows: Rows) -> str:
     return "1 row" if rows.count == 1 else f"{rows.count:,} rows"
 
 
-def _clip(text: str) -> str:
-    if len(text) <= PREVIEW_CELL_CHARACTERS:
-        return text
-    return f"{text[:PREVIEW_CELL_CHARACTERS]}… [cut]"
+def clipped(text: str, characters: int = PREVIEW_CELL_CHARACTERS) -> str:
+    return text if len(text) <= characters else f"{text[:characters]}… [cut]"

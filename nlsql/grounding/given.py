@@ -15,6 +15,7 @@ from nlsql.sql.meaning import TIME
 
 _CONDITIONAL = {*UPWARD, *DOWNWARD, "not", "target", "place", "first", "versus", "since"}
 _SCHEMA_WORDS = {"tabl", "view", "column", "张", "个"}
+_ROW_WORDS = {"row", "record", "行"}
 _MAX_SMALL_COUNT = 24
 _PER = ("/", "per ")
 _DAY = 86_400
@@ -59,9 +60,11 @@ class Given:
         counts: set[object] = {own.rows.count for own in read}
         counts |= {count for summary in summaries for count in summary.categories.values()}
         keys = (own for own in self._evidence.labels if own.is_evidence and not own.is_hidden)
-        counts |= {own.number for own in keys}
         near = words_beside(figure, sentence.text)
-        if not read or near & {"row", "record", "行"}:
+        # In "20 orders", the 20 is no order's number, and not the length of a preview.
+        is_a_total = self._is_before_a_table(figure, sentence)
+        counts |= {own.number for own in keys if not is_a_total}
+        if not read or near & _ROW_WORDS:
             counts |= self._facts.row_counts
         for schema in self._facts.schemas.values() if near & _SCHEMA_WORDS else ():
             stored, every = sum(own.kind == "table" for own in schema.tables), len(schema.tables)
@@ -73,9 +76,18 @@ class Given:
         is_ranked = figure.is_spelled or sentence.qualifiers(mention) & {"first", "place"}
         # Alone, "there are 3 orders" is the answer, and no aside.
         is_alone = len(self._reading.whole.of("figure", "given", "label")) == 1
-        is_an_amount = not is_ranked and (is_alone or sentence.beside(mention, 1).of("measure"))
+        is_of_all = is_a_total and read and all(own.preview().truncated for own in read)
+        is_a_measure = sentence.beside(mention, 1).of("measure")
+        is_an_amount = not is_ranked and (is_alone or is_of_all or is_a_measure)
         is_small = figure.whole <= min(_MAX_SMALL_COUNT, max([least, *sizes]))
         return figure.whole in counts or (is_small and not is_an_amount)
+
+    def _is_before_a_table(self, figure: Figure, sentence: Passage) -> bool:
+        """Whether the next word is the plural of what a table holds."""
+        word = re.match(r" (\w+s)\b", sentence.text[figure.end :])
+        tables = (own.name for schema in self._facts.schemas.values() for own in schema.tables)
+        names = {*_ROW_WORDS, *(name.casefold().removesuffix("s") for name in tables)}
+        return bool(word and word[1].casefold().removesuffix("s") in names)
 
     def _is_a_time_span(self, mention: Mention, sentence: Passage) -> bool:
         """Whether it is the time between dates, or one that is proposed. Neither is checked."""

@@ -42,7 +42,13 @@ class Quantity:
         cell = self.cell
         if self.parts:
             return " and ".join(map(str, self.parts))
-        if self.kind != "cell" or not cell.result.query:
+        if not cell.result.query:
+            # A citation's style or arithmetic makes a result whose id the model has not seen.
+            operands = set(cell.result.operands)
+            if self.kind == "cell" and len(operands) == 1:
+                return str(replace(self, cell=operands.pop()))
+            return f"{cell.expression} is {cell.result.shown_row(0)[0]}"
+        if self.kind != "cell":
             scope = "" if self.axes == {MEASURE} else " for one label or period"
             return f"the {self.kind} of {cell.result.id}.{cell.name}{scope}"
         row = [text[:40] for text in cell.result.shown_row(cell.row)]

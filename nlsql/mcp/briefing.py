@@ -48,7 +48,9 @@ def overview(workspace: Workspace) -> str:
             cause = cause_of(error, is_private=workspace.is_private)
             failures.append(wording("unreachable", name=name, cause=cause))
     workspace = replace(workspace, catalogs=catalogs)
-    text = brief("", History(), workspace, MAX_SCHEMA_CHARACTERS).text("", workspace)
+    text = brief("", History(), workspace, MAX_SCHEMA_CHARACTERS).text(
+        "", workspace, has_titles=False
+    )
     return "\n\n".join([_today(workspace), text, *failures])
 
 

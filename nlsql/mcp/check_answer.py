@@ -27,20 +27,21 @@ class Checked(Observation):
 @tool
 def check_answer(
     workspace: Workspace,
-    draft: Annotated[str, Field(min_length=1), "Cite cells: Sales were {r1.total}."],
+    draft: Annotated[str, Field(pattern=r"\S"), "Cite cells: Sales were {r1.total}."],
     question: Annotated[str, "As the user put it"] = "",
+    results: Annotated[list[str] | None, "Ids that it rests on without citing them"] = None,
 ) -> Checked:
-    """Fill in a draft answer's citations, and check its figures and claims against the rows."""
+    """Fill in a draft answer's citations, and check its figures and comparisons."""
     from nlsql.agent.answer import with_knowledge
     from nlsql.grounding import ground
 
-    facts = _facts(draft, question[:MAX_QUESTION_CHARACTERS], workspace)
+    facts = _facts(draft, question[:MAX_QUESTION_CHARACTERS], results or [], workspace)
     grounded = ground(draft, facts)
     if grounded.problems:
         answer = Answer(Status.UNVERIFIED)
         return Checked(" ".join(grounded.problems), answer=answer, problems=grounded.problems)
     answer = resting_on(grounded.cells, grounded.masked)
-    if not (basis := answer.basis or tuple(facts.results.queries()[-1:])):
+    if not (basis := answer.basis or tuple(facts.results.queries())):
         answer = answer.with_warnings(Caveat("no_data", wording("notes.no_query")))
     basis = tuple(_held_to_terms(own, workspace) for own in basis)
     warnings = tuple(dict.fromkeys((*answer.warnings, *caveats_of(basis))))
@@ -48,16 +49,19 @@ def check_answer(
     return Checked(grounded.masked, answer=answer)
 
 
-def _facts(draft: str, question: str, workspace: Workspace) -> "Facts":
-    """Collect the results that the draft cites, the latest ones, and what bears on the draft."""
+def _facts(draft: str, question: str, ids: list[str], workspace: Workspace) -> "Facts":
+    """Collect the results that the draft names, or else the latest, and the knowledge on it.
+
+    The others may be of other questions, and would vouch for a figure by chance.
+    """
     from nlsql.grounding.citations import cited_ids
     from nlsql.grounding.facts import Facts
 
     kept, knowledge = workspace.results, workspace.knowledge
-    chosen = [*map(kept.find, cited_ids(draft)), *kept.shown()]
-    ids = {own.id for result in chosen for own in (*result.ancestors, result)}
+    chosen = [kept.find(own) for own in (*cited_ids(draft), *ids)] or list(kept)[-1:]
+    needed = {own.id for result in chosen for own in (*result.ancestors, result)}
     results = Results()
-    for result in (own for own in kept if own.id in ids):
+    for result in (own for own in kept if own.id in needed):
         results.count_from(result.id)
         results.mark_shown(results.add(result))
     used = {own.query.database for own in results if own.query}

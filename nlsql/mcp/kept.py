@@ -28,7 +28,7 @@ class KeptResults:
         self._lock = Lock()
 
     def for_call(self) -> Results:
-        """Return those that are kept now. Only the latest can vouch for a figure that is typed."""
+        """Return those that are kept now. In a calculation, a typed number may be of the latest."""
         with self._lock:
             kept = sorted(self._by_id.values(), key=lambda own: int(own.id[1:]))
         results = _CallResults(kept, self._new_id)

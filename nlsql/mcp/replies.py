@@ -7,7 +7,8 @@ from decimal import Decimal
 from itertools import accumulate
 
 from nlsql.agent.answer import rows_of, with_knowledge
-from nlsql.core.results import Cell, Result
+from nlsql.core.exact import exact_text
+from nlsql.core.results import Cell, Result, clipped
 from nlsql.errors import (
     AmbiguityError,
     BudgetError,
@@ -23,12 +24,12 @@ from nlsql.mcp import wording
 from nlsql.mcp.check_answer import Checked
 from nlsql.mcp.kept import ExpiredError
 from nlsql.model.messages import Json
-from nlsql.output.json import exact_text
 from nlsql.prompts import note
 from nlsql.tools.observation import describe_result, describe_summary
 
 _MAX_SAFE_INTEGER = 2**53 - 1
 _ROW_CHARACTERS = 12_000
+_TEXT_CHARACTERS = 40_000
 _KINDS = {
     "query": QueryError,
     "refused": RefusedError,
@@ -50,7 +51,7 @@ def reply_to(observation: Observation, results: Sequence[Result], *, is_private:
     if isinstance(observation, Checked):
         return _verdict(observation)
     if not results:
-        return {"text": observation.text}
+        return {"text": clipped(observation.text, _TEXT_CHARACTERS)}
     *steps, reply = (_described(own, is_private) for own in results)
     described = "\n".join(describe_result(own, is_private=is_private) for own in results)
     remarks = [
@@ -80,7 +81,7 @@ def _verdict(checked: Checked) -> Json:
         return {"supported": False, "problems": checked.problems, "notes": notes}
     answer = checked.answer
     is_masked = any(cell.is_hidden for cell in answer.cited)
-    notes = [wording("notes.hidden")] * is_masked
+    notes = [wording("notes.hidden")] * is_masked + [wording("notes.uncited")] * (not answer.cited)
     basis = [own.id for own in answer.basis]
     return {"supported": True, "answer": answer.text, "rests_on": basis} | _remarks(answer, notes)
 
@@ -93,18 +94,19 @@ def _described(result: Result, is_private: bool) -> Json:
         [_value(row[at], texts[at], is_text=at in rounded) for at in range(count)]
         for row, texts in zip(masked, preview.values, strict=True)
     ]
+    names = list(map(clipped, preview.columns[:count]))
     is_hidden = any(cell.is_hidden for cell in result.previewed_cells())
     notes: dict[str, object] = {wording("notes.hidden"): is_hidden}
     if not result.query:
         reply = {"value": preview.values[0][0] if result.display else values[0][0]}
     elif len(rows.hidden) == len(rows.columns):
-        reply = {"columns": preview.columns[:count], "row_count": rows.count}
+        reply = {"columns": names, "row_count": rows.count}
         notes[note("hidden_by_secret")] = not is_private
     else:
-        summary = [describe_summary(result, at) for at in result.summaries if at < count]
-        reply = {"columns": preview.columns[:count], "rows": values, "row_count": rows.count}
+        summary = [clipped(describe_summary(result, at), 500) for at in result.summaries]
+        reply = {"columns": names, "rows": values, "row_count": rows.count}
         reply |= {"truncated": preview.truncated} | _present(summary=summary)
-        as_text = ", ".join(preview.columns[at] for at in rounded)
+        as_text = ", ".join(names[at] for at in rounded)
         notes |= {
             wording("notes.cut"): preview.truncated,
             wording("notes.long_cells"): "… [cut]" in str(values),
@@ -118,7 +120,8 @@ def _described(result: Result, is_private: bool) -> Json:
 
 
 def _remarks(answer: Answer, notes: Sequence[str]) -> Json:
-    knowledge = [own.as_json() for own in answer.knowledge]
+    # Without a trusted query's parameters, whose defaults the agent may not see.
+    knowledge = [{"kind": own.kind, "name": own.name} for own in answer.knowledge]
     warnings = list(map(asdict, answer.warnings))
     return {"warnings": warnings} | _present(follows=knowledge, notes=notes)
 

@@ -26,6 +26,7 @@ from nlsql.mcp.pool import Pool
 from nlsql.model.messages import Json
 from nlsql.prompts import read_table
 from nlsql.session import MAX_QUESTION_CHARACTERS, Session
+from nlsql.tools import TOOLS
 from nlsql.tools.ask_user import ask_user
 from nlsql.tools.lookup_schema import lookup_schema
 from nlsql.tools.observation import failed
@@ -49,6 +50,9 @@ class Service:
         self.pool = Pool(first, open_another)
         self._first, self._kept = first, KeptResults()
         self._choices = tuple(portable_choices(first.settings))
+        # An agent has its own way to ask the user.
+        shared = (tool.outside_the_loop() for tool in TOOLS if tool is not ask_user)
+        self._all_tools = [*shared, check_answer]
         workspace = self._workspace(first)
         self.tools = [_definition(tool, workspace) for tool in workspace.tools]
         self.instructions = briefing.instructions(workspace)
@@ -71,9 +75,7 @@ class Service:
 
     def _workspace(self, session: Session, question: str = "") -> Workspace:
         workspace = session.workspace(question, is_lazy=True)
-        # An agent has its own way to ask.
-        tools = [tool for tool in workspace.all_tools if tool is not ask_user]
-        return replace(workspace, all_tools=[*tools, check_answer], results=self._kept.for_call())
+        return replace(workspace, all_tools=self._all_tools, results=self._kept.for_call())
 
     def _run(self, name: str, arguments: Json, reply: Json) -> Iterator[Event]:
         """Yield the call's events, and fill in its `reply`."""
@@ -132,12 +134,12 @@ class Service:
 
 def _definition(tool: Tool, workspace: Workspace) -> Json:
     """Describe a tool as the protocol does."""
-    unneeded = ["title", *["database"] * (len(workspace.catalogs) == 1)]
+    unneeded = ["database"] * (len(workspace.catalogs) == 1)
     returned = signature(tool.function).return_annotation
     fields = {str: _TEXT_FIELDS, Result: _RESULT_FIELDS, Checked: _VERDICT_FIELDS}.get(returned)
     return {
         "name": tool.name,
-        "description": read_table("mcp.toml")["descriptions"].get(tool.name, tool.summary),
+        "description": read_table("mcp.toml")["descriptions"].get(tool.name, tool.description),
         "inputSchema": tool.spec(without=unneeded).parameters,
         "outputSchema": {"type": "object"} | ({"properties": fields} if fields else {}),
         "annotations": {"readOnlyHint": True, "openWorldHint": False},

@@ -1,45 +1,59 @@
 """An export as a typed table. DuckDB holds it, and gives Arrow's stream with no other package."""
 
+import re
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
+from nlsql.core.exact import to_json
 from nlsql.core.paths import private_folder
 from nlsql.database.combined.spool import Spool, SpooledColumn, result_columns
 from nlsql.database.engines.combined import load_spool
 from nlsql.database.export import Export
 from nlsql.database.files.values.sql_text import identifier
 from nlsql.language.words import unique
-from nlsql.sql.types import TIMES
 
 # Arrow's time has no offset, and Polars refuses a whole table for one interval.
 _AS_TEXT = ("TIMETZ", "INTERVAL")
+# Readers fail on these values, or silently change them.
+_OUT_OF_RANGE = {
+    r"DATE|TIMESTAMP[\w ]*": "isinf({0}) OR year({0}) NOT BETWEEN 1 AND 9999",
+    "TIME": "hour({0}) = 24",
+}
 
 
 def typed_table(export: Export, timezone: str) -> duckdb.DuckDBPyRelation:
     """Read every row of the export."""
-    connection = duckdb.connect(
-        config={"temp_directory": "", "autoinstall_known_extensions": False}
-    )
+    settings: dict[str, Any] = {"temp_directory": "", "autoinstall_known_extensions": False}
+    connection = duckdb.connect(config=settings)
     connection.execute("SET enable_progress_bar = false; SET TimeZone = ?", [timezone])
+    columns = result_columns(export.types, len(export.columns))
+    for column in columns:
+        column.write_json = to_json
     with private_folder() as folder:
-        spool = Spool(Path(folder), result_columns(export.types, len(export.columns)))
+        spool = Spool(Path(folder), columns)
         for batch in export:
             spool.add(batch)
-        types = list(map(_exact_type, spool.columns))
+        types = list(map(_exact_type, columns))
         load_spool(connection, "answer", types, spool.folder, spool.largest_batch)
-    columns = []
-    for at, name in enumerate(_names(export)):
-        # Arrow would take infinity for a date in the year 5,881,580.
-        endless = f"FROM answer WHERE isinf(c{at}) LIMIT 1"
-        is_text = types[at].startswith(TIMES) and connection.execute(endless).fetchall()
-        columns.append(f"c{at}{'::VARCHAR' if is_text else ''} AS {identifier(name)}")
-    return connection.sql(f"SELECT {', '.join(columns)} FROM answer")
+    names = unique([name or f"column_{at}" for at, name in enumerate(export.columns, 1)])
+    listed = (
+        f"{_readable(f'c{at}', str(own), connection)} AS {identifier(names[at])}"
+        for at, own in enumerate(connection.table("answer").types)
+    )
+    return connection.sql(f"SELECT {', '.join(listed)} FROM answer")
 
 
 def _exact_type(column: SpooledColumn) -> str:
-    return "VARCHAR" if column.is_rounded or column.type in _AS_TEXT else column.type
+    if column.is_rounded or column.type in _AS_TEXT:
+        return "VARCHAR"
+    return column.sized or column.type
 
 
-def _names(export: Export) -> list[str]:
-    return unique([name or f"column_{at}" for at, name in enumerate(export.columns, 1)])
+def _readable(name: str, type_name: str, connection: duckdb.DuckDBPyConnection) -> str:
+    for pattern, test in _OUT_OF_RANGE.items():
+        sql = f"SELECT 1 FROM answer WHERE {test.format(name)} LIMIT 1"
+        if re.fullmatch(pattern, type_name) and connection.execute(sql).fetchall():
+            return f"{name}::VARCHAR"
+    return name

@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from nlsql.core.results import Row, cell_text
+from nlsql.core.results import Row, cell_text, clipped
 from nlsql.language.numbers import as_decimal, decimals_of
 
 # Control characters, and the marks that reorder text from right to left.
@@ -126,6 +126,4 @@ def _shared_decimals(column: Sequence[object]) -> int:
 def _cell(value: object, decimals: int) -> Text:
     number = as_decimal(value)
     text = f"{number:.{decimals}f}" if decimals and number is not None else cell_text(value)
-    if len(text) > _MAX_CELL_CHARACTERS:
-        text = f"{text[:_MAX_CELL_CHARACTERS]}… [cut]"
-    return plain(text, "dim" if value is None else "")
+    return plain(clipped(text, _MAX_CELL_CHARACTERS), "dim" if value is None else "")

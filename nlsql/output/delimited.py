@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
+from nlsql.core.exact import exact_text
 from nlsql.core.results import Row
 from nlsql.database.export import Export
 from nlsql.events import Caveat
 from nlsql.output.console import plain
-from nlsql.output.json import exact_text
 
 _FORMULA = re.compile(
     r"""[\s\x00-\x1f]*(?:

@@ -8,9 +8,9 @@ from typing import Any
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import XlsxFileError
 
+from nlsql.core.exact import exact_text
 from nlsql.core.paths import private_folder
 from nlsql.database.export import Export
-from nlsql.output.json import exact_text
 
 _MAX_ROWS = 1_048_575
 _MAX_CHARACTERS = 32_767

@@ -1,12 +1,10 @@
 """The JSON formats, with values as exact as the database gave them."""
 
-import json
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
-from decimal import Decimal
 from typing import TextIO
 
+from nlsql.core.exact import to_json
 from nlsql.core.results import Row
 from nlsql.core.schema import Column, Table
 from nlsql.database.export import Export, query_of
@@ -14,7 +12,6 @@ from nlsql.language.words import unique
 from nlsql.output.console import UNPRINTABLE
 
 _ROWS_OF_A_QUERY = 100
-_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 def write_json(export: Export, out: TextIO) -> None:
@@ -67,32 +64,6 @@ def schema_line(tables: Iterable[tuple[str, Table]]) -> str:
         for database, table in tables
     ]
     return json_line({"tables": listed})
-
-
-def to_json(value: object) -> str:
-    try:
-        return _STRICT.encode(value)
-    except (TypeError, ValueError):
-        # A Decimal, which json cannot write as a number with all its digits; bytes; or a NaN.
-        pass
-    if isinstance(value, dict):
-        pairs = (f"{to_json(str(key))}: {to_json(item)}" for key, item in value.items())
-        return f"{{{', '.join(pairs)}}}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(to_json, value))}]"
-    text = exact_text(value)
-    return text if isinstance(value, Decimal) and value.is_finite() else f'"{text}"'
-
-
-def exact_text(value: object) -> str:
-    """A value for a data format. Unlike what is shown to people, it is never tidied."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Decimal):
-        return f"{value:f}"
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    return value.hex() if isinstance(value, bytes) else to_json(value)
 
 
 def _column(column: Column) -> dict[str, object]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import TextIO
 
+from nlsql.core.exact import exact_text
 from nlsql.database.export import Export
 from nlsql.output.console import plain
-from nlsql.output.json import exact_text
 from nlsql.output.text import knowledge_line, labelled_sql
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")

@@ -53,6 +53,11 @@ def redact(text: str, ordinary: Collection[Lookalike] = ()) -> str:
     return _redact(text, frozenset(ordinary))[0]
 
 
+def redact_named(name: str, value: object) -> str:
+    """Mask a parameter's value, by its name too."""
+    return str(mask(value, policy_for(name)))
+
+
 def redact_error(error: ActionError) -> str:
     return error.withheld or redact(str(error)[:MAX_CELL_CHARACTERS])
 

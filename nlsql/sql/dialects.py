@@ -30,6 +30,8 @@ class DialectFacts:
     """Whether every WITH acts as WITH RECURSIVE, where a CTE can name itself or a later one."""
     reads_text_as_number: bool = False
     """Whether text that is compared with a number is converted to one, as far as it can be."""
+    names_columns_by_text: bool = False
+    """Whether a column with no alias is named by its expression, blanks and all."""
     counted_rows: int = 5000
     """How many of a table's rows can be counted without a load that anyone would notice."""
     keeps_row_count: bool = False
@@ -52,6 +54,7 @@ _FACTS = {
         runs_comments=True,
         allows_ungrouped_columns=True,
         reads_text_as_number=True,
+        names_columns_by_text=True,
         takes_filters=True,
     ),
     "postgres": DialectFacts(
@@ -70,6 +73,7 @@ _FACTS = {
         takes_row_of_extreme=True,
         reads_unknown_name_as_text=True,
         has_implicit_recursion=True,
+        names_columns_by_text=True,
         counted_rows=200_000,
         takes_filters=True,
     ),

@@ -8,11 +8,12 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from sqlglot import Dialect
+from sqlglot import Dialect, exp
 from sqlglot.errors import ErrorLevel
 from sqlglot.tokenizer_core import Token
 
 from nlsql.errors import RefusedError
+from nlsql.sql.dialects import facts_of
 from nlsql.sql.parse import parse
 from nlsql.sql.qualified import FAILURES
 
@@ -31,6 +32,8 @@ def laid_out(sql: str, dialect: str) -> str:
             or "".join(gaps).strip()
         ):
             return sql
+        if facts_of(dialect).names_columns_by_text and _may_rename(statement, sql, dialect):
+            return sql
         pretty = statement.sql(dialect, pretty=True, unsupported_level=ErrorLevel.IGNORE)
         breaks = _breaks(words, pretty, tokenize(pretty))
         text = words[0] + "".join(
@@ -40,6 +43,16 @@ def laid_out(sql: str, dialect: str) -> str:
         if _words(text, tokenize(text)) == words and parse(text, dialect)[1] == statement:
             return text
     return sql
+
+
+def _may_rename(statement: exp.Expr, sql: str, dialect: str) -> bool:
+    """Whether a line break could come into an expression that has no alias, or go out of one."""
+    return any(
+        "\n" in sql or "\n" in own.sql(dialect, pretty=True)
+        for select in statement.find_all(exp.Select)
+        for own in select.expressions
+        if not (own.alias or isinstance(own, exp.Column | exp.Star))
+    )
 
 
 def _words(sql: str, tokens: Sequence[Token]) -> list[str]:
@@ -68,4 +81,6 @@ def _blank(before: str, gap: str, after: str, line_break: str | None) -> str:
     if before.endswith("'") and after.startswith("'"):
         return gap
     may_break = gap or before in ("(", ",") or after == ")"
-    return line_break if line_break and may_break else " " * bool(gap)
+    if line_break and may_break:
+        return line_break
+    return " " if "\n" in gap else gap

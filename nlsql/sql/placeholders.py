@@ -313,7 +313,7 @@ def _check_are_values(sql: str, dialect: str, slots: Mapping[range, Slot]) -> No
     try:
         _, statement = parse(sql, dialect)
     except RefusedError as error:
-        error.withheld = "The SQL cannot be read once its hidden cells are filled in."
+        error.withheld = "The SQL cannot be read once its cells are filled in. It may be too long."
         raise
     for node in statement.find_all(exp.Identifier, exp.Literal):
         holder = node.parent

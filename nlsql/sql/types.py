@@ -21,6 +21,7 @@ _TYPES = {
 }
 PARSED_JSON = "JSONB"
 """The type of JSON that a driver gives as Python's values, and not as text."""
+MAX_DIGITS = 38
 TIMES = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 NUMBERS = ("BIGINT", "DECIMAL", "DOUBLE")
 
@@ -32,6 +33,13 @@ def duckdb_type(declared: str) -> str:
         item = duckdb_type(declared[: declared.rindex("[")])
         return "JSON" if item in ("", "BLOB", "JSON") else f"{item}[]"
     return next((own for name, own in _TYPES.items() if re.match(name, declared, re.I)), "")
+
+
+def sized_type(declared: str) -> str:
+    """Do as `duckdb_type` does, but keep a decimal's size, if DuckDB can hold that."""
+    size = re.fullmatch(r"(?:decimal|numeric)\((\d+), ?(\d+)\)", declared, re.I)
+    fits = size and int(size[2]) <= int(size[1]) <= MAX_DIGITS
+    return f"DECIMAL({size[1]}, {size[2]})" if size and fits else duckdb_type(declared)
 
 
 def is_nested(duckdb_name: str) -> bool:

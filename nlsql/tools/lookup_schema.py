@@ -10,6 +10,7 @@ from nlsql.catalog.describe import (
     within,
 )
 from nlsql.core.lookup import nearest_tables
+from nlsql.core.results import clipped
 from nlsql.core.schema import Table
 from nlsql.errors import ActionError
 from nlsql.language.words import terms_of
@@ -30,20 +31,35 @@ def lookup_schema(
     database: str | None = None,
 ) -> str:
     """Find tables, columns and stored values that you were not shown."""
-    catalog = workspace.catalog(database)
+    if database or len(workspace.catalogs) == 1:
+        return _look_up(workspace.catalog(database), query, tables, _CHARACTERS)
+    homes = {
+        name: [table for table in tables or () if catalog.find(table)]
+        for name, catalog in workspace.catalogs.items()
+    }
+    if missing := set(tables or ()).difference(*homes.values()):
+        raise ActionError(f"No database has a table {min(missing)}. Search for it with query.")
+    homes = {name: own for name, own in homes.items() if own or not tables}
+    return "\n".join(
+        f"In {name}:\n{_look_up(workspace.catalog(name), query, own, _CHARACTERS // len(homes))}"
+        for name, own in homes.items()
+    )
+
+
+def _look_up(catalog: Catalog, query: str | None, tables: list[str] | None, characters: int) -> str:
     if not (query or tables):
         listed = _names("Tables", [table.sql_name for table in catalog.index.tables])
         return f"{listed}\n{describe_domains(catalog, _NAMES_CHARACTERS)}".strip()
     named = [_named(catalog, name) for name in tables or ()]
     found = named or catalog.search(query or "", is_thorough=True)
     if not found:
-        return note("nothing_resembles", query=repr(query))
+        return note("nothing_resembles", query=repr(clipped(query or "")))
     best = named or found[:_MAX_MATCHES]
-    shown, lines = describe_best(catalog, best, _CHARACTERS, terms_of(query or ""))
+    shown, lines = describe_best(catalog, best, characters, terms_of(query or ""))
     sampled = [table for table in shown if table.sql_name in catalog.index.places]
     lines += [
-        describe_values(catalog, sampled, _CHARACTERS // 5),
-        describe_profiles(catalog, shown, _CHARACTERS // 3),
+        describe_values(catalog, sampled, characters // 5),
+        describe_profiles(catalog, shown, characters // 3),
         describe_matches(catalog, sampled, query or ""),
         _names("Not shown", [table.sql_name for table in found[len(shown) :]]),
         *(_names("Alike", list(table.look_alikes)) for table in named[:1]),

@@ -1,4 +1,4 @@
-from nlsql.core.results import as_data
+from nlsql.core.results import as_data, clipped
 from nlsql.events import Observation, Reference
 from nlsql.knowledge.entries import Definition, Metric, TrustedQuery
 from nlsql.knowledge.knowledge import best_matches
@@ -22,7 +22,7 @@ def search_knowledge(workspace: Workspace, query: str) -> Observation:
     found = best_matches([*entries, *metrics, *workspace.trusted_queries], str, query, _ENTRIES)
     passages = knowledge.search(query, _PASSAGES)
     if not (found or passages):
-        return Observation(f"No document has the words {query!r}.")
+        return Observation(f"No document has the words {clipped(query)!r}.")
     lines = [f"{own.kind}: {str(own)[:_CHARACTERS]}" for own in found]
     lines += (
         note("dimensions", names=own.listed_dimensions)

@@ -15,6 +15,7 @@ from nlsql.model.messages import Json, ToolSpec
 
 Output = Result | Observation | str
 """What a tool returns: a result that can be cited, or something for the model to read."""
+_STRICT = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,16 @@ class Tool:
         parameters = {"type": "object", "properties": properties, "required": required}
         return ToolSpec(self.name, self.description, parameters)
 
+    def outside_the_loop(self) -> "Tool":
+        """Return the tool without its title, which only ends a run."""
+        kept: dict[str, Any] = {
+            name: (own.annotation, own)
+            for name, own in self.arguments.model_fields.items()
+            if name != "title"
+        }
+        arguments = create_model(self.name, __config__=_STRICT, **kept)
+        return replace(self, description=self.summary, arguments=arguments)
+
     def validate(self, arguments: Mapping[str, object]) -> dict[str, Any]:
         """Return the arguments that were given. A null stands for one that was left out."""
         given = {name: value for name, value in arguments.items() if value is not None}
@@ -57,8 +68,7 @@ def tool(function: Callable[..., Output]) -> Tool:
     """Make a tool of a function whose first parameter is the Workspace."""
     _, *parameters = inspect.signature(function).parameters.values()
     fields: dict[str, Any] = {parameter.name: _field(parameter) for parameter in parameters}
-    strict = ConfigDict(extra="forbid", strict=True, defer_build=True)
-    arguments = create_model(function.__name__, __config__=strict, **fields)
+    arguments = create_model(function.__name__, __config__=_STRICT, **fields)
     paragraphs = [" ".join(own.split()) for own in (inspect.getdoc(function) or "").split("\n\n")]
     return Tool(function.__name__, " ".join(paragraphs), paragraphs[0], arguments, function)
 

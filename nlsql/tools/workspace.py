@@ -19,7 +19,7 @@ from nlsql.errors import ActionError, ArgumentError, QueryError
 from nlsql.events import Action, Notice, Observation, Reporting, outcome_of
 from nlsql.knowledge.entries import Example, TrustedQuery
 from nlsql.knowledge.knowledge import Knowledge
-from nlsql.privacy.gate import redact
+from nlsql.privacy.gate import redact_named
 from nlsql.privacy.kinds import HIDDEN
 from nlsql.sql.parse import without_fence
 from nlsql.sql.placeholders import Filled, blanked, fill
@@ -58,11 +58,11 @@ class Workspace:
     def trusted_queries(self) -> list[TrustedQuery]:
         """As the model may see them. A default is a value like any other."""
 
-        def shown(default: str | None) -> str | None:
-            return default and (HIDDEN if self.is_private else redact(default))
+        def shown(name: str, default: str | None) -> str | None:
+            return default and (HIDDEN if self.is_private else redact_named(name, default))
 
         return [
-            replace(own, parameters={name: shown(value) for name, value in own.parameters.items()})
+            replace(own, parameters={key: shown(key, text) for key, text in own.parameters.items()})
             for own in self.knowledge.queries
         ]
 

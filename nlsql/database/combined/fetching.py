@@ -55,6 +55,8 @@ class Fetcher:
 
     def _copy(self, own: Input, result: Result) -> None:
         rows, max_rows = result.rows, self._limits.max_rows
+        if not rows.have_been_read:
+            raise ActionError(f"The query of {result.id} has not been run. Write it out again.")
         is_cut = rows.losses or (rows.truncated and not (rows.on_disk and rows.total))
         if is_cut or (max_rows and (rows.total or 0) > max_rows):
             cause = " (--max-rows)" if max_rows else ""

@@ -3,7 +3,7 @@
 import decimal
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -12,10 +12,9 @@ from typing import Any
 from pydantic_core import to_json
 
 from nlsql.core.results import Row
-from nlsql.sql.types import NUMBERS, PARSED_JSON, TIMES, is_nested
+from nlsql.sql.types import MAX_DIGITS, NUMBERS, PARSED_JSON, TIMES, is_nested
 
 MAX_KEYS = 10_000
-_MAX_DIGITS = 38
 _DAY, _TIME = r"\d{4}-\d\d-\d\d", r"[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 _FORMS = {
     "DATE": _DAY,
@@ -35,20 +34,25 @@ class SpooledColumn:
     """Whether its text ends in blanks that its own engine ignores, as that of CHAR(n) does."""
     keys: set[object] | None = None
     """Its distinct values, if they were asked for and are few."""
+    write_json: Callable[[Any], str] = lambda value: json.dumps(value, default=_number)
+    sized: str = field(default="", init=False)
+    """`declared`, if that was a decimal with its size. Arithmetic could overflow that size."""
     _types: set[type] = field(default_factory=set)
     _forms: Collection[str] = TIMES
     _largest: int = 0
     _total: Decimal = Decimal(0)
     """Of its decimals without their signs, which has as many digits as any of them needs."""
 
+    def __post_init__(self) -> None:
+        if re.fullmatch(r"DECIMAL\(.*\)", self.declared):
+            self.sized, self.declared = self.declared, "DECIMAL"
+
     def add(self, values: Sequence[Any]) -> Sequence[Any]:
         """Take note of the values, and return them as they are to be stored."""
         types = set(map(type, values)) - {type(None)}
         self._types |= types
         if self.declared == PARSED_JSON:
-            values = [
-                None if value is None else json.dumps(value, default=_number) for value in values
-            ]
+            values = [None if value is None else self.write_json(value) for value in values]
         elif self.declared == "DECIMAL[]":
             self._add_decimals(
                 item for own in values for item in own or () if type(item) is Decimal
@@ -114,7 +118,7 @@ class SpooledColumn:
             return None
         scale = max(0, -int(self._total.as_tuple().exponent))
         digits = max(len(str(self._largest)), self._total.adjusted() + 1) + scale
-        return f"DECIMAL({_MAX_DIGITS}, {scale})" if digits <= _MAX_DIGITS else None
+        return f"DECIMAL({MAX_DIGITS}, {scale})" if digits <= MAX_DIGITS else None
 
 
 def result_columns(types: Sequence[str], count: int) -> list[SpooledColumn]:

@@ -24,7 +24,7 @@ from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, LimitError, RefusedError
 from nlsql.events import OnProgress
 from nlsql.sql.parse import without_terminator
-from nlsql.sql.types import duckdb_type, is_nested
+from nlsql.sql.types import is_nested, sized_type
 
 _SQL = catalog_queries("duckdb")
 _SAFE_FUNCTIONS = frozenset(
@@ -250,7 +250,7 @@ def _uses(definition: str, built_in: set[str], overloads: list[Overload]) -> Use
 def _carried(type_name: str) -> str:
     """Keep a struct's own type, unless JSON cannot carry its values."""
     is_exact = is_nested(type_name) and not re.search("BLOB|UNION|INTERVAL|_NS", type_name)
-    return type_name if is_exact or type_name == "TIMESTAMP_NS" else duckdb_type(type_name)
+    return type_name if is_exact or type_name == "TIMESTAMP_NS" else sized_type(type_name)
 
 
 def _exact(position: int, type_name: str) -> str:

@@ -32,7 +32,7 @@ class Cursor:
     losses: Callable[[], Sequence[str]] = tuple
     """Once every row is read: the engine's warnings that it dropped rows or cut values."""
     types: Sequence[str] = ()
-    """As `sql.types.duckdb_type` names them, if the engine knows them."""
+    """As `sql.types.sized_type` names them, if the engine knows them."""
 
 
 class Engine(ABC):

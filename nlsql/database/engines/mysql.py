@@ -129,7 +129,9 @@ class Mysql(SessionEngine):
                 if cursor.description:
                     set_decoders(cursor._result, sql, is_mariadb=_is_mariadb(driver))
                 columns = [column[0] for column in cursor.description or ()]
-                types = [type_of(column[1]) for column in cursor.description or ()]
+                types = [
+                    type_of(column[1], column[4], column[5]) for column in cursor.description or ()
+                ]
                 yield Cursor(columns, rows(), started, losses, types)
             except UnicodeDecodeError:
                 raise QueryError("A value is not valid text. Read it with HEX().") from None

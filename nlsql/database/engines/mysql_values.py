@@ -10,6 +10,7 @@ from typing import Any
 from pymysql.constants import FIELD_TYPE
 
 from nlsql.errors import QueryError
+from nlsql.sql.types import sized_type
 
 _VECTOR = 242
 _BINARY_FLAG = 128
@@ -33,8 +34,11 @@ _TYPES = {
 }
 
 
-def type_of(code: int) -> str:
+def type_of(code: int, length: int, scale: int) -> str:
     """Return DuckDB's name for the type of a result's column."""
+    if code in _TYPES["DECIMAL"]:
+        # The length counts the point, and a sign unless the column is unsigned.
+        return sized_type(f"decimal({length - bool(scale)}, {scale})")
     return next((name for name, codes in _TYPES.items() if code in codes), "VARCHAR")
 
 

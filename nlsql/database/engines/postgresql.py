@@ -31,7 +31,7 @@ from nlsql.database.engines.tls import Mode, TlsSupport, split_tls, tls_error
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, fold
 from nlsql.errors import DatabaseError, LimitError, NlsqlError, RefusedError
-from nlsql.sql.types import PARSED_JSON, duckdb_type
+from nlsql.sql.types import PARSED_JSON, sized_type
 
 _SQL = catalog_queries("postgresql")
 _DEFINITION_SECONDS = 0.5
@@ -126,7 +126,7 @@ class Postgresql(SessionEngine):
                         started += 2 * self._round_trip
                     places = range(result.nfields)
                     names = [(result.fname(at) or b"").decode() for at in places]
-                    types = [_type_of(result.ftype(at), driver) for at in places]
+                    types = [_type_of(result.ftype(at), result.fmod(at), driver) for at in places]
                     yield Cursor(names, chain(first, rows), started, types=types)
             finally:
                 self._running = None
@@ -191,7 +191,9 @@ class Postgresql(SessionEngine):
             return RefusedError(f"PostgreSQL allows only reading here: {message}.")
         if isinstance(error, psycopg.errors.QueryCanceled | psycopg.errors.OutOfMemory):
             return LimitError(f"PostgreSQL stopped the query: {message}.")
-        is_operational = isinstance(error, psycopg.OperationalError)
+        # The server calls it a violation of the protocol if the SQL has a parameter such as $1.
+        is_misuse = isinstance(error, psycopg.errors.ProtocolViolation) and "parameters" in message
+        is_operational = isinstance(error, psycopg.OperationalError) and not is_misuse
         if driver.broken or (is_operational and (error.sqlstate or "08")[:2] in ("08", "57")):
             return DatabaseError(f"The connection to PostgreSQL was lost: {message}")
         hint = f"\nHint: {error.diag.message_hint}" if error.diag.message_hint else ""
@@ -245,11 +247,13 @@ def _described(driver: psycopg.Connection, sql: str) -> PGresult:
     return _checked(driver.pgconn.describe_prepared(b""))
 
 
-def _type_of(oid: int, driver: psycopg.Connection) -> str:
+def _type_of(oid: int, modifier: int, driver: psycopg.Connection) -> str:
     known = driver.adapters.types.get(oid)
     # psycopg gives a value of any other type as text.
     name = known.name + "[]" * (oid == known.array_oid) if known else "text"
-    return PARSED_JSON if name in ("json", "jsonb") else duckdb_type(name) or "VARCHAR"
+    if known and name == "numeric":
+        name = known.get_type_display(oid, modifier)
+    return PARSED_JSON if name in ("json", "jsonb") else sized_type(name) or "VARCHAR"
 
 
 def _checked(result: PGresult) -> PGresult:

@@ -29,7 +29,7 @@ from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, holds_secrets
 from nlsql.errors import DatabaseError, LimitError, QueryError
 from nlsql.sql.parse import without_terminator
-from nlsql.sql.types import duckdb_type
+from nlsql.sql.types import sized_type
 
 _SQL = catalog_queries("trino")
 # In a view's text, `TABLE (` starts a table function. The ai_ functions send data to a model.
@@ -98,7 +98,7 @@ class Trino(ServerEngine):
         # Unlike the other engines, Trino rejects a closing semicolon.
         with self._run(without_terminator(sql, "trino"), backstop) as cursor:
             columns = [column[0] for column in cursor.description]
-            types = [duckdb_type(column[1]) for column in cursor.description]
+            types = [sized_type(column[1]) for column in cursor.description]
             yield Cursor(columns, iter(cursor.fetchone, None), started, types=types)
 
     def validate(self, sql: str, backstop: float) -> bool:

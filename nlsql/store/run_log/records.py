@@ -24,7 +24,7 @@ from nlsql.events import (
     Thought,
     Usage,
 )
-from nlsql.privacy.gate import redact, redact_sql
+from nlsql.privacy.gate import redact, redact_named, redact_sql
 from nlsql.store import codec
 
 VERSION = 1
@@ -107,6 +107,10 @@ def _redacted(name: str, value: object) -> object:
     """Mask values in what the user or the model wrote. Rows have been masked already."""
     if name in _WRITTEN_BY_NLSQL:
         return value
+    if name == "parameters" and isinstance(value, dict):
+        return {key: redact_named(key, own) for key, own in value.items()}
+    if name == "parameters" and isinstance(value, tuple):
+        return [(key, redact_named(key, own)) for key, own in value]
     if isinstance(value, dict):
         return {key: _redacted(key, part) for key, part in value.items()}
     if isinstance(value, list | tuple):
@@ -118,7 +122,8 @@ def _redacted(name: str, value: object) -> object:
 
 def _record(run: str, event: Event) -> Record:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    opening = {"version": VERSION, "run": run, "time": time, "event": type(event).__name__.lower()}
+    kind = "observation" if isinstance(event, Observation) else type(event).__name__.lower()
+    opening = {"version": VERSION, "run": run, "time": time, "event": kind}
     match event:
         case Observation(result=result):
             # Where there is a result, the text only repeats it.
