@@ -16,6 +16,7 @@ class Answer(events.Answer):
     # Not fields, so that an answer can still be compared, copied and pickled as plain data.
     _connection: "Connection | None" = None
     _history = History()
+    _run: events.Finished | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return _fields_of(self)
@@ -50,9 +51,14 @@ class Answer(events.Answer):
         return pyarrow.table(self).to_pandas(types_mapper=pandas.ArrowDtype)
 
     def _repr_html_(self) -> str:
-        from nlsql.output.notebook import answer_html
+        from nlsql.output.html import fragment
+        from nlsql.output.presentation import Presentation
 
-        return answer_html(self)
+        run, session = self._run or events.Finished("", None, self), self._connection
+        if session is None:
+            return fragment(run, Presentation())
+        locale = session.locale_for(run.question or "")
+        return fragment(run, Presentation("auto", locale, session.timezone, session.databases))
 
     def _export(self) -> Export:
         finished, connection = events.Finished("", None, self), self._connection
@@ -109,6 +115,7 @@ class Connection(Session):
     def _bound(self, finished: events.Finished, history: History | None) -> Finished:
         answer = Answer(**_fields_of(finished.answer))
         answer._connection, answer._history = self, (history or History()).after(finished)
+        answer._run = finished
         return Finished(**_fields_of(replace(finished, answer=answer)))
 
 

@@ -21,6 +21,10 @@ class DatabaseError(NlsqlError):
     """The database could not be reached or read, so another query would not help."""
 
 
+class NoChartError(NlsqlError):
+    """The rows cannot be drawn as the picture that was asked for."""
+
+
 class ActionError(NlsqlError):
     """One action failed in a way that a different action could avoid."""
 

@@ -1,8 +1,9 @@
 """What a run reports as it goes. The live view, and any program that embeds nlsql, reads these."""
 
+import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
@@ -37,6 +38,15 @@ Quotation = tuple[Reference, str]
 
 
 @dataclass(frozen=True)
+class Citation:
+    """A piece of an answer's text that is a cell, or was worked out from several."""
+
+    start: int
+    text: str
+    cells: tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
 class Answer:
     status: Status
     text: str | None = None
@@ -50,6 +60,10 @@ class Answer:
     """The text with its citations left as they were written, if it cites a hidden cell."""
     knowledge: tuple[Reference, ...] = ()
     """What its queries follow, and the documents and examples that the model was given."""
+    citations: tuple[Citation, ...] = field(default=(), repr=False, compare=False)
+    """In the order of the text."""
+    is_markdown: bool = False
+    """Whether a model wrote the text's sentences. Titles and saved questions give plain text."""
 
     @property
     def redacted_text(self) -> str | None:
@@ -144,6 +158,7 @@ class Finished:
     """Whether the model was shown no values."""
     summary: str | None = None
     """Of the conversation's oldest questions, if this run wrote a new one."""
+    time: float = field(default_factory=time.time, repr=False, compare=False)
 
     @property
     def queries(self) -> list[Result]:
@@ -194,6 +209,16 @@ def resting_on(cells: Sequence[Cell], text: str) -> Answer:
     uses = Counter(query.id for cell in cells for query in cell.result.queries()[-1:])
     rows = max(reversed(basis), key=lambda result: uses[result.id]).rows if basis else Rows()
     return Answer(Status.ANSWERED, text, None, rows, basis, caveats_of(used), tuple(cells))
+
+
+def as_lines(lines: Iterable[tuple[str, Sequence[Citation]]], answer: Answer) -> Answer:
+    """Give an answer a text of several lines. Each has citations that count from its own start."""
+    texts, citations, start = [], list[Citation](), 0
+    for text, own in lines:
+        texts.append(text)
+        citations += (replace(one, start=start + one.start) for one in own)
+        start += len(text) + 1
+    return replace(answer, text="\n".join(texts), citations=tuple(citations))
 
 
 def failure(error: NlsqlError) -> Answer:

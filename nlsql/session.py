@@ -173,7 +173,7 @@ class Session:
         return Workspace(
             TOOLS,
             catalogs,
-            self._locale_for(question),
+            self.locale_for(question),
             self.today,
             self.timezone,
             budget=Budget(settings.run_seconds, settings.max_tokens, settings.max_cost),
@@ -256,9 +256,10 @@ class Session:
                 else:
                     catalog = self._catalog(database)
                     rows = execute_query(sql, catalog, is_screened=history is not None)
+                dialect = database.schema.dialect
         except ActionError as error:
             return Finished(new_run_id(), None, failure(error))
-        result = Result("r1", rows, query=Query(name, sql))
+        result = Result("r1", rows, query=Query(name, sql, dialect=dialect))
         if history is not None:
             result = typed_result(Results(earlier).next_id, database, sql, rows)
         basis = tuple(result.queries())
@@ -278,7 +279,7 @@ class Session:
 
         started = time.monotonic()
         catalogs = {name: Catalog(database) for name, database in self.databases.items()}
-        locale = self._locale_for(saved.question or "")
+        locale = self.locale_for(saved.question or "")
         if saved.version == 1 and not (locale.startswith("zh") and self._locale.startswith("en")):
             # Scripts read what these print, which followed the question only into Chinese.
             locale = self._locale
@@ -441,7 +442,7 @@ class Session:
         is_kept = self.settings.keeps_log
         return logged(events, self.settings.log_max_mb * 2**20) if is_kept else iter(events)
 
-    def _locale_for(self, question: str) -> str:
+    def locale_for(self, question: str) -> str:
         return self._locale if self.settings.locale else locale_for_question(self._locale, question)
 
     def _open_databases(self, settings: Settings) -> tuple[dict[str, Database], ExitStack]:

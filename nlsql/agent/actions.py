@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nlsql.agent.answer import rows_alone, rows_of
+from nlsql.agent.answer import rows_alone, rows_of, with_wording
 from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.agent.title import titled_answer
 from nlsql.checks.mistakes import CHECKS
@@ -33,7 +33,7 @@ def act(
         if observation.question:
             grounded = ground(observation.question, facts_of(run, transcript), is_question=True)
             if not grounded.problems:
-                return replace(rows_alone(results, Status.NEEDS_INPUT), text=grounded.text)
+                return with_wording(rows_alone(results, Status.NEEDS_INPUT), grounded)
             observation = Observation(" ".join(grounded.problems), failed=True)
         yield observation
         findings.add(_finding(call, observation))

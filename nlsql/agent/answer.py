@@ -7,7 +7,7 @@ from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
 from nlsql.core.references import Results
 from nlsql.core.results import Reference, Result
 from nlsql.errors import BudgetError, DeclinedError, LimitError, ModelError, NlsqlError
-from nlsql.events import Answer, Caveat, Notice, Rejected, Reporting, Status, caveats_of, resting_on
+from nlsql.events import Answer, Caveat, Notice, Rejected, Reporting, Status, caveats_of
 from nlsql.grounding import Grounded, ground
 from nlsql.model.messages import Reply
 
@@ -51,11 +51,19 @@ def final_answer(
     for result in grounded.computed:
         results.add(result)
     if grounded.cells:
-        answer = replace(resting_on(grounded.cells, grounded.text), unfilled=grounded.unfilled)
+        answer = replace(grounded.answer, is_markdown=True)
         is_new = len(results.new()) > len(grounded.computed)
         return answer if is_new else answer.with_warnings(Caveat("earlier", _EARLIER))
     answer = rows_alone(results) if results.queries() else _without_data(transcript, rules)
-    return replace(answer, text=grounded.text, unfilled=grounded.unfilled)
+    return with_wording(answer, grounded)
+
+
+def with_wording(answer: Answer, grounded: Grounded) -> Answer:
+    """Give rows a text that does not rest on their cells."""
+    unlinked = tuple(replace(own, cells=()) for own in grounded.citations)
+    return replace(
+        answer, text=grounded.text, unfilled=grounded.unfilled, citations=unlinked, is_markdown=True
+    )
 
 
 def rows_alone(results: Results, status: Status = Status.ANSWERED) -> Answer:

@@ -17,8 +17,7 @@ def as_sql(answer: Answer, databases: Databases, typed: str | None) -> Answer:
     last = answer.basis[-1] if answer.basis else None
     if not (last and (query := last.query)):
         return replace(answer, status=Status.FAILED, error="No query was accepted.")
-    database = databases.get(query.database)
-    sql = laid_out(typed or query.sql, database.schema.dialect if database else "duckdb")
+    sql = laid_out(typed or query.sql, query.dialect)
     if len(databases) > 1 and not typed:
         sql = f"-- In {' '.join(query.database.split())}\n{sql}"
     warnings = [own for own in answer.warnings if own.kind != "unverified"]

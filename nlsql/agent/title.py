@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nlsql.agent.answer import rows_of
 from nlsql.core.results import Result
-from nlsql.events import Answer, resting_on
+from nlsql.events import Answer
 from nlsql.grounding import ground
 from nlsql.grounding.facts import Facts
 from nlsql.grounding.titles import objections_to
@@ -33,4 +33,4 @@ def headed(title: str, result: Result, facts: Facts) -> Answer | list[str]:
         return list(grounded.problems)
     if not grounded.cells:
         return rows
-    return replace(resting_on(grounded.cells, grounded.text), unfilled=grounded.unfilled)
+    return grounded.answer

@@ -107,7 +107,14 @@ class Catalog:
         return replace(table, foreign_keys=entry.foreign_keys, look_alikes=entry.look_alikes)
 
     def counts_to_show(self, tables: Sequence[Table]) -> list[RowCount | None]:
-        """Return the sizes of those tables that have been sampled, and note them as shown."""
+        """Do as `counts` does, and note that the model may repeat them."""
+        counts = self.counts(tables)
+        pairs = zip(tables, counts, strict=True)
+        self._shown_counts |= {table.name: count.rows for table, count in pairs if count}
+        return counts
+
+    def counts(self, tables: Sequence[Table]) -> list[RowCount | None]:
+        """Return the sizes of those tables that have been sampled."""
         # A server's rows change unnoticed while a count of them is cached.
         may_be_stale = self.database.source.data_version() is None
         counts: list[RowCount | None] = []
@@ -119,7 +126,6 @@ class Catalog:
             rows, is_estimate = size
             if is_estimate:
                 rows = round(rows, _ESTIMATED_DIGITS - len(str(rows)))
-            self._shown_counts[table.name] = rows
             counts.append(RowCount(rows, is_exact=not (is_estimate or may_be_stale)))
         return counts
 

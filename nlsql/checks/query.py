@@ -47,6 +47,7 @@ def traced_result(result_id: str, database: Database, sql: str | Filled, rows: R
         or any(origin.from_data for origin in filled.origins.values()),
         None if filled.written == filled.sql else filled.written,
         filled.masked,
+        database.schema.dialect,
     )
     if filled.cells:
         rows = replace(rows, aliases=_names_without_cells(rows, filled, database.schema))

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from nlsql import __version__
 from nlsql.cli.commands import query, review, serve, setup, team
 from nlsql.cli.expanded import with_expanded_files
+from nlsql.cli.help import Command, as_shown
 from nlsql.database.sources.passwords import hide_passwords
 
 _EXAMPLES = {
@@ -18,6 +19,7 @@ _EXAMPLES = {
         "nlsql demo",
         'nlsql -d demo -m local "How many orders are there?"',
         'nlsql -d orders.csv -d customers.xlsx "Who spent most?"',
+        'nlsql -d shop.sqlite "How did sales go this year?" -o report.html',
         "nlsql -d postgresql://me@localhost/shop",
     ],
     "ask": [
@@ -73,7 +75,7 @@ def _command(name: str) -> Any:
     """Build one command on demand, since reading every command's signature takes a while."""
     function, group = _COMMANDS[name]
     program = typer.Typer(add_completion=False)
-    program.command(rich_help_panel=group, epilog=examples_for(name))(function)
+    program.command(cls=Command, rich_help_panel=group, epilog=examples_for(name))(function)
     return typer.main.get_command(program)
 
 
@@ -85,6 +87,9 @@ class _AskByDefault(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         return _command(cmd_name) if cmd_name in _COMMANDS else None
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        TyperGroup.format_help(as_shown(self, ctx), ctx, formatter)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         own_flags = {name for parameter in self.params for name in parameter.opts}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from nlsql.errors import UsageError
-from nlsql.output.formats import STREAM_FORMATS
+from nlsql.output.formats import STREAM_FORMATS, ChartName
 
 if TYPE_CHECKING:
     from nlsql.config import Settings
@@ -46,7 +46,9 @@ Timezone = Annotated[
     str | None,
     _option(panel="Data", metavar="NAME", help="Of today and of queries, such as Asia/Tokyo."),
 ]
-Config = Annotated[Path | None, _option(panel="Data", help="The configuration file.")]
+Config = Annotated[
+    Path | None, _option(panel="Data", metavar="FILE", help="The configuration file.")
+]
 Knowledge = Annotated[
     str | None, _option(panel="Data", metavar="DIR", help="A glossary, rules, notes, or dbt.")
 ]
@@ -64,8 +66,8 @@ Layout = Annotated[
     str | None,
     _option(
         panel="Data files",
-        metavar="plain|report|no-header",
-        help="For rows that may be totals, and blanks that may repeat a label.",
+        metavar="NAME",
+        help="plain, report or no-header: for rows that may be totals, or repeat a label.",
     ),
 ]
 Model = Annotated[
@@ -83,7 +85,7 @@ BaseUrl = Annotated[
 ]
 Protocol = Annotated[
     Literal["auto", "tools", "json", "lines", "sql"] | None,
-    _option(panel="Model", help="How the model acts. auto takes whichever suits."),
+    _option(panel="Model", metavar="NAME", help="auto, tools, json, lines or sql."),
 ]
 ContextTokens = Annotated[
     int | None, _option(panel="Model", metavar="N", help="The model's context window.")
@@ -140,9 +142,12 @@ Confirm = Annotated[
     _option("--confirm/--no-confirm", panel="Limits", help="Show each query, and ask first."),
 ]
 Format = Annotated[
-    FormatName | None, _option("--format", "-f", panel="Output", help="What is written (text).")
+    FormatName | None,
+    _option("--format", "-f", panel="Output", metavar="NAME", help=f"{', '.join(STREAM_FORMATS)}."),
 ]
-TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", "-f")]
+TextOrJson = Annotated[
+    Literal["text", "json"], typer.Option("--format", "-f", help="What is written.")
+]
 Output = Annotated[
     Path | None,
     _option(
@@ -150,8 +155,12 @@ Output = Annotated[
         "-o",
         panel="Output",
         metavar="FILE",
-        help="Its extension picks the format, .xlsx included.",
+        help="Such as report.html, .xlsx, .csv, .parquet, .png or .svg.",
     ),
+]
+Chart = Annotated[
+    ChartName | None,
+    _option(panel="Output", metavar="KIND", help="line, bar, scatter or none, in place of auto."),
 ]
 Raw = Annotated[
     bool,
@@ -173,7 +182,7 @@ Continue = Annotated[
 Jobs = Annotated[
     int,
     typer.Option(
-        min=1, max=64, metavar="N", rich_help_panel="Model", help="Questions from stdin at once."
+        min=1, max=64, metavar="N", rich_help_panel="Limits", help="Questions from stdin at once."
     ),
 ]
 Locale = Annotated[

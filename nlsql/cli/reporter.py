@@ -18,12 +18,14 @@ from nlsql.database.kept_rows import Keep
 from nlsql.database.sources.choice import list_folders
 from nlsql.database.sources.locations import file_of
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
-from nlsql.errors import NlsqlError, UsageError
+from nlsql.errors import NlsqlError, NoChartError, UsageError
 from nlsql.events import FETCHING, Answer, Caveat, Event, Finished, Progress, Status, new_run_id
 from nlsql.history import History
-from nlsql.output.console import open_console, plain, write_sql
+from nlsql.output.console import draw, open_console, plain, write_sql
 from nlsql.output.destination import Destination, choose_destination, open_text
-from nlsql.output.formats import EXTENSIONS, FORMATS
+from nlsql.output.formats import EXTENSIONS, FORMATS, ChartName
+from nlsql.output.presentation import Presentation
+from nlsql.output.prose import write_prose
 from nlsql.output.trace import Trace
 from nlsql.session import Session
 
@@ -55,7 +57,13 @@ class Reporter:
         self._is_writing = False
 
     def send_to(
-        self, format: str | None, output: Path | None, *, raw: bool, sql_only: bool = False
+        self,
+        format: str | None,
+        output: Path | None,
+        *,
+        raw: bool,
+        chart: ChartName | None = None,
+        sql_only: bool = False,
     ) -> None:
         if sql_only:
             format = format or EXTENSIONS.get(output.suffix.lower() if output else "", "text")
@@ -64,7 +72,7 @@ class Reporter:
                     f"--sql-only reads no rows to write as {format}. Use text or json."
                 )
             format = "sql" if format == "text" else format
-        self.destination = choose_destination(format, output, raw=raw)
+        self.destination = choose_destination(format, output, raw=raw, chart=chart or "auto")
 
     def open_session(
         self, settings: Settings, *, runs_queries: bool = True, keep: Keep | None = None
@@ -77,7 +85,7 @@ class Reporter:
         confirm = self._confirm if settings.confirm else None
         session = Session(settings, self.notify, confirm, self._show_progress)
         for_text: Keep = "quick" if len(session.databases) > 1 else "none"
-        session.keep_rows(keep or (for_text if self.destination.format == "text" else "all"))
+        session.keep_rows(keep or ("all" if self.destination.streams else for_text))
         return session
 
     @contextmanager
@@ -100,7 +108,7 @@ class Reporter:
 
     def say(self, label: str, colour: str, message: str) -> None:
         line = Text.assemble((f"{label}: ", f"bold {colour}"), plain(message))
-        self.stderr.print(line, soft_wrap=True)
+        draw(self.stderr, line)
 
     def remember(self, history: History, session: Session) -> None:
         try:
@@ -155,6 +163,12 @@ class Reporter:
     def finish(self, finished: Finished, session: Session | None = None) -> NoReturn:
         raise typer.Exit(self.deliver(finished, session))
 
+    def presentation(self, question: str | None, session: Session | None) -> Presentation:
+        if session is None:
+            return Presentation(self.destination.chart)
+        locale = session.locale_for(question or "")
+        return Presentation(self.destination.chart, locale, session.timezone, session.databases)
+
     def deliver(
         self, finished: Finished, session: Session | None = None, to: Destination | None = None
     ) -> int:
@@ -167,12 +181,16 @@ class Reporter:
         # Output that broke off is not followed by a second, whole-looking record.
         if not (self._is_writing or keeps_old_file):
             self._is_writing = True
-            finished = self._write(finished, session, to)
+            try:
+                finished = self._write(finished, session, to)
+            except NoChartError as cause:
+                answer = replace(finished.answer, status=Status.FAILED, error=str(cause))
+                finished, keeps_old_file = replace(finished, answer=answer), True
         answer = finished.answer
         is_needed = keeps_old_file or answer.status is Status.NEEDS_INPUT
         is_left_out = keeps_old_file or is_rows_only
         if answer.text and is_left_out and (is_needed or not self.quiet):
-            self.stderr.print(plain(answer.text, "bold"), soft_wrap=True)
+            write_prose(answer, self.stderr)
         if keeps_old_file and answer.status is Status.ANSWERED and not answer.error:
             error = f"The answer has no rows, so {to.path} was not written."
             answer = replace(answer, status=Status.FAILED, error=error)
@@ -192,14 +210,18 @@ class Reporter:
         return _EXITS[answer.status]
 
     def _write(self, finished: Finished, session: Session | None, to: Destination) -> Finished:
-        if to.format == "text":
-            to.write(finished, None)
-            return _with_max_rows_warning(finished, session.settings.max_rows if session else None)
-        with session.export(finished) if session else Export(finished, {}, None) as export:
-            to.write(finished, export)
-            if export.is_broken and to.path:
-                export.warn(Caveat("truncated", f"{to.path} was not written."))
-            return export.finished
+        presentation = replace(self.presentation(finished.question, session), chart=to.chart)
+        if to.streams:
+            with session.export(finished) if session else Export(finished, {}, None) as export:
+                to.write(export, presentation)
+                if export.is_broken and to.path:
+                    export.warn(Caveat("truncated", f"{to.path} was not written."))
+                finished = export.finished
+        else:
+            max_rows = session.settings.max_rows if session else None
+            to.write(finished := _with_max_rows_warning(finished, max_rows), presentation)
+        warnings = dict.fromkeys(presentation.warnings)
+        return replace(finished, answer=finished.answer.with_warnings(*warnings))
 
     def _show_progress(self, progress: Progress) -> None:
         if self.quiet or (self._progress is None and progress.share == 1 and not progress.outcome):

@@ -26,6 +26,9 @@ class Query:
     masked: str | None = None
     """The SQL with a marker for each hidden cell, if it had any."""
 
+    dialect: str = field(default="", compare=False)
+    """Not known for one that was stored."""
+
     @property
     def written(self) -> str:
         """The SQL as the model knows it."""

@@ -69,6 +69,14 @@ class Statistics:
 
 
 @dataclass(frozen=True)
+class Index:
+    name: str
+    is_unique: bool
+    definition: str
+    """Its columns in brackets, with any method or condition."""
+
+
+@dataclass(frozen=True)
 class Account:
     warning: str | None = None
     """How the account can write, or that this cannot be told."""

@@ -9,13 +9,15 @@ from typing import cast
 
 from nlsql.core.budget import Budget
 from nlsql.core.results import Rows
-from nlsql.core.schema import Account, Schema, Statistics, Table
+from nlsql.core.schema import Account, Index, Schema, Statistics, Table
 from nlsql.database.kept_rows import Keep, read_rows
 from nlsql.database.sources.source import Limits, Source
 from nlsql.database.worker.client import RowStream, WorkerProcess
 from nlsql.database.worker.messages import (
     ReadAccount,
+    ReadIndexes,
     ReadStatistics,
+    Request,
     RereadSchema,
     RunQuery,
     Sample,
@@ -179,9 +181,16 @@ class Database:
             raise DeclinedError("The user declined to run this query.")
 
     def account(self) -> Account:
-        worker = self._ready_worker()
-        worker.send(ReadAccount())
-        return cast(Account, self._wait_for_catalog(worker))
+        return cast(Account, self._from_catalog(ReadAccount()))
+
+    def indexes(self, table: Table) -> list[Index]:
+        return cast(list[Index], self._from_catalog(ReadIndexes(table)))
+
+    def _from_catalog(self, request: Request) -> object:
+        with self._lock:
+            worker = self._ready_worker()
+            worker.send(request)
+            return self._wait_for_catalog(worker)
 
     def close(self) -> None:
         if self._worker:

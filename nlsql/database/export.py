@@ -21,11 +21,11 @@ _RAN_AGAIN = Caveat(
 
 
 def query_of(answer: Answer) -> Query | None:
-    result = _result_of(answer)
+    result = result_of(answer)
     return result.query if result else None
 
 
-def _result_of(answer: Answer) -> Result | None:
+def result_of(answer: Answer) -> Result | None:
     """Return the result that has the answer's rows, or else the last one that it rests on."""
     own = [result for result in answer.basis if result.rows is answer.rows] or answer.basis
     return own[-1] if own else None
@@ -49,6 +49,7 @@ class Export:
         self._database: Database | None = None
         self._resources, self._stream = ExitStack(), ExitStack()
         self._rows, self._query = finished.answer.rows, query_of(finished.answer)
+        self.result = result_of(finished.answer)
         self._total = self._rows.total
         self._batches: Iterator[Sequence[Row]] = iter([self._rows.values])
         self._count, self._is_cut = 0, False
@@ -112,15 +113,14 @@ class Export:
         self.cut(f"Only the first {self._max_rows:,} rows are given (--max-rows).")
 
     def _from_database(self) -> Iterator[Sequence[Row]]:
-        result = _result_of(self._answer)
-        assert result
+        assert self.result
         assert self._query
         # A deferred query has no columns yet, and this is its first run.
         if self._rows.columns:
             self.warn(_RAN_AGAIN)
             self._total = None
         self._database = self._resources.enter_context(
-            open_for(self._query.database, self._query.sql, self._databases, result.tables)
+            open_for(self._query.database, self._query.sql, self._databases, self.result.tables)
         )
         stream = self._stream.enter_context(self._database.export(self._query.sql))
         batches = iter(stream)

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nlsql.core.results import Cell, Result
+from nlsql.events import Answer, Citation, resting_on
 from nlsql.grounding.claims import untrue
 from nlsql.grounding.facts import Facts
 from nlsql.grounding.follow_ups import needs_a_new_query
 from nlsql.grounding.given import Given
 from nlsql.grounding.placement import misplaced
+from nlsql.grounding.quantities import Quantity
 from nlsql.grounding.reading import Reading
 from nlsql.grounding.sentences import Mention
 from nlsql.grounding.support import find_support
@@ -36,6 +38,12 @@ class Grounded:
     mentions: Sequence[Mention] = ()
     masked: str = ""
     """The text with a marker for each hidden value."""
+    citations: tuple[Citation, ...] = ()
+
+    @property
+    def answer(self) -> Answer:
+        answer = resting_on(self.cells, self.text)
+        return replace(answer, unfilled=self.unfilled, citations=self.citations)
 
 
 def ground(draft: str, facts: Facts, *, is_question: bool = False) -> Grounded:
@@ -63,13 +71,18 @@ def ground(draft: str, facts: Facts, *, is_question: bool = False) -> Grounded:
             "Do not say which definitions or trusted queries were used. nlsql adds that."
         )
     typed = [
-        own
+        Citation(one.start, filled.text[one.start : one.end], _cells_of(own))
         for one in reading.whole.of("figure", "given")
         if not one.cell
         for own in one.quantities[:1]
         if one.kind == "figure" or own.kind == "cell"
     ]
-    cells += [part.cell for own in typed for part in own.parts or [own]]
+    cells += [cell for own in typed for cell in own.cells]
+    cited = [
+        Citation(start, filled.text[start:end], (cell,) * cell.is_evidence)
+        for (start, end), cell in filled.cells.items()
+    ]
+    cited += [own for own in typed if not any(_overlap(own, other) for other in cited)]
     unfilled = draft if any(cell.is_hidden for cell in filled.cells.values()) else None
     problems = list(dict.fromkeys(filled.problems or problems))[:_MAX_PROBLEMS]
     return Grounded(
@@ -80,4 +93,13 @@ def ground(draft: str, facts: Facts, *, is_question: bool = False) -> Grounded:
         filled.computed,
         reading.whole.mentions,
         filled.masked,
+        tuple(sorted(cited, key=lambda own: own.start)),
     )
+
+
+def _cells_of(quantity: Quantity) -> tuple[Cell, ...]:
+    return tuple(part.cell for part in quantity.parts or [quantity])
+
+
+def _overlap(one: Citation, other: Citation) -> bool:
+    return one.start < other.start + len(other.text) and other.start < one.start + len(one.text)

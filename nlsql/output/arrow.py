@@ -13,6 +13,7 @@ from nlsql.database.engines.combined import load_spool
 from nlsql.database.export import Export
 from nlsql.database.files.values.sql_text import identifier
 from nlsql.language.words import unique
+from nlsql.output.presentation import Presentation
 
 # Arrow's time has no offset, and Polars refuses a whole table for one interval.
 _AS_TEXT = ("TIMETZ", "INTERVAL")
@@ -43,6 +44,15 @@ def typed_table(export: Export, timezone: str) -> duckdb.DuckDBPyRelation:
         for at, own in enumerate(connection.table("answer").types)
     )
     return connection.sql(f"SELECT {', '.join(listed)} FROM answer")
+
+
+def write_parquet(export: Export, path: Path, presentation: Presentation) -> None:
+    if not export.columns:
+        return
+    try:
+        typed_table(export, presentation.timezone).write_parquet(str(path), use_tmp_file=False)
+    except duckdb.IOException as error:
+        raise OSError(None, str(error).rpartition(": ")[2]) from None
 
 
 def _exact_type(column: SpooledColumn) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import dropwhile
 from typing import TextIO
 
 from rich import box
@@ -21,8 +22,8 @@ _MAX_PADDED_DECIMALS = 4
 _COLUMN_GAP = 3
 _MIN_BAR_WIDTH, _MAX_BAR_WIDTH = 8, 30
 
-Bars = Callable[[int, int], Sequence[RenderableType]]
-"""Takes a number of rows and a width in characters, and gives a bar for each row."""
+Bars = Callable[[Sequence[Row], int], Sequence[RenderableType]]
+"""Takes rows and a width in characters, and gives a bar for each row."""
 
 
 class _Console(Console):
@@ -39,11 +40,15 @@ def open_console(*, stderr: bool = False, file: TextIO | None = None) -> Console
     return console
 
 
-def draw(console: Console, block: RenderableType) -> None:
+def draw(console: Console, block: RenderableType, *, is_trimmed: bool = False) -> None:
     """Print without the blanks that pad a table's lines, which would be copied with them."""
-    for segments in console.render_lines(block, pad=False):
-        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+    lines = [
+        Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        for segments in console.render_lines(block, pad=False)
+    ]
+    for line in lines:
         line.rstrip()
+    for line in dropwhile(lambda own: is_trimmed and not own, lines):
         console.print(line, soft_wrap=True)
 
 
@@ -96,7 +101,7 @@ def rows_table(
     if needed > width and rows:
         return _records(columns, cells)
     room = min(_MAX_BAR_WIDTH, width - needed - _COLUMN_GAP)
-    drawn = bars(len(rows), room) if bars and has_room and room >= _MIN_BAR_WIDTH else []
+    drawn = bars(rows, room) if bars and has_room and room >= _MIN_BAR_WIDTH else []
     if drawn:
         table.add_column(width=room)
     for number, row in enumerate(cells):

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +16,8 @@ from nlsql.database.export import Export
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Finished
 from nlsql.output.console import open_console
-from nlsql.output.formats import EXTENSIONS, FORMATS
+from nlsql.output.formats import EXTENSIONS, FORMATS, ChartName
+from nlsql.output.presentation import Presentation
 from nlsql.output.text import write_text
 
 _DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal", ".wal")
@@ -31,6 +32,11 @@ class Destination:
     format: str = "text"
     path: Path | None = None
     raw: bool = False
+    chart: ChartName = "auto"
+
+    @property
+    def streams(self) -> bool:
+        return FORMATS[self.format].streams
 
     @property
     def is_file(self) -> bool:
@@ -56,18 +62,23 @@ class Destination:
         if not os.access(self.path if self.path.exists() else target.parent, os.W_OK):
             raise UsageError(f"Cannot write {self.path}: permission denied.")
 
-    def write(self, finished: Finished, export: Export | None) -> None:
-        """`export` is None for the text format, which shows only the rows in memory."""
+    def write(self, content: Finished | Export, presentation: Presentation) -> None:
+        """`content` is an Export if the format streams."""
         with suppress(_AbandonedError), self.draft() as path:
-            if path is None:
-                self._write_stream(finished, export, sys.stdout)
-            elif export and FORMATS[self.format].is_binary:
-                self._writer()(export, path)
+            if path and FORMATS[self.format].is_binary:
+                self._writer(presentation)(content, path)
             else:
-                with open_text(path) as file:
-                    self._write_stream(finished, export, file)
-            if export and export.is_broken:
+                with open_text(path) if path else nullcontext(sys.stdout) as out:
+                    self._writer(presentation)(content, out)
+                    out.flush()
+            if isinstance(content, Export) and content.is_broken:
                 raise _AbandonedError
+
+    def write_conversation(self, runs: Sequence[Finished], presentation: Presentation) -> None:
+        if not (self.path and (writer := FORMATS[self.format].conversation_writer)):
+            raise UsageError("A conversation is written to a .html or a .md file.")
+        with self.draft() as path, open_text(path or self.path) as out:
+            resolve_name(f"{__package__}.{writer}")(runs, out, presentation)
 
     @contextmanager
     def draft(self) -> Iterator[Path | None]:
@@ -87,30 +98,35 @@ class Destination:
                 f"Cannot write {self.path or 'the output'}: {error.strerror}."
             ) from None
 
-    def _write_stream(self, finished: Finished, export: Export | None, out: TextIO) -> None:
-        if export is None:
-            write_text(finished, open_console(file=out))
-        else:
-            self._writer()(export, out)
-        out.flush()
-
-    def _writer(self) -> Callable[[Export, TextIO | Path], None]:
+    def _writer(self, presentation: Presentation) -> Callable[..., None]:
         format = FORMATS[self.format]
+        if format.writer is None:
+            return lambda run, out: write_text(
+                run, open_console(file=out), presentation=presentation
+            )
         writer: Callable[..., None] = resolve_name(f"{__package__}.{format.writer}")
-        return partial(writer, raw=self.raw) if format.takes_raw else writer
+        options = {"raw": self.raw, "presentation": presentation}
+        return partial(writer, **{format.takes: options[format.takes]}) if format.takes else writer
 
 
 def open_text(path: Path) -> TextIO:
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def choose_destination(format: str | None, path: Path | None, *, raw: bool) -> Destination:
+def choose_destination(
+    format: str | None, path: Path | None, *, raw: bool = False, chart: ChartName = "auto"
+) -> Destination:
     if path is None or str(path) == "-":
-        return Destination(format or "text", None, raw)
+        return Destination(format or "text", None, raw, chart)
     implied = EXTENSIONS.get(path.suffix.lower())
     if implied and FORMATS[implied].is_binary and format:
-        raise UsageError(f"{path} would not be a workbook with --format {format}. Leave it out.")
+        raise UsageError(f"{path} would not be {implied} with --format {format}. Leave it out.")
     if not (chosen := format or implied):
         known = ", ".join(EXTENSIONS)
         raise UsageError(f"The extension of {path} is none of {known}. Give --format.")
-    return Destination(chosen, user_path(path), raw)
+    if chosen in ("png", "svg"):
+        from nlsql.output.charts.vega import MISSING, is_installed
+
+        if not is_installed():
+            raise UsageError(MISSING)
+    return Destination(chosen, user_path(path), raw, chart)

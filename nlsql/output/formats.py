@@ -1,35 +1,77 @@
 """The table of output formats. `--help` reads it, so a writer is imported only when it is used."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+ChartName = Literal["auto", "line", "bar", "scatter", "none"]
 
 
 @dataclass(frozen=True)
 class Format:
     extensions: tuple[str, ...]
     writer: str | None
-    """`module:function` in this package, which takes an Export and a text stream.
-
-    None for text, which draws only the rows in memory.
-    """
+    """`module:function` in this package, which takes an Export and a text stream. None for text."""
     is_rows_only: bool = False
-    """It has no place for the answer's text, which goes to stderr."""
+    """It is written only if there are rows, and the answer's text goes to stderr."""
     is_binary: bool = False
     """Its writer takes a path in place of a stream, so only an extension can choose it."""
     is_report: bool = False
     """The REPL's export keeps the answer's text and warnings in it."""
-    takes_raw: bool = False
-    """Its writer also takes `raw`, from `--raw`."""
+    streams: bool = True
+    """If not, it shows only the rows in memory, and its writer takes a Finished."""
+    takes: Literal["raw", "presentation"] | None = None
+    """The name of its writer's third parameter."""
+    conversation_writer: str | None = None
+    """One that takes several runs, a stream and a Presentation."""
 
 
 FORMATS: dict[str, Format] = {
-    "text": Format((".txt",), None),
+    "text": Format((".txt",), None, streams=False),
     "json": Format((".json",), "json:write_json"),
     "jsonl": Format((".jsonl", ".ndjson"), "json:write_jsonl", is_rows_only=True),
-    "csv": Format((".csv",), "delimited:write_csv", is_rows_only=True, takes_raw=True),
-    "tsv": Format((".tsv",), "delimited:write_tsv", is_rows_only=True, takes_raw=True),
-    "markdown": Format((".markdown", ".md"), "markdown:write_markdown", is_report=True),
+    "csv": Format((".csv",), "delimited:write_csv", is_rows_only=True, takes="raw"),
+    "tsv": Format((".tsv",), "delimited:write_tsv", is_rows_only=True, takes="raw"),
+    "markdown": Format(
+        (".markdown", ".md"),
+        "markdown:write_markdown",
+        is_report=True,
+        conversation_writer="markdown:write_conversation",
+    ),
+    "html": Format(
+        (".html", ".htm"),
+        "html:write_html",
+        is_report=True,
+        streams=False,
+        takes="presentation",
+        conversation_writer="html:write_conversation",
+    ),
     "sql": Format((), "sql:write_statement", is_rows_only=True),
-    "xlsx": Format((".xlsx",), "excel:write_xlsx", is_rows_only=True, is_binary=True),
+    "xlsx": Format(
+        (".xlsx",),
+        "excel:write_xlsx",
+        is_rows_only=True,
+        is_binary=True,
+        is_report=True,
+        takes="presentation",
+    ),
+    "parquet": Format(
+        (".parquet",),
+        "arrow:write_parquet",
+        is_rows_only=True,
+        is_binary=True,
+        takes="presentation",
+    ),
+    **{
+        name: Format(
+            (f".{name}",),
+            f"charts.vega:write_{name}",
+            is_rows_only=True,
+            is_binary=True,
+            streams=False,
+            takes="presentation",
+        )
+        for name in ("png", "svg")
+    },
 }
 STREAM_FORMATS = tuple(
     name for name, format in FORMATS.items() if format.extensions and not format.is_binary

@@ -1,36 +1,48 @@
 """The text format: the answer, its rows and its SQL."""
 
-from collections.abc import Sequence
+from functools import partial
 
 from rich.console import Console
 from rich.text import Text
 
-from nlsql.core.results import BREACHES, Result, Rows, count_rows
-from nlsql.events import Finished, Reference
-from nlsql.output.charts import Chart, find_chart
+from nlsql.core.results import Rows, count_rows
+from nlsql.database.export import result_of
+from nlsql.events import Finished
+from nlsql.output.charts.choice import Chart
+from nlsql.output.charts.terminal import bars, sparkline
 from nlsql.output.console import draw, plain, rows_table, write_sql
+from nlsql.output.presentation import Presentation, knowledge_line, readable_sql, steps_of
+from nlsql.output.prose import write_prose
 
 _SPARKLINE_WIDTH = 60
+_NAME_WIDTH = 20
 
 
 def write_text(
-    finished: Finished, console: Console, max_rows: int = 50, *, names_result: bool = False
+    finished: Finished,
+    console: Console,
+    max_rows: int = 50,
+    *,
+    names_result: bool = False,
+    presentation: Presentation | None = None,
 ) -> None:
-    answer = finished.answer
+    answer, presentation = finished.answer, presentation or Presentation()
     if answer.text:
-        # The terminal wraps these itself, so that they are copied without added line breaks.
-        console.print(plain(answer.text, "bold"), soft_wrap=True)
+        write_prose(answer, console)
     if answer.knowledge:
-        console.print(plain(knowledge_line(answer.knowledge), "dim"), soft_wrap=True)
-    # A result that was only read as a table is a step on the way, and may be long.
-    steps = {table.id for result in answer.basis for table in result.tables}
-    steps -= {cell.result.id for cell in answer.cited}
-    shown = [result.id for result in answer.basis if result.id not in steps]
+        draw(console, plain(knowledge_line(answer.knowledge), "dim"))
+
+    def write(rows: Rows, *, is_main: bool) -> None:
+        is_drawn = console.is_terminal or presentation.chart != "auto"
+        chart = presentation.chart_of(rows, is_main=is_main) if is_drawn else None
+        write_rows(rows, chart, console, max_rows)
+
+    shown = [result.id for result in answer.basis if result.id not in steps_of(answer)]
     shows_each_query = bool(answer.text and finished.question and len(shown) > 1)
     if answer.rows.columns and not shows_each_query:
         if answer.text:
             console.print()
-        _write_charted(answer.rows, console, max_rows)
+        write(answer.rows, is_main=True)
     if names_result and answer.basis and not finished.question:
         console.print(Text(f"This is {answer.basis[-1].id}.", "dim"))
     # The user's own SQL is not read back to them.
@@ -39,43 +51,26 @@ def write_text(
     for result in answer.basis:
         if shows_each_query and result.id in shown:
             console.print()
-            _write_charted(result.rows, console, max_rows)
+            write(result.rows, is_main=result is result_of(answer))
         if result.query:
             console.print()
-            write_sql(labelled_sql(result, answer.basis), console)
-
-
-def labelled_sql(result: Result, basis: Sequence[Result]) -> str:
-    """Return a query's SQL, under its id and database if some query reads a result by its id."""
-    assert result.query
-    is_needed = any(own.tables for own in basis)
-    return f"-- {result.id}, in {result.query.database}\n" * is_needed + result.query.sql
-
-
-def _write_charted(rows: Rows, console: Console, max_rows: int) -> None:
-    write_rows(rows, find_chart(rows) if console.is_terminal else None, console, max_rows)
-
-
-def knowledge_line(references: Sequence[Reference]) -> str:
-    followed = [_named(own) for own in references if own.kind in BREACHES]
-    used = [_named(own) for own in references if own.kind not in BREACHES]
-    parts = {"The SQL follows": followed, "Using": used}
-    return " ".join(f"{verb} {', '.join(names)}." for verb, names in parts.items() if names)
-
-
-def _named(reference: Reference) -> str:
-    if reference.kind == "document":
-        return reference.name
-    values = " and ".join(f"{name} = {value}" for name, value in reference.parameters)
-    return f"the {reference.kind} “{reference.name}”" + f" with {values}" * bool(values)
+            write_sql(readable_sql(result, answer.basis), console)
 
 
 def write_rows(rows: Rows, chart: Chart | None, console: Console, max_rows: int) -> None:
-    shown = rows.values[:max_rows]
-    draw(console, rows_table(rows.columns, shown, console.width, chart.bars if chart else None))
+    """Characters cannot show a scatter."""
+    shown, chart = rows.values[:max_rows], None if chart and chart.kind == "scatter" else chart
+    has_bars = chart and (chart.label_columns or len(rows.values) > 1)
+    drawn = partial(bars, chart) if chart and has_bars else None
+    draw(console, rows_table(rows.columns, shown, console.width, drawn))
     cut = f"the first {len(shown):,} of " if rows.count != len(shown) else ""
     footer = Text(f"({cut}{count_rows(rows)})", "dim")
-    if chart and chart.is_over_time and not rows.truncated:
-        room = min(_SPARKLINE_WIDTH, max(8, console.width - len(footer) - 2))
-        footer = Text.assemble(footer, "  ", chart.sparkline(room))
+    series = chart.series if chart and chart.kind == "line" and not rows.truncated else ()
+    room = min(_SPARKLINE_WIDTH, max(8, console.width - max(len(footer), _NAME_WIDTH) - 2))
+    if len(series) == 1:
+        footer, series = Text.assemble(footer, "  ", sparkline(series[0][1], room)), ()
     console.print(footer)
+    for name, values in series:
+        label = plain(" ".join(name.split()), "dim")
+        label.truncate(_NAME_WIDTH, overflow="ellipsis")
+        console.print(Text.assemble(sparkline(values, room), "  ", label))

@@ -1,12 +1,10 @@
 """Wording a small model's rows in code. Its own sentences get directions and percentages wrong."""
 
-from dataclasses import replace
-
 from nlsql.agent.answer import rows_of
 from nlsql.agent.small.comparison import periods_compared
 from nlsql.agent.title import headed, titled_answer
 from nlsql.core.results import Cell, Result
-from nlsql.events import Answer, resting_on
+from nlsql.events import Answer
 from nlsql.grounding import ground
 from nlsql.grounding.facts import Facts
 from nlsql.language.vocabulary import change_sentence, language_of
@@ -21,7 +19,7 @@ def worded(title: str, result: Result, facts: Facts) -> Answer:
     for sentence in _changes(result, facts):
         change = ground("\n".join(filter(None, [heading, sentence])), facts)
         if change.cells and not change.problems:
-            return replace(resting_on(change.cells, change.text), unfilled=change.unfilled)
+            return change.answer
     if not isinstance(answer, Answer):
         answer = headed("", result, facts)
     return answer if isinstance(answer, Answer) else rows_of(result)

@@ -10,7 +10,7 @@ from nlsql.agent.loop import solve
 from nlsql.agent.state import RunContext, Solver, StopRules, Transcript
 from nlsql.agent.strategies.child import child_of, consult, run_child
 from nlsql.errors import BudgetError, ModelError
-from nlsql.events import Answer, Caveat, Notice, Reporting, Status, Thought, resting_on
+from nlsql.events import Answer, Caveat, Notice, Reporting, Status, Thought, as_lines, resting_on
 from nlsql.history import Exchange
 from nlsql.model.messages import Call, CallOutput, Reply
 from nlsql.prompts import note
@@ -76,9 +76,13 @@ def list_answers(run: RunContext, _: Transcript, steps: Sequence[Answer]) -> Rep
     yield from ()
     if not (cells := [cell for step in steps for cell in step.cited]):
         return steps[-1]
-    lines = (f"Step {number}: {step.text}" for number, step in enumerate(steps, 1) if step.text)
+    lines = (
+        (label + step.text, [replace(own, start=own.start + len(label)) for own in step.citations])
+        for number, step in enumerate(steps, 1)
+        if step.text and (label := f"Step {number}: ")
+    )
     has_hidden = any(step.unfilled for step in steps)
-    answer = resting_on(cells, "\n".join(lines))
+    answer = as_lines(lines, resting_on(cells, ""))
     return replace(answer, unfilled=note("rows_alone") if has_hidden else None)
 
 

@@ -41,6 +41,7 @@ def ask(
     confirm: options.Confirm = None,
     format: options.Format = None,
     output: options.Output = None,
+    chart: options.Chart = None,
     raw: options.Raw = False,
     sql_only: options.SqlOnly = False,
     save: options.Save = None,
@@ -59,7 +60,7 @@ def ask(
     text = " ".join(question) if question else None
     reporter = Reporter(format, quiet=quiet)
     with reporter.failures(text):
-        reporter.send_to(format, output, raw=raw, sql_only=sql_only)
+        reporter.send_to(format, output, raw=raw, chart=chart, sql_only=sql_only)
         settings = options.settings_from(given)
         history = History()
         if follow_up:
@@ -95,6 +96,7 @@ def sql(
     confirm: options.Confirm = None,
     format: options.Format = None,
     output: options.Output = None,
+    chart: options.Chart = None,
     raw: options.Raw = False,
     sql_only: options.SqlOnly = False,
     save: options.Save = None,
@@ -107,7 +109,7 @@ def sql(
 
     reporter = Reporter(format, quiet=quiet)
     with reporter.failures(None):
-        reporter.send_to(format, output, raw=raw, sql_only=sql_only)
+        reporter.send_to(format, output, raw=raw, chart=chart, sql_only=sql_only)
         settings = options.settings_from(given)
         if query == "-" and "-" in settings.db:
             raise UsageError('With --db -, stdin is the data. Give the SQL: nlsql sql -d - "…"')
@@ -118,9 +120,7 @@ def sql(
                 from nlsql.cli.own_query import run_and_save
 
                 raise typer.Exit(run_and_save(text, values, save, config, session, reporter))
-            reporter.finish(
-                session.sql(text, deferred=reporter.destination.format != "text"), session
-            )
+            reporter.finish(session.sql(text, deferred=reporter.destination.streams), session)
 
 
 def run(
@@ -140,6 +140,7 @@ def run(
     confirm: options.Confirm = None,
     format: options.Format = None,
     output: options.Output = None,
+    chart: options.Chart = None,
     raw: options.Raw = False,
     locale: options.Locale = None,
     quiet: options.Quiet = False,
@@ -153,7 +154,7 @@ def run(
 
     reporter = Reporter(format, quiet=quiet)
     with reporter.failures(None):
-        reporter.send_to(format, output, raw=raw)
+        reporter.send_to(format, output, raw=raw, chart=chart)
         path = find_saved(name, options.settings_from(given), config)
         saved = read_saved(path)
         chosen = values_for(saved, options.read_values(values))

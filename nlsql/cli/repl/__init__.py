@@ -21,7 +21,7 @@ def run_repl(state: State) -> None:
         try:
             line = prompt.prompt().strip()
         except KeyboardInterrupt:
-            state.is_awaiting_reply = False
+            state.is_awaiting_reply, state.typed_sql = False, None
             continue
         except EOFError:
             return
@@ -39,9 +39,9 @@ def run_repl(state: State) -> None:
 
 
 def _run_line(line: str, state: State) -> None:
-    before = state.history
+    before, state.typed_sql = state.history, None
     # What is shown as text may still be exported, but is not worth a wait.
-    state.session.keep_rows("quick" if state.reporter.destination.format == "text" else "all")
+    state.session.keep_rows("all" if state.reporter.destination.streams else "quick")
     if line and not is_command(line):
         state.session.notice_new_files()
     if is_command(line):
@@ -49,6 +49,7 @@ def _run_line(line: str, state: State) -> None:
     elif (
         line and not state.is_awaiting_reply and is_sql(line, state.schemas, state.history.results)
     ):
+        state.typed_sql = line
         state.run_sql(line)
     elif line:
         state.show(state.reporter.follow(state.session.ask(line, state.history)))

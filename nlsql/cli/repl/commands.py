@@ -3,26 +3,24 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from rich.console import Console
+from typing import cast, get_args
 
 from nlsql.cli.repl.state import PAGED_ROWS, State
+from nlsql.cli.repl.tables import describe_table, list_tables
 from nlsql.cli.reporter import source_files
 from nlsql.cli.views import write_examples
-from nlsql.core.lookup import find_table, nearest_tables
-from nlsql.core.results import Row
-from nlsql.core.schema import Column, Table
 from nlsql.errors import UsageError
+from nlsql.events import Answer, Status
 from nlsql.knowledge.saved import saved_path
-from nlsql.output.charts import find_chart
-from nlsql.output.console import draw, plain, rows_table, write_sql
+from nlsql.output.charts.choice import choose_chart
+from nlsql.output.console import plain, write_sql
 from nlsql.output.destination import choose_destination
-from nlsql.output.formats import FORMATS, STREAM_FORMATS
+from nlsql.output.formats import FORMATS, STREAM_FORMATS, ChartName
+from nlsql.output.presentation import Presentation
 from nlsql.output.text import write_rows
 from nlsql.store.examples import forget, migrate, read_memory
 
@@ -72,32 +70,7 @@ def _help(state: State, _: str) -> None:
         )
         for command in COMMANDS
     ]
-    _table(state, ("Command", "Does"), rows)
-
-
-def _tables(state: State, pattern: str) -> None:
-    """List the tables."""
-    rows = [
-        (table.name, table.kind, len(table.columns), table.comment or "")
-        for table in _all_tables(state)
-        if fnmatch(table.name.lower(), f"*{pattern.lower()}*")
-    ]
-    _table(state, ("Name", "Kind", "Columns", "Comment"), rows)
-
-
-def _describe(state: State, name: str) -> None:
-    """Show a table's columns."""
-    if not name:
-        _tables(state, "")
-        return
-    if not (table := find_table(_all_tables(state), name)):
-        nearest = ", ".join(nearest_tables(_all_tables(state), name)) or "none"
-        raise UsageError(f"There is no table {name}. Nearest: {nearest}.")
-    rows = [
-        (column.name, column.type, _keys(column, table), column.comment or "")
-        for column in table.columns
-    ]
-    _table(state, ("Column", "Type", "Key", "Comment"), rows)
+    state.show_table(("Command", "Does"), rows)
 
 
 def _connect(state: State, database: str) -> None:
@@ -143,7 +116,9 @@ def _format(state: State, name: str) -> None:
 def _export(state: State, file: str) -> None:
     """Write every row of the last result. The extension picks the format."""
     finished, _ = state.last_with_rows()
-    destination = choose_destination(None, Path(file), raw=state.reporter.destination.raw)
+    usual = state.reporter.destination
+    chart = state.chart or usual.chart
+    destination = choose_destination(None, Path(file), raw=usual.raw, chart=chart)
     destination.check(source_files(state.session.settings))
     if not FORMATS[destination.format].is_report:
         finished = replace(finished, answer=replace(finished.answer, text=None, warnings=()))
@@ -151,16 +126,37 @@ def _export(state: State, file: str) -> None:
         state.reporter.say("Wrote", "green", file)
 
 
-def _chart(state: State, _: str) -> None:
-    """Chart the last result."""
-    rows = state.last_with_rows()[0].answer.rows
-    if not (chart := find_chart(rows) or find_chart(rows, insist=True)):
-        raise UsageError("A chart needs at least two rows, and a column of amounts.")
-    label = [0] if len(rows.columns) > 1 else []
-    kept = [*label, len(rows.columns) - 1 - rows.columns[::-1].index(chart.name)]
-    values = tuple(tuple(row[index] for index in kept) for row in rows.values)
-    narrow = replace(rows, columns=tuple(rows.columns[index] for index in kept), values=values)
-    state.page(lambda console: write_rows(narrow, chart, console, PAGED_ROWS))
+def _report(state: State, file: str) -> None:
+    """Write the whole conversation, as .html or .md."""
+    if not state.runs:
+        raise UsageError("The conversation has no answer yet.")
+    destination = choose_destination(None, Path(file))
+    destination.check(source_files(state.session.settings))
+    presentation = state.reporter.presentation(state.last_question, state.session)
+    destination.write_conversation(state.runs, presentation)
+    state.reporter.conclude(Answer(Status.ANSWERED, warnings=tuple(set(presentation.warnings))))
+    state.reporter.say("Wrote", "green", file)
+
+
+def _chart(state: State, kind: str) -> None:
+    """Chart the last result. A kind also holds for its export: line, bar, scatter or none."""
+    rows, wanted = state.last_with_rows()[0].answer.rows, cast(ChartName, kind.lower() or "auto")
+    if wanted not in get_args(ChartName):
+        raise UsageError(f"The kinds are {', '.join(get_args(ChartName))}.")
+    chart = choose_chart(rows, wanted, insist=True)
+    if not chart and wanted != "none":
+        raise UsageError(Presentation(wanted).why_no_chart)
+    state.chart = wanted
+    if not chart or chart.kind == "scatter":
+        shown = "a scatter, which a terminal cannot draw" if chart else "no chart"
+        state.reporter.stderr.print(rf"\export will show {shown}.")
+        return
+    if chart.label_columns:
+        kept = [*chart.label_columns, *sorted(chart.measures)]
+        values = tuple(tuple(row[at] for at in kept) for row in rows.values)
+        rows = replace(rows, columns=tuple(rows.columns[at] for at in kept), values=values)
+        chart = replace(chart, measures=(kept.index(chart.measures[0]),))
+    state.page(lambda console: write_rows(rows, chart, console, PAGED_ROWS))
 
 
 def _save(state: State, name: str) -> None:
@@ -200,36 +196,17 @@ def _quit(state: State, _: str) -> None:
     raise EOFError
 
 
-def _all_tables(state: State) -> list[Table]:
-    for database in state.session.databases.values():
-        database.notice_changes()
-    return [table for schema in state.schemas for table in schema.tables]
-
-
-def _keys(column: Column, table: Table) -> str:
-    targets = [
-        f"→ {key.target_table}" for key in table.foreign_keys if column.sql_name in key.columns
-    ]
-    return ", ".join(["primary", *targets] if column.sql_name in table.primary_key else targets)
-
-
-def _table(state: State, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
-    def show(console: Console) -> None:
-        draw(console, rows_table(columns, rows, console.width))
-
-    state.page(show)
-
-
 COMMANDS = (
     Command(("?", "help", "h"), "", _help),
-    Command(("dt", "tables"), "[PATTERN]", _tables),
-    Command(("d", "describe", "d+"), "[TABLE]", _describe),
+    Command(("dt", "tables"), "[PATTERN]", list_tables),
+    Command(("d", "describe", "d+"), "[TABLE]", describe_table),
     Command(("c", "connect", "db", "use"), "DATABASE", _connect),
     Command(("p", "sql"), "", _print_sql),
     Command(("e", "edit"), "", _edit),
     Command(("f", "format"), "[NAME]", _format),
     Command(("o", "export"), "FILE", _export),
-    Command(("chart",), "", _chart),
+    Command(("report",), "FILE", _report),
+    Command(("chart",), "[KIND]", _chart),
     Command(("save",), "NAME", _save),
     Command(("good", "approve"), "[QUESTION]", _good),
     Command(("memory",), "", _memory),

@@ -10,7 +10,7 @@ from sqlglot import exp
 from nlsql.core.results import Result
 from nlsql.core.schema import Schema
 
-_START = re.compile(
+START = re.compile(
     r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*(select|with|values|from|table|summarize|pivot|unpivot|"
     r"insert|update|delete|drop|create|alter|truncate)\b",
     re.IGNORECASE | re.DOTALL,
@@ -20,7 +20,7 @@ _UNMISTAKABLE = re.compile(r"\b(?:SELECT|DELETE)\b.*\bFROM\b|^select (?:\*|\w+\(
 
 
 def is_sql(line: str, schemas: Sequence[Schema], results: Sequence[Result] = ()) -> bool:
-    if not _START.match(line) or line.endswith(("?", "？")):
+    if not START.match(line) or line.endswith(("?", "？")):
         return False
     if line.endswith(";") or _UNMISTAKABLE.search(line):
         return True

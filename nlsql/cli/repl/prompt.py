@@ -3,19 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import get_args
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import get_app
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
+from prompt_toolkit.enums import DEFAULT_BUFFER
+from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from nlsql.cli.repl.commands import COMMANDS, is_command
+from nlsql.cli.repl.is_sql import is_sql
+from nlsql.cli.repl.lines import begins_sql, continues, is_terminated
 from nlsql.cli.repl.state import State
 from nlsql.core.paths import state_folder
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.output.console import plain
-from nlsql.output.formats import STREAM_FORMATS
+from nlsql.output.formats import STREAM_FORMATS, ChartName
 from nlsql.output.trace import money
 
 _MAX_COMPLETIONS = 200
@@ -28,6 +35,15 @@ def open_prompt(state: State) -> PromptSession[str]:
     def _new_line(event: KeyPressEvent) -> None:
         event.current_buffer.insert_text("\n")
 
+    @keys.add("enter", filter=has_focus(DEFAULT_BUFFER))
+    def _enter(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        if _is_unfinished(buffer, state):
+            buffer.cursor_position += buffer.document.get_end_of_document_position()
+            buffer.insert_text("\n")
+        else:
+            buffer.validate_and_handle()
+
     return PromptSession(
         lambda: "reply> " if state.is_awaiting_reply else "nlsql> ",
         history=_history(state),
@@ -35,12 +51,30 @@ def open_prompt(state: State) -> PromptSession[str]:
         complete_while_typing=False,
         enable_history_search=True,
         key_bindings=keys,
+        multiline=True,
+        prompt_continuation="  ...> ",
         bottom_toolbar=lambda: _toolbar(state),
     )
 
 
+def _is_unfinished(buffer: Buffer, state: State) -> bool:
+    """SQL goes on up to a semicolon or an empty line, unless its first line is a whole query."""
+    text, dialect = buffer.text, state.schemas[0].dialect
+    if state.is_awaiting_reply or is_command(text.strip()):
+        return False
+    if state.typed_sql and continues(text, state.typed_sql, dialect):
+        buffer.text = text = f"{state.typed_sql}\n{text}"
+    first, *rest = text.split("\n")
+    if not rest:
+        return begins_sql(first.strip(), state.schemas)
+    is_query = begins_sql(first.strip(), state.schemas) or is_sql(text.strip(), state.schemas)
+    return is_query and bool(rest[-1].strip()) and not is_terminated(text, dialect)
+
+
 def _toolbar(state: State) -> str:
     session = state.session
+    if "\n" in get_app().current_buffer.text:
+        return "A semicolon or an empty line runs SQL, and Ctrl-C drops it"
     parts = [", ".join(session.databases), session.model_name]
     if session.settings.private:
         parts.append("private")
@@ -74,7 +108,7 @@ class _Completer(Completer):
         self, document: Document, complete_event: CompleteEvent
     ) -> Iterator[Completion]:
         typed = document.text_before_cursor
-        if file := re.fullmatch(r"\\(?:o|export) +(.*)", typed):
+        if file := re.fullmatch(r"\\(?:o|export|report) +(.*)", typed):
             paths = PathCompleter(expanduser=True)
             yield from paths.get_completions(Document(file[1]), complete_event)
             return
@@ -96,6 +130,8 @@ class _Completer(Completer):
             return [f"\\{name}" for command in COMMANDS for name in command.names[:2]]
         if command in (r"\c", r"\connect"):
             return [*self._state.session.settings.databases, "demo"]
+        if command == r"\chart":
+            return get_args(ChartName)
         if command in (r"\f", r"\format"):
             return STREAM_FORMATS
         tables = [table for schema in self._state.schemas for table in schema.tables]

@@ -2,19 +2,22 @@
 
 import os
 import pydoc
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
 from nlsql.cli.reporter import Reporter
+from nlsql.core.results import Row
 from nlsql.core.schema import Schema
 from nlsql.database.export import query_of
 from nlsql.errors import UsageError
 from nlsql.events import Finished, Status
 from nlsql.history import History
-from nlsql.output.console import open_console
+from nlsql.output.console import draw, open_console, rows_table
+from nlsql.output.formats import ChartName
 from nlsql.output.text import write_text
 from nlsql.session import Session
 
@@ -32,6 +35,12 @@ class State:
     last_sql: str | None = None
     """Also of a query that failed, which is the one most worth editing."""
     last_question: str | None = None
+    typed_sql: str | None = None
+    """The last line, if it was SQL. The next may add a clause to it."""
+    chart: ChartName | None = None
+    """The kind that was chosen for the last result."""
+    runs: list[Finished] = field(default_factory=list)
+    """Those of the conversation that gave an answer or rows."""
     is_awaiting_reply: bool = False
     tokens: int = 0
     cost: float | None = None
@@ -47,7 +56,7 @@ class State:
 
     def reset(self) -> None:
         self.history, self.last, self.last_sql = History(), None, None
-        self.last_question, self.is_awaiting_reply = None, False
+        self.last_question, self.is_awaiting_reply, self.runs = None, False, []
 
     def run_sql(self, sql: str) -> None:
         self.last_sql = sql
@@ -64,22 +73,29 @@ class State:
             else:
                 self.last_question = finished.question
         self.is_awaiting_reply = answer.status is Status.NEEDS_INPUT and not answer.error
-        self.last = None
+        self.last = self.chart = None
         if query := query_of(answer):
             self.last = finished, self.history
             self.last_sql = query.sql if finished.question else self.last_sql
+        if (answer.text or query) and answer.status is not Status.CANCELLED:
+            self.runs.append(finished)
         self.history = self.history.after(finished)
         if self.reporter.destination.format == "text":
-            self.page(lambda console: write_text(finished, console, PAGED_ROWS, names_result=True))
-            self.reporter.conclude(answer)
+            shown = self.reporter.presentation(finished.question, self.session)
+            write = partial(write_text, max_rows=PAGED_ROWS, names_result=True, presentation=shown)
+            self.page(partial(write, finished))
+            self.reporter.conclude(answer.with_warnings(*shown.warnings))
         else:
             self.reporter.deliver(finished, self.session)
 
-    def page(self, draw: Callable[[Console], None]) -> None:
-        """Print what `draw` draws, through the pager if it is taller than the terminal."""
+    def show_table(self, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        self.page(lambda console: draw(console, rows_table(columns, rows, console.width)))
+
+    def page(self, show: Callable[[Console], None]) -> None:
+        """Print what `show` draws, through the pager if it is taller than the terminal."""
         console = open_console()
         with console.capture() as drawn:
-            draw(console)
+            show(console)
         if drawn.get().count("\n") < console.height - 1:
             console.file.write(drawn.get())
             console.file.flush()

@@ -12,7 +12,7 @@ from typing import Self
 
 from sqlglot import exp
 
-from nlsql.core.schema import Account, Statistics, Table
+from nlsql.core.schema import Account, Index, Statistics, Table
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Path, Rules
 from nlsql.database.sources.source import Limits, Source
@@ -117,6 +117,10 @@ class Engine(ABC):
             indexed=frozenset(facts["indexed"][""]),
             common={str(column): values for column, values in facts["common"].items()},
         )
+
+    def indexes(self, table: Table) -> list[Index]:
+        rows = self._facts(f"{self.rules.dialect}_indexes", table.path)
+        return [Index(str(name), bool(unique), str(text)) for name, unique, text in rows]
 
     def view_definition(self, view: Path, seconds: float | None = None) -> str:
         """Read a view's SQL, which is empty if the account may not see it."""

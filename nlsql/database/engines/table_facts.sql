@@ -1,4 +1,5 @@
 -- Named by sqlglot's dialects. Those for tables give rows of a fact, its subject and a value.
+-- Those for indexes give a name, whether it is unique, and what it covers.
 
 -- name: postgres
 WITH own AS (
@@ -78,3 +79,30 @@ SELECT sql FROM duckdb_views() WHERE schema_name = {schema} AND view_name = {nam
 -- name: trino_view
 SELECT view_definition FROM {catalog}.information_schema.views
 WHERE table_schema = {schema} AND table_name = {name};
+
+-- name: postgres_indexes
+SELECT own.relname::text, i.indisunique,
+       regexp_replace(substring(pg_get_indexdef(i.indexrelid) FROM ' USING (.*)'), '^btree ', '')
+FROM pg_index i JOIN pg_class own ON own.oid = i.indexrelid
+JOIN pg_class c ON c.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE n.nspname = {schema} AND c.relname = {name} AND NOT i.indisprimary ORDER BY 1;
+
+-- name: mysql_indexes
+SELECT index_name, non_unique = 0,
+       concat('(', group_concat(coalesce(column_name, 'an expression') ORDER BY seq_in_index SEPARATOR ', '), ')')
+FROM information_schema.statistics
+WHERE table_schema = {schema} AND table_name = {name} AND index_name <> 'PRIMARY'
+GROUP BY index_name, non_unique ORDER BY 1;
+
+-- name: sqlite_indexes
+SELECT list.name, list."unique", coalesce(
+    (SELECT substr(sql, instr(sql, '(')) FROM sqlite_master WHERE name = list.name),
+    (SELECT '(' || group_concat(name, ', ') || ')' FROM pragma_index_info(list.name)))
+FROM pragma_index_list({name}) list WHERE origin <> 'pk' ORDER BY 1;
+
+-- name: duckdb_indexes
+SELECT index_name, is_unique, rtrim(substr(sql, strpos(sql, '(')), ';') FROM duckdb_indexes()
+WHERE schema_name = {schema} AND table_name = {name}
+UNION ALL SELECT constraint_name, true, '(' || array_to_string(constraint_column_names, ', ') || ')'
+FROM duckdb_constraints()
+WHERE schema_name = {schema} AND table_name = {name} AND constraint_type = 'UNIQUE' ORDER BY 1;

@@ -20,6 +20,7 @@ from nlsql.database.sources.passwords import hide_passwords
 from nlsql.database.worker.messages import (
     Batch,
     ReadAccount,
+    ReadIndexes,
     ReadSchema,
     ReadStatistics,
     Request,
@@ -141,6 +142,8 @@ class Worker:
                 yield self._engine.account()
             case ReadStatistics():
                 yield self._service.statistics(request.table)
+            case ReadIndexes():
+                yield self._engine.indexes(request.table)
             case SampleTables():
                 yield from self._service.sample(request)
             case RunQuery():

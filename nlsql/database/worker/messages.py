@@ -69,6 +69,11 @@ class ReadStatistics:
 
 
 @dataclass(frozen=True)
+class ReadIndexes:
+    table: Table
+
+
+@dataclass(frozen=True)
 class Head:
     header: Rows
     """The result's columns, and which of them are hidden."""
@@ -90,4 +95,6 @@ class Tail:
     """How long the database worked on the query."""
 
 
-Request = ReadSchema | RereadSchema | SampleTables | RunQuery | ReadAccount | ReadStatistics
+Request = (
+    ReadSchema | RereadSchema | SampleTables | RunQuery | ReadAccount | ReadStatistics | ReadIndexes
+)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from nlsql.core.results import Cell, Result, cell_text
 from nlsql.errors import ActionError, ArgumentError, DatabaseError, UsageError
-from nlsql.events import Answer, Status, caveats_of, failure, resting_on
+from nlsql.events import Answer, Citation, Status, as_lines, caveats_of, failure, resting_on
 from nlsql.knowledge.saved import SavedQuestion, Step
 from nlsql.language.numbers import as_decimal, format_number
 from nlsql.language.periods import fill_dates, respell_dates
@@ -24,18 +24,19 @@ def rerun(saved: SavedQuestion, workspace: Workspace, values: Mapping[str, str])
         cells = [workspace.results.cell(reference) for reference in saved.show]
     except (ActionError, DatabaseError) as error:
         return failure(error)
-    lines = [
-        f"{_label(cell)}{_subjects(cell) * (saved.version > 1)}: {_value(cell, workspace.locale)}"
-        for cell in cells
-    ]
+    figures = []
+    for cell in cells:
+        label = f"{_label(cell)}{_subjects(cell) * (saved.version > 1)}: "
+        value = _value(cell, workspace.locale)
+        figures.append((label + value, [Citation(len(label), value, (cell,))]))
     steps = zip(saved.steps, results, strict=True)
     periods = (_period(step, result, saved.version, workspace) for step, result in steps)
-    lines += dict.fromkeys(filter(None, periods))
+    lines = list(dict.fromkeys(filter(None, periods)))
     if values:
         listed = ", ".join(f"{name} = {value}" for name, value in values.items())
         lines.append(f"With {fill_dates(respell_dates(listed), workspace.today)}.")
     if cells:
-        return resting_on(cells, "\n".join(lines))
+        return as_lines([*figures, *((own, []) for own in lines)], resting_on(cells, ""))
     last = results[-1]
     basis = tuple(last.queries())
     return Answer(

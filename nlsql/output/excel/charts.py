@@ -1,0 +1,52 @@
+"""Excel's own chart, beside the rows. Names come from cells, as a text could be a formula."""
+
+from typing import Any
+
+from nlsql.output.charts.choice import Chart
+from nlsql.output.charts.vega import COLOURS, NEGATIVE
+from nlsql.output.excel.sheets import Book, Sheet
+
+_WIDTH, _HEIGHT, _BAR_PIXELS = 680, 360, 18
+_GRID = {"visible": True, "line": {"color": "#E8ECF1"}}
+
+
+def add_chart(book: Book, sheet: Sheet, chart: Chart) -> None:
+    source, label, measures = sheet, chart.label_columns[:1], sorted(chart.measures)
+    if not chart.is_as_stored:
+        names = [chart.label_name, *(name for name, _ in chart.series)]
+        rows = zip(chart.labels, *(values for _, values in chart.series), strict=True)
+        source = Sheet(book, f"Chart of {sheet.name}", names, (), rows)
+        label, measures = (0,), list(range(1, len(names)))
+    drawn, count = book.workbook.add_chart({"type": chart.kind}), len(chart.labels)
+    for column, colour in zip(measures, COLOURS, strict=False):
+        drawn.add_series(
+            {
+                "name": [source.name, 0, column],
+                "categories": [source.name, 1, label[0], count, label[0]],
+                "values": [source.name, 1, column, count, column],
+                **_style(chart, colour),
+            }
+        )
+    labels: dict[str, Any] = {"name": [source.name, 0, label[0]], "label_position": "low"}
+    values = {"major_gridlines": _GRID, "num_format": source.number_formats[measures[0]]}
+    is_bar = chart.kind == "bar"
+    # In a chart of horizontal bars, XlsxWriter's x is the axis of the values.
+    drawn.set_x_axis(values | {"label_position": "high"} if is_bar else labels)
+    drawn.set_y_axis(labels | {"reverse": True} if is_bar else values)
+    # The blank keeps a column's name from being read as a reference.
+    drawn.set_title({"name": f" {chart.title[:150]} {chart.note}", "name_font": {"size": 12}})
+    drawn.set_legend({"position": "bottom"} if chart.series[1:] else {"none": True})
+    height = 130 + _BAR_PIXELS * count * len(chart.series) if is_bar else 0
+    drawn.set_size({"width": _WIDTH, "height": max(_HEIGHT, height)})
+    sheet.worksheet.insert_chart(1, len(sheet.first_rows.columns) + 1, drawn)
+    sheet.worksheet.fit_to_pages(1, 0)
+
+
+def _style(chart: Chart, colour: str) -> dict[str, object]:
+    if chart.kind == "line":
+        return {"line": {"color": colour, "width": 2}}
+    if chart.kind == "scatter":
+        marker = {"type": "circle", "size": 5, "fill": {"color": colour}, "border": {"none": True}}
+        return {"marker": marker}
+    negative = {"invert_if_negative": True, "invert_if_negative_color": NEGATIVE}
+    return {"fill": {"color": colour}, "gap": 40} | ({} if chart.series[1:] else negative)
