@@ -7,6 +7,7 @@ from typer.core import TyperCommand
 
 _COMMON = ("--db", "--model", "--output", "--format", "--continue", "--set", "--save", "--quiet")
 _PANELS = ("Common", "Output", "Data", "Data files", "Model", "Hard questions", "Limits")
+_TYPES = {"int": "N", "float": "NUMBER", "path": "FILE", "str": "TEXT"}
 _FEW_OPTIONS = 8
 
 
@@ -35,7 +36,8 @@ def _tidied(parameter: Any, ctx: Any) -> Any:
     elif parameter.is_flag:
         parameter.metavar = ""
     elif parameter.metavar is None:
-        parameter.metavar = parameter.display_type(ctx).strip("<>")
+        name = parameter.display_type(ctx).strip("<>")
+        parameter.metavar = _TYPES.get(name.removesuffix(" range"), name)
     if parameter.secondary_opts:
         # A column of their own would leave no room for the help.
         parameter.opts = [parameter.opts[0].replace("--", "--[no-]")]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from nlsql.cli.reporter import Reporter
-from nlsql.output.console import draw, open_console, plain, rows_table, write_sql
+from nlsql.output.console import draw, open_console, plain, write_sql
+from nlsql.output.table import rows_table
 from nlsql.output.trace import money
 from nlsql.store.run_log.runs import LoggedRun
 from nlsql.store.run_log.stats import Totals

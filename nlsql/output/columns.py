@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from nlsql.core.results import cell_text, is_label_name
-from nlsql.language.numbers import as_decimal, decimals_of, format_number, useful_decimals
+from nlsql.language.numbers import as_decimal, decimals_of, format_number, rounded, useful_decimals
 
-_MAX_STORED_DECIMALS = 7
+_STORED_DIGITS = 10
+_ENDLESS_DECIMALS = 4
 _MAX_DECIMALS = 6
 _MAX_DIGITS = 30
 
@@ -19,8 +20,7 @@ class Column:
         stored = max(map(decimals_of, numbers), default=0)
         self.is_label = not stored and (is_label_name(name) or _are_years(name, numbers))
         self.decimals = stored
-        if stored > _MAX_STORED_DECIMALS:
-            # An average or a ratio, whose digits go on for ever.
+        if any(map(_is_endless, numbers)):
             self.decimals = min(_MAX_DECIMALS, max(2, *map(useful_decimals, numbers)))
 
     def text(self, value: object) -> str:
@@ -37,6 +37,18 @@ class Column:
         """Whether the column's decimals would show it as zero."""
         number = as_decimal(value)
         return bool(number and number.adjusted() < -self.decimals)
+
+
+def shortened(value: object) -> object:
+    """Round a float whose digits go on for ever, such as an average. Exact numbers are kept."""
+    number = as_decimal(value) if isinstance(value, float) else None
+    if number is None or not _is_endless(number):
+        return value
+    return rounded(number, max(_ENDLESS_DECIMALS, useful_decimals(number)))
+
+
+def _is_endless(number: Decimal) -> bool:
+    return decimals_of(number) > _MAX_DECIMALS and len(number.as_tuple().digits) > _STORED_DIGITS
 
 
 def _are_years(name: str, numbers: Sequence[Decimal]) -> bool:

@@ -23,9 +23,10 @@ from nlsql.output.prose import prose_html
 
 _MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 100, 10, 4000
 _CELL_CHARACTERS = 1000
-_LISTED_OPERANDS = 12
+_LISTED_OPERANDS = 6
 _LONG_TEXT = 40
-_PORTRAIT_COLUMNS = 8
+_PHONE_COLUMNS, _PORTRAIT_COLUMNS = 4, 8
+_UNSCROLLED_ROWS = 25
 _MAX_POINTS_TWICE = 500
 
 
@@ -169,6 +170,9 @@ class _Section:
         if rows.count != count:
             more = ", and those that are cited" * (len(shown) > count)
             self.count = f"The first {count:,} of {self.count}{more}"
+        if len(rows.columns) > _PHONE_COLUMNS:
+            self.count += f" · {len(rows.columns):,} columns"
+        self.is_tall = len(shown) > _UNSCROLLED_ROWS
         self.sql, self.database = readable_sql(result), result.query and result.query.database
         self.chart, self.pictures = chart, _pictures(chart, locale) if chart else []
 

@@ -8,6 +8,7 @@ from nlsql.core.exact import exact_text
 from nlsql.core.results import Result, Row, cell_text, count_rows
 from nlsql.database.export import Export
 from nlsql.events import Answer, Finished
+from nlsql.output.columns import shortened
 from nlsql.output.console import plain
 from nlsql.output.presentation import Presentation, knowledge_line, readable_sql, steps_of
 from nlsql.output.prose import with_cells
@@ -81,7 +82,7 @@ def _row(values: Iterable[object]) -> str:
 def _cell(value: object) -> str:
     if value is None:
         return "*NULL*"
-    text = cell_text(value) if isinstance(value, float) else exact_text(value)
+    text = cell_text(shortened(value)) if isinstance(value, float) else exact_text(value)
     return _escaped(text).replace("\n", "<br>")
 
 

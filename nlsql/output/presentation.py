@@ -10,8 +10,8 @@ from nlsql.database.database import Database
 from nlsql.events import Answer, Finished
 from nlsql.output.charts.choice import Chart, choose_chart
 from nlsql.output.formats import ChartName
+from nlsql.sql.layout import LINE_CHARACTERS, laid_out
 
-_MAX_LINE_CHARACTERS = 72
 _LISTED_FILES = 5
 
 
@@ -69,9 +69,7 @@ def readable_sql(result: Result, basis: Sequence[Result] = ()) -> str:
     """Return a query's SQL, under its id and database if some query reads a result by its id."""
     assert result.query
     sql, dialect = result.query.sql, result.query.dialect
-    if dialect and max(map(len, sql.splitlines()), default=0) > _MAX_LINE_CHARACTERS:
-        from nlsql.sql.layout import laid_out
-
+    if dialect and max(map(len, sql.splitlines()), default=0) > LINE_CHARACTERS:
         sql = laid_out(sql, dialect)
     is_needed = any(own.tables for own in basis)
     return f"-- {result.id}, in {result.query.database}\n" * is_needed + sql

@@ -10,9 +10,10 @@ from nlsql.database.export import result_of
 from nlsql.events import Finished
 from nlsql.output.charts.choice import Chart
 from nlsql.output.charts.terminal import bars, sparkline
-from nlsql.output.console import draw, plain, rows_table, write_sql
+from nlsql.output.console import draw, plain, write_sql
 from nlsql.output.presentation import Presentation, knowledge_line, readable_sql, steps_of
 from nlsql.output.prose import write_prose
+from nlsql.output.table import rows_table
 
 _SPARKLINE_WIDTH = 60
 _NAME_WIDTH = 20
@@ -62,7 +63,10 @@ def write_rows(rows: Rows, chart: Chart | None, console: Console, max_rows: int)
     shown, chart = rows.values[:max_rows], None if chart and chart.kind == "scatter" else chart
     has_bars = chart and (chart.label_columns or len(rows.values) > 1)
     drawn = partial(bars, chart) if chart and has_bars else None
-    draw(console, rows_table(rows.columns, shown, console.width, drawn))
+    # Bars that do not stand beside their column are named after it.
+    bars_of = rows.columns[chart.measures[0]] if chart else ""
+    bars_of = "" if rows.columns[-1] == bars_of else bars_of
+    draw(console, rows_table(rows.columns, shown, console.width, drawn, bars_of))
     cut = f"the first {len(shown):,} of " if rows.count != len(shown) else ""
     footer = Text(f"({cut}{count_rows(rows)})", "dim")
     series = chart.series if chart and chart.kind == "line" and not rows.truncated else ()

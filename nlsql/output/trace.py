@@ -25,7 +25,8 @@ from nlsql.events import (
     Thought,
     Usage,
 )
-from nlsql.output.console import draw, highlighted_sql, plain, rows_table
+from nlsql.output.console import draw, highlighted_sql, plain
+from nlsql.output.table import rows_table
 
 _LABEL_WIDTH = 12
 _ROWS = 5

@@ -3,6 +3,7 @@
 sqlglot's own text of a query can mean something else, so it only shows where lines should break.
 """
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -17,7 +18,10 @@ from nlsql.sql.dialects import facts_of
 from nlsql.sql.parse import parse
 from nlsql.sql.qualified import FAILURES
 
+LINE_CHARACTERS = 72
 _MAX_TOKENS = 2000
+# A line and those under it, if none of them has any under itself.
+_CLAUSE = re.compile(r"^( *)\S.*[^(\n]\n(?:\1  \S.*\n)++(?!\1  )", re.MULTILINE)
 
 
 def laid_out(sql: str, dialect: str) -> str:
@@ -35,6 +39,7 @@ def laid_out(sql: str, dialect: str) -> str:
         if facts_of(dialect).names_columns_by_text and _may_rename(statement, sql, dialect):
             return sql
         pretty = statement.sql(dialect, pretty=True, unsupported_level=ErrorLevel.IGNORE)
+        pretty = _CLAUSE.sub(_on_one_line, f"{pretty}\n")
         breaks = _breaks(words, pretty, tokenize(pretty))
         text = words[0] + "".join(
             _blank(words[at - 1], gaps[at], words[at], breaks.get(at)) + words[at]
@@ -43,6 +48,11 @@ def laid_out(sql: str, dialect: str) -> str:
         if _words(text, tokenize(text)) == words and parse(text, dialect)[1] == statement:
             return text
     return sql
+
+
+def _on_one_line(clause: re.Match[str]) -> str:
+    line = clause[1] + " ".join(clause[0].split())
+    return f"{line}\n" if len(line) <= LINE_CHARACTERS else clause[0]
 
 
 def _may_rename(statement: exp.Expr, sql: str, dialect: str) -> bool:

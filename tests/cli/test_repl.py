@@ -109,6 +109,27 @@ def test_completion_paste_history_and_the_pager(open_repl, nlsql):
     assert "s3cret" not in (nlsql.home / "state/history-1").read_text()
 
 
+@pytest.mark.slow
+def test_sql_over_several_lines_sizes_keys_and_a_report(open_repl, model, nlsql):
+    model.script(query(TOTAL, "Sales were {r1}."))
+    repl = open_repl()
+
+    repl.enter("What were <b>sales</b>?", "8,420")
+    repl.enter("SELECT max(amount) AS most, ';\r' AS mark\rFROM orders\rWHERE items < 9;", "2000")
+    repl.enter("SELECT count(*) * 11 AS n FROM orders", "66")
+    repl.enter("WHERE items = 3", "22")
+    repl.enter(r"\dt cust", "Rows")
+    assert ["customers", "table", "4", "3"] in map(str.split, repl.text.splitlines())
+    repl.enter(r"\d customers", "Primary key: (id)", "Referenced by: orders (customer_id)")
+    for name in ("all.html", "all.md"):
+        repl.enter(rf"\report {name}", "Wrote")
+        report = (nlsql.folder / name).read_text()
+        assert all(own in report for own in ("8,420", "items = 3", "mark"))
+        assert "<b>sales" not in report
+
+    assert len(model.requests) == 2
+
+
 def test_charts_line_up_with_negatives_nulls_and_wide_characters(open_repl):
     repl = open_repl()
 

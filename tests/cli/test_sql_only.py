@@ -10,7 +10,7 @@ from nlsql.config import Settings
 from nlsql.session import Session
 
 TOTAL = "select sum(amount) total from orders where items>1"
-LAID_OUT = "select\n  sum(amount) total\nfrom orders\nwhere\n  items>1;\n"
+LAID_OUT = "select sum(amount) total\nfrom orders\nwhere items>1;\n"
 
 
 @pytest.fixture

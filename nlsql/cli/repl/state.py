@@ -16,8 +16,9 @@ from nlsql.database.export import query_of
 from nlsql.errors import UsageError
 from nlsql.events import Finished, Status
 from nlsql.history import History
-from nlsql.output.console import draw, open_console, rows_table
+from nlsql.output.console import draw, open_console
 from nlsql.output.formats import ChartName
+from nlsql.output.table import rows_table
 from nlsql.output.text import write_text
 from nlsql.session import Session
 

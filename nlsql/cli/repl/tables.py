@@ -10,7 +10,8 @@ from nlsql.cli.repl.state import State
 from nlsql.core.lookup import find_table, nearest_tables
 from nlsql.core.schema import Column, ForeignKey, Table
 from nlsql.errors import UsageError
-from nlsql.output.console import draw, plain, rows_table
+from nlsql.output.console import draw, plain
+from nlsql.output.table import rows_table
 
 _COUNTING_SECONDS = 2
 

@@ -41,7 +41,9 @@ class Chart:
 
     @property
     def title(self) -> str:
-        return " by ".join(filter(None, [self.value_name, self.label_name]))
+        names = [own.replace("_", " ") for own in (self.value_name, self.label_name) if own]
+        title = (" by " if "".join(names).isascii() else " · ").join(names)
+        return title[:1].upper() + title[1:]
 
 
 def choose_chart(rows: Rows, wanted: ChartName = "auto", *, insist: bool = False) -> Chart | None:

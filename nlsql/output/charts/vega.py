@@ -78,7 +78,7 @@ def _spec(chart: Chart, locale: str, width: int, title: str) -> Spec:
     quiet = {"labelColor": "#475569", "titleColor": "#475569", "titleFontWeight": "normal"}
     sizes = {"labelFontSize": 12, "titleFontSize": 12}
     lines = {"gridColor": "#e8ecf1", "domainColor": "#cbd5e1", "tickColor": "#cbd5e1"}
-    legend = {"orient": "top", "title": None, "columns": 2 if width == NARROW else 4}
+    legend = {"orient": "top", "title": None, "columns": 3 if width == NARROW else 5}
     return draw(chart, locale, width) | {
         **({"title": heading} if title else {}),
         "width": width,
@@ -90,7 +90,7 @@ def _spec(chart: Chart, locale: str, width: int, title: str) -> Spec:
             "view": {"stroke": None},
             "title": {"fontSize": 16, "subtitleColor": "#475569", "offset": 14},
             "axis": quiet | sizes | lines | {"titleLimit": 300},
-            "legend": quiet | sizes | legend | {"labelLimit": 140},
+            "legend": quiet | sizes | legend | {"labelLimit": width // 5},
             "range": {"category": COLOURS},
         },
     }
@@ -107,7 +107,9 @@ def _bars(chart: Chart, locale: str, width: int) -> Spec:
         "y": {"field": "at", "type": "ordinal", "title": None, "axis": labels | {"ticks": False}},
         **({"yOffset": {"field": "series", "type": "ordinal"}} if is_grouped else {}),
     }
-    x = _amounts("end", chart.value_name, width)
+    room = 8 + 7 * max(len(own["text"]) for own in points)
+    scale = {"range": [0, {"expr": f"width - {min(room, width // 3)}"}], "nice": False}
+    x = _amounts("end", chart.value_name, width * 2 // 3) | {"scale": scale}
     # Beside zero, a negative bar's figure cannot run into the labels.
     figure = {"calculate": "max(datum.end, 0)", "as": "place"}
     return _with_names(chart, points) | {
@@ -152,7 +154,7 @@ def _lines(chart: Chart, _: str, width: int) -> Spec:
 
 def _points(chart: Chart, _: str, width: int) -> Spec:
     points = [own | {"x": _float(chart.labels[own["at"]])} for own in _data(chart)]
-    near = {"scale": {"zero": False, "padding": 8}}
+    near = {"scale": {"zero": False, "nice": False, "padding": 10}}
     return {
         "data": {"values": points},
         "height": 320 if width == WIDE else 260,
@@ -181,7 +183,14 @@ def _with_names(chart: Chart, points: list[Spec]) -> Spec:
 
 def _amounts(field: str, title: str, length: int) -> Spec:
     axis = {"tickCount": length // 110 + 1, "labelOverlap": "greedy", "labelSeparation": 8}
-    return {"field": field, "type": "quantitative", "title": _text(title), "axis": axis}
+    scale = {"nice": axis["tickCount"]}
+    return {
+        "field": field,
+        "type": "quantitative",
+        "title": _text(title),
+        "axis": axis,
+        "scale": scale,
+    }
 
 
 def _moment(label: object) -> int | None:

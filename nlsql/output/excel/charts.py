@@ -1,9 +1,10 @@
-"""Excel's own chart, beside the rows. Names come from cells, as a text could be a formula."""
+"""Excel's own chart, beside the rows."""
 
 from typing import Any
 
 from nlsql.output.charts.choice import Chart
 from nlsql.output.charts.vega import COLOURS, NEGATIVE
+from nlsql.output.console import plain
 from nlsql.output.excel.sheets import Book, Sheet
 
 _WIDTH, _HEIGHT, _BAR_PIXELS = 680, 360, 18
@@ -27,19 +28,29 @@ def add_chart(book: Book, sheet: Sheet, chart: Chart) -> None:
                 **_style(chart, colour),
             }
         )
-    labels: dict[str, Any] = {"name": [source.name, 0, label[0]], "label_position": "low"}
-    values = {"major_gridlines": _GRID, "num_format": source.number_formats[measures[0]]}
+    labels: dict[str, Any] = {"label_position": "low"}
+    values: dict[str, Any] = {
+        "major_gridlines": _GRID,
+        "num_format": source.number_formats[measures[0]],
+    }
+    if chart.kind == "scatter":
+        labels["name"], values["name"] = _literal(chart.label_name), _literal(chart.value_name)
     is_bar = chart.kind == "bar"
     # In a chart of horizontal bars, XlsxWriter's x is the axis of the values.
     drawn.set_x_axis(values | {"label_position": "high"} if is_bar else labels)
     drawn.set_y_axis(labels | {"reverse": True} if is_bar else values)
-    # The blank keeps a column's name from being read as a reference.
-    drawn.set_title({"name": f" {chart.title[:150]} {chart.note}", "name_font": {"size": 12}})
+    title = _literal("\n".join(filter(None, [chart.title[:150], chart.note])))
+    drawn.set_title({"name": title, "name_font": {"size": 12}})
     drawn.set_legend({"position": "bottom"} if chart.series[1:] else {"none": True})
     height = 130 + _BAR_PIXELS * count * len(chart.series) if is_bar else 0
     drawn.set_size({"width": _WIDTH, "height": max(_HEIGHT, height)})
     sheet.worksheet.insert_chart(1, len(sheet.first_rows.columns) + 1, drawn)
     sheet.worksheet.fit_to_pages(1, 0)
+
+
+def _literal(text: str) -> str:
+    """XlsxWriter reads text of the shape of Sheet!A1 as a reference."""
+    return plain(text[:250]).plain.replace("!", "\N{FULLWIDTH EXCLAMATION MARK}")
 
 
 def _style(chart: Chart, colour: str) -> dict[str, object]:

@@ -75,9 +75,12 @@ class Sheet:
         self.number_formats.append(number_format)
         shown = (number_format if is_time else column.text(own) for own in values[:_MEASURED_ROWS])
         width = max(_MIN_WIDTH, cell_len(name) + 3, *(cell_len(own[:_MAX_WIDTH]) for own in shown))
-        cells = self._book.format(num_format=number_format)
-        self.worksheet.set_column(at, at, min(width + 2, _MAX_WIDTH), cells)
-        header = self._book.format(bold=True, bg_color="#E8ECF1", bottom=1)
+        side = "right" if column.is_numeric else "left"
+        cells = self._book.format(num_format=number_format, align=side, indent=1)
+        self.worksheet.set_column(at, at, min(width + 3, _MAX_WIDTH), cells)
+        # The filter's button takes the right of a header.
+        indent = 2 if column.is_numeric else 1
+        header = self._book.format(bold=True, bg_color="#E8ECF1", align=side, indent=indent)
         write_text(self.worksheet, 0, at, name, header)
         return is_time
 
