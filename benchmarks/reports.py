@@ -13,6 +13,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import duckdb
 from export import TABLE, seconds
 from limits import nlsql, watch_memory
 
@@ -47,4 +48,9 @@ if __name__ == "__main__":
         small, large = (table(Path(folder, f"{rows}.db"), rows) for rows in (10**4, 10**6))
         for name, sql in REPORTS.items():
             compare(name, small, sql, "html", "txt")
-        compare("a million rows", large, "SELECT * FROM t", "parquet", "csv")
+        compare("a million rows of SQLite", large, "SELECT * FROM t", "parquet", "csv")
+        columnar = large.with_suffix(".parquet")
+        assert nlsql("sql", "--db", large, "SELECT * FROM t", "-o", columnar).wait() == 0
+        with duckdb.connect(database := large.with_suffix(".duckdb")) as connection:
+            connection.execute("CREATE TABLE t AS FROM read_parquet(?)", [str(columnar)])
+        compare("a million rows of DuckDB", database, "SELECT * FROM t", "parquet", "csv")

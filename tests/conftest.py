@@ -23,7 +23,7 @@ def _own_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(
-                ("NLSQL_", "OPENAI_", "LC_", "PG", "MYSQL_", "FORCE_COLOR", "NO_COLOR")
+                ("NLSQL_", "OPENAI_", "LC_", "PG", "MYSQL_", "FORCE_COLOR", "NO_COLOR", "LINES")
             ):
                 patch.delenv(name)
         # Otherwise each of the many processes that the tests start compiles nlsql again.

@@ -87,7 +87,7 @@ def test_the_python_example_runs(demo_env, monkeypatch, capsys):
 def test_every_link_leads_to_a_file_and_a_heading():
     for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
         for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            target = (page.parent / name if name else page).read_text("utf-8")
+            target = (page.parent / name if name else page).read_text("utf-8", "replace")
             headings = [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
                 for heading in re.findall(r"^#+ (.*)", target, re.M)

@@ -128,7 +128,7 @@ with nlsql.connect("demo") as session:
 
 
 def test_the_notebook_view_keeps_text_as_text(session):
-    html = session.sql("SELECT '<script>' AS \"<img>\" FROM range(60)")._repr_html_()
+    html = session.sql("SELECT '<script>' AS \"<img>\" FROM range(160)")._repr_html_()
 
-    assert ("<script" in html, "<img" in html, html.count("<tr>")) == (False, False, 51)
-    assert "The first 50 of 60 rows" in html
+    assert ("<script" in html, "<img" in html, html.count("<tr>")) == (False, False, 101)
+    assert "The first 100 of 160 rows" in html

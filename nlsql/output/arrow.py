@@ -15,6 +15,7 @@ from nlsql.database.files.values.sql_text import identifier
 from nlsql.language.words import unique
 from nlsql.output.presentation import Presentation
 
+_MEMORY = "1GB"
 # Arrow's time has no offset, and Polars refuses a whole table for one interval.
 _AS_TEXT = ("TIMETZ", "INTERVAL")
 # Readers fail on these values, or silently change them.
@@ -24,10 +25,10 @@ _OUT_OF_RANGE = {
 }
 
 
-def typed_table(export: Export, timezone: str) -> duckdb.DuckDBPyRelation:
-    """Read every row of the export."""
-    settings: dict[str, Any] = {"temp_directory": "", "autoinstall_known_extensions": False}
-    connection = duckdb.connect(config=settings)
+def typed_table(export: Export, timezone: str, spill: str = "") -> duckdb.DuckDBPyRelation:
+    """Read every row of the export. With `spill`, a long table waits in that folder."""
+    settings: dict[str, Any] = {"temp_directory": spill, "autoinstall_known_extensions": False}
+    connection = duckdb.connect(config=settings | {"memory_limit": _MEMORY} if spill else settings)
     connection.execute("SET enable_progress_bar = false; SET TimeZone = ?", [timezone])
     columns = result_columns(export.types, len(export.columns))
     for column in columns:
@@ -50,7 +51,9 @@ def write_parquet(export: Export, path: Path, presentation: Presentation) -> Non
     if not export.columns:
         return
     try:
-        typed_table(export, presentation.timezone).write_parquet(str(path), use_tmp_file=False)
+        with private_folder() as folder:
+            table = typed_table(export, presentation.timezone, folder)
+            table.write_parquet(str(path), use_tmp_file=False)
     except duckdb.IOException as error:
         raise OSError(None, str(error).rpartition(": ")[2]) from None
 

@@ -105,7 +105,7 @@ def test_completion_paste_history_and_the_pager(open_repl, nlsql):
 
     again = open_repl()
     again.type("\x12max(it", "SELECT max(items)")
-    again.type("\x03SELECT o.placed\t", "o.placed_on")
+    again.type("\x03\x0cSELECT o.placed\t", "o.placed_on")
     assert "s3cret" not in (nlsql.home / "state/history-1").read_text()
 
 
@@ -117,7 +117,7 @@ def test_sql_over_several_lines_sizes_keys_and_a_report(open_repl, model, nlsql)
     repl.enter("What were <b>sales</b>?", "8,420")
     repl.enter("SELECT max(amount) AS most, ';\r' AS mark\rFROM orders\rWHERE items < 9;", "2000")
     repl.enter("SELECT count(*) * 11 AS n FROM orders", "66")
-    repl.enter("WHERE items = 3", "22")
+    repl.enter("WHERE items = 3;", "22")
     repl.enter(r"\dt cust", "Rows")
     assert ["customers", "table", "4", "3"] in map(str.split, repl.text.splitlines())
     repl.enter(r"\d customers", "Primary key: (id)", "Referenced by: orders (customer_id)")

@@ -41,28 +41,29 @@ def test_in_a_browser_a_figure_leads_to_its_cell_and_markup_stays_text(
 ):
     sql = f"""{COUNTING.format(150)} SELECT CASE i WHEN 1 THEN '{MARKUP}' ELSE 'shop ' || i END
         AS "<b>name", sum(amount) + i AS sales FROM n, orders GROUP BY i ORDER BY i"""
-    wording = "**Shop 140** sold {r1[139].sales}, or {r1[139].sales - r1[1].sales} more than "
-    wording += "shop 2. <i>So</i> [see](http://127.0.0.1/)"
+    wording = "**That shop** sold {r1[140].sales}, or {r1[140].sales - r1[2].sales} more than "
+    wording += "shop 2. <i>So</i> [see](http://localhost/)"
     model.script(query(sql), say(wording))
-    nlsql(f"Sales of {MARKUP}?", "-o", "r.html", "--chart", "bar", env=shop_env)
+    done = nlsql(f"Sales of {MARKUP}?", "-o", "r.html", "--chart", "bar", env=shop_env)
+    assert done.returncode == 0, done.stderr
     requests = []
     page.on("request", lambda request: requests.append(request.url))
 
     page.goto(address := (nlsql.folder / "r.html").as_uri())
+    assert not page.locator("pre").is_visible()
     page.get_by_role("link", name="8,560").first.click()
 
     cell = page.locator(":target")
     assert cell.locator("..").locator("td").all_inner_texts() == ["shop 140", "8,560"]
     assert 0 <= cell.bounding_box()["y"] < page.viewport_size["height"]
-    assert not page.locator("pre").is_visible()
-    page.locator("section:has(:target) summary").click()
+    assert page.locator("pre").is_visible()
     assert "sum(amount) + i" in page.locator("pre").inner_text()
     page.get_by_role("link", name="138").click()
     assert "8,422" in page.locator(":target").inner_text()
     assert page.title().startswith("Sales of <img")
     assert page.locator("td").first.inner_text() == MARKUP
     assert page.locator("script, i, th b, td *, a[href^=http]").count() == 0
-    assert page.locator(".answer strong").inner_text() == "Shop 140"
+    assert page.locator(".answer strong").inner_text() == "That shop"
     assert "The first 100 of 150 rows" in page.inner_text("body")
     assert page.locator("figure img").evaluate("own => own.naturalWidth") > 0
     assert [own for own in requests if not own.startswith("data:")] == [address]
@@ -121,7 +122,7 @@ def test_a_workbook_has_each_result_real_dates_a_chart_and_the_answer(nlsql, sho
     model.script(
         query("SELECT count(*) AS orders FROM orders"),
         query(days),
-        say("Of {r1} orders, the first was {r2[0].amount} on {r2[0].placed_on}."),
+        say("There were {r1} orders. On {r2[1].placed_on} the amount was {r2[1].amount}."),
     )
 
     done = nlsql("=What were the orders?", "-o", "out.xlsx", env=shop_env)
@@ -135,7 +136,7 @@ def test_a_workbook_has_each_result_real_dates_a_chart_and_the_answer(nlsql, sho
     assert [own.series[0].val.numRef.f for own in main._charts] == ["Result!$B$2:$B$7"]
     assert book["r1"]["A2"].value == 6
     assert (about["SQL of Result"], book["About"]["B1"].data_type) == (days, "s")
-    assert about["Answer"].startswith("Of 6 orders")
+    assert about["Answer"].startswith("There were 6 orders")
 
 
 def test_parquet_keeps_exact_types(nlsql):
@@ -220,7 +221,7 @@ def test_at_80_columns_words_and_numbers_stay_whole(nlsql, shop_env, model):
     assert max(map(len, text.splitlines())) <= 80
     assert text.startswith("Here is the whole breakdown")
     assert text.split().count("explanations") == 8
-    assert {"28808", *(f"measure_number_{n}" for n in range(9))} <= set(text.split())
+    assert {"28808.00", *(f"measure_number_{n}" for n in range(9))} <= set(text.split())
     assert "\nFROM orders" in text
 
 

@@ -147,6 +147,8 @@ def _chart(state: State, kind: str) -> None:
     if not chart and wanted != "none":
         raise UsageError(Presentation(wanted).why_no_chart)
     state.chart = wanted
+    if chart and chart.kind == "scatter" and wanted == "auto":
+        chart = choose_chart(rows, "bar")
     if not chart or chart.kind == "scatter":
         shown = "a scatter, which a terminal cannot draw" if chart else "no chart"
         state.reporter.stderr.print(rf"\export will show {shown}.")

@@ -14,6 +14,7 @@ from prompt_toolkit.enums import DEFAULT_BUFFER
 from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
 
 from nlsql.cli.repl.commands import COMMANDS, is_command
 from nlsql.cli.repl.is_sql import is_sql
@@ -26,6 +27,7 @@ from nlsql.output.formats import STREAM_FORMATS, ChartName
 from nlsql.output.trace import money
 
 _MAX_COMPLETIONS = 200
+_BRING_TEXT = (Keys.BracketedPaste, Keys.Up, Keys.Down)
 
 
 def open_prompt(state: State) -> PromptSession[str]:
@@ -38,7 +40,8 @@ def open_prompt(state: State) -> PromptSession[str]:
     @keys.add("enter", filter=has_focus(DEFAULT_BUFFER))
     def _enter(event: KeyPressEvent) -> None:
         buffer = event.current_buffer
-        if _is_unfinished(buffer, state):
+        is_typed = all(own.key not in _BRING_TEXT for own in event.previous_key_sequence)
+        if _is_unfinished(buffer, state, is_typed=is_typed):
             buffer.cursor_position += buffer.document.get_end_of_document_position()
             buffer.insert_text("\n")
         else:
@@ -57,16 +60,16 @@ def open_prompt(state: State) -> PromptSession[str]:
     )
 
 
-def _is_unfinished(buffer: Buffer, state: State) -> bool:
-    """SQL goes on up to a semicolon or an empty line, unless its first line is a whole query."""
+def _is_unfinished(buffer: Buffer, state: State, *, is_typed: bool) -> bool:
+    """SQL goes on up to a semicolon or an empty line, unless it came whole or on one line."""
     text, dialect = buffer.text, state.schemas[0].dialect
     if state.is_awaiting_reply or is_command(text.strip()):
         return False
     if state.typed_sql and continues(text, state.typed_sql, dialect):
         buffer.text = text = f"{state.typed_sql}\n{text}"
     first, *rest = text.split("\n")
-    if not rest:
-        return begins_sql(first.strip(), state.schemas)
+    if not (rest and is_typed):
+        return begins_sql(text.strip(), state.schemas)
     is_query = begins_sql(first.strip(), state.schemas) or is_sql(text.strip(), state.schemas)
     return is_query and bool(rest[-1].strip()) and not is_terminated(text, dialect)
 
