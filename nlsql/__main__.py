@@ -24,10 +24,13 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Data is UTF-8 wherever it goes. A terminal gets its own encoding, with nothing fatal.
-        encoding = None if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        if not sys.stdout.isatty():
+            # Windows would add a carriage return to every line feed, even inside a cell.
+            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="nlsql")
+        # A question's * and ? are not wildcards, and --db expands its own.
+        app(prog_name="nlsql", windows_expand_args=False)
     finally:
         # Python would otherwise walk every object several times on its way out.
         gc.freeze()

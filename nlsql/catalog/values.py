@@ -149,9 +149,9 @@ class ValueIndex:
                 return use(self._store)
             except (sqlite3.Error, OSError, ValueError):
                 # It is damaged, locked or out of room, and memory serves as well.
+                self.close()
                 with suppress(OSError):
                     CATALOGS.find(self._cache_subject, version).unlink()
-                self.close()
                 self._version, self._store = version, _SampleStore(None)
                 return use(self._store)
 

@@ -10,6 +10,7 @@ import typer
 from nlsql.cli.options import read_stdin
 from nlsql.cli.reporter import USAGE_EXIT, Reporter, failed, last_of
 from nlsql.config import Settings
+from nlsql.core.waiting import interruptibly
 from nlsql.errors import DatabaseError, ModelError, NlsqlError, UsageError
 from nlsql.events import Finished, Status
 from nlsql.history import History
@@ -76,7 +77,7 @@ def _outcomes(
             if shows_progress:
                 progress.start()
             try:
-                outcome = next(pending)
+                outcome = interruptibly(pending.next)
             finally:
                 progress.live.stop()
             progress.advance(task)

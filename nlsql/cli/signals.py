@@ -12,9 +12,9 @@ def on_termination(stop: Callable[[], BaseException]) -> None:
     def terminate(*_: object) -> None:
         raise stop()
 
-    def hang_up(*_: object) -> None:
+    def hang_up(number: int, _: object) -> None:
         # The shell and the kernel may each send one, and the second would cut the cleaning short.
-        signal.signal(signal.SIGHUP, lambda *_: None)
+        signal.signal(number, lambda *_: None)
         for descriptor in terminals:
             if not os.isatty(descriptor):
                 # It has closed, and writing to it would fail.

@@ -95,8 +95,10 @@ class Shelf:
                 entries.append((entry in own, entry.stat().st_mtime, entry.stat().st_size, entry))
         for is_own, _, size, entry in sorted(entries, reverse=True):
             if not is_own and (entry.name.partition("-")[0] in subjects or size > room):
-                entry.unlink(missing_ok=True)
-                _record_path(entry).unlink(missing_ok=True)
+                # Windows cannot delete one that another run has open.
+                with suppress(PermissionError):
+                    entry.unlink(missing_ok=True)
+                    _record_path(entry).unlink(missing_ok=True)
             else:
                 room -= size
 

@@ -38,10 +38,11 @@ def private_folder() -> TemporaryDirectory[str]:
     parent = cache_folder() / "working"
     try:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return TemporaryDirectory(prefix=f"{os.getpid()}-", dir=parent)
+        # Windows cannot delete a file that is still open, so a later run may have to.
+        return TemporaryDirectory(prefix=f"{os.getpid()}-", dir=parent, ignore_cleanup_errors=True)
     except OSError:
         # Some accounts have no home to write to.
-        return TemporaryDirectory(prefix="nlsql-")
+        return TemporaryDirectory(prefix="nlsql-", ignore_cleanup_errors=True)
 
 
 def scratch_folder() -> Path:
@@ -58,13 +59,10 @@ def unnamed_file() -> IO[bytes]:
 
 def remove_abandoned_folders(cache: Path) -> None:
     """Remove the private folders that killed processes have left behind."""
-    # On Windows, os.kill would end the process.
-    if os.name != "posix":
-        return
     for folder in cache.glob("working/*"):
-        if name := re.fullmatch(r"(\d{1,9})-[a-z0-9_]{8}", folder.name):
-            with suppress(PermissionError):
-                try:
-                    os.kill(int(name[1]), 0)
-                except ProcessLookupError:
-                    shutil.rmtree(folder, ignore_errors=True)
+        name = re.fullmatch(r"(\d{1,9})-[a-z0-9_]{8}", folder.name)
+        if name and int(name[1]) != os.getpid():
+            import psutil
+
+            if not psutil.pid_exists(int(name[1])):
+                shutil.rmtree(folder, ignore_errors=True)

@@ -96,8 +96,10 @@ class LearnedFrom(NamedTuple):
     def of(cls, identities: Sequence[str], folder: Path) -> "LearnedFrom":
         """A file counts by its path from the folder, which is the same in every clone."""
         root = folder.resolve()
+        # No relative path leads to another drive, or from a file to a server.
         names = [
-            os.path.relpath(own, root) if Path(own).is_absolute() else own for own in identities
+            Path(os.path.relpath(own, root)).as_posix() if Path(own).anchor == root.anchor else own
+            for own in identities
         ]
         return cls(root, digest(names))
 

@@ -14,6 +14,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from nlsql import __version__
+from nlsql.core.waiting import interruptibly
 from nlsql.database.worker.client import CANCELLED
 from nlsql.errors import NlsqlError
 from nlsql.mcp.service import RESOURCES, Service
@@ -87,7 +88,7 @@ def serve(service: Service) -> None:
     """Serve until the client leaves, or a signal is raised in this thread."""
     with closing(service.pool), closing(_Handlers(service)) as handlers, ThreadPool(1) as daemon:
         # The SDK's wait for a line of stdin cannot be interrupted, so it has to be left behind.
-        daemon.apply(asyncio.run, [_serve(service, handlers)])
+        interruptibly(daemon.apply_async(asyncio.run, [_serve(service, handlers)]).get)
 
 
 async def _serve(service: Service, handlers: _Handlers) -> None:

@@ -1,12 +1,8 @@
 """Backslash commands, in psql's habit. A command's docstring is its help."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import cast, get_args
 
 from nlsql.cli.repl.state import PAGED_ROWS, State
@@ -90,16 +86,13 @@ def _print_sql(state: State, _: str) -> None:
 
 def _edit(state: State, _: str) -> None:
     """Edit the last SQL in $EDITOR, and run it."""
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    with TemporaryDirectory(prefix="nlsql-") as folder:
-        file = Path(folder, "query.sql")
-        file.write_text(f"{state.last_sql or ''}\n", encoding="utf-8")
-        try:
-            subprocess.run([*shlex.split(editor), file], check=True)
-            sql = file.read_text(encoding="utf-8-sig").strip()
-        except (OSError, ValueError, subprocess.CalledProcessError) as error:
-            raise UsageError(f"Editing failed, so nothing was run: {error}") from None
-    if sql:
+    import click
+
+    try:
+        edited = click.edit(state.last_sql or "", require_save=False, extension=".sql")
+    except (OSError, ValueError, click.ClickException) as error:
+        raise UsageError(f"Nothing was run. {error}") from None
+    if sql := (edited or "").strip():
         write_sql(sql, state.reporter.stderr)
         state.run_sql(sql)
 

@@ -1,7 +1,7 @@
 """What a REPL knows, and how it shows a run."""
 
 import os
-import pydoc
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -97,9 +97,14 @@ class State:
         console = open_console()
         with console.capture() as drawn:
             show(console)
-        if drawn.get().count("\n") < console.height - 1:
+        # The only pager that comes with Windows, `more`, garbles text beyond its code page.
+        pager = os.environ.get("PAGER") or (shutil.which("less") and "less")
+        if not pager or drawn.get().count("\n") < console.height - 1:
             console.file.write(drawn.get())
             console.file.flush()
             return
+        import click
+
+        os.environ["PAGER"] = pager
         os.environ.setdefault("LESS", "-RX")
-        pydoc.pager(drawn.get())
+        click.echo_via_pager(drawn.get().removesuffix("\n"), color=True)

@@ -70,9 +70,13 @@ class DataFiles(PrivateDuckdb):
         except QueryError as error:
             if "Corrupt database file" not in str(error):
                 raise
-            # The cache's link is to the same file.
-            for copy in self._copies:
-                copy.write_bytes(b"")
+            try:
+                # The cache's link is to the same file.
+                for copy in self._copies:
+                    copy.write_bytes(b"")
+            except OSError:
+                # Windows lets nobody write to a file that DuckDB has open.
+                raise DatabaseError("The cached copy is damaged. Give --refresh.") from None
             raise DatabaseError("The cached copy was damaged, and is gone. Try again.") from None
 
     def _load(self) -> None:

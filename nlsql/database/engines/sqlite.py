@@ -1,5 +1,6 @@
 """SQLite: opened read-only, with an authorizer that permits nothing but reading."""
 
+import os
 import re
 import sqlite3
 import time
@@ -10,6 +11,7 @@ from itertools import groupby
 from operator import itemgetter, methodcaller
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 import sqlglot
 from sqlglot import exp
@@ -146,7 +148,9 @@ class Sqlite(Engine):
         uses_wal = read_header(self._path)[_WAL_FLAG_OFFSET:].startswith(b"\2")
         self._is_unlocked = uses_wal and not Path(f"{self._path}-wal").exists()
         options = "mode=ro&immutable=1" if self._is_unlocked else "mode=ro"
-        connection = sqlite3.connect(f"{self._path.as_uri()}?{options}", uri=True)
+        # Path.as_uri would make a network share's server the URI's host, which SQLite refuses.
+        name = quote(os.fsencode(self._path), safe="")
+        connection = sqlite3.connect(f"file:{name}?{options}", uri=True)
         connection.text_factory = methodcaller("decode", "utf-8", "replace")
         connection.execute("PRAGMA query_only = ON")
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)

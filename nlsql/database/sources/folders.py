@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
@@ -96,10 +97,16 @@ def holds(location: str, file: str) -> bool:
     pattern = str(Path(glob.escape(str(root.resolve())), rest))
     # It may be a link that is in the folder, or one to a file that is.
     spellings = map(str, (path.resolve(), path.parent.resolve() / path.name))
-    return (
-        any(fnmatch(own, pattern) or fnmatch(own, f"{pattern}{os.sep}*") for own in spellings)
-        and path.resolve() != whole.resolve()
+    return path.resolve() != whole.resolve() and any(
+        fnmatch(own, wanted) or fnmatch(_folded(own), _folded(wanted))
+        for own in spellings
+        for wanted in (pattern, f"{pattern}{os.sep}*")
     )
+
+
+def _folded(path: str) -> str:
+    """macOS finds a file in any case and Unicode form, and `resolve` keeps the one it is given."""
+    return unicodedata.normalize("NFC", path).casefold()
 
 
 def series_name(name: str) -> str:
@@ -110,7 +117,7 @@ def series_name(name: str) -> str:
 def names_in_a_folder(path: Path) -> set[str]:
     """Return the names that a file's table may get in a folder, apart from the folder's own."""
     stem = file_stem(path.name)
-    return {stem, series_name(stem), path.parent.name} - {""}
+    return {stem, series_name(stem), unicodedata.normalize("NFC", path.parent.name)} - {""}
 
 
 def _within_limit(paths: Iterator[Path], location: str) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -38,7 +39,9 @@ def is_database_file(path: Path) -> bool:
 
 def is_pattern(location: str) -> bool:
     """A file's own name may have brackets in it."""
-    has_wildcard = "://" not in location and re.search(r"[*?]|\[.+\]", location)
+    # On Windows, the drive of a long path is written \\?\C:.
+    _, path = os.path.splitdrive(location)
+    has_wildcard = "://" not in location and re.search(r"[*?]|\[.+\]", path)
     # A URL that lacks its scheme must not be quoted as a pattern that matches nothing.
     is_path = has_wildcard and hide_passwords(location) == location
     return bool(is_path) and not os.path.lexists(user_path(location))
@@ -82,8 +85,10 @@ def table_name(location: str) -> str:
 
 
 def file_stem(location: str) -> str:
-    path = Path(re.sub(r"(?<=[^/])\.(?:gz|bz2|xz|zip)$", "", location, flags=re.IGNORECASE))
+    path = Path(re.sub(r"(?<=[^/\\])\.(?:gz|bz2|xz|zip)$", "", location, flags=re.IGNORECASE))
     name = (path if path.stem not in ("", "..") else path.resolve()).stem
+    # macOS may store é as two characters, which nobody would type.
+    name = unicodedata.normalize("NFC", name)
     return "stdin" if _STREAM.fullmatch(location) else name.encode(errors="replace").decode()
 
 

@@ -45,8 +45,8 @@ class WorkerProcess:
     def send(self, request: Request) -> None:
         assert self._process.stdin
         self.is_busy = True
-        # A worker that has died is reported by `receive`.
-        with contextlib.suppress(BrokenPipeError):
+        # A worker that has died is reported by `receive`. On Windows, its pipe gives EINVAL.
+        with contextlib.suppress(OSError):
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
 
@@ -68,7 +68,7 @@ class WorkerProcess:
         """Close the worker's input, which tells it to cancel and exit. Kill it if it does not."""
         assert self._process.stdin
         try:
-            with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(OSError):
                 self._process.stdin.close()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(_CANCEL_SECONDS)

@@ -10,9 +10,9 @@ import traceback
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from importlib import import_module
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
+from typing import IO
 
 from nlsql.database.engines import open_engine
 from nlsql.database.engines.engine import Engine
@@ -38,29 +38,35 @@ _IDLE_SECONDS = 2
 
 
 def limit_memory(limit: int, *, spills: bool) -> None:
-    """Cap memory. An engine that `spills` reserves far more than it uses, so its use is polled."""
-    if sys.platform != "linux":
-        return
-    if spills:
-        Thread(target=_watch, args=(limit,), daemon=True).start()
-        return
-    import resource
+    """Cap memory. Only Linux enforces a cap, so elsewhere its use is polled.
 
-    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
-    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+    So is that of an engine that `spills`, which reserves far more than it uses.
+    """
+    if sys.platform == "linux" and not spills:
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+    else:
+        Thread(target=_watch, args=(limit,), daemon=True).start()
 
 
 def _watch(limit: int) -> None:
+    import psutil
+
+    process = psutil.Process()
     while True:
-        _, resident, shared, *_ = map(int, Path("/proc/self/statm").read_text().split())
-        if (resident - shared) * os.sysconf("SC_PAGE_SIZE") > limit:
+        memory = process.memory_info()
+        if memory.rss - getattr(memory, "shared", 0) > limit:
             os._exit(1)
         time.sleep(_WATCH_SECONDS)
 
 
 class Worker:
-    def __init__(self, first_request: ReadSchema) -> None:
+    def __init__(self, incoming: IO[bytes]) -> None:
+        self._incoming = incoming
+        first_request: ReadSchema = pickle.load(incoming)
         self._source, self._limits = first_request.source, first_request.limits
         self._engine: Engine | None = None
         self._service: Service
@@ -107,7 +113,7 @@ class Worker:
         """Queue requests until input ends (timeout, Ctrl-C, dead parent), then cancel and exit."""
         try:
             while True:
-                self._requests.put(pickle.load(sys.stdin.buffer))
+                self._requests.put(pickle.load(self._incoming))
         except EOFError:
             if self._engine:
                 self._engine.cancel()
@@ -155,8 +161,11 @@ def main() -> None:
     logging.disable()
     for module in sys.argv[1:]:
         import_module(module)
+    # On Windows, a library that inspects stdin as it loads would hang while a thread reads that.
+    incoming = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     try:
-        worker = Worker(pickle.load(sys.stdin.buffer))
+        worker = Worker(incoming)
     except EOFError:
         sys.exit()
     gc.freeze()

@@ -9,7 +9,6 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, islice
 from threading import Condition, Thread
@@ -66,11 +65,14 @@ class Outbox:
         return slice(start, end)
 
     def _deliver(self) -> None:
-        # Once the reader is gone, so is the worker's input, and that ends it.
-        with suppress(BrokenPipeError):
-            while True:
-                self._pipe.write(self._next())
+        while True:
+            data = self._next()
+            try:
+                self._pipe.write(data)
                 self._pipe.flush()
+            except OSError:
+                # Once the reader is gone, so is the worker's input, and that ends it.
+                return
 
     def _next(self) -> bytes:
         with self._changed:

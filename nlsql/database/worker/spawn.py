@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 
-# Collecting would only walk the same objects over and over, for each import, table or batch.
 _PROGRAM = (
+    # Windows ignores start_new_session, and sends Ctrl-C to every process on the console.
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN);"
+    # Collecting would only walk the same objects over and over, for each import, table or batch.
     "import gc; gc.set_threshold(200_000); from nlsql.database.worker.main import main; main()"
 )
 _spare: list["subprocess.Popen[bytes]"] = []

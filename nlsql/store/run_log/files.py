@@ -35,7 +35,9 @@ class Appender:
         # The oldest go, until the newest has room to fill up.
         older = sorted(segment for segment in sizes if segment < number)
         while sum(sizes[segment] for segment in older) > max_bytes - max_bytes // _SEGMENTS:
-            _segment(older.pop(0)).unlink(missing_ok=True)
+            # Windows cannot delete one that is being read.
+            with suppress(FileNotFoundError, PermissionError):
+                _segment(older.pop(0)).unlink()
         self._file = os.open(_segment(number), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
     def add(self, record: Record) -> None:

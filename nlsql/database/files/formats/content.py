@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -20,6 +21,8 @@ _DETECTED_BYTES = 8 * 2**20
 _CHUNK_SIZE = 2**20
 # ASCII is only the start of a file, whose rest is likeliest to be UTF-8.
 _UTF8 = ("ascii", "utf-8", "utf8", "utf_8", "utf-8-sig")
+# DuckDB would take a[1].csv for a pattern and a=1 for a partition, and its SQL is UTF-8.
+_MISREAD = re.compile(r"[*?\[=\\\ud800-\udfff]")
 _PACKINGS = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ": lzma}
 
 
@@ -66,7 +69,7 @@ class FileContent:
     def unpacked(self) -> Path:
         """Return a path to the plain bytes."""
         if not self._packing:
-            return link_to(self.file.path, self.folder)
+            return plain_path(self.file.path, self.folder)
         with self._bytes() as content:
             return self._copy(iter(partial(content.read, _CHUNK_SIZE), b""))
 
@@ -104,8 +107,17 @@ def check_unpacked_size(size: int, file: DataFile) -> None:
         raise UsageError(f"{file.label} unpacks to over {MAX_FILE_BYTES // 2**30} GB.")
 
 
-def link_to(path: Path, folder: Path) -> Path:
-    """Link to a file by a plain name, since DuckDB would take a[1].csv for a pattern."""
-    (link := folder / "source").unlink(missing_ok=True)
-    link.symlink_to(path)
-    return link
+def plain_path(path: Path, folder: Path) -> Path:
+    """Return a path that DuckDB takes literally: this one, or else a stand-in inside `folder`."""
+    if not _MISREAD.search(path.as_posix()):
+        return path
+    (stand_in := folder / "source").unlink(missing_ok=True)
+    try:
+        stand_in.symlink_to(path)
+    except OSError:
+        # On Windows a symbolic link takes a privilege. A hard one would change the file's stamp.
+        if path.is_dir():
+            shutil.copytree(path, stand_in, copy_function=shutil.copyfile)
+        else:
+            shutil.copyfile(path, stand_in)
+    return stand_in

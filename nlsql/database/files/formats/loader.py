@@ -52,9 +52,8 @@ def load(file: DataFile, writer: TableWriter, on_content: OnContent) -> None:
         raise UsageError(f"Loading {file.label} needs more memory (max_memory_mb).") from None
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0].partition("Error: ")[2].partition(" (try ignore")[0]
-        cause = re.sub(
-            rf"{re.escape(str(writer.folder))}(?:/inner)?/[\w-]+", lambda _: file.label, cause
-        )
+        stand_in = rf"{re.escape(str(writer.folder))}(?:[/\\]inner)?[/\\][\w-]+"
+        cause = re.sub(f"{stand_in}|{re.escape(str(file.path))}", lambda _: file.label, cause)
         raise UsageError(f"Cannot read {file.label}: {cause}") from None
     if not writer.tables:
         raise UsageError(f"{file.label} is empty.")

@@ -4,7 +4,7 @@ import glob
 from pathlib import Path
 
 from nlsql.core.files import files_under
-from nlsql.database.files.formats.content import link_to
+from nlsql.database.files.formats.content import plain_path
 from nlsql.database.files.rows.layout import Sheet
 from nlsql.database.files.tables.reports import report_columns
 from nlsql.database.files.tables.writer import TableWriter
@@ -34,8 +34,8 @@ def load_parquet_folder(sheet: Sheet, writer: TableWriter) -> None:
     }
     if len(keys) > 1:
         raise UsageError(f"The files in {label} are not all partitioned by the same columns.")
-    (partitions,), link = keys, link_to(folder, writer.folder)
-    files = literals(glob.escape(str(link / path)) for path in parts)
+    (partitions,), root = keys, plain_path(folder, writer.folder)
+    files = literals(glob.escape(str(root / path)) for path in parts)
     # A column may have been added over time, but orders and customers are not one table.
     ((shared, most),) = writer.connection.execute(
         f"""SELECT count(*) FILTER (n = {len(parts)}), count(*)

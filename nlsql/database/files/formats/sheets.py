@@ -85,7 +85,8 @@ def read_sheets(path: Path, label: str) -> Iterator[Worksheet]:
         if _unpacked_bytes(path) > MAX_UNPACKED_BYTES:
             raise UsageError(f"{label} unpacks to more than 1 GB. Save it as CSV.")
         formulas = read_formulas(path)
-        with CalamineWorkbook.from_path(path) as workbook:
+        # Given a path, it would trust the extension.
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             for about in workbook.sheets_metadata:
                 if about.typ == SheetTypeEnum.WorkSheet:
                     yield Worksheet(workbook, about.name, formulas.get(about.name, Formulas()))
