@@ -61,7 +61,7 @@ def test_a_file_saved_on_windows_reads_the_same(config):
         (b'[databases.shop]\nurl = "a.db"\nmodel = "x"', "model must stand above"),
         (b"version = 2", "version must be the number 1"),
         ('model =\u00a0"x"'.encode(), "no-break space"),
-        ('model = "é"'.encode("cp1252"), "not UTF-8"),
+        ('model = "x"'.encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_a_bad_file_names_the_cause(config, content, message):

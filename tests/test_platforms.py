@@ -59,7 +59,7 @@ def test_the_program_leaves_wildcards_and_line_ends_alone(nlsql):
 
     done = subprocess.run(
         [sys.executable, "-c", AS_ON_WINDOWS, *arguments],
-        input="SELECT {{word}} AS 名\r\n".encode("utf-16"),
+        input="SELECT {{word}} AS 名\r\n".encode("utf-8-sig"),
         cwd=nlsql.folder,
         capture_output=True,
         timeout=100,

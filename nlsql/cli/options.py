@@ -227,12 +227,10 @@ def _read_date(text: str | None) -> date | None:
 
 def read_stdin() -> str:
     """Read the text that was piped in. A terminal gives an empty string."""
-    from nlsql.core.files import decode_text
-
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
         raise UsageError(f"stdin holds more than {_MAX_BYTES // 2**20} MB.")
     try:
-        return decode_text(data)
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UsageError("stdin is not UTF-8 text.") from None

@@ -1,8 +1,6 @@
 """Reading the user's files with clear errors, and writing a file whole or not at all."""
 
-import codecs
 import hashlib
-import io
 import os
 import re
 import shutil
@@ -61,17 +59,11 @@ def guess_encoding(content: bytes) -> str | None:
     return chardet.detect(content, max_bytes=len(content) or 1, encoding_era=era)["encoding"]
 
 
-def decode_text(content: bytes) -> str:
-    """Read UTF-8, or the UTF-16 that Windows PowerShell's > writes. Every line ends in \\n."""
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return io.TextIOWrapper(io.BytesIO(content), "utf-16" if is_wide else "utf-8-sig").read()
-
-
 def read_text(path: Path, max_mb: int | None = None) -> str:
     try:
         if max_mb and path.stat().st_size > max_mb * 2**20:
             raise UsageError(f"{path} is larger than {max_mb} MB.")
-        return decode_text(path.read_bytes())
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:

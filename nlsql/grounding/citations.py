@@ -124,7 +124,7 @@ def _show(cell: Cell, facts: Facts, before: str, after: str) -> str:
         return format_number(
             number, facts.locale, decimals=_decimals(cell, number, facts, has_sign)
         )
-    text = cell.result.display or cell_text(cell.value)
+    text = cell.result.display or cell_text(cell.value).removesuffix("T00:00:00")
     if text.endswith("%") and figure_at(after, 0, 0, ()).is_percent:
         text = text[:-1].rstrip()
     text = text.removeprefix(before[-1]) if has_sign else text

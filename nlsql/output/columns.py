@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import TypeVar
 
 from nlsql.core.results import cell_text, is_label_name
 from nlsql.language.numbers import as_decimal, decimals_of, format_number, rounded, useful_decimals
@@ -11,6 +12,9 @@ _STORED_DIGITS = 10
 _ENDLESS_DECIMALS = 4
 _MAX_DECIMALS = 6
 _MAX_DIGITS = 30
+_DEGREES = re.compile(r"(?i)(?<![a-z])(?:lat|lon|lng|latitude|longitude)(?![a-z])")
+_MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\dT00:00:00")
+_Value = TypeVar("_Value")
 
 
 class Column:
@@ -19,12 +23,16 @@ class Column:
         self.is_numeric, self._locale = bool(numbers), locale
         stored = max(map(decimals_of, numbers), default=0)
         self.is_label = not stored and (is_label_name(name) or _are_years(name, numbers))
+        self._are_days = without_midnights(values) is not values
         self.decimals = stored
         if any(map(_is_endless, numbers)):
-            self.decimals = min(_MAX_DECIMALS, max(2, *map(useful_decimals, numbers)))
+            least = _MAX_DECIMALS if _DEGREES.search(name) else 2
+            self.decimals = min(_MAX_DECIMALS, max(least, *map(useful_decimals, numbers)))
 
     def text(self, value: object) -> str:
         number = as_decimal(value)
+        if self._are_days:
+            (value,) = without_midnights([value])
         if number is None or self.is_label or abs(number.adjusted()) >= _MAX_DIGITS:
             return re.sub(r"(?<=^\d{4}-\d\d-\d\d)T(?=\d\d:\d\d)", " ", cell_text(value))
         decimals = useful_decimals(number) if self.would_hide(number) else self.decimals
@@ -45,6 +53,13 @@ def shortened(value: object) -> object:
     if number is None or not _is_endless(number):
         return value
     return rounded(number, max(_ENDLESS_DECIMALS, useful_decimals(number)))
+
+
+def without_midnights(values: Sequence[_Value]) -> Sequence[_Value | str]:
+    """Give dates for times that are all at midnight, as those from `date_trunc` are."""
+    if all(own is None or (isinstance(own, str) and _MIDNIGHT.fullmatch(own)) for own in values):
+        return [own[:10] if isinstance(own, str) else own for own in values]
+    return values
 
 
 def _is_endless(number: Decimal) -> bool:

@@ -1,5 +1,6 @@
 """Where an answer's data goes, which is stdout or a file that is replaced whole."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -94,6 +95,9 @@ class Destination:
         except BrokenPipeError:
             raise
         except OSError as error:
+            # Windows reports a pipe whose reader has left so.
+            if error.errno == errno.EINVAL and not self.path:
+                raise BrokenPipeError(errno.EPIPE, error.strerror) from None
             raise NlsqlError(
                 f"Cannot write {self.path or 'the output'}: {error.strerror}."
             ) from None

@@ -11,11 +11,13 @@ from nlsql.events import Answer, Finished
 from nlsql.output.columns import shortened
 from nlsql.output.console import plain
 from nlsql.output.presentation import Presentation, knowledge_line, readable_sql, steps_of
-from nlsql.output.prose import with_cells
+from nlsql.output.prose import PLACE, with_cells
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 # The model's emphasis, lists and tables stay. Its links, images and HTML do not.
 _ACTIVE = re.compile(r"[\\\[\]<>&~$]|`{3,}")
+# What comes before the mark of a heading or a list.
+_BLOCK_MARK = re.compile(r"^ *(?:\d+(?=[.)] )|(?=[-+#]+ ))")
 _ROWS_IN_A_CONVERSATION = 200
 
 
@@ -52,10 +54,13 @@ def write_conversation(runs: Sequence[Finished], out: TextIO, presentation: Pres
 def _write_wording(answer: Answer, out: TextIO) -> None:
     def write(text: str) -> str:
         pattern = _ACTIVE if answer.is_markdown else _MARKUP
+        if answer.is_markdown:
+            # In a code span, a cell's escapes would show.
+            text = re.sub("`([^`]+)`", lambda own: own[bool(PLACE.search(own[1]))], text)
         return pattern.sub(lambda found: "".join(f"\\{own}" for own in found[0]), text)
 
     if answer.text:
-        text = with_cells(answer, write, lambda own: _cell(own.text))
+        text = with_cells(answer, write, lambda own: _BLOCK_MARK.sub(r"\g<0>\\", _cell(own.text)))
         out.write(re.sub(r"(?<=.)\n(?=.)", "  \n", text) + "\n\n")
     if answer.knowledge:
         out.write(_escaped(knowledge_line(answer.knowledge)) + "\n\n")

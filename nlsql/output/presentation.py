@@ -54,7 +54,9 @@ class Presentation:
 
 
 def _described(database: Database) -> str:
-    files = [own.path.name for own in database.source.data_files if not database.source.origins]
+    source = database.source
+    paths = [source.file] if source.file else source.files
+    files = [own.name for own in paths if not source.origins]
     more = f" and {len(files) - _LISTED_FILES:,} more" if files[_LISTED_FILES:] else ""
     return ", ".join(files[:_LISTED_FILES]) + more or database.name
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 # Noncharacters, which mark the place of a citation.
-_PLACE = re.compile("\ufdd0(\\d+)\ufdd1")
+PLACE = re.compile("\ufdd0(\\d+)\ufdd1")
 _HAS_MARKDOWN = re.compile(r"[*`|]|\b_|^\s*(?:#|[-+] )", re.MULTILINE)
 _RULES = ["emphasis", "backticks", "list", "heading", "fence", "table", "newline"]
 
@@ -67,7 +67,7 @@ def _marked(answer: Answer) -> str:
 
 
 def _filled(text: str, answer: Answer, cite: Callable[[Citation], str]) -> str:
-    return _PLACE.sub(lambda place: cite(answer.citations[int(place[1])]), text)
+    return PLACE.sub(lambda place: cite(answer.citations[int(place[1])]), text)
 
 
 def _parser() -> "MarkdownIt":

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from nlsql.core.results import Row, cell_text, clipped
 from nlsql.language.numbers import as_decimal, decimals_of
-from nlsql.output.columns import shortened
+from nlsql.output.columns import shortened, without_midnights
 from nlsql.output.console import plain
 
 _MAX_CELL_CHARACTERS = 300
@@ -57,7 +57,7 @@ def rows_table(
 
 
 def _column(name: str, stored: Sequence[object]) -> _Column:
-    values = list(map(shortened, stored))
+    values = list(map(shortened, without_midnights(stored)))
     numbers = list(map(as_decimal, values))
     # Padded, so that the points line up.
     decimals = max((decimals_of(own) for own in numbers if own is not None), default=0)

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import openpyxl
 import pyarrow.parquet
 import pytest
+from markdown_it import MarkdownIt
 from support.scripted import query, say
 from support.servers import find
 
@@ -82,7 +83,8 @@ def test_a_saved_question_makes_every_file_with_no_model(nlsql, shop):
     for picture in (embedded, (nlsql.folder / "out.svg").read_bytes()):
         assert {"Studio 54", "王芳", "5,099.50"} <= set(labels(picture))
     assert (nlsql.folder / "out.png").read_bytes().startswith(b"\x89PNG")
-    assert openpyxl.load_workbook(nlsql.folder / "out.xlsx").active["B2"].value == 5099.5
+    sheet = openpyxl.load_workbook(nlsql.folder / "out.xlsx").active
+    assert (sheet["B2"].value, sheet._charts[0].y_axis.scaling.min) == (5099.5, 0)
     assert pyarrow.parquet.read_table(nlsql.folder / "out.parquet")["sales"][0].as_py() == 5099.5
 
 
@@ -134,6 +136,7 @@ def test_a_workbook_has_each_result_real_dates_a_chart_and_the_answer(nlsql, sho
     assert [own.number_format for own in main[2]] == ["yyyy-mm-dd", "#,##0.00"]
     assert (main.freeze_panes, main.column_dimensions["A"].width > 10) == ("A2", True)
     assert [own.series[0].val.numRef.f for own in main._charts] == ["Result!$B$2:$B$7"]
+    assert main._charts[0].x_axis.number_format.formatCode == "yyyy-mm-dd"
     assert book["r1"]["A2"].value == 6
     assert (about["SQL of Result"], book["About"]["B1"].data_type) == (days, "s")
     assert about["Answer"].startswith("There were 6 orders")
@@ -180,6 +183,17 @@ def test_parquet_keeps_exact_types(nlsql):
             "line 0 0 0 | 1 2 3",
         ),
         ("weight price", [(1.5, 9), (0.5, 4), (2.5, 7)], "scatter 9 4 7"),
+        ("day n", [("Tuesday", 2), ("Sunday", 3), ("Monday", 1)], "bar 1 2 3"),
+        (
+            "city profit",
+            [(f"c{n}", -99 if n == 5 else n % 2) for n in range(30)],
+            f"bar {'1 ' * 14}{'0 ' * 10}-99",
+        ),
+        (
+            "y m sales",
+            [(y, m, m + y % 5) for y in (2025, 2026) for m in (1, 2, 3)],
+            "line 1 2 3 | 2 3 4",
+        ),
         ("total", [(5,)], None),
         ("name customer_id", [("a", 2), ("b", 1)], None),
         ("city sales", [], None),
@@ -208,6 +222,18 @@ def test_people_read_short_floats_and_programs_get_every_digit(nlsql, shop_env):
 
     assert [name for name, own in shown.items() if "61905.07999999994" in own] == ["csv", "json"]
     assert all("905.08" in shown[name] for name in ("text", "markdown", "html"))
+
+
+@pytest.mark.parametrize("text", ["# a", "- a", "+ a", "_a_", "a`b"])
+def test_a_cited_cell_is_no_markup_in_markdown(nlsql, shop_env, model, text):
+    sql = (
+        f"SELECT min('{text}', name || '') AS x FROM (SELECT '王芳' AS name FROM customers) LIMIT 1"
+    )
+    model.script(query(sql, "{r1.x} is there, as `{r1.x}`."))
+
+    done = nlsql("What is there?", "-f", "markdown", env=shop_env)
+
+    assert MarkdownIt().render(done.stdout).startswith(f"<p>{text} is there, as {text}.</p>")
 
 
 def test_at_80_columns_words_and_numbers_stay_whole(nlsql, shop_env, model):

@@ -2,6 +2,7 @@
 
 from nlsql.cli.repl.commands import is_command, run_command
 from nlsql.cli.repl.is_sql import is_sql
+from nlsql.cli.repl.lines import statements_in
 from nlsql.cli.repl.prompt import open_prompt
 from nlsql.cli.repl.state import State
 from nlsql.cli.reporter import failed
@@ -49,8 +50,9 @@ def _run_line(line: str, state: State) -> None:
     elif (
         line and not state.is_awaiting_reply and is_sql(line, state.schemas, state.history.results)
     ):
-        state.typed_sql = line
-        state.run_sql(line)
+        for sql in statements_in(line, state.schemas[0].dialect):
+            state.typed_sql = sql
+            state.run_sql(sql)
     elif line:
         state.show(state.reporter.follow(state.session.ask(line, state.history)))
     if state.history is not before:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
@@ -13,7 +14,8 @@ from nlsql.errors import RefusedError
 from nlsql.sql.parse import parse
 
 _CLAUSE = re.compile(
-    r"\s*(?:AND|OR|(?i:where|group by|order by|having|limit|union|(?:\w+ ){0,2}join))\b"
+    r"\s*(?:AND|OR|(?i:(?:and|or)(?= .*[=<>])|"
+    r"where|group by|order by|having|limit|union|(?:\w+ ){0,2}join))\b"
 )
 _OPEN_END = re.compile(r"(?i)(?:[,(]|^select|^with|\b(?:distinct|as))\s*$|^\s*(?:--|/\*)")
 
@@ -38,6 +40,20 @@ def is_terminated(text: str, dialect: str) -> bool:
     except SqlglotError:
         return False
     return bool(tokens) and tokens[-1].token_type is TokenType.SEMICOLON
+
+
+def statements_in(text: str, dialect: str) -> list[str]:
+    """Split pasted SQL at its semicolons."""
+    try:
+        tokens = Dialect.get_or_raise(dialect).tokenize(text)
+    except SqlglotError:
+        return [text]
+    ends = [
+        own.end + 1
+        for own, following in pairwise(tokens)
+        if own.token_type is TokenType.SEMICOLON is not following.token_type
+    ]
+    return [text[start:end].strip() for start, end in pairwise([0, *ends, len(text)])]
 
 
 def continues(line: str, sql: str, dialect: str) -> bool:

@@ -286,7 +286,9 @@ def name_of_choice(choice: str, settings: Settings) -> str:
 
 def _demo(today: date, resources: ExitStack) -> Path:
     try:
-        folder = resources.enter_context(TemporaryDirectory(prefix="nlsql-"))
+        folder = resources.enter_context(
+            TemporaryDirectory(prefix="nlsql-", ignore_cleanup_errors=True)
+        )
         return build_demo(Path(folder, "demo.sqlite"), today)
     except (OSError, sqlite3.Error) as error:
         raise DatabaseError(f"Cannot write the demo to a temporary file: {error}") from None

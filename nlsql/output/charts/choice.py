@@ -12,10 +12,13 @@ from nlsql.output.formats import ChartName
 
 _TIME = re.compile(r"(?:19|20)\d\d(?:$|[-/ ][QWH]?\d|[QWH]\d|[01]\d$|年)")
 _PERIOD_NAME = re.compile(r"(?i)(?:^|[\W_])(?:year|quarter|month|week|day|hour)$|^(?:月份?|季度)$")
-_ORDERED = re.compile(r"[<>≤≥]? ?[-$€£¥]?\d|(?i:mon|tue|wed|thu|fri|sat|sun)(?:\w*day)?$")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAY = re.compile(rf"(?i:{'|'.join(_WEEKDAYS)})(?:\w*day)?$")
+_ORDERED = re.compile(rf"[<>≤≥]? ?[-$€£¥]?\d|{_WEEKDAY.pattern}")
 _MAX_COLUMNS, _MAX_SERIES, _MAX_BARS, _MAX_GROUPED_BARS, _MAX_POINTS = 8, 8, 25, 40, 2000
 # Beside a series this many times larger, another would lie flat.
 _MAX_RATIO = 8
+_MAX_LABELS = 3
 
 Values = Sequence[Decimal | None]
 
@@ -73,6 +76,8 @@ class _Shape:
         self.measures = [at for at in filled if at not in self.times and self._is_amount(at)]
         if self.measures[1:] and self.measures == filled and self._is_a_scale(filled[0]):
             del self.measures[0]
+        elif self.measures[1:] and self._divides_a_period(self.measures[0]):
+            self.times.append(self.measures.pop(0))
         self.labels = [at for at in filled if at not in self.measures]
         self.numbers = {at: list(map(as_decimal, self.columns[at])) for at in self.measures}
         self.ranked = [at for at in self.measures if _is_sorted(self.numbers[at])]
@@ -119,6 +124,11 @@ class _Shape:
         kinds = set(map(type, self.columns[at])) - {type(None)}
         return kinds <= {int, float, Decimal} and not is_label_name(self.names[at])
 
+    def _divides_a_period(self, at: int) -> bool:
+        """Whether it is whole numbers that tell apart the rows of one period, as months do."""
+        is_whole = at - 1 in self.times and all(type(own) is int for own in self.columns[at])
+        return is_whole and at == 1 and not self.is_unique(0) and self.is_unique(0, at)
+
     def _is_a_scale(self, at: int) -> bool:
         """Whether it is whole numbers in order, such as ratings, which the others are counts of."""
         column = self.columns[at]
@@ -142,10 +152,9 @@ def _by_row(shape: _Shape, *, insist: bool) -> Chart | None:
             return None
         if named and not set(places) & set(named):
             places = [*named, *places][:2]
-        places, measures = (
-            places or shape.labels[:2],
-            shape.comparable(shape.ranked or shape.measures),
-        )
+        if not (places and shape.is_unique(*places)):
+            places = shape.labels[:_MAX_LABELS]
+        measures = shape.comparable(shape.ranked or shape.measures)
     labels: list[object] = [", ".join(own) for own in zip(*map(shape.texts, places), strict=True)]
     chart = Chart(
         "line" if is_a_trend and len(labels) > 2 else "bar",
@@ -159,6 +168,8 @@ def _by_row(shape: _Shape, *, insist: bool) -> Chart | None:
     )
     if is_a_trend:
         return _ordered(chart, _time_keys(chart.labels))
+    if not shape.ranked and labels and all(_WEEKDAY.fullmatch(str(own)) for own in labels):
+        return _ordered(chart, [_WEEKDAYS.index(str(own)[:3].lower()) for own in labels])
     if shape.ranked or not labels or all(_ORDERED.match(str(own)) for own in labels):
         return chart
     keys = [(own is None, -(own or 0)) for own in shape.numbers[measures[0]]]
@@ -212,26 +223,32 @@ def _of_one_row(shape: _Shape) -> Chart:
 
 
 def _ordered(chart: Chart, keys: Sequence[Any]) -> Chart:
-    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return _picked(chart, sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def _picked(chart: Chart, order: list[int]) -> Chart:
     return replace(
         chart,
         labels=[chart.labels[at] for at in order],
         series=[(name, [values[at] for at in order]) for name, values in chart.series],
-        is_as_stored=chart.is_as_stored and order == sorted(order),
+        is_as_stored=chart.is_as_stored and order == list(range(len(order))),
     )
 
 
 def _limited(chart: Chart, shape: _Shape) -> Chart:
     bars = min(_MAX_BARS, _MAX_GROUPED_BARS // len(chart.series))
     most = {"bar": bars, "scatter": _MAX_POINTS}.get(chart.kind, len(chart.labels))
-    notes = []
-    if len(chart.labels) > most:
+    notes, kept = [], list(range(len(chart.labels)))
+    if len(kept) > most:
         which = f"{most:,} highest" if chart.is_highest_first else f"first {most:,}"
-        notes.append(f"The {which} of {len(chart.labels):,}.")
+        totals = [sum(float(own[at] or 0) for _, own in chart.series) for at in kept]
+        if chart.is_highest_first and min(totals) < 0:
+            # A great loss matters as much as a great gain.
+            kept, which = sorted(kept, key=lambda at: -abs(totals[at])), f"{most} furthest from 0,"
+        notes.append(f"The {which} of {len(kept):,}.")
     if shape.rows.truncated:
         notes.append(f"From the first {len(shape.rows.values):,} of {count_rows(shape.rows)}.")
-    series = [(name, values[:most]) for name, values in chart.series]
-    return replace(chart, labels=chart.labels[:most], series=series, note=" ".join(notes))
+    return _picked(replace(chart, note=" ".join(notes)), sorted(kept[:most]))
 
 
 def _time_keys(values: Sequence[object]) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from importlib.util import find_spec
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from babel import numbers as babel
+from rich.cells import cell_len
 
 from nlsql.core.results import Caveat
 from nlsql.errors import NoChartError
@@ -98,11 +100,15 @@ def _spec(chart: Chart, locale: str, width: int, title: str) -> Spec:
 
 def _bars(chart: Chart, locale: str, width: int) -> Spec:
     points, is_grouped = _data(chart), len(chart.series) > 1
-    values = [value for _, own in chart.series for value in own]
-    for point, text in zip(points, map(Column("", values, locale).text, values), strict=True):
-        point |= {"text": "" if is_grouped and point["y"] is None else text, "end": point["y"] or 0}
+    texts = (text for _, own in chart.series for text in map(Column("", own, locale).text, own))
+    for point, text in zip(points, texts, strict=True):
+        missing = "" if is_grouped else "no value"
+        point |= {"text": missing if point["y"] is None else text, "end": point["y"] or 0}
+    chart = replace(
+        chart, labels=[_without_middle(_text(own), width // 20) for own in chart.labels]
+    )
     colour = {"condition": {"test": "datum.y < 0", "value": NEGATIVE}, "value": COLOURS[0]}
-    labels = {"labelExpr": "labels[datum.value]", "labelLimit": width // 3, "labelPadding": 6}
+    labels = {"labelExpr": "labels[datum.value]", "labelLimit": width // 2, "labelPadding": 6}
     encoding: Spec = {
         "y": {"field": "at", "type": "ordinal", "title": None, "axis": labels | {"ticks": False}},
         **({"yOffset": {"field": "series", "type": "ordinal"}} if is_grouped else {}),
@@ -210,6 +216,12 @@ def _text(value: object) -> str:
     # XML has no place for the last two characters of a plane.
     text = re.sub("[\ufffe\uffff]", "\ufffd", plain(str(value)[:200]).plain)
     return " ".join(re.sub(r"(?<=^\d{4}-\d\d-\d\d)T(?:00:00:00.*)?", " ", text).split())
+
+
+def _without_middle(text: str, cells: int) -> str:
+    """Long labels often differ only at their ends."""
+    kept = len(text) * cells // max(1, cell_len(text)) // 2
+    return text if cell_len(text) <= cells else f"{text[:kept]}…{text[len(text) - kept + 1 :]}"
 
 
 def _wrapped(title: str, width: int) -> list[str]:

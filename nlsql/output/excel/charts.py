@@ -5,9 +5,10 @@ from typing import Any
 from nlsql.output.charts.choice import Chart
 from nlsql.output.charts.vega import COLOURS, NEGATIVE
 from nlsql.output.console import plain
-from nlsql.output.excel.sheets import Book, Sheet
+from nlsql.output.excel.sheets import DAY_FORMAT, Book, Sheet
 
 _WIDTH, _HEIGHT, _BAR_PIXELS = 680, 360, 18
+_TICKS = 12
 _GRID = {"visible": True, "line": {"color": "#E8ECF1"}}
 
 
@@ -18,7 +19,11 @@ def add_chart(book: Book, sheet: Sheet, chart: Chart) -> None:
         rows = zip(chart.labels, *(values for _, values in chart.series), strict=True)
         source = Sheet(book, f"Chart of {sheet.name}", names, (), rows)
         label, measures = (0,), list(range(1, len(names)))
-    drawn, count = book.workbook.add_chart({"type": chart.kind}), len(chart.labels)
+    spacing, count = source.number_formats[label[0]], len(chart.labels)
+    # Excel's lines can space whole days by their distance, and nothing else.
+    is_spaced = chart.kind == "line" and spacing not in ("General", DAY_FORMAT)
+    kind = {"type": "scatter", "subtype": "straight"} if is_spaced else {"type": chart.kind}
+    drawn = book.workbook.add_chart(kind)
     for column, colour in zip(measures, COLOURS, strict=False):
         drawn.add_series(
             {
@@ -28,14 +33,21 @@ def add_chart(book: Book, sheet: Sheet, chart: Chart) -> None:
                 **_style(chart, colour),
             }
         )
-    labels: dict[str, Any] = {"label_position": "low"}
+    labels: dict[str, Any] = {"label_position": "low", "num_format": spacing}
+    labels["date_axis"] = chart.kind == "line" and spacing == DAY_FORMAT
+    if is_spaced and isinstance(first := chart.labels[0], int):
+        labels |= {"min": first, "max": chart.labels[-1], "num_format": "0"}
+        labels["major_unit"] = (labels["max"] - first) // _TICKS + 1
     values: dict[str, Any] = {
         "major_gridlines": _GRID,
         "num_format": source.number_formats[measures[0]],
     }
     if chart.kind == "scatter":
         labels["name"], values["name"] = _literal(chart.label_name), _literal(chart.value_name)
-    is_bar = chart.kind == "bar"
+    if is_bar := chart.kind == "bar":
+        # Left to itself, Excel starts the bars near the shortest, which exaggerates differences.
+        signs = {value > 0 for _, own in chart.series for value in own if value}
+        values |= {"max": 0} if signs == {False} else {} if False in signs else {"min": 0}
     # In a chart of horizontal bars, XlsxWriter's x is the axis of the values.
     drawn.set_x_axis(values | {"label_position": "high"} if is_bar else labels)
     drawn.set_y_axis(labels | {"reverse": True} if is_bar else values)

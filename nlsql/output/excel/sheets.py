@@ -13,9 +13,10 @@ from rich.cells import cell_len
 from nlsql.core.exact import exact_text
 from nlsql.core.results import Row, Rows
 from nlsql.database.database import KEPT_ROWS
-from nlsql.output.columns import Column
+from nlsql.output.columns import Column, without_midnights
 from nlsql.sql.types import TIMES
 
+DAY_FORMAT = "yyyy-mm-dd"
 _MAX_ROWS = 1_048_575
 _MAX_CHARACTERS = 32_767
 _DIGITS = 15
@@ -69,14 +70,18 @@ class Sheet:
         is_time = type_name.startswith((*TIMES, "TIME")) and type_name != "TIMETZ"
         is_time |= not type_name and bool(texts) and all(map(_DATE.fullmatch, texts))
         column = Column(name, values[:_MEASURED_ROWS] if is_time else values)
+        # Rows that are yet to come may have a time of day.
+        times = texts if len(values) <= KEPT_ROWS or type_name == "DATE" else [*texts, ":"]
         number_format = (
-            _time_format(type_name, texts) if is_time else _number_format(column, values)
+            _time_format(type_name, times if type_name else texts)
+            if is_time
+            else _number_format(column, values)
         )
         self.number_formats.append(number_format)
         shown = (number_format if is_time else column.text(own) for own in values[:_MEASURED_ROWS])
         width = max(_MIN_WIDTH, cell_len(name) + 3, *(cell_len(own[:_MAX_WIDTH]) for own in shown))
         side = "right" if column.is_numeric else "left"
-        cells = self._book.format(num_format=number_format, align=side, indent=1)
+        cells = self._book.format(num_format=number_format, align=side, valign="top", indent=1)
         self.worksheet.set_column(at, at, min(width + 3, _MAX_WIDTH), cells)
         # The filter's button takes the right of a header.
         indent = 2 if column.is_numeric else 1
@@ -119,8 +124,8 @@ def _moment(value: object) -> datetime | time | None:
 
 
 def _time_format(type_name: str, texts: Sequence[str]) -> str:
-    has_clock = type_name.startswith("TIMESTAMP") or any(":" in own for own in texts)
-    return "hh:mm:ss" if type_name == "TIME" else "yyyy-mm-dd" + " hh:mm:ss" * has_clock
+    has_clock = any(":" in own for own in without_midnights(texts))
+    return "hh:mm:ss" if type_name == "TIME" else DAY_FORMAT + " hh:mm:ss" * has_clock
 
 
 def _number_format(column: Column, values: Sequence[object]) -> str:
