@@ -21,6 +21,7 @@ from nlsql.database import guard
 from nlsql.database.engines import open_engine
 from nlsql.database.guard.policy import decide
 from nlsql.database.guard.rules import Access, Rules
+from nlsql.database.guard.warehouses import RULES
 from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import RefusedError
 from nlsql.sql.origins import trace_columns
@@ -33,7 +34,7 @@ def guard_of(name: str) -> tuple[Rules, Access]:
     with started(BACKENDS[name]) as backend:
         source = Source(name, backend.url)
         engine = open_engine(source, Limits(seconds=30, rows=1))
-        return engine.rules, decide(engine.survey(), source)[1]
+        return engine.rules, decide(engine.survey(), source, engine.rules)[1]
 
 
 def is_one_statement(sql: str, dialect: str) -> bool:
@@ -55,7 +56,7 @@ def main(folder: Path) -> None:
                 continue
             tried[dialect] += 1
             try:
-                guard.check(case["sql"], *guards.get(dialect, (Rules(dialect), Access())))
+                guard.check(case["sql"], *(guards.get(dialect) or (RULES[dialect], Access())))
             except RefusedError as error:
                 sys.stdout.write(f"{case.get('id')}: {error}\n")
                 continue

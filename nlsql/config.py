@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from nlsql.core.files import read_toml
-from nlsql.core.paths import config_folder, user_path
+from nlsql.core.paths import config_folder, has_fields, user_path
 from nlsql.core.zones import known_zone
 from nlsql.errors import UsageError
 
@@ -88,6 +88,7 @@ class DatabaseSettings(FileSettings):
     exclude: Names = []
     allow_functions: Names = []
     read_only_account: bool = False
+    probes: bool | None = None
     secret: Names = []
     not_secret: Names = []
     knowledge: Text | None = None
@@ -241,7 +242,8 @@ def _anchor_files(settings: Settings, folder: Path) -> Settings:
     """Make the file's paths mean the same from every working directory."""
 
     def anchor(location: str) -> str:
-        if "://" in location or location in ("demo", "-"):
+        is_a_server = location.startswith("jdbc:") or has_fields(location)
+        if is_a_server or "://" in location or location in ("demo", "-"):
             return location
         return str(folder / user_path(location))
 

@@ -9,6 +9,7 @@ from support.data import FIXTURES, TODAY, make_sqlite
 from support.program import Asked, Program
 from support.scripted import ScriptedModel
 from support.servers import BACKENDS, started
+from support.warehouses import WAREHOUSES
 
 from nlsql.config import Settings
 from nlsql.session import Session
@@ -56,7 +57,9 @@ def backends():
     """Starts each engine when a test first needs it."""
     with ExitStack() as running:
         yield cache(
-            lambda engine, **options: running.enter_context(started(BACKENDS[engine], **options))
+            lambda engine, **options: running.enter_context(
+                started((BACKENDS | WAREHOUSES)[engine], **options)
+            )
         )
 
 

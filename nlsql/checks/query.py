@@ -9,6 +9,7 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.mistakes import CHECKS, find_mistakes
 from nlsql.core.budget import Budget
+from nlsql.core.origin import Origin
 from nlsql.core.queries import Query
 from nlsql.core.results import Caveat, Cell, Result, Rows, cell_text
 from nlsql.core.schema import Schema
@@ -19,6 +20,7 @@ from nlsql.sql.literals import find_filters, names_a_secret, without_values
 from nlsql.sql.origins import reads_data, trace_columns
 from nlsql.sql.placeholders import Filled, masked_text
 from nlsql.sql.scope import resolve
+from nlsql.sql.utility import is_utility
 
 _MAY_QUOTE_A_VALUE = re.compile(r"""[\d'"]""")
 
@@ -36,6 +38,11 @@ def execute_query(
 def traced_result(result_id: str, database: Database, sql: str | Filled, rows: Rows) -> Result:
     """Return the rows as a result that an answer can cite."""
     filled = sql if isinstance(sql, Filled) else Filled(sql, sql)
+    if is_utility(filled.sql):
+        query = Query(database.name, filled.sql, masked=filled.masked)
+        hidden = frozenset(range(len(rows.columns))) if filled.masked else rows.hidden
+        origins = (Origin(True),) * len(rows.columns)
+        return Result(result_id, replace(rows, hidden=hidden), origins, query)
     resolution = resolve(filled.sql, database.schema)
     tables = combined.tables_read if (combined := as_combined(database)) else ()
     statement = resolution.query.statement

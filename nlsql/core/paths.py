@@ -10,10 +10,20 @@ from typing import IO
 
 import platformdirs
 
+_FIELDS = re.compile(
+    r"(?i)\s*(?:host(?:addr)?|port|dbname|user|password|service|sslmode|server|data source|driver|"
+    r"database|initial catalog|user id|uid)\s*=(?!(?!/)[^\s;]*[/\\*?][^\s;]*$)"
+)
+
 
 def user_path(typed: str | Path) -> Path:
     """Expand ~ in a path. Path.expanduser would fail on a name such as ~draft.csv."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
+def has_fields(location: str) -> bool:
+    """Whether it is a connection string such as `host=a dbname=b`, and no partition's folder."""
+    return bool(_FIELDS.match(location)) and not os.path.lexists(location)
 
 
 def config_folder() -> Path:

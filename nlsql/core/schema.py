@@ -38,6 +38,13 @@ class Table:
     look_alikes: tuple[str, ...] = ()
     """The `sql_name` of each table that it stands for, its own included."""
 
+    def keys_of(self, column: Column) -> str:
+        """Say whether a column is in the primary key, and which tables it refers to."""
+        keys = [
+            f"→ {key.target_table}" for key in self.foreign_keys if column.sql_name in key.columns
+        ]
+        return ", ".join(["primary", *keys] if column.sql_name in self.primary_key else keys)
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:

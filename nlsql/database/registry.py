@@ -15,6 +15,9 @@ class EngineSpec:
     """What to give pip to install the driver alone."""
     default_port: str = ""
     is_file: bool = False
+    has_catalogs: bool = False
+    """Whether a URL's path is a catalog and a schema, of which only that catalog is read."""
+    needs_read_only_account: bool = False
 
 
 _POSTGRESQL = EngineSpec(
@@ -31,10 +34,24 @@ _MYSQL = EngineSpec(
     driver='"PyMySQL[rsa]"',
     default_port="3306",
 )
+_CLICKHOUSE = EngineSpec(
+    "clickhouse",
+    "nlsql.database.engines.clickhouse:Clickhouse",
+    extra="clickhouse",
+    driver="clickhouse-connect",
+    default_port="8123",
+)
+_THROUGH_SQLALCHEMY = {
+    "bigquery": "sqlalchemy-bigquery",
+    "databricks": "databricks-sqlalchemy",
+    "mssql": "mssql-python",
+    "redshift": "sqlalchemy-redshift redshift-connector",
+}
 
 ENGINES = {
     "postgresql": _POSTGRESQL,
     "postgres": _POSTGRESQL,
+    "cockroachdb": _POSTGRESQL,
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
     "trino": EngineSpec(
@@ -43,7 +60,35 @@ ENGINES = {
         extra="trino",
         driver="trino",
         default_port="8080",
+        has_catalogs=True,
     ),
+    "clickhouse": _CLICKHOUSE,
+    "clickhousedb": _CLICKHOUSE,
+    "sc": EngineSpec(
+        "sc",
+        "nlsql.database.engines.spark:Spark",
+        extra="spark",
+        driver="pyspark-client",
+        default_port="15002",
+        has_catalogs=True,
+    ),
+    "snowflake": EngineSpec(
+        "snowflake",
+        "nlsql.database.engines.snowflake:Snowflake",
+        extra="snowflake",
+        driver='"snowflake-connector-python[secure-local-storage]"',
+        has_catalogs=True,
+    ),
+    **{
+        name: EngineSpec(
+            name,
+            f"nlsql.database.engines.warehouses:{name.title()}",
+            extra=name,
+            driver=driver,
+            needs_read_only_account=True,
+        )
+        for name, driver in _THROUGH_SQLALCHEMY.items()
+    },
     "sqlite": EngineSpec("sqlite", "nlsql.database.engines.sqlite:Sqlite", is_file=True),
     "duckdb": EngineSpec("duckdb", "nlsql.database.engines.duckdb:Duckdb", is_file=True),
 }

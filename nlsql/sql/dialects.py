@@ -15,6 +15,8 @@ class DialectFacts:
     comment_ends_operator: bool = False
     """Whether `#--` is the operator # and a comment."""
     has_custom_operators: bool = False
+    has_number_suffixes: bool = False
+    """Whether 1.5D is one number."""
     chains_calls: bool = False
     """Whether `name.upper()` is `upper(name)`."""
     truncates_division: bool = False
@@ -40,8 +42,17 @@ class DialectFacts:
     """Whether it is known to read what `database/combined/filters.py` writes as DuckDB does."""
 
 
+# A backslash at the end of a line carries its comment on to the next.
+_SPARK = DialectFacts(
+    line_comment=r"--(?![^\r\n]*\\\r?\n)", nests_comments=True, has_number_suffixes=True
+)
 _FACTS = {
     "bigquery": DialectFacts(line_comment="#|--"),
+    "clickhouse": DialectFacts(
+        line_comment="#[ !]|--",
+        nests_comments=True,
+    ),
+    "databricks": _SPARK,
     "duckdb": DialectFacts(
         nests_comments=True,
         comment_ends_operator=True,
@@ -64,8 +75,9 @@ _FACTS = {
         truncates_division=True,
         takes_filters=True,
     ),
-    "redshift": DialectFacts(truncates_division=True),
+    "redshift": DialectFacts(nests_comments=True, truncates_division=True),
     "snowflake": DialectFacts(line_comment="//|--"),
+    "spark": _SPARK,
     "sqlite": DialectFacts(
         truncates_division=True,
         enforces_types=False,

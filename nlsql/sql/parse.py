@@ -13,6 +13,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from nlsql.errors import RefusedError
 from nlsql.sql.dialects import DialectFacts, facts_of
 from nlsql.sql.operators import OperatorParser, check_no_comment_inside, join_operators
+from nlsql.sql.utility import explained, is_utility
 
 MAX_SQL_CHARACTERS = 100_000
 _FENCED = re.compile(r"```(?:[a-z]*[ \t]*\r?\n|sql\s)?(.*?)```", re.DOTALL | re.IGNORECASE)
@@ -28,11 +29,15 @@ _GLUED = re.compile(
     r"\d+(?:from|into|join|union|where|for)\b|\\\w*",
     re.IGNORECASE,
 )
+_SUFFIXED = re.compile(r"(?i)[\d.e+-]+(?:f|d|bd)")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
 def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
-    """Return the tokens and the tree of the one statement in `sql`."""
+    """Return the tokens and the tree of the one statement in `sql`.
+
+    EXPLAIN, SHOW and DESCRIBE give a Command, which has no parts.
+    """
     if len(sql) > MAX_SQL_CHARACTERS:
         raise RefusedError(f"The SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
     if _NOT_TEXT.search(sql):
@@ -42,6 +47,8 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
     dialect, facts = Dialect.get_or_raise(dialect_name), facts_of(dialect_name)
     try:
         tokens = dialect.tokenize(sql)
+        if is_utility(sql):
+            return tokens, exp.Command(this=tokens[0].text)
         if facts.comment_ends_operator:
             check_no_comment_inside(sql, tokens)
         if facts.has_custom_operators:
@@ -67,11 +74,13 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
         raise RefusedError(f"Exactly one statement can run, and this holds {len(statements)}.")
     if not isinstance(statements[0], exp.Command):
         _check_between_tokens(sql, tokens, facts)
-        _check_quoting(sql, tokens)
+        _check_quoting(sql, tokens, facts)
     return tokens, statements[0]
 
 
 def without_terminator(sql: str, dialect: str) -> str:
+    if query := explained(sql):
+        return sql.removesuffix(query) + without_terminator(query, dialect)
     tokens, _ = parse(sql, dialect)
     own = [token for token in tokens if token.token_type is not TokenType.SEMICOLON]
     return sql[own[0].start : own[-1].end + 1]
@@ -115,12 +124,13 @@ def _explain_stray(character: str) -> str:
     return "The SQL holds a comment that the database could read differently. Remove it."
 
 
-def _check_quoting(sql: str, tokens: Sequence[Token]) -> None:
+def _check_quoting(sql: str, tokens: Sequence[Token], facts: DialectFacts) -> None:
     for token in tokens:
         is_quoted = token.token_type in (TokenType.STRING, TokenType.IDENTIFIER)
         if not is_quoted and (control := _CONTROL.search(token.text)):
             raise RefusedError(f"The SQL holds the control character {control[0]!a}.")
-        if not is_quoted and (glued := _GLUED.match(sql, token.start)):
+        glued = not is_quoted and _GLUED.match(sql, token.start)
+        if glued and not (facts.has_number_suffixes and _SUFFIXED.fullmatch(glued[0])):
             raise RefusedError(f"The database could split {glued[0]} differently. Add a space.")
         if sql[token.start : token.start + 3].upper() == 'U&"':
             raise RefusedError('A name written as U&"…" can hide what it is. Write it plainly.')

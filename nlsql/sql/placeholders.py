@@ -42,7 +42,7 @@ _STAND_IN = re.compile(f"{_HEAD}{_TAIL}+")
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?")
 _AMBIGUOUS = re.compile(r"[-+]?\d[\d.]*(?:,[\d.]+)+|\d{1,4}([-/.])\d{1,2}\1\d{1,4}")
 _ISO_SEPARATOR = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T(?=\d\d:)")
-_HAS_DATE_LITERALS = ("duckdb", "postgres", "trino")
+_HAS_DATE_LITERALS = ("clickhouse", "duckdb", "postgres", "snowflake", "spark", "trino")
 _BEFORE_A_STRING = {"DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "ZONE", "INTERVAL", "UUID"}
 
 

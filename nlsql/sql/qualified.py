@@ -16,7 +16,7 @@ from nlsql.sql.dialects import facts_of
 FindByPath = Callable[[Sequence[str]], Table | None]
 ViewQuery = Callable[[Table], exp.Query | None]
 # These pick columns, or make them, without naming them.
-NAMELESS = (exp.Pivot, exp.Summarize, exp.Columns, exp.PositionalColumn)
+NAMELESS = (exp.Pivot, exp.Summarize, exp.Columns, exp.PositionalColumn, exp.Parameter)
 # The optimizer fails in all of these ways on SQL that engines accept.
 FAILURES = (
     *(SqlglotError, RecursionError, AssertionError),

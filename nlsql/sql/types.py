@@ -5,9 +5,9 @@ from functools import lru_cache
 
 # The first that matches the start of the name counts.
 _TYPES = {
-    r"timestamptz|datetimeoffset|timestamp.* with (?:local )?time zone": "TIMESTAMPTZ",
+    r"timestamp_?l?tz|datetimeoffset|timestamp.* with (?:local )?time zone": "TIMESTAMPTZ",
     r"timestamp|(?:small)?datetime": "TIMESTAMP",
-    r"date\b": "DATE",
+    r"date(?:32)?\b": "DATE",
     r"timetz|time.* with time zone": "TIMETZ",
     r"time\b": "TIME",
     r"interval": "INTERVAL",
@@ -15,7 +15,7 @@ _TYPES = {
     r"u?(?:tiny|small|medium|big|huge)?int(?:eger|\d+)?\b|unsigned|year|bit\b": "BIGINT",
     r"numeric|decimal|number|money": "DECIMAL",
     r"real|float|double": "DOUBLE",
-    r"json|array|map|row|struct|union": "JSON",
+    r"json|array|map|row|struct|union|tuple|variant|object": "JSON",
     r"\w*blob|bytea|(?:var)?binary": "BLOB",
     r"\w*(?:char|text|clob|string)|enum|uuid": "VARCHAR",
 }

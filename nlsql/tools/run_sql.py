@@ -14,6 +14,7 @@ from nlsql.prompts import note
 from nlsql.sql.parse import parse
 from nlsql.sql.placeholders import Filled
 from nlsql.sql.qualified import table_names
+from nlsql.sql.utility import is_utility
 from nlsql.tools.tool import tool
 from nlsql.tools.workspace import Workspace
 
@@ -66,7 +67,7 @@ def _judged(
             # The team's own SQL has the benefit of the doubt.
             found = (own for own in result.rows.caveats if own.kind != UNCHECKED)
             result = replace(result, rows=replace(result.rows, caveats=(*found, *caveats)))
-        if not (knowledge.rules or knowledge.definitions):
+        if not (knowledge.rules or knowledge.definitions) or is_utility(filled.sql):
             return result
         from nlsql.checks.definitions import judged
 

@@ -8,6 +8,7 @@ from nlsql.config import DatabaseSettings, Settings
 from nlsql.session import Session
 from support.data import FIXTURES
 from support.servers import BACKENDS, MYSQL_FAMILY, Server
+from support.warehouses import WAREHOUSES
 
 
 def on(engine, *values, id=None):
@@ -15,7 +16,9 @@ def on(engine, *values, id=None):
     marks = [
         pytest.mark.xdist_group(engine),
     ]
-    if issubclass(BACKENDS[engine], Server):
+    if engine in WAREHOUSES:
+        marks.append(pytest.mark.warehouse)
+    elif issubclass(BACKENDS[engine], Server):
         marks.append(pytest.mark.server)
     return pytest.param(engine, *values, id=id or engine, marks=marks)
 

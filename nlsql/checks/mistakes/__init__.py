@@ -21,6 +21,7 @@ from nlsql.checks.mistakes import (
     unmatched_keys,
 )
 from nlsql.core.results import UNCHECKED, Caveat, Rows
+from nlsql.sql.utility import is_utility
 
 # Those with the quickest probes come first, since they share a time limit.
 CHECKS = {
@@ -35,6 +36,8 @@ CHECKS = {
 
 def find_mistakes(sql: str, rows: Rows | None, catalog: Catalog) -> tuple[Caveat, ...]:
     """Run every check on a query. `rows` are its own, if they have been read."""
+    if is_utility(sql):
+        return ()
     inspection = Inspection(sql, rows, catalog)
     if not inspection.resolution.has_every_block:
         return (Caveat(UNCHECKED, "nlsql could not follow this query, so it was not checked."),)

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from nlsql.core.results import Result
 from nlsql.core.schema import Schema
+from nlsql.sql.utility import explained, shown
 
 START = re.compile(
     r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*(select|with|values|from|table|summarize|pivot|unpivot|"
@@ -20,6 +21,13 @@ _UNMISTAKABLE = re.compile(r"\b(?:SELECT|DELETE)\b.*\bFROM\b|^select (?:\*|\w+\(
 
 
 def is_sql(line: str, schemas: Sequence[Schema], results: Sequence[Result] = ()) -> bool:
+    if (query := explained(line)) is not None:
+        return is_sql(query, schemas, results)
+    if show := shown(line):
+        # "Describe sales" may be a question, unless there is such a table.
+        names = {table.path[-1].casefold() for schema in schemas for table in schema.tables}
+        is_bare = show.subject == "columns" and not line.endswith(";")
+        return not is_bare or show.path[-1].casefold() in names
     if not START.match(line) or line.endswith(("?", "？")):
         return False
     if line.endswith(";") or _UNMISTAKABLE.search(line):

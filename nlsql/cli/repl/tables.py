@@ -8,7 +8,7 @@ from rich.console import Console
 from nlsql.catalog.catalog import Catalog, RowCount
 from nlsql.cli.repl.state import State
 from nlsql.core.lookup import find_table, nearest_tables
-from nlsql.core.schema import Column, ForeignKey, Table
+from nlsql.core.schema import ForeignKey, Table
 from nlsql.errors import UsageError
 from nlsql.output.console import draw, plain
 from nlsql.output.table import rows_table
@@ -44,7 +44,7 @@ def describe_table(state: State, name: str) -> None:
         (
             own.name,
             own.type + " not null" * (own.name in not_null),
-            _keys(own, table),
+            table.keys_of(own),
             own.comment or "",
         )
         for own in table.columns
@@ -85,13 +85,6 @@ def _constraints(catalog: Catalog, table: Table) -> Iterator[tuple[str, str]]:
 def _reference(key: ForeignKey) -> str:
     target = f" ({', '.join(key.target_columns)})" if key.target_columns else ""
     return f"({', '.join(key.columns)}) → {key.target_table}{target}"
-
-
-def _keys(column: Column, table: Table) -> str:
-    targets = [
-        f"→ {key.target_table}" for key in table.foreign_keys if column.sql_name in key.columns
-    ]
-    return ", ".join(["primary", *targets] if column.sql_name in table.primary_key else targets)
 
 
 def _size(count: RowCount | None) -> str:

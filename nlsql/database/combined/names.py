@@ -16,6 +16,7 @@ from nlsql.errors import QueryError, RefusedError
 from nlsql.language.words import unique
 from nlsql.sql.parse import parse
 from nlsql.sql.qualified import table_paths, with_first_parts
+from nlsql.sql.utility import explained, shown
 
 Databases = Mapping[str, Database]
 _RESULT = re.compile(r"\br\d+\b", re.IGNORECASE)
@@ -65,6 +66,12 @@ def route(sql: str, databases: Databases, results: Sequence[Result]) -> tuple[st
     One that reads a single source runs on it, without NAME in front of its tables.
     """
     first, combined = next(iter(databases)), combined_name(databases)
+    if show := shown(sql):
+        having = (name for name, own in databases.items() if _matching(show.path, own))
+        return next(having, first) if show.path else first, sql
+    if query := explained(sql):
+        name, routed = route(query, databases, results)
+        return name, sql.removesuffix(query) + routed
     if len(databases) == 1:
         return combined if reads_a_result(sql, databases[first], results) else first, sql
     statement = _parsed(sql, databases.values())

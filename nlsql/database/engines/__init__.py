@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from pkgutil import resolve_name
 
-from nlsql.database.engines.engine import Engine
+from nlsql.database.engines.engine import WAREHOUSE_PROBE_SECONDS, Engine, not_read_only
 from nlsql.database.registry import COMBINED, DATA_FILES, ENGINES, GENERIC, EngineSpec
 from nlsql.database.sources.locations import engine_for_file
 from nlsql.database.sources.source import Limits, Source
@@ -27,7 +27,8 @@ def open_engine(source: Source, limits: Limits, on_progress: OnProgress = lambda
         if spec.driver is None:
             raise
         raise UsageError(
-            f"The {scheme} driver is missing. Run: pip install {spec.driver}"
+            f"The {scheme} driver is missing. Install nlsql's {spec.extra} extra, "
+            f"or run: pip install {spec.driver}"
         ) from None
 
 
@@ -35,6 +36,8 @@ def _open(spec: EngineSpec, source: Source, limits: Limits, on_progress: OnProgr
     engine_class: type[Engine] = resolve_name(spec.class_path)
     engine = engine_class.from_source(source, limits, on_progress)
     engine.timezone = source.timezone
+    if source.probes is not None:
+        engine.probe_seconds = (engine.probe_seconds or WAREHOUSE_PROBE_SECONDS) * source.probes
     return engine
 
 
@@ -42,12 +45,10 @@ def _server_spec(scheme: str, source: Source) -> EngineSpec:
     if spec := ENGINES.get(scheme):
         if spec.is_file:
             raise UsageError(f"The URL of {source.name} must look like {scheme}:///path/to/file.")
-        return spec
+        if not spec.needs_read_only_account:
+            return spec
     if source.read_only_account:
-        return GENERIC
-    if near := get_close_matches(scheme, ENGINES, 1, cutoff=0.85):
+        return spec or GENERIC
+    if not spec and (near := get_close_matches(scheme, ENGINES, 1, cutoff=0.85)):
         raise UsageError(f"There is no engine {scheme}. Did you mean {near[0]}?")
-    raise UsageError(
-        f"nlsql cannot make {scheme} read-only. Use an account that can only read, and set "
-        "read_only_account = true for the database in the configuration."
-    )
+    raise not_read_only(scheme)

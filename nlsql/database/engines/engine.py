@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Self
 
 from sqlglot import exp
 
@@ -16,11 +15,13 @@ from nlsql.core.schema import Account, Index, Statistics, Table
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Path, Rules
 from nlsql.database.sources.source import Limits, Source
-from nlsql.errors import ActionError, DatabaseError, QueryError, UnknownNameError
+from nlsql.errors import ActionError, DatabaseError, QueryError, UnknownNameError, UsageError
 from nlsql.events import OnProgress
 from nlsql.privacy.gate import Policy
 
 _FACTS_SECONDS = 1
+# A warehouse takes a good part of a second to plan the simplest query.
+WAREHOUSE_PROBE_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Engine(ABC):
 
     @classmethod
     @abstractmethod
-    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Self: ...
+    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> "Engine": ...
 
     @abstractmethod
     def survey(self) -> Survey: ...
@@ -152,6 +153,13 @@ def query_error(message: str, unknown: Mapping[str, str]) -> QueryError:
         if match := re.search(pattern, message):
             return UnknownNameError(message, kind, match[1])
     return QueryError(message)
+
+
+def not_read_only(product: str) -> UsageError:
+    return UsageError(
+        f"nlsql cannot make {product} read-only. Use an account that can only read, and set "
+        "read_only_account = true for the database in the configuration."
+    )
 
 
 def unknown_zone(database: str, zone: str) -> DatabaseError:

@@ -4,33 +4,44 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from itertools import chain, islice
-from typing import Any
 
 import psycopg
 from psycopg.pq import ExecStatus
-from psycopg.pq.abc import PGresult
 from sqlalchemy import URL, Connection
+from sqlalchemy.exc import DBAPIError
+from sqlglot import exp
 
 from nlsql.core.schema import Account
-from nlsql.database.engines.engine import Cursor, catalog_queries, query_error, unknown_zone
+from nlsql.database.engines.engine import (
+    Cursor,
+    Engine,
+    catalog_queries,
+    not_read_only,
+    query_error,
+    unknown_zone,
+)
 from nlsql.database.engines.postgresql_functions import REVEALING, PostgresqlFunctions
-from nlsql.database.engines.postgresql_values import set_loaders
+from nlsql.database.engines.postgresql_protocol import PostgresqlProtocol
+from nlsql.database.engines.postgresql_values import column_names, prepare, set_loaders, streamed
 from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
+    OtherProductError,
     SessionEngine,
     fetch,
+    server_url,
 )
 from nlsql.database.engines.tables import ColumnRow, KeyRow, Naming, build_tables
 from nlsql.database.engines.tls import Mode, TlsSupport, split_tls, tls_error
 from nlsql.database.guard.policy import Survey, Uses, uses_in
 from nlsql.database.guard.rules import Path, Rules, fold
+from nlsql.database.sources.source import Limits, Source
 from nlsql.errors import DatabaseError, LimitError, NlsqlError, RefusedError
+from nlsql.events import OnProgress
 from nlsql.sql.types import PARSED_JSON, sized_type
 
 _SQL = catalog_queries("postgresql")
@@ -57,7 +68,10 @@ class Postgresql(SessionEngine):
 
     def __init__(self, name: str, url: URL) -> None:
         self.rules = Rules("postgres", calls_by_attribute=True, resolve_calls=self._resolve_calls)
-        url = _with_libpq_tls(name, url)
+        # Prisma's and Supabase's way to give a search path, which is no parameter of libpq's.
+        names = (own.strip(' "') for own in str(url.query.get("schema", "")).split(","))
+        self._schema = ", ".join(exp.to_identifier(own, quoted=True).sql() for own in names if own)
+        url = _with_libpq_tls(name, url.difference_update_query(["schema"]))
         defaults = {"connect_timeout": str(CONNECT_SECONDS), "fallback_application_name": "nlsql"}
         query = {**defaults, **url.query, "client_encoding": "utf8"}
         url = url.set(drivername="postgresql+psycopg", query=query)
@@ -66,12 +80,22 @@ class Postgresql(SessionEngine):
         super().__init__(name, url, use_native_hstore=False, **options)
         self._running: psycopg.Connection | None = None
 
+    @classmethod
+    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Engine:
+        engine = cls(source.name, server_url(source))
+        if engine._has_its_catalog():
+            return engine
+        other = PostgresqlProtocol(source.name, engine._url, engine._schema)
+        if not source.read_only_account:
+            raise not_read_only(f"{other.product}, which only speaks PostgreSQL's protocol,")
+        return other
+
     def fingerprint(self) -> object:
-        with self._server.reading() as connection:
+        with self._reading() as connection:
             return [tuple(row) for row in fetch(connection, _SQL["fingerprint"])]
 
     def survey(self) -> Survey:
-        with self._server.reading() as connection:
+        with self._reading() as connection:
             ((version, search_path, reserved),) = fetch(connection, _SQL["session"])
             naming = Naming("postgres", reserved, tuple(search_path[:1]), keeps_case=True)
             columns = [
@@ -116,18 +140,13 @@ class Postgresql(SessionEngine):
     def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
         with self._transaction(backstop) as driver:
             started, self._running = time.monotonic() + self._round_trip, driver
-            cursor: Any = driver.cursor()
-            # Unlike execute, stream takes one statement only, and does not buffer its rows.
             try:
-                with closing(cursor.stream(sql)) as rows:
-                    first = list(islice(rows, 1))
-                    result = cursor.pgresult if first else _described(driver, sql)
-                    if not first:
+                with streamed(driver.cursor(), sql) as (result, rows):
+                    if result.status == ExecStatus.COMMAND_OK:
                         started += 2 * self._round_trip
                     places = range(result.nfields)
-                    names = [(result.fname(at) or b"").decode() for at in places]
                     types = [_type_of(result.ftype(at), result.fmod(at), driver) for at in places]
-                    yield Cursor(names, chain(first, rows), started, types=types)
+                    yield Cursor(column_names(result), rows, started, types=types)
             finally:
                 self._running = None
 
@@ -139,7 +158,7 @@ class Postgresql(SessionEngine):
                 time.sleep(CANCEL_PAUSE_SECONDS)
 
     def account(self) -> Account:
-        with self._server.reading() as connection:
+        with self._reading() as connection:
             ((power, database, schemas),) = fetch(connection, _SQL["account"])
         remedy = [
             "CREATE ROLE nlsql_reader LOGIN PASSWORD 'CHANGE_ME';",
@@ -156,6 +175,21 @@ class Postgresql(SessionEngine):
         return (
             Account(f"The account can write: {power}.", "\n".join(remedy)) if power else Account()
         )
+
+    def _has_its_catalog(self) -> bool:
+        try:
+            fetch(self._server.kept(), _SQL["is_postgresql"])
+        except (OtherProductError, DBAPIError):
+            self.disconnect()
+            return False
+        return True
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        with self._server.reading() as connection:
+            if self._schema:
+                connection.exec_driver_sql(f"BEGIN; SET LOCAL search_path = {self._schema}")
+            yield connection
 
     def _resolve_calls(self, sql: str) -> frozenset[str]:
         """Ask the server which functions the query calls, from its parse tree.
@@ -175,7 +209,7 @@ class Postgresql(SessionEngine):
             driver.execute(_SQL["show_parse_tree"])
             driver.add_notice_handler(collect)
             try:
-                _prepare(driver, sql)
+                prepare(driver, sql)
             finally:
                 driver.remove_notice_handler(collect)
         if not any(tree.startswith("{QUERY") for tree in trees):
@@ -208,6 +242,7 @@ class Postgresql(SessionEngine):
             "SET LOCAL DateStyle = ISO",
             f"SET LOCAL TimeZone = '{self.timezone}'",
         ]
+        statements += [f"SET LOCAL search_path = {self._schema}"] * bool(self._schema)
         if driver.info.server_version >= 140_000:
             statements += [_SQL["watch_client"], _SQL["give_up_superuser"]]
         try:
@@ -237,16 +272,6 @@ def _read_definitions(
     return dict(views), dict(bodies)
 
 
-def _prepare(driver: psycopg.Connection, sql: str) -> None:
-    _checked(driver.pgconn.prepare(b"", sql.encode()))
-
-
-def _described(driver: psycopg.Connection, sql: str) -> PGresult:
-    """Get a query's columns by preparing it, since an empty stream has no description."""
-    _prepare(driver, sql)
-    return _checked(driver.pgconn.describe_prepared(b""))
-
-
 def _type_of(oid: int, modifier: int, driver: psycopg.Connection) -> str:
     known = driver.adapters.types.get(oid)
     # psycopg gives a value of any other type as text.
@@ -254,12 +279,6 @@ def _type_of(oid: int, modifier: int, driver: psycopg.Connection) -> str:
     if known and name == "numeric":
         name = known.get_type_display(oid, modifier)
     return PARSED_JSON if name in ("json", "jsonb") else sized_type(name) or "VARCHAR"
-
-
-def _checked(result: PGresult) -> PGresult:
-    if result.status != ExecStatus.COMMAND_OK:
-        raise psycopg.errors.error_from_result(result)
-    return result
 
 
 def _with_libpq_tls(database: str, url: URL) -> URL:

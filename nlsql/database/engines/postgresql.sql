@@ -1,3 +1,19 @@
+-- name: is_postgresql
+-- It fails on a server that only imitates the catalog.
+SELECT pg_postmaster_start_time(), to_jsonb(1), (SELECT ev_action::text FROM pg_rewrite LIMIT 1),
+       (SELECT xmin FROM pg_operator LIMIT 1);
+
+-- name: standard_columns
+SELECT c.table_schema, c.table_name, t.table_type, c.column_name, c.data_type
+FROM information_schema.columns c JOIN information_schema.tables t
+  ON t.table_schema = c.table_schema AND t.table_name = c.table_name
+WHERE c.table_schema NOT IN ('information_schema', 'crdb_internal') AND c.table_schema NOT LIKE 'pg\_%'
+ORDER BY c.table_schema, c.table_name, c.ordinal_position;
+
+-- name: standard_views
+SELECT table_schema, table_name, view_definition FROM information_schema.views
+WHERE table_schema NOT IN ('information_schema', 'crdb_internal') AND table_schema NOT LIKE 'pg\_%';
+
 -- name: session
 SELECT current_setting('server_version'), current_schemas(false)::text[],
        ARRAY(SELECT word FROM pg_get_keywords() WHERE catcode IN ('R', 'T'));
@@ -18,6 +34,7 @@ FROM (
     UNION ALL SELECT concat(oid, xmin) FROM pg_rewrite
     UNION ALL SELECT concat(oid, xmin) FROM pg_constraint
     UNION ALL SELECT concat(oid, xmin) FROM pg_type WHERE typtype IN ('d', 'e')
+    UNION ALL SELECT concat(oid, xmin) FROM pg_enum
     UNION ALL SELECT concat(aggfnoid::oid, xmin) FROM pg_aggregate
     UNION ALL SELECT concat(inhrelid, xmin) FROM pg_inherits
     UNION ALL SELECT concat(objoid, objsubid, xmin) FROM pg_description
@@ -34,10 +51,14 @@ JOIN pg_namespace pn ON pn.oid = p.relnamespace;
 -- name: columns
 SELECT ARRAY[n.nspname, c.relname]::text[],
        CASE c.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' ELSE 'table' END,
-       table_note.description, a.attname, format_type(a.atttypid, a.atttypmod), note.description
+       table_note.description, a.attname,
+       format_type(a.atttypid, a.atttypmod) || coalesce(' enum(' || labels || ')', ''), note.description
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+LEFT JOIN (SELECT enumtypid, string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', '
+                                        ORDER BY enumsortorder) AS labels
+           FROM pg_enum GROUP BY 1) enums ON enumtypid = a.atttypid
 LEFT JOIN pg_description table_note
   ON (table_note.classoid, table_note.objoid, table_note.objsubid) = (c.tableoid, c.oid, 0)
 LEFT JOIN pg_description note

@@ -1,18 +1,50 @@
-"""Loaders for the PostgreSQL values that psycopg would round, reject or leave as text."""
+"""Reading PostgreSQL's rows, with loaders for what psycopg would round, reject or leave as text."""
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from decimal import Decimal
 from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 import psycopg
 from psycopg.adapt import Buffer, Loader
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
 from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
 _NOT_DIGITS = re.compile(rb"\D+")
 _NEGATIVE = re.compile("-|\\(|\N{MINUS SIGN}".encode())
+
+
+@contextmanager
+def streamed(cursor: Any, sql: str) -> Iterator[tuple[PGresult, Iterator[Any]]]:
+    """Yield a description and the rows. Unlike execute, it takes one statement and buffers none."""
+    with closing(cursor.stream(sql)) as rows:
+        if first := list(islice(rows, 1)):
+            result = cursor.pgresult
+        else:
+            # An empty stream has no description.
+            prepare(cursor.connection, sql)
+            result = _checked(cursor.connection.pgconn.describe_prepared(b""))
+        yield result, chain(first, rows)
+
+
+def column_names(result: PGresult) -> list[str]:
+    return [(result.fname(at) or b"").decode() for at in range(result.nfields)]
+
+
+def prepare(driver: psycopg.Connection, sql: str) -> None:
+    _checked(driver.pgconn.prepare(b"", sql.encode()))
+
+
+def _checked(result: PGresult) -> PGresult:
+    if result.status != ExecStatus.COMMAND_OK:
+        raise psycopg.errors.error_from_result(result)
+    return result
 
 
 def set_loaders(driver: psycopg.Connection, zero_money: bytes) -> None:

@@ -4,7 +4,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any
 
 import sqlalchemy
 from sqlalchemy import URL, Connection
@@ -19,6 +19,7 @@ from nlsql.errors import DatabaseError, NlsqlError, UsageError
 from nlsql.events import OnProgress
 
 CONNECT_SECONDS = 10
+_CAUSE_CHARACTERS = 400
 CANCEL_ATTEMPTS = 4
 CANCEL_PAUSE_SECONDS = 0.05
 
@@ -39,6 +40,10 @@ def server_url(source: Source) -> URL:
     return url
 
 
+class OtherProductError(DatabaseError):
+    """The server speaks an engine's protocol, and SQLAlchemy cannot read its version."""
+
+
 class Server:
     """Opens connections, and keeps one until it is told to disconnect."""
 
@@ -48,7 +53,12 @@ class Server:
         try:
             self._engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, **options)
         except ValueError as error:
-            raise self._bad_parameter(error) from None
+            raise bad_parameter(name, error) from None
+        except (ImportError, ArgumentError):
+            raise
+        except Exception as error:
+            # BigQuery's dialect signs in here.
+            raise DatabaseError(f"Cannot connect to {name}: {root_cause(error)}") from None
 
     def connect(self) -> Connection:
         try:
@@ -57,7 +67,9 @@ class Server:
         except DBAPIError as error:
             raise DatabaseError(f"Cannot connect to {self._name}: {_cause(error)}") from None
         except (TypeError, ValueError, OSError) as error:
-            raise self._bad_parameter(error) from None
+            raise bad_parameter(self._name, error) from None
+        except AssertionError:
+            raise OtherProductError(f"{self._name} is not the engine that its URL names.") from None
 
     def kept(self) -> Connection:
         if self._kept is None:
@@ -80,9 +92,6 @@ class Server:
             self.disconnect()
             raise DatabaseError(f"Cannot read {self._name}: {_cause(error)}") from None
 
-    def _bad_parameter(self, error: Exception) -> UsageError:
-        return UsageError(f"The driver cannot use a parameter in the URL of {self._name}: {error}")
-
 
 class ServerEngine(Engine):
     """An engine that is reached by a URL."""
@@ -91,7 +100,7 @@ class ServerEngine(Engine):
         self._name, self._url = name, url
 
     @classmethod
-    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Self:
+    def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Engine:
         return cls(source.name, server_url(source))
 
 
@@ -171,6 +180,20 @@ class SessionEngine(ServerEngine):
                 self._driver.rollback()
             except self.driver_error:
                 self.disconnect()
+
+
+def bad_parameter(database: str, error: Exception) -> UsageError:
+    return UsageError(f"The driver cannot use a parameter in the URL of {database}: {error}")
+
+
+def root_cause(error: BaseException) -> str:
+    """Return the system's own words from under a driver's layers of exceptions, on one line."""
+    inner: BaseException | None = error
+    while inner:
+        if isinstance(inner, OSError) and inner.strerror:
+            return inner.strerror
+        inner = inner.__cause__ or inner.__context__
+    return " ".join(str(error).split())[:_CAUSE_CHARACTERS]
 
 
 def _cause(error: DBAPIError) -> str:

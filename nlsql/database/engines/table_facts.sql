@@ -106,3 +106,25 @@ WHERE schema_name = {schema} AND table_name = {name}
 UNION ALL SELECT constraint_name, true, '(' || array_to_string(constraint_column_names, ', ') || ')'
 FROM duckdb_constraints()
 WHERE schema_name = {schema} AND table_name = {name} AND constraint_type = 'UNIQUE' ORDER BY 1;
+
+-- name: clickhouse
+SELECT 'rows', '', toString(total_rows) FROM system.tables WHERE database = {schema} AND name = {name}
+UNION ALL SELECT 'not_null', '', name FROM system.columns
+WHERE database = {schema} AND table = {name} AND type NOT LIKE '%Nullable(%';
+
+-- name: clickhouse_view
+SELECT as_select FROM system.tables WHERE database = {schema} AND name = {name};
+
+-- name: clickhouse_indexes
+SELECT 'sorting key', false, concat('(', sorting_key, ')') FROM system.tables
+WHERE database = {schema} AND name = {name} AND sorting_key != ''
+UNION ALL SELECT name, false, concat(type, ' (', expr, ')') FROM system.data_skipping_indices
+WHERE database = {schema} AND table = {name};
+
+-- name: snowflake
+SELECT 'rows', '', row_count::varchar FROM {catalog}.information_schema.tables
+WHERE table_schema = {schema} AND table_name = {name};
+
+-- name: snowflake_view
+SELECT view_definition FROM {catalog}.information_schema.views
+WHERE table_schema = {schema} AND table_name = {name};

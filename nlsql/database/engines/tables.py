@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -37,11 +37,12 @@ class Naming:
     home: Path
     """The schema whose tables need no qualifying."""
     keeps_case: bool = False
-    """Whether a capital letter is lost unless it is quoted."""
+    """Whether a name's case is changed unless it is quoted."""
+    usual_case: Callable[[str], str] = str.lower
 
     def quote(self, name: str) -> str:
         is_plain = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
-        loses_case = self.keeps_case and name != name.lower()
+        loses_case = self.keeps_case and name != self.usual_case(name)
         if is_plain and not loses_case and name.lower() not in self._keywords:
             return name
         return exp.to_identifier(name, quoted=True).sql(self.dialect)

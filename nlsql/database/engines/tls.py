@@ -48,10 +48,11 @@ _MODES = {
     **dict.fromkeys(("verify-full", "verify-identity"), _IDENTITY),
 }
 _SWITCH = _flag(_ON, _OFF) | _MODES | {"skip-verify": (Mode.REQUIRED, Mode.REQUIRED)}
+_SCHEMES = {"https": _ON, "http": _OFF}
 # Names are without case and punctuation.
 _CHOICES: dict[str, dict[str, Bounds]] = {
     **dict.fromkeys(("sslmode", "tlsmode"), _MODES),
-    **dict.fromkeys(("ssl", "tls", "usessl", "usetls"), _SWITCH),
+    **dict.fromkeys(("ssl", "tls", "usessl", "usetls", "secure"), _SWITCH),
     **dict.fromkeys(("requiressl", "requiretls"), _flag(_ON, _ANY)),
     **dict.fromkeys(("ssldisabled", "skipssl"), _flag(_OFF, _ON)),
     **dict.fromkeys(
@@ -65,12 +66,12 @@ _CHOICES: dict[str, dict[str, Bounds]] = {
     **dict.fromkeys(("verify", "sslverifyservercert"), _flag(_IDENTITY, _UNVERIFIED)),
     "sslaccept": {"strict": _IDENTITY, "accept_invalid_certs": _UNVERIFIED},
     "sslverification": {"full": _IDENTITY, "ca": _CA, "none": _UNVERIFIED},
-    "httpscheme": {"https": _ON, "http": _OFF},
+    **dict.fromkeys(("httpscheme", "interface", "protocol"), _SCHEMES),
 }
 _SETTINGS = {
-    **dict.fromkeys(("sslca", "sslrootcert", "verify"), "ca"),
-    **dict.fromkeys(("sslcert", "cert"), "cert"),
-    **dict.fromkeys(("sslkey", "key"), "key"),
+    **dict.fromkeys(("sslca", "sslrootcert", "verify", "cacert"), "ca"),
+    **dict.fromkeys(("sslcert", "cert", "clientcert"), "cert"),
+    **dict.fromkeys(("sslkey", "key", "clientcertkey"), "key"),
     **dict.fromkeys(("sslpassword", "sslkeypassword"), "key_password"),
     "sslcapath": "capath",
     "sslcipher": "cipher",
@@ -78,7 +79,7 @@ _SETTINGS = {
 # libpq's gsslib only happens to hold the letters.
 _ABOUT_TLS = re.compile(
     r"(?<!^g)ssl|tls|https|cert|verif|encrypt|securetransport|(?:trust|key)store|scheme|"
-    r"^(?:key|ca|cafile|capath|secure|insecure)$"
+    r"^(?:key|ca|cafile|capath|secure|insecure|interface|protocol)$"
 )
 
 

@@ -15,7 +15,13 @@ from sqlalchemy import URL
 from urllib3.exceptions import InsecureRequestWarning
 
 from nlsql.core.schema import Account
-from nlsql.database.engines.engine import Cursor, catalog_queries, query_error, unknown_zone
+from nlsql.database.engines.engine import (
+    WAREHOUSE_PROBE_SECONDS,
+    Cursor,
+    catalog_queries,
+    query_error,
+    unknown_zone,
+)
 from nlsql.database.engines.server import (
     CANCEL_ATTEMPTS,
     CANCEL_PAUSE_SECONDS,
@@ -52,8 +58,7 @@ class Trino(ServerEngine):
         "Write dates as DATE '2000-01-31'. Integer / integer drops the fraction. "
         "Before taking the day of a time with a zone, put it AT TIME ZONE current_timezone()."
     )
-    # It takes a good part of a second to plan the simplest query.
-    probe_seconds = 4
+    probe_seconds = WAREHOUSE_PROBE_SECONDS
 
     def __init__(self, name: str, url: URL) -> None:
         url, self._tls = _split_trino_tls(name, url)

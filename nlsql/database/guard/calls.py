@@ -8,7 +8,7 @@ from itertools import pairwise
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from nlsql.database.guard.rules import BEFORE_TABLES, Access, Rules, fold
+from nlsql.database.guard.rules import BEFORE_TABLES, DOES_MORE, Access, Rules, fold
 from nlsql.errors import RefusedError
 
 _BEFORE_ALIASES = (TokenType.ALIAS, TokenType.R_PAREN, TokenType.ORDINALITY, TokenType.IDENTIFIER)
@@ -22,6 +22,7 @@ class _FunctionCall:
     """Written as `x.name`, which is a column unless the table has none of that name."""
     is_plain: bool = False
     """Written as `name(`, with no schema, quotes or blank."""
+    schema: tuple[str, ...] = ()
 
 
 def check_calls(
@@ -31,6 +32,9 @@ def check_calls(
     is_ambiguous = any(re.search(pattern, sql) for pattern in access.denied_operators)
     for call in _find_calls(sql, tokens, statement, rules, access):
         name = fold(call.name)
+        is_denied = rules.denies_call(*call.schema, call.name) or rules.denies_call(call.name)
+        if is_denied and name.rpartition(".")[2] not in access.allowed_functions:
+            _refuse(".".join((*call.schema, call.name)), DOES_MORE)
         if name not in access.denied_functions:
             _check_known(call, access)
         elif rules.resolve_calls and (call.is_attribute or name in access.overloaded_functions):
@@ -42,9 +46,11 @@ def check_calls(
 
 def check_function(name: str, access: Access) -> None:
     if reason := access.denied_functions.get(fold(name)):
-        raise RefusedError(
-            f"The function {name} {reason}. If it is safe, add it to allow_functions."
-        )
+        _refuse(name, reason)
+
+
+def _refuse(name: str, reason: str) -> None:
+    raise RefusedError(f"The function {name} {reason}. If it is safe, add it to allow_functions.")
 
 
 def _check_known(call: _FunctionCall, access: Access) -> None:
@@ -62,7 +68,10 @@ def _find_calls(
 ) -> Iterator[_FunctionCall]:
     """Find the calls in the tokens, since the tree renames the functions that sqlglot knows."""
     labels = _labels_with_columns(tokens, statement, access)
-    for last, token, following in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
+    if rules.passes_functions_by_name:
+        yield from _passed_by_name(tokens)
+    for at, token in enumerate(tokens):
+        last, following = tokens[at - 1] if at else None, next(iter(tokens[at + 1 : at + 2]), None)
         is_qualified = last is not None and last.token_type is TokenType.DOT
         if following is None or following.token_type is not TokenType.L_PAREN:
             # PostgreSQL runs f(x) for `(x).f`, and for `x.f` if x has no such column.
@@ -74,7 +83,24 @@ def _find_calls(
             is_quoted = token.token_type is TokenType.IDENTIFIER
             # Two words, such as ORDER BY, can be one token.
             name = token.text if is_quoted else token.text.rpartition(" ")[2]
-            yield _FunctionCall(name, is_plain=is_plain)
+            yield _FunctionCall(name, is_plain=is_plain, schema=_schema_before(at, tokens))
+
+
+def _schema_before(at: int, tokens: Sequence[Token]) -> tuple[str, ...]:
+    names: list[str] = []
+    while at > 1 and tokens[at - 1].token_type is TokenType.DOT:
+        at -= 1 if tokens[at - 2].token_type is TokenType.DOT else 2
+        names.insert(0, tokens[at].text)
+    return tuple(names)
+
+
+def _passed_by_name(tokens: Sequence[Token]) -> Iterator[_FunctionCall]:
+    texts = [token.text for token in tokens]
+    for at, text in enumerate(map(str.lower, texts)):
+        following = [own for own in texts[at + 1 : at + 4] if own != "("]
+        is_passed = text.startswith(("array", "map")) and following[1:2] == [","]
+        if following and (is_passed or text == "apply"):
+            yield _FunctionCall(following[0])
 
 
 def _is_name(sql: str, token: Token, access: Access) -> bool:

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from nlsql.core.schema import Table
-from nlsql.database.guard.rules import HIDDEN, Access, Path, fold, holds_secrets
+from nlsql.database.guard.rules import DOES_MORE, HIDDEN, Access, Path, Rules, fold
 from nlsql.database.sources.source import Source
 
 _NAME = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\w$]+'
@@ -89,15 +89,18 @@ def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:
     return Uses(frozenset(calls), frozenset(reads))
 
 
-def decide(survey: Survey, source: Source) -> tuple[tuple[Table, ...], Access]:
+def decide(survey: Survey, source: Source, rules: Rules) -> tuple[tuple[Table, ...], Access]:
     """Return the tables that the model is shown, and what the guard enforces."""
     hidden = _hidden_tables(survey, source)
     is_restricted = bool(source.include or source.exclude)
-    functions = dict.fromkeys(map(fold, survey.denied_functions), "can do more than read")
+    functions = dict.fromkeys(map(fold, survey.denied_functions), DOES_MORE)
     if is_restricted:
         functions |= dict.fromkeys(survey.catalog_functions, "can reveal hidden tables")
     allowed = {name.rpartition(".")[2].lower() for name in source.allow_functions}
-    functions, views = _spread_denials(survey, functions, hidden, set(map(fold, allowed)))
+    exempt = frozenset(map(fold, allowed))
+    for uses in (*survey.views.values(), *survey.functions.values()) if rules.denied_calls else ():
+        functions |= dict.fromkeys(filter(rules.denies_call, uses.calls), DOES_MORE)
+    functions, views = _spread_denials(survey, functions, hidden, exempt, rules)
     known = survey.known_functions
     tables: dict[Path, str | None] = {}
     for path in [*(table.path for table in survey.tables), *views]:
@@ -132,6 +135,7 @@ def decide(survey: Survey, source: Source) -> tuple[tuple[Table, ...], Access]:
             if reason and path[-1] not in readable
         },
         stored_names=_all_names(survey.tables),
+        allowed_functions=exempt,
     )
 
 
@@ -158,7 +162,11 @@ def _hidden_tables(survey: Survey, source: Source) -> set[Path]:
 
 
 def _spread_denials(
-    survey: Survey, denied: Mapping[str, str], hidden: set[Path], exempt: set[str]
+    survey: Survey,
+    denied: Mapping[str, str],
+    hidden: set[Path],
+    exempt: Collection[str],
+    rules: Rules,
 ) -> tuple[dict[str, str], dict[Path, str]]:
     functions = {name: reason for name, reason in denied.items() if name not in exempt}
     views = dict(survey.denied_views)
@@ -166,7 +174,7 @@ def _spread_denials(
     def fault(uses: Uses, unreadable: set[Path]) -> str | None:
         if called := uses.calls & functions.keys():
             return f"calls {min(called)}, which is not allowed"
-        if uses.reads & unreadable or any(map(holds_secrets, uses.reads)):
+        if uses.reads & unreadable or any(map(rules.holds_secrets, uses.reads)):
             return "reads a table that is not allowed"
         return None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 from nlsql.database.guard.policy import FormerNames, Survey, decide, matches
-from nlsql.database.guard.rules import HIDDEN, Path, fold
+from nlsql.database.guard.rules import HIDDEN, Path, Rules, fold
 from nlsql.database.sources.source import Restriction, Source
 
 
@@ -62,7 +62,9 @@ def _with_inherited_tables(source: Source, survey: Survey) -> Source:
     paths = {table.path for table in survey.tables} | set(survey.views)
     hidden: set[Path] = set()
     for rule in rules:
-        _, access = decide(survey, replace(source, include=rule.include, exclude=rule.exclude))
+        _, access = decide(
+            survey, replace(source, include=rule.include, exclude=rule.exclude), Rules("")
+        )
         hidden |= {path for path in paths if access.tables.get(tuple(map(fold, path))) == HIDDEN}
     shown = paths - hidden
     # Each pattern is tried on each table, so the shorter list is the quicker.

@@ -12,6 +12,7 @@ Path = tuple[str, ...]
 """A table's name, after as many of its catalog and schema as are known."""
 
 HIDDEN = "is not among the tables that the configuration allows"
+DOES_MORE = "can do more than read"
 BEFORE_TABLES = STATEMENT_WORDS | {"from", "join", "in", "pivot", "unpivot", "."}
 
 # Passwords, samples of other tables' values, and other sessions' SQL. The lists apply to every
@@ -31,6 +32,10 @@ _SECRET_PAIRS = re.compile(
 )
 # Trino's Elasticsearch, OpenSearch and Pinot connectors take a query in place of a table's name.
 _QUERY_AS_NAME = re.compile(r"[\s:]|\$query")
+_FILE_AS_NAME = re.compile(
+    r"(?i)^(?:avro|binaryfile|csv|delta|iceberg|image|jdbc|json|libsvm|orc|parquet|text|xml)\.|"
+    r"[/\\:*]|\..*\."
+)
 _POSTGRES_NAME_BYTES = 63
 
 
@@ -64,6 +69,27 @@ class Rules:
 
     It runs nothing. Without it, a plain call of an overloaded name is to the built-in function.
     """
+    denied_calls: str = ""
+    """A pattern for the folded name of a function, after its schema if the query gives one."""
+    secret_tables: str = ""
+    """A pattern for a part of a table's folded path, with dots between its names."""
+    refused_text: Mapping[str, str] = field(default_factory=dict)
+    """Patterns for SQL, each with the reason that it is refused."""
+    refused_code: Mapping[str, str] = field(default_factory=dict)
+    """The same, for the SQL without its comments and with its strings emptied."""
+    passes_functions_by_name: bool = False
+    """Whether `arrayMap(f, …)` and `* APPLY f` call f."""
+    reads_paths: bool = False
+    """Whether a table can be a format and a path, as in csv.`/etc/passwd`."""
+
+    def denies_call(self, *path: str) -> bool:
+        name = ".".join(map(fold, path))
+        return bool(self.denied_calls and re.fullmatch(self.denied_calls, name))
+
+    def holds_secrets(self, path: Path) -> bool:
+        pattern = rf"(?:^|\.)(?:{self.secret_tables})(?:\.|$)"
+        is_listed = self.secret_tables and re.search(pattern, ".".join(map(fold, path)))
+        return bool(is_listed) or holds_secrets(path)
 
 
 @dataclass(frozen=True)
@@ -85,11 +111,13 @@ class Access:
     """The folded names of refused tables, unless something readable has the same name."""
     stored_names: frozenset[str] = frozenset()
     """The folded names of all schemas, tables and columns."""
+    allowed_functions: frozenset[str] = frozenset()
+    """The folded names in the user's `allow_functions`."""
 
     def check_table(self, written: Path, rules: Rules, *, is_cte: bool) -> None:
         name, path = ".".join(written), tuple(map(fold, written))
         full_paths = [self._qualify(path, home) for home in self.search_path] or [path]
-        if any(map(holds_secrets, [path] if is_cte else [path, *full_paths])):
+        if any(map(rules.holds_secrets, [path] if is_cte else [path, *full_paths])):
             raise RefusedError(f"{name} holds credentials, samples of data or others' queries.")
         # DuckDB also takes catalog.table, which skips the schema.
         full_paths += [
@@ -105,6 +133,8 @@ class Access:
             raise RefusedError(f"{name} {HIDDEN}.")
         if rules.has_pass_through and _QUERY_AS_NAME.search(path[-1]):
             raise RefusedError("A table name like this can pass a query to another system.")
+        if rules.reads_paths and path[1:] and _FILE_AS_NAME.search(".".join(written[-2:])):
+            raise RefusedError(f"{name} would be read as a file, and not as a table.")
 
     def check_name(self, name: str) -> None:
         if reason := self.refused_names.get(fold(name)):

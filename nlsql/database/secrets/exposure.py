@@ -7,6 +7,7 @@ value can be spelt out through the rows that it selects or the order that it giv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import filter as filter_names
 from itertools import filterfalse
 
 from sqlglot import exp
@@ -16,6 +17,7 @@ from nlsql.database.guard.rules import fold
 from nlsql.database.guard.tables import table_references
 from nlsql.sql.qualified import NAMELESS
 
+_LOOKUPS = ("dictget", "joinget")
 _ENGINES_SUFFIX = re.compile(r"(?:[_:]\d+)+$")
 
 
@@ -207,7 +209,18 @@ def _reads_another_way(
         return True
     # Trino's "users$files" has the least and the greatest value of each column.
     named = [fold(path[-1]).partition("$")[0] for path, _ in table_references(statement)]
-    named += [fold(call.name) for call in statement.find_all(exp.Anonymous)]
+    # BigQuery's `users*` is every table whose name starts so.
+    named += [
+        name for own in named if own.endswith("*") for name in filter_names(secrets.columns, own)
+    ]
+    for call in statement.find_all(exp.Anonymous):
+        named.append(fold(call.name))
+        if named[-1].startswith(_LOOKUPS) and secrets.columns:
+            # Their first argument names a table, and may be any expression that gives text.
+            first = next(iter(call.expressions), exp.Null())
+            if not isinstance(first, exp.Literal | exp.Column):
+                return True
+            named.append(fold(first.name).rpartition(".")[2].strip('`"'))
     return sum(name in secrets.columns for name in named) > len(tables)
 
 

@@ -16,8 +16,10 @@ from urllib.parse import unquote
 
 from nlsql.core.paths import user_path
 from nlsql.database.registry import ENGINES
-from nlsql.database.sources.passwords import MASK, odbc_fields
+from nlsql.database.sources.connection_strings import fields_of
+from nlsql.database.sources.passwords import MASK
 
+SNOWFLAKE_DOMAIN = ".snowflakecomputing.com"
 _LOCAL_HOSTS = {"", "127.0.0.1", "::1", "0.0.0.0", "localhost.localdomain", "ip6-localhost"}
 # The parameters that take the place of a part of the URL. Trino has none.
 _OVERRIDES = {
@@ -75,11 +77,13 @@ def address_of(location: str) -> ServerAddress | None:
             own_name = f"?{name}" if name in parts else name
             options[overrides.get(name, own_name)] = ",".join(values)
     options = _defaults(engine, options) | options
+    if engine == "snowflake":
+        options["host"] = options.get("host", "").lower().removesuffix(SNOWFLAKE_DOMAIN)
     hosts, ports = options.pop("host", ""), options.pop("port", "")
     database, user = options.pop("database", "").strip("/"), options.pop("user", "")
     if engine == "postgresql":
         database = database or user
-    elif engine == "trino":
+    elif engine in ENGINES and ENGINES[engine].has_catalogs:
         database = unquote(database).lower()
     elif engine == "mysql" and "unix_socket" in options:
         return ServerAddress(
@@ -134,7 +138,7 @@ def _defaults(engine: str, options: Mapping[str, str]) -> dict[str, str]:
     elif engine == "trino":
         found = {"user": "nlsql"}
     else:
-        fields = odbc_fields(options.get("odbc_connect", ""))
+        fields = fields_of(options.get("odbc_connect", ""))
         server = re.sub(r"^tcp:", "", fields.get("server") or fields.get("dsn", ""))
         host, _, port = server.partition(",")
         found = {"host": host, "port": port, "database": fields.get("database", "")}

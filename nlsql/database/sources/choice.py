@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from nlsql.config import DatabaseSettings, Settings, config_path
 from nlsql.core.paths import user_path
 from nlsql.database.demo import build_demo
+from nlsql.database.registry import ENGINES
 from nlsql.database.sources.address import address_of
 from nlsql.database.sources.data_files import gather
 from nlsql.database.sources.folders import Listing, holds, is_many, list_files, names_in_a_folder
@@ -168,12 +169,13 @@ def _from_neighbour(
     if not (theirs and ours and ours.database and ours.database != theirs.database):
         return [restriction]
     parts = ours.database.split("/")
+    has_catalogs = ours.engine in ENGINES and ENGINES[ours.engine].has_catalogs
     if restriction.include and has_own_entry:
         # Otherwise two databases that each list their own tables would hide all of each other's.
-        depth = 3 if ours.engine == "trino" else 2
+        depth = 3 if has_catalogs else 2
         pattern = ".".join([*map(glob.escape, parts), "*", "*"][:depth])
         restriction = replace(restriction, include=(*restriction.include, pattern))
-    if ours.engine == "trino" and restriction.secret and parts[0] != theirs.database.split("/")[0]:
+    if has_catalogs and restriction.secret and parts[0] != theirs.database.split("/")[0]:
         # Only the URL's catalog is read, so secrets elsewhere could not be marked.
         return [restriction, Restriction(include=("*",))]
     return [restriction]
@@ -254,6 +256,7 @@ def _source(name: str, entry: ConfiguredDatabase, settings: Settings) -> Source:
         exclude=tuple(database.exclude),
         allow_functions=tuple(database.allow_functions),
         read_only_account=database.read_only_account,
+        probes=database.probes,
         secret=tuple(database.secret),
         not_secret=tuple(database.not_secret),
         is_private=settings.private,

@@ -15,6 +15,8 @@ from nlsql.database.sources.locations import file_of, is_pipe
 # With these, the same table name means another table.
 _SELECTING = {"?database", "db", "dbname", "catalog", "schema", "service_name", "sid", "hostaddr"}
 _SEARCH_PATH = re.compile(r"search[_-]path=((?:\\.|\S)+)", re.IGNORECASE)
+# The same server is at these, when the driver uses TLS.
+_TLS_PORTS = {("trino", "8080"): ["443"], ("clickhouse", "8123"): ["443", "8443"]}
 # These change neither who connects, nor to what, nor how safely.
 _INCIDENTAL = {"application_name", "connect_timeout", "charset", "source", "client_tags"}
 
@@ -106,9 +108,7 @@ def _possible_endpoints(address: ServerAddress) -> set[HostPort]:
         found.add(HostPort("localhost" if host.startswith(("/", "@")) else host, port))
         if numeric := address.parameters.get("hostaddr"):
             found.update(endpoints(address.engine, numeric, port))
-        if (address.engine, port) == ("trino", "8080"):
-            # The default port when the driver uses TLS.
-            found.add(HostPort(host, "443"))
+        found.update(HostPort(host, own) for own in _TLS_PORTS.get((address.engine, port), ()))
     return found
 
 

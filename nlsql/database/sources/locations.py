@@ -121,4 +121,6 @@ def name_of(location: str) -> str:
         return table_name(location) or "database"
     scheme, _, rest = location.partition("://")
     path = rest.partition("?")[0].partition("/")[2]
-    return Path(path).stem or scheme.partition("+")[0]
+    # Nearly every Snowflake database has the schema PUBLIC.
+    path = path.partition("/")[0] if scheme == "snowflake" else path
+    return Path(path).stem or {"sc": "spark"}.get(scheme, scheme.partition("+")[0])

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote_plus, unquote, unquote_plus
 
+from nlsql.database.sources.connection_strings import FIELD, as_url, fields_of, for_driver
 from nlsql.errors import UsageError
 
 MASK = "***"
@@ -22,15 +23,23 @@ _SECRET_NAME = re.compile(
 _ABOUT_A_SECRET = re.compile(r"(?:file|path|dir|type|method|mode|public_key)$|^ssl_?key$", re.I)
 _TLS_FLAG = re.compile(r"(?:use|require)?[_-]?(?:ssl|tls)", re.IGNORECASE)
 _INNER_NAME = re.compile(r"""([\w.-]+)(?:\s*=|["']\s*:)""")
-_ODBC_FIELD = re.compile(r"([^;=]+)=(\s*\{(?:[^}]|\}\})*\}|[^;]*)")
 _HOST_THEN_PARAMETERS = re.compile(r"(?:^|@)[\w.,%\[\]:-]*(?:/[^?@]*)?\?[\w%.-]+=")
 _USER_PASSWORD = re.compile(r"(?<=:/)(/?[^\s:/]*:)\S+(?=@)")
 _ASSIGNMENT = re.compile(
-    r"\b((?:\w*(?:password|passwd|passphrase|token|secret)|pwd)\s*=\s*)(?!\*\*\*)[^\s&;]+", re.I
+    r"\b((?:\w*(?:password|passwd|passphrase|token|secret)|pwd)\s*=\s*)(?!\*\*\*)"
+    r"(?:'(?:[^'\\]|\\.)*'|\{[^}]*\}|[^\s&;])+",
+    re.I,
 )
 _NO_SCHEME = re.compile(r"^([\w.-]+:)[^\\/].*(?=@)")
 # A web address is more likely to be data. A value may hold spaces, so the URL ends with the line.
 _URL_PARAMETERS = re.compile(r"((?<![\w+])(?!https?:)[\w+]{2,}:/[^\s?;]*[?;])(.*)", re.IGNORECASE)
+
+# In a string of fields. Its value may hold anything, so the mask runs to the end of the line.
+_KEYWORD_PASSWORD = re.compile(
+    r"((?:jdbc:|sqlserver://|sc://|\b(?:host|dbname|service|server|data source)=)"
+    r"[^\n]*?\b(?:password|pwd|token)\s*=\s*)(?!\*\*\*).*",
+    re.IGNORECASE,
+)
 
 _in_use: set[str] = set()
 
@@ -49,10 +58,12 @@ def split_credentials(location: str) -> tuple[str, Credentials]:
 
     The password may hold @, # or / unencoded.
     """
+    location = as_url(location)
     scheme, separator, rest = location.strip().partition("://")
     if not separator:
         return location, Credentials()
-    account, at, address = rest.rpartition("@")
+    # A file's path may hold an @.
+    account, at, address = ("", "", rest) if rest.startswith("/") else rest.rpartition("@")
     if (at and _HOST_THEN_PARAMETERS.search(account)) or (not at and _lacks_host(rest)):
         raise UsageError(
             "It is unclear where the password in the database URL ends. Write the URL as "
@@ -79,14 +90,10 @@ def split_credentials(location: str) -> tuple[str, Credentials]:
                 masked.append(name)
             else:
                 secrets[name] = value
+    address, pairs = for_driver(scheme, address, pairs)
     url = f"{scheme}://{user.replace('@', '%40')}{at}{address}"
     credentials = Credentials(unquote(password) or None, secrets, tuple(masked))
     return f"{url}?{'&'.join(pairs)}" if pairs else url, credentials
-
-
-def odbc_fields(connection_string: str) -> dict[str, str]:
-    fields = _ODBC_FIELD.findall(connection_string)
-    return {name.strip().lower(): value.strip().strip("{}") for name, value in fields}
 
 
 def hide_from_now_on(secrets: Iterable[str]) -> None:
@@ -118,6 +125,7 @@ def _hide_in_urls(text: str) -> str:
             return pair
         return f"{name}={MASK}"
 
+    text = _KEYWORD_PASSWORD.sub(rf"\1{MASK}", text)
     text = _URL_PARAMETERS.sub(lambda url: url[1] + "&".join(map(hide, url[2].split("&"))), text)
     return _USER_PASSWORD.sub(rf"\1{MASK}", text)
 
@@ -129,9 +137,7 @@ def _masked(name: str, value: str) -> str | None:
     if name.lower() != "odbc_connect":
         return MASK
     # Its other fields say which database it is.
-    return _ODBC_FIELD.sub(
-        lambda pair: f"{pair[1]}={MASK}" if _holds_secret(pair[0]) else pair[0], value
-    )
+    return FIELD.sub(lambda pair: f"{pair[1]}={MASK}" if _holds_secret(pair[0]) else pair[0], value)
 
 
 def _is_secret_name(name: str) -> bool:
@@ -148,7 +154,7 @@ def _holds_secret(value: str) -> bool:
 def _secret_parts(value: str) -> Iterator[str]:
     """Yield the value, and the pieces of it that a driver may send separately."""
     parts = [value]
-    parts += [text for key, text in odbc_fields(value).items() if _is_secret_name(key)]
+    parts += [text for key, text in fields_of(value).items() if _is_secret_name(key)]
     with suppress(ValueError, TypeError):
         # Headers are a JSON object, and Trino's extra credentials a list of pairs.
         parts += map(str, dict(json.loads(value)).values())

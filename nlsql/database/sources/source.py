@@ -108,6 +108,8 @@ class Source:
     exclude: tuple[str, ...] = ()
     allow_functions: tuple[str, ...] = ()
     read_only_account: bool = False
+    probes: bool | None = None
+    """Whether nlsql may send samples and probes. With None, the engine decides."""
     secret: tuple[str, ...] = ()
     not_secret: tuple[str, ...] = ()
     is_private: bool = False

@@ -13,18 +13,21 @@ from nlsql.database import guard
 from nlsql.database.engines.engine import Engine
 from nlsql.database.guard.policy import decide
 from nlsql.database.guard.restrictions import with_inherited
-from nlsql.database.guard.rules import Access
+from nlsql.database.guard.rules import Access, fold
+from nlsql.database.guard.tables import table_references
 from nlsql.database.secrets.columns import find_secrets, marked
 from nlsql.database.secrets.errors import aliases_for, may_quote_rows, withheld_message
 from nlsql.database.secrets.exposure import EVERYTHING, Exposure, Secrets, find_exposure
 from nlsql.database.secrets.profile import Values
 from nlsql.database.secrets.screen import Screen
 from nlsql.database.sources.source import Limits, Source
+from nlsql.database.worker.listings import listing
 from nlsql.database.worker.messages import Head, RunQuery, Sample, SampleTables, Tail
 from nlsql.database.worker.outbox import batches
 from nlsql.database.worker.samples import first_rows, sample
 from nlsql.errors import QueryError, RefusedError
 from nlsql.sql.parse import parse
+from nlsql.sql.utility import Show, explained, shown
 
 _WORTH_KEEPING_SECONDS = 0.03
 # The server ends a query this long after our own limit, in case our cancel never reaches it.
@@ -61,7 +64,7 @@ def survey(engine: Engine, source: Source, known: SurveyResult | None = None) ->
     started = time.monotonic()
     found, dialect = engine.survey(), engine.rules.dialect
     source = with_inherited(source, found)
-    tables, access = decide(found, source)
+    tables, access = decide(found, source, engine.rules)
     secrets = find_secrets(found, source, dialect)
     tables = marked(tables, secrets, is_private=source.is_private)
     version = fingerprint or digest(tables)
@@ -116,7 +119,11 @@ class Service:
         engine = self._engine
         if request.probe_seconds is None:
             engine.reset_session()
-        tokens, statement = guard.check(request.sql, engine.rules, self._surveyed.access)
+        if show := shown(request.sql):
+            yield from self._list(show)
+            return
+        query = explained(request.sql)
+        tokens, statement = guard.check(query or request.sql, engine.rules, self._surveyed.access)
         exposure = (
             EVERYTHING
             if self._source.is_private
@@ -127,6 +134,12 @@ class Service:
         new = Screen(self.schema, self._source.not_secret, reader, engine.known_policies())
         screen = self._screens.setdefault(request.may_look, new)
         with engine.one_connection():
+            if query:
+                self._check_plan(statement)
+                # A plan can quote values, as an error can.
+                if exposure.is_touched or (request.is_screened and screen.may_be_quoted(statement)):
+                    exposure = EVERYTHING
+                request = replace(request, is_screened=False)
             try:
                 tail = yield from self._stream(request, statement, exposure, screen)
             except QueryError as error:
@@ -143,6 +156,19 @@ class Service:
         # Only now, when a file is closed again.
         yield tail
 
+    def _list(self, show: Show) -> Iterator[object]:
+        names, rows = listing(show, self.schema.tables, self._engine)
+        yield Head(Rows(tuple(names)), 0)
+        if self._limits.runs_queries:
+            yield from batches(rows, self._limits.result_bytes)
+        yield Tail()
+
+    def _check_plan(self, statement: exp.Expr) -> None:
+        views = {fold(own.path[-1]) for own in self.schema.tables if own.kind == "view"}
+        names = {fold(path[-1]) for path, _ in table_references(statement)}
+        if self._surveyed.access.is_restricted and views & names:
+            raise RefusedError("The plan of a view could name a hidden table.")
+
     def _stream(
         self, request: RunQuery, statement: exp.Expr, exposure: Exposure, screen: Screen
     ) -> Generator[object, None, Tail]:
@@ -150,7 +176,8 @@ class Service:
         user = parse(request.on_behalf_of, "duckdb")[1] if request.on_behalf_of else statement
         caveats = tuple(Caveat("file", doubt) for doubt in engine.doubts(user))
         if not self._limits.runs_queries:
-            caveats += () if engine.validate(request.sql, self._limits.seconds) else (_NOT_ASKED,)
+            sql = explained(request.sql) or request.sql
+            caveats += () if engine.validate(sql, self._limits.seconds) else (_NOT_ASKED,)
             yield Head(Rows(caveats=caveats), time.monotonic() - started)
             return Tail()
         for_width = screen.policies(statement) if request.is_screened else None

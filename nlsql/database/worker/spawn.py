@@ -4,12 +4,6 @@ import os
 import subprocess
 import sys
 
-_PROGRAM = (
-    # Windows ignores start_new_session, and sends Ctrl-C to every process on the console.
-    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN);"
-    # Collecting would only walk the same objects over and over, for each import, table or batch.
-    "import gc; gc.set_threshold(200_000); from nlsql.database.worker.main import main; main()"
-)
 _spare: list["subprocess.Popen[bytes]"] = []
 
 
@@ -29,7 +23,7 @@ def launch() -> "subprocess.Popen[bytes]":
 def _launch(*modules: str) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         # -P keeps the working directory, which may be a stranger's, off the import path.
-        [sys.executable, "-P", "-W", "ignore", "-c", _PROGRAM, *modules],
+        [sys.executable, "-P", "-W", "ignore", "-m", __package__, *modules],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},

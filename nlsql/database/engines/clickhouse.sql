@@ -1,0 +1,22 @@
+-- name: fingerprint
+SELECT version(), currentUser(), currentDatabase(),
+       (SELECT sum(cityHash64(database, name, create_table_query)) FROM system.tables
+        WHERE database NOT IN ('system', 'INFORMATION_SCHEMA', 'information_schema')),
+       (SELECT sum(cityHash64(name, create_query)) FROM system.functions WHERE origin != 'System');
+
+-- name: tables
+-- Only an engine that reads other tables has its arguments fetched. Others may hold passwords.
+SELECT database, name, engine, comment, as_select,
+       if(engine IN ('Merge', 'Distributed', 'Buffer', 'Alias', 'Loop'), engine_full, ''),
+       if(engine IN ('MaterializedView', 'Dictionary'), create_table_query, '')
+FROM system.tables
+WHERE database NOT IN ('system', 'INFORMATION_SCHEMA', 'information_schema') AND NOT is_temporary;
+
+-- name: columns
+SELECT database, table, name, type, comment FROM system.columns
+WHERE database NOT IN ('system', 'INFORMATION_SCHEMA', 'information_schema')
+ORDER BY database, table, position;
+
+-- name: functions
+SELECT name, toString(origin), create_query FROM system.functions WHERE origin != 'System'
+UNION ALL SELECT name, 'table', '' FROM system.table_functions;

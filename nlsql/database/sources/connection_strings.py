@@ -1,0 +1,194 @@
+"""Rewrites the connection strings that hosts hand out as URLs in SQLAlchemy's form."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+from nlsql.core.paths import has_fields
+from nlsql.errors import UsageError
+
+FIELD = re.compile(r"""([^;=]+)=(\s*(?:\{(?:[^}]|\}\})*\}|"[^"]*"|'[^']*')(?=\s*(?:;|$))|[^;]*)""")
+_STARTS_AS_ODBC = re.compile(r"[\w ]+=[^;=]*;")
+
+_SCHEMES = {
+    **{name: name for name in ("postgresql", "mysql", "mariadb", "trino", "clickhouse")},
+    **{name: name for name in ("snowflake", "databricks", "bigquery")},
+    "ch": "clickhouse",
+    "redshift": "postgresql",
+    "sqlserver": "mssql+mssqlpython",
+}
+# Names are without case, blanks and underscores.
+_PARTS = {
+    **dict.fromkeys(("user", "username", "userid", "uid"), "user"),
+    **dict.fromkeys(("password", "pwd"), "password"),
+    **dict.fromkeys(("database", "databasename", "db", "dbname", "initialcatalog"), "database"),
+    **dict.fromkeys(("host", "server", "servername", "datasource", "projectid"), "host"),
+    **dict.fromkeys(("port", "portnumber"), "port"),
+    "defaultdataset": "database",
+}
+_RENAMED = {
+    **dict.fromkeys(("currentschema", "searchpath", "connschema"), "schema"),
+    "accesstoken": "access_token",
+    "applicationname": "application_name",
+    "conncatalog": "catalog",
+    "httppath": "http_path",
+    "oauthpvtkeypath": "credentials_path",
+    "sslmode": "sslmode",
+    "targetservertype": "target_session_attrs",
+}
+_VALUES = {
+    "master": "primary",
+    **dict.fromkeys(("slave", "secondary"), "standby"),
+    **dict.fromkeys(("preferslave", "prefersecondary"), "prefer-standby"),
+}
+# These tune another client's pool, buffers or Java types.
+_OTHER_CLIENTS = frozenset(
+    """pgbouncer supa uselibpqcompat connectionlimit pooltimeout statementcachesize sockettimeout
+    maxidleconnectionlifetime maxconnectionlifetime""".split()
+)
+_OTHER_DRIVERS = _OTHER_CLIENTS | frozenset(
+    """connecttimeout connectiontimeout logintimeout timeout commandtimeout tcpkeepalive pooling
+    preparethreshold defaultrowfetchsize rewritebatchedinserts rewritebatchedstatements stringtype
+    useunicode characterencoding servertimezone autoreconnect allowpublickeyretrieval
+    zerodatetimebehavior uselegacydatetimecode allowmultiqueries usecursorfetch driver oauthtype
+    persistsecurityinfo multipleactiveresultsets transportmode authmech loadbalancehosts""".split()
+)
+_MSSQL_WORDS = {"true": "yes", "false": "no"}
+
+
+def as_url(location: str) -> str:
+    """Return a URL that may hold its secrets. Anything else, such as a path, is left as it is."""
+    text = location.strip()
+    if has_fields(location):
+        return _from_fields(text) if _STARTS_AS_ODBC.match(text) else _from_libpq(text)
+    if text.lower().startswith(("jdbc:", "sqlserver://")):
+        return _from_jdbc(re.sub("(?i)^jdbc:", "", text))
+    if spark := re.fullmatch(r"(sc://[^;?]*);(.*)", text):
+        pairs = (own.partition("=") for own in spark[2].split(";") if own)
+        return f"{spark[1]}?{urlencode({name: unquote(value) for name, _, value in pairs})}"
+    return location
+
+
+def for_driver(scheme: str, address: str, pairs: list[str]) -> tuple[str, list[str]]:
+    """Drop the parameters of other clients, and move a list of hosts into the parameters."""
+    if not scheme.lower().startswith(("postgres", "mysql", "mariadb", "cockroach")):
+        return address, pairs
+    pairs = [own for own in pairs if _plain(own.partition("=")[0]) not in _OTHER_CLIENTS]
+    hosts, _, database = address.partition("/")
+    if "," not in hosts:
+        return address, pairs
+    if scheme.lower().startswith("m"):
+        raise UsageError("MySQL's driver takes one host. Leave the others out of the URL.")
+    parts = [re.fullmatch(r"\[?(.*?)\]?(?::(\d+))?", own) for own in hosts.split(",")]
+    names, ports = zip(*(own.groups("5432") for own in parts if own), strict=True)
+    return f"/{database}", [f"host={','.join(names)}", f"port={','.join(ports)}", *pairs]
+
+
+def fields_of(text: str) -> dict[str, str]:
+    """Read the NAME=VALUE; fields of ODBC, ADO.NET and some JDBC drivers."""
+
+    def unquoted(value: str) -> str:
+        is_quoted = value[:1] + value[-1:] in ("{}", '""', "''") and len(value) > 1
+        return value[1:-1].replace("}}", "}") if is_quoted else value
+
+    return {name.strip().lower(): unquoted(value.strip()) for name, value in FIELD.findall(text)}
+
+
+def _from_libpq(text: str) -> str:
+    try:
+        from psycopg import ProgrammingError
+        from psycopg.conninfo import conninfo_to_dict
+    except ImportError:
+        raise UsageError(
+            "The postgresql driver is missing. Install nlsql's postgres extra, "
+            'or run: pip install "psycopg[binary]"'
+        ) from None
+    try:
+        options = {name: str(value) for name, value in conninfo_to_dict(text).items()}
+    except ProgrammingError:
+        # Its message could quote a part of the password.
+        raise UsageError(
+            "libpq cannot read the connection string. Check each name, and write a value that "
+            "has a space as 'a b'."
+        ) from None
+    parts = {
+        _PARTS[own]: options.pop(own) for own in ("user", "password", "dbname") if own in options
+    }
+    if re.fullmatch(r"[\w.-]+", options.get("host", "")) and "," not in options.get("port", ""):
+        parts |= {own: options.pop(own) for own in ("host", "port") if own in options}
+    return _url("postgresql", parts, options)
+
+
+def _from_fields(text: str) -> str:
+    fields = fields_of(text)
+    # Npgsql's strings name a host, or else a port by itself, and SQL Server's do neither.
+    is_postgresql = "host" in fields or "postgres" in fields.get("driver", "").lower()
+    if "port" in fields and not is_postgresql:
+        if fields["port"] != "5432":
+            raise UsageError("It is unclear which engine the connection string is for. Give a URL.")
+        is_postgresql = True
+    return _translated("postgresql" if is_postgresql else "sqlserver", {}, fields)
+
+
+def _from_jdbc(text: str) -> str:
+    engine, _, rest = text.partition(":")
+    engine = engine.lower()
+    if engine in ("sqlite", "duckdb"):
+        return rest.partition("?")[0]
+    if engine not in _SCHEMES:
+        raise UsageError("nlsql does not know this JDBC driver. Give a SQLAlchemy URL.")
+    options = {}
+    if transport := re.match(r"(https?):", rest):
+        options["http_scheme"], rest = transport[1], rest[transport.end() :]
+    if engine in ("sqlserver", "databricks", "bigquery"):
+        rest, _, fields = rest.partition(";")
+        options |= fields_of(fields)
+    else:
+        rest, _, query = rest.partition("?")
+        options |= parse_qsl(query)
+    found = re.fullmatch(r"(?://(?:([^:@]*)(?::(.*))?@)?([^/]*)/?)?(.*)", rest, re.DOTALL)
+    assert found
+    names = ("user", "password", "host", "database")
+    parts = {name: unquote(own) for name, own in zip(names, found.groups(), strict=True) if own}
+    if engine == "bigquery":
+        parts = {}
+    elif engine == "databricks":
+        options.setdefault("schema", parts.pop("database", "default"))
+    return _translated(engine, parts, options)
+
+
+def _translated(engine: str, parts: dict[str, str], given: Mapping[str, str]) -> str:
+    """Build the URL for another driver's names. Those that are not known go on as they are."""
+    options = {}
+    for name, value in given.items():
+        if (plain := _plain(name)) in _PARTS:
+            parts[_PARTS[plain]] = value
+        elif plain not in _OTHER_DRIVERS:
+            options[_RENAMED.get(plain, name)] = value
+    if wanted := options.get("target_session_attrs"):
+        options["target_session_attrs"] = _VALUES.get(wanted.lower(), wanted)
+    if engine == "sqlserver":
+        parts["host"] = parts.get("host", "").removeprefix("tcp:").replace(",", ":")
+        options = {name: _MSSQL_WORDS.get(own.lower(), own) for name, own in options.items()}
+        options.pop("application_name", None)
+    elif engine in ("postgresql", "redshift") and options.get("ssl") == "true":
+        # That is what it means to Java's driver, unless its factory verifies nothing.
+        is_lax = options.pop("sslfactory", "").endswith("NonValidatingFactory")
+        options.setdefault("sslmode", "require" if is_lax else "verify-full")
+    elif engine == "snowflake" and "schema" in options:
+        parts["database"] = f"{parts.get('database', '')}/{options.pop('schema')}"
+    if engine == "redshift" and ":" not in parts.get("host", ""):
+        parts.setdefault("port", "5439")
+    return _url(_SCHEMES[engine], parts, options)
+
+
+def _url(scheme: str, parts: Mapping[str, str], options: Mapping[str, str]) -> str:
+    user, password = (quote(parts.get(own, ""), safe="") for own in ("user", "password"))
+    account = f"{user}{':' * bool(password)}{password}{'@' * bool(user or password)}"
+    address = ":".join(filter(None, map(parts.get, ("host", "port"))))
+    query = "?" * bool(options) + urlencode(options, safe=",/")
+    return f"{scheme}://{account}{address}/{quote(parts.get('database', ''))}{query}"
+
+
+def _plain(name: str) -> str:
+    return re.sub("[ _]", "", name.lower())
