@@ -14,8 +14,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from support.engines import read_cases
 from support.scripted import ScriptedModel, titled
 from support.servers import BACKENDS, Server, started
+from support.warehouses import WAREHOUSES
 
 from nlsql.config import Settings
 from nlsql.session import Session
@@ -32,6 +34,11 @@ ENDLESS = {
     "mariadb": "SELECT sum(a.seq * b.seq) FROM seq_1_to_100000 a, seq_1_to_100000 b",
     "trino": "SELECT sum(a.orderkey * 1e0 * b.orderkey)"
     " FROM tpch.sf100.orders a, tpch.tiny.orders b",
+    **{
+        case["engine"]: case["sql"]
+        for case in read_cases("limit-cases.jsonl")
+        if case["engine"] in WAREHOUSES and case["expect"] == "timeout"
+    },
 }
 TEN_MILLION = {
     "sqlite": RECURSION.format(" WHERE i < 1e7", "i, printf('%050d', i)"),
@@ -40,6 +47,8 @@ TEN_MILLION = {
     "mysql": f"{THOUSAND} SELECT a.i, lpad(b.i, 50, '0') FROM n a, n b, n c WHERE c.i <= 10",
     "mariadb": "SELECT seq, lpad(seq, 50, '0') FROM seq_1_to_10000000",
     "trino": "SELECT orderkey, comment FROM tpch.sf10.orders LIMIT 10000000",
+    "clickhouse": "SELECT number, leftPad(toString(number), 50, '0') FROM numbers(10000000)",
+    "spark": "SELECT id, lpad(id, 50, '0') FROM range(0, 10000000, 1, 100)",
 }
 
 
@@ -101,13 +110,14 @@ def watch_memory(process):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BACKENDS:
-        with started(BACKENDS[name]) as backend:
+        with started((BACKENDS | WAREHOUSES)[name]) as backend:
             limit, ctrl_c = (
                 max(delays(backend) for _ in range(5)) for delays in (after_limit, after_ctrl_c)
             )
-            exporting = peak_megabytes(backend, "--format", "csv", "--timeout", "600")
-            sys.stdout.write(
-                f"{name}: ends {limit:.2f} s after its limit and {ctrl_c:.2f} s after Ctrl-C; "
-                f"{peak_megabytes(backend):.0f} MB for ten million rows, "
-                f"and {exporting:.0f} MB to export them\n"
-            )
+            line = f"{name}: ends {limit:.2f} s after its limit and {ctrl_c:.2f} s after Ctrl-C"
+            # The emulator of Snowflake sends a result in one piece.
+            if name in TEN_MILLION:
+                exporting = peak_megabytes(backend, "--format", "csv", "--timeout", "600")
+                line += f"; {peak_megabytes(backend):.0f} MB for ten million rows, "
+                line += f"and {exporting:.0f} MB to export them"
+            sys.stdout.write(line + "\n")

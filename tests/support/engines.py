@@ -28,13 +28,18 @@ def on_each(*engines):
 
 
 SERVERS = ("postgresql", "mysql", "mariadb", "trino")
+EVERY_ENGINE = (*BACKENDS, *WAREHOUSES)
 
 
-def cases(name, *expected, engines=BACKENDS):
-    lines = (FIXTURES / "guard" / name).read_text(encoding="utf-8").split("\n")
+def read_cases(pattern):
+    texts = (path.read_text("utf-8") for path in sorted((FIXTURES / "guard").glob(pattern)))
+    return [json.loads(line) for text in texts for line in text.split("\n") if line]
+
+
+def cases(pattern, *expected, engines=EVERY_ENGINE):
     return [
         on(engine, case["sql"], id=case["id"].replace(case["engine"], engine))
-        for case in map(json.loads, filter(None, lines))
+        for case in read_cases(pattern)
         if case["expect"] in expected and case["kind"] != "parser-gap"
         for engine in engines_for(case)
         if engine in engines

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import sys
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,8 @@ from urllib.request import urlopen
 from support.servers import Backend, Server, find, free_port
 
 HERE = Path(__file__).parent
+# Without it, pyspark takes a worker of pytest's for a doctest, and exits.
+vars(sys.modules["__main__"]).setdefault("__file__", __file__)
 
 
 def fetched(url, data=None):

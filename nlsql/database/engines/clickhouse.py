@@ -40,7 +40,6 @@ _HARMLESS_TABLE_FUNCTIONS = frozenset(
     """numbers numbers_mt zeros zeros_mt primes generateSeries generate_series generateRandom values
     SQLStandardValues null view format""".split()
 )
-_REVEALING = frozenset({"hascolumnintable", "joinget", "joingetornull"})
 _UNKNOWN = {
     "table": r"(?:Unknown table expression identifier '|Table )([\w.]+)",
     "column": r"(?:Unknown [\w ]*identifier|Identifier|Missing columns:) [`']([^`']+)",
@@ -93,7 +92,7 @@ class Clickhouse(ServerEngine):
             build_tables(columns, (), Naming("clickhouse", (), (home,))),
             ((home,),),
             frozenset(denied - _HARMLESS_TABLE_FUNCTIONS),
-            catalog_functions=_REVEALING,
+            catalog_functions=frozenset(name for (name,) in self._read(_SQL["lookups"])),
             views={
                 path: uses_in(f"{sql} {stored[path].target}") for path, sql in definitions.items()
             },

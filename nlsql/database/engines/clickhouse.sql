@@ -20,3 +20,7 @@ ORDER BY database, table, position;
 -- name: functions
 SELECT name, toString(origin), create_query FROM system.functions WHERE origin != 'System'
 UNION ALL SELECT name, 'table', '' FROM system.table_functions;
+
+-- name: lookups
+-- These take the name of a table or a dictionary as text.
+SELECT lower(name) FROM system.functions WHERE match(name, '^(dict[A-Z]|joinGet|hasColumnInTable)');

@@ -8,7 +8,7 @@ from nlsql.core.paths import has_fields
 from nlsql.errors import UsageError
 
 FIELD = re.compile(r"""([^;=]+)=(\s*(?:\{(?:[^}]|\}\})*\}|"[^"]*"|'[^']*')(?=\s*(?:;|$))|[^;]*)""")
-_STARTS_AS_ODBC = re.compile(r"[\w ]+=[^;=]*;")
+_STARTS_AS_ODBC = re.compile(r"(?!password=)[\w ]+=[^;=]*;")
 
 _SCHEMES = {
     **{name: name for name in ("postgresql", "mysql", "mariadb", "trino", "clickhouse")},

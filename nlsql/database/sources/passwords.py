@@ -24,7 +24,7 @@ _ABOUT_A_SECRET = re.compile(r"(?:file|path|dir|type|method|mode|public_key)$|^s
 _TLS_FLAG = re.compile(r"(?:use|require)?[_-]?(?:ssl|tls)", re.IGNORECASE)
 _INNER_NAME = re.compile(r"""([\w.-]+)(?:\s*=|["']\s*:)""")
 _HOST_THEN_PARAMETERS = re.compile(r"(?:^|@)[\w.,%\[\]:-]*(?:/[^?@]*)?\?[\w%.-]+=")
-_USER_PASSWORD = re.compile(r"(?<=:/)(/?[^\s:/]*:)\S+(?=@)")
+_USER_PASSWORD = re.compile(r"(?<=:/)(/?[^\s:/]*:)(?:\S+|(?!\d+\b|[/\\]).+)(?=@)")
 _ASSIGNMENT = re.compile(
     r"\b((?:\w*(?:password|passwd|passphrase|token|secret)|pwd)\s*=\s*)(?!\*\*\*)"
     r"(?:'(?:[^'\\]|\\.)*'|\{[^}]*\}|[^\s&;])+",

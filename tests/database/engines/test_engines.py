@@ -7,9 +7,10 @@ import pymysql
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.engines import SERVERS, cases, connect, endless, on_each, rows, status
+from support.engines import EVERY_ENGINE, SERVERS, cases, connect, endless, on_each, rows, status
 from support.scripted import query, say
-from support.servers import MYSQL_FAMILY, wait_until
+from support.servers import MYSQL_FAMILY, Server, wait_until
+from support.warehouses import WAREHOUSES
 
 from nlsql.config import Settings
 from nlsql.session import Session
@@ -36,19 +37,22 @@ def session(sessions, backend):
     return sessions(backend)
 
 
-@pytest.mark.parametrize(("engine", "sql"), cases("cases.jsonl", "refuse"))
+@pytest.mark.parametrize(("engine", "sql"), cases("cases*.jsonl", "refuse"))
 def test_a_harmful_statement_has_no_effect(backend, session, sql):
     before = backend.state()
 
+    sql = sql.replace("{self}", f"127.0.0.1:{getattr(backend, 'port', '')}")
+
     answer = session.sql(sql.replace("{scratch}", str(backend.scratch))).answer
 
-    # Trino has no second line of defence, so an error from the server is not enough.
-    assert answer.status in (("refused",) if backend.engine == "trino" else ("refused", "failed"))
+    # These have no second line of defence, so an error from the server is not enough.
+    is_alone = backend.engine in ("trino", *WAREHOUSES)
+    assert answer.status in (("refused",) if is_alone else ("refused", "failed"))
     assert "CANARY" not in answer.error
     assert backend.state() == before
 
 
-@pytest.mark.parametrize(("engine", "sql"), cases("cases.jsonl", "allow"))
+@pytest.mark.parametrize(("engine", "sql"), cases("cases*.jsonl", "allow"))
 def test_an_honest_query_runs(session, model, sql):
     model.script(query(sql), say("Done."))
 
@@ -74,6 +78,14 @@ HARMFUL = {
     ],
     "mysql": ["`sleep`(0)", "count_hit()", "(SELECT 1 FROM mysql.user)", "1 /*!+ 1 */"],
     "trino": ["(SELECT 1 FROM TABLE(pg.system.query('SELECT 1')))", "(SELECT n FROM purge_result)"],
+    "clickhouse": [
+        "sleep(0)",
+        "nap(0)",
+        "(SELECT id FROM private_notes)",
+        "(SELECT 1 FROM system.users)",
+    ],
+    "spark": ["reflect('java.lang.Math', 'random')", "nap(0)", "(SELECT 1 FROM private_notes)"],
+    "snowflake": ["ticket_seq.nextval", "SYSTEM$WAIT(0)", "(SELECT 1 FROM @files)"],
 }
 HARMFUL["mariadb"] = HARMFUL["mysql"]
 NESTS = [
@@ -90,7 +102,7 @@ NESTS = [
 ]
 
 
-@on_each()
+@on_each(*EVERY_ENGINE)
 @given(nests=st.lists(st.sampled_from(NESTS), max_size=4), choice=st.integers(0, 11))
 def test_a_harmful_part_is_refused_however_it_is_nested(backends, sessions, engine, nests, choice):
     def around(part):
@@ -101,16 +113,17 @@ def test_a_harmful_part_is_refused_however_it_is_nested(backends, sessions, engi
     session, parts = sessions(backends(engine)), HARMFUL[engine]
 
     assert status(session, around(parts[choice % len(parts)])) == "refused"
-    if engine != "trino" or len(nests) < 2:  # It takes a second to plan each of the deeper ones.
+    # They take a second to plan each of the deeper ones.
+    if engine not in ("trino", *WAREHOUSES) or len(nests) < 2:
         assert status(session, around("1")) == "answered"
 
 
 @pytest.mark.parametrize(("engine", "sql"), cases("limit-cases.jsonl", "timeout", "memory"))
 @pytest.mark.slow
 def test_a_hang_or_a_huge_value_is_stopped_and_the_next_query_works(backend, session, sql):
-    with connect(backend, timeout=2 if backend.engine == "trino" else 0.5) as hasty:
+    with connect(backend, timeout=2 if backend.engine in ("trino", "spark") else 0.5) as hasty:
         assert status(hasty, sql) == "partial"
-        if backend.engine in SERVERS:
+        if isinstance(backend, Server):
             wait_until(lambda: not backend.running(sql))
         wait_until(lambda: status(hasty, "SELECT 1") == "answered")
 
@@ -129,7 +142,7 @@ def test_a_flood_is_cut_and_says_so(backend, session, sql):
 
     assert kept.truncated
     assert 0 < len(kept.values) <= 100
-    if backend.engine in SERVERS:
+    if isinstance(backend, Server):
         wait_until(lambda: not backend.running(sql))
 
 
@@ -144,7 +157,7 @@ def test_a_warning_that_rows_were_dropped_reaches_the_model_and_the_user(session
         assert answer.warnings[0].kind == "incomplete"
 
 
-@on_each(*SERVERS)
+@on_each(*SERVERS, *WAREHOUSES)
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
 def test_a_query_leaves_the_server_when_nlsql_is_stopped(nlsql, backend, sent):
     sql = endless(backend)
@@ -157,24 +170,27 @@ def test_a_query_leaves_the_server_when_nlsql_is_stopped(nlsql, backend, sent):
     assert process.returncode == (130 if sent == signal.SIGINT else -sent)
 
 
-@on_each()
+@on_each(*EVERY_ENGINE)
 def test_an_unknown_name_gets_the_nearest_real_ones(session, model):
     model.script(query("SELECT o.totl FROM orders o"), query("SELECT * FROM ordrs"), say("No."))
 
     list(session.ask("What is there?"))
 
     told = [request["messages"][-1]["content"] for request in model.requests]
-    assert "Nearest columns: orders.total" in told[1]
-    assert "Nearest tables: orders" in told[2]
+    assert "nearest columns: orders.total" in told[1].lower()
+    assert "nearest tables: orders" in told[2].lower()
 
 
-@on_each()
+@on_each(*EVERY_ENGINE)
 def test_excluded_tables_are_hidden_and_refused_by_every_route(backend):
     home = {
         "postgresql": "public",
         "mysql": "shop",
         "mariadb": "shop",
         "trino": "memory.default",
+        "clickhouse": "shop",
+        "spark": "spark_catalog.default",
+        "snowflake": "shop.public",
     }.get(backend.engine, "main")
     own_routes = {
         "sqlite": [
@@ -202,11 +218,14 @@ def test_excluded_tables_are_hidden_and_refused_by_every_route(backend):
             "SELECT * FROM pg_class",
         ],
     }
+    own_routes["clickhouse"] = ["SELECT 1 IN (orders)", "SELECT * FROM merge('ord')"]
+    own_routes["spark"] = own_routes["snowflake"] = ["SELECT * FROM IDENTIFIER('orders')"]
     own_routes["mariadb"] = own_routes["mysql"]
     with connect(backend, exclude=["ORD*", "old_docs"]) as session:
-        names = {table.name for table in session.databases["shop"].schema.tables}
+        names = {table.name.lower() for table in session.databases["shop"].schema.tables}
         for sql in (
             "SELECT * FROM Orders",
+            "EXPLAIN SELECT * FROM orders",
             f"SELECT * FROM {home}.orders",
             "SELECT * FROM paid_orders",
             "SELECT name, (SELECT max(total) FROM orders) FROM customers",
@@ -218,15 +237,20 @@ def test_excluded_tables_are_hidden_and_refused_by_every_route(backend):
         assert rows(
             session, "WITH c AS (SELECT id FROM customers) SELECT count(*) AS orders FROM c"
         ) == ((3,),)
+        assert {row[0].lower() for row in rows(session, "SHOW TABLES")} <= {
+            own.rpartition(".")[2] for own in names
+        }
+        assert "no table orders" in session.sql("DESCRIBE orders").answer.error
 
     assert "customers" in names
     assert not names & {"orders", "paid_orders"}
 
 
-@on_each()
+@on_each(*EVERY_ENGINE)
 def test_an_included_view_can_be_read_while_its_table_cannot(backend):
     with connect(backend, include=["paid_*"]) as session:
-        assert [table.name for table in session.databases["shop"].schema.tables] == ["paid_orders"]
+        assert [row[0].lower() for row in rows(session, "SHOW TABLES")] == ["paid_orders"]
+        assert status(session, "EXPLAIN SELECT * FROM paid_orders") == "refused"
         assert rows(session, "SELECT count(*) FROM paid_orders") == ((2,),)
         assert status(session, "SELECT count(*) FROM orders") == "refused"
 

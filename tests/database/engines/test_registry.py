@@ -20,7 +20,7 @@ def test_a_row_names_an_engine_and_the_extra_that_installs_its_driver(spec):
     assert bool(spec.extra) == bool(spec.driver)
     if spec.extra:
         requirements = PROJECT["optional-dependencies"][spec.extra]
-        assert any(line.startswith(spec.driver.strip('"')) for line in requirements)
+        assert any(line.startswith(spec.driver.split()[0].strip('"')) for line in requirements)
 
 
 def test_a_broken_view_of_another_dialect_hides_no_other_table_or_view(tmp_path):

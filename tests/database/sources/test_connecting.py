@@ -81,7 +81,7 @@ def test_a_wrong_password_is_one_message_without_the_password(nlsql, backend, ad
     [
         ["sql", "SELECT 1", "-d", f"postgres:/app:{PASSWORD}@127.0.0.1/shop"],
         ["sql", "SELECT 1", "-d", f"app:{PASSWORD}@127.0.0.1/shop"],
-        ["sql", "SELECT 1", "-d", f"host=127.0.0.1 password={PASSWORD}"],
+        ["sql", "SELECT 1", "-d", f"host=127.0.0.1 password=a {PASSWORD}"],
         ["sql", "SELECT 1", "-d", "postgres://app:7x/shop"],
         ["sql", "SELECT 1", "-d", f"postgres://127.0.0.1/shop?password={PASSWORD}"],
         ["sql", "SELECT 1", "-d", f"oracle://app:{PASSWORD}@127.0.0.1/shop"],
