@@ -73,8 +73,8 @@ def _describe_column(column: Column, table: Table) -> str:
 
 
 def _lower_case(type_name: str) -> str:
-    """Lower a type's case, unless it is an enum, whose values must keep theirs."""
-    return type_name if "'" in type_name else type_name.lower()
+    """Lower a type's capitals, unless its case may matter, as in an enum or in UInt8."""
+    return type_name.lower() if type_name.isupper() and "'" not in type_name else type_name
 
 
 def _reference(key: ForeignKey) -> str:

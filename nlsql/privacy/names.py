@@ -75,7 +75,7 @@ _OTHER_ADDRESS = r"\b(?:ip|ipv \d|mac|web|url|wallet|contract|remote|server|host
 _PART_OF_ITS_TABLE = {"key", "value", "hash", "digest", "number", "code", "data"}
 _HOLDS_NEITHER = r"(?i)bool|bit\b|date|time|interval|tinyint"
 _FRACTIONAL, _NUMERIC = r"(?i)real|float|double", r"(?i)int|numeric|decimal"
-_NESTED = r"(?i)\b(?:struct|row|map|union)\("
+_NESTED = r"(?i)\b(?:struct|row|tuple|nested|map|union)\("
 
 
 def kind_of_column(name: str, type_name: str, table: str) -> Kind | None:

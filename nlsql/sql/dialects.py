@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+NEEDS_FINAL = "read it with FINAL"
+"""In the comment of a ClickHouse table that holds rows which are yet to be merged away."""
+
 
 @dataclass(frozen=True)
 class DialectFacts:
@@ -21,6 +24,11 @@ class DialectFacts:
     """Whether `name.upper()` is `upper(name)`."""
     truncates_division: bool = False
     """Whether 1 / 2 is 0."""
+    fills_defaults: bool = False
+    """Whether an outer join or an aggregate of no rows gives 0 or '' in place of NULL."""
+    has_limit_by: bool = False
+    has_window_function: bool = False
+    """Whether `window(time, '7 days')` is a call."""
     enforces_types: bool = True
     """Whether a column holds only values of its declared type."""
     allows_ungrouped_columns: bool = False
@@ -44,13 +52,18 @@ class DialectFacts:
 
 # A backslash at the end of a line carries its comment on to the next.
 _SPARK = DialectFacts(
-    line_comment=r"--(?![^\r\n]*\\\r?\n)", nests_comments=True, has_number_suffixes=True
+    line_comment=r"--(?![^\r\n]*\\\r?\n)",
+    nests_comments=True,
+    has_number_suffixes=True,
+    has_window_function=True,
 )
 _FACTS = {
     "bigquery": DialectFacts(line_comment="#|--"),
     "clickhouse": DialectFacts(
         line_comment="#[ !]|--",
         nests_comments=True,
+        fills_defaults=True,
+        has_limit_by=True,
     ),
     "databricks": _SPARK,
     "duckdb": DialectFacts(

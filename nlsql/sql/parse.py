@@ -30,6 +30,9 @@ _GLUED = re.compile(
     re.IGNORECASE,
 )
 _SUFFIXED = re.compile(r"(?i)[\d.e+-]+(?:f|d|bd)")
+_SECOND_LIMIT = re.compile(
+    r"\bLIMIT NUMBER VAR (?:(?!LIMIT |SELECT )\w+ )+(LIMIT NUMBER )(?=R_PAREN|SEMICOLON|UNION|$)"
+)
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
@@ -55,7 +58,7 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
             tokens = join_operators(sql, tokens)
             parsed = OperatorParser(dialect=dialect).parse(tokens, sql)
         else:
-            parsed = dialect.parser().parse(tokens, sql)
+            parsed = dialect.parser().parse(_for_the_parser(tokens, facts), sql)
     except ParseError as error:
         near = error.errors[0] if error.errors else {}
         place = f" at line {near['line']}, near {near['highlight']!r}" if near.get("line") else ""
@@ -76,6 +79,21 @@ def parse(sql: str, dialect_name: str) -> tuple[list[Token], exp.Expr]:
         _check_between_tokens(sql, tokens, facts)
         _check_quoting(sql, tokens, facts)
     return tokens, statements[0]
+
+
+def _for_the_parser(tokens: list[Token], facts: DialectFacts) -> list[Token]:
+    """Bring two everyday forms that sqlglot lacks into ones that it has."""
+    for token, following in pairwise(tokens) if facts.has_window_function else ():
+        if (token.token_type, following.token_type) == (TokenType.WINDOW, TokenType.L_PAREN):
+            token.token_type = TokenType.VAR
+    if not facts.has_limit_by:
+        return tokens
+    # It takes only one LIMIT, so the plain one that follows a LIMIT … BY is left out.
+    words = " ".join(own.token_type.name for own in tokens) + " "
+    for found in reversed(list(_SECOND_LIMIT.finditer(words))):
+        first, end = (words.count(" ", 0, at) for at in found.span(1))
+        tokens = tokens[:first] + tokens[end:]
+    return tokens
 
 
 def without_terminator(sql: str, dialect: str) -> str:

@@ -21,6 +21,7 @@ from nlsql.language.numbers import numbers_in
 from nlsql.language.periods import MovingDate, read_moving_date
 from nlsql.privacy.kinds import Kind, find_marker
 from nlsql.sql.parse import parse
+from nlsql.sql.utility import without_explain
 
 FORMS = (
     "A date is '{{FORM UNIT OFFSET}}', as in '{{start of month -1}}'. The forms are start of, "
@@ -169,7 +170,7 @@ def _slots(sql: str, dialect: str) -> Iterator[Slot]:
         return
     plain = _PLACEHOLDER.sub(lambda match: _HEAD.ljust(len(match[0]), _TAIL), sql)
     try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(plain)
+        tokens = Dialect.get_or_raise(dialect).tokenize(without_explain(plain))
     except SqlglotError:
         raise RefusedError("The SQL has a quote or a comment that is not closed.") from None
     for previous, token in pairwise([*tokens[:1], *tokens]):

@@ -19,13 +19,17 @@ _EXPLAIN = re.compile(
 )
 _NAME = r"""(?:\w[\w$]*|"[^"]+"|`[^`]+`|\[[^\]]+\])"""
 _PATH = rf"(?P<path>{_NAME}(?:\.{_NAME})*)"
+_KIND = r"(?:table\s+|view\s+)?"
 _LIKE = r"(?:\s+i?like\s+'(?P<like>[^']*)')?"
 Subject = Literal["tables", "schemas", "columns", "indexes"]
 _FORMS: list[tuple[Subject, str]] = [
-    ("tables", rf"show\s+(?:all\s+|full\s+)?tables(?:\s+(?:from|in)\s+{_PATH})?{_LIKE}"),
+    (
+        "tables",
+        rf"show\s+(?:(?:all|full|terse)\s+)?tables(?:\s+(?:from|in)\s+(?:schema\s+)?{_PATH})?{_LIKE}",
+    ),
     ("schemas", rf"show\s+(?:schemas|databases){_LIKE}"),
-    ("columns", rf"show\s+(?:full\s+)?(?:columns|fields)\s+(?:from|in)\s+{_PATH}{_LIKE}"),
-    ("columns", rf"desc(?:ribe)?\s+(?:table\s+|view\s+)?{_PATH}"),
+    ("columns", rf"show\s+(?:full\s+)?(?:columns|fields)\s+(?:from|in)\s+{_KIND}{_PATH}{_LIKE}"),
+    ("columns", rf"desc(?:ribe)?\s+{_KIND}{_PATH}"),
     ("indexes", rf"show\s+(?:index|indexes|keys)\s+(?:from|in)\s+{_PATH}"),
 ]
 
@@ -42,6 +46,11 @@ def explained(sql: str) -> str | None:
     """Return what follows EXPLAIN and its options, or None if the SQL does not start so."""
     start = _EXPLAIN.match(sql)
     return sql[start.end() :] if start else None
+
+
+def without_explain(sql: str) -> str:
+    """Put blanks in place of EXPLAIN, after which sqlglot would take all the rest for one token."""
+    return (explained(sql) or sql).rjust(len(sql))
 
 
 def shown(sql: str) -> Show | None:

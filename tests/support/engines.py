@@ -16,9 +16,9 @@ def on(engine, *values, id=None):
     marks = [
         pytest.mark.xdist_group(engine),
     ]
-    if engine in WAREHOUSES:
+    if engine in ("spark", "snowflake"):
         marks.append(pytest.mark.warehouse)
-    elif issubclass(BACKENDS[engine], Server):
+    elif issubclass((BACKENDS | WAREHOUSES)[engine], Server):
         marks.append(pytest.mark.server)
     return pytest.param(engine, *values, id=id or engine, marks=marks)
 

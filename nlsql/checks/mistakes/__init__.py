@@ -8,6 +8,7 @@ from nlsql.catalog.catalog import Catalog
 from nlsql.checks.inspection import Inspection
 from nlsql.checks.mistakes import (
     date_boundary,
+    default_for_null,
     fan_out,
     integer_division,
     join_without_key,
@@ -19,6 +20,7 @@ from nlsql.checks.mistakes import (
     ungrouped_column,
     unknown_value,
     unmatched_keys,
+    unmerged_rows,
 )
 from nlsql.core.results import UNCHECKED, Caveat, Rows
 from nlsql.sql.utility import is_utility
@@ -29,7 +31,7 @@ CHECKS = {
     for module in (
         *(quoted_unknown_name, join_without_key, null_in_not_in, unknown_value, date_boundary),
         *(number_as_date, fan_out, ungrouped_column, integer_division, tie_at_limit),
-        *(number_as_text, unmatched_keys),
+        *(number_as_text, unmatched_keys, default_for_null, unmerged_rows),
     )
 }
 

@@ -16,7 +16,7 @@ from sqlglot import exp
 from urllib3.exceptions import HTTPError, InsecureRequestWarning
 
 from nlsql.core.schema import Account
-from nlsql.database.engines.clickhouse_tables import StoredTable, plain_type
+from nlsql.database.engines.clickhouse_tables import StoredColumn, StoredTable, plain_type
 from nlsql.database.engines.engine import Cursor, catalog_queries, query_error, unknown_zone
 from nlsql.database.engines.exact_values import Convert, converted, shortest_float32
 from nlsql.database.engines.server import (
@@ -29,7 +29,8 @@ from nlsql.database.engines.server import (
 )
 from nlsql.database.engines.tables import ColumnRow, Naming, build_tables
 from nlsql.database.engines.tls import Mode, TlsSupport, check_files, split_tls, tls_error
-from nlsql.database.guard.policy import Survey, uses_in
+from nlsql.database.guard.policy import Survey, Uses, uses_in
+from nlsql.database.guard.rules import Path
 from nlsql.database.guard.warehouses import RULES
 from nlsql.errors import DatabaseError, LimitError, NlsqlError, QueryError, RefusedError
 from nlsql.sql.parse import without_terminator
@@ -71,13 +72,23 @@ class Clickhouse(ServerEngine):
 
     def survey(self) -> Survey:
         ((version, home),) = self._read("SELECT version(), currentDatabase()")
-        stored = {own.path: own for own in map(StoredTable._make, self._read(_SQL["tables"]))}
+        stored: dict[Path, StoredTable] = {
+            (database, name): StoredTable((database, name), *rest)
+            for database, name, *rest in self._read(_SQL["tables"])
+        }
+        for database, name, *rest in self._read(_SQL["columns"]):
+            if table := stored.get((database, name)):
+                table.columns.append(StoredColumn(*rest))
         columns = [
-            ColumnRow(own.path, own.kind, _comment(own), name, plain_type(declared), note or None)
-            for database, table, name, declared, note in self._read(_SQL["columns"])
-            if (own := stored.get((database, table))) and not table.startswith(".inner")
+            ColumnRow(
+                path, table.kind, table.note, own.name, plain_type(own.type), own.comment or None
+            )
+            for path, table in stored.items()
+            if not path[-1].startswith(".inner")
+            for own in table.columns
         ]
         definitions = {path: sql for path, own in stored.items() if (sql := own.definition(stored))}
+        uses = {path: own.uses(definitions.get(path, "")) for path, own in stored.items()}
         functions = self._read(_SQL["functions"])
         denied = {name for name, origin, _ in functions if origin != "SQLUserDefined"}
         refused = {
@@ -93,9 +104,7 @@ class Clickhouse(ServerEngine):
             ((home,),),
             frozenset(denied - _HARMLESS_TABLE_FUNCTIONS),
             catalog_functions=frozenset(name for (name,) in self._read(_SQL["lookups"])),
-            views={
-                path: uses_in(f"{sql} {stored[path].target}") for path, sql in definitions.items()
-            },
+            views={path: own for path, own in uses.items() if own != Uses()},
             functions={name.casefold(): uses_in(sql) for name, _, sql in functions if sql},
             definition=definitions.get,
             denied_views=refused,
@@ -122,7 +131,7 @@ class Clickhouse(ServerEngine):
                     names = [own[0] for own in described.result_rows]
                     declared = [plain_type(own[1]) for own in described.result_rows]
                 rows = converted(blocks, list(map(_converter, declared)))
-                losses = partial(self._losses, declared)
+                losses = partial(self._losses, sql, declared)
                 yield Cursor(names, rows, started, losses, list(map(_type_of, declared)))
         except (ValueError, OverflowError, exceptions.NotSupportedError) as error:
             raise QueryError(f"{error}. Convert that column with toString.") from None
@@ -188,7 +197,9 @@ class Clickhouse(ServerEngine):
             found = _ERROR.search(str(error))
             cause = found[1].partition("\n")[0] if found else root_cause(error)
             hint = ". Give its HTTP port, such as 8123 or 8443." * (url.port in _NATIVE_PORTS)
-            raise DatabaseError(f"Cannot connect to {self._name}: {cause}{hint}") from None
+            raise DatabaseError(
+                f"Cannot connect to {self._name} at {url.host}: {cause}{hint}"
+            ) from None
 
     @cached_property
     def _settings(self) -> dict[str, object]:
@@ -216,11 +227,13 @@ class Clickhouse(ServerEngine):
             if name in known and not is_fixed.get(name, known[name].readonly)
         }
 
-    def _losses(self, declared: list[str]) -> list[str]:
+    def _losses(self, sql: str, declared: list[str]) -> list[str]:
         kept = (name for name in self._silent_limits if name not in self._settings)
         losses = [f"The account's {name} lets a limit drop rows with no error." for name in kept]
         if any(re.search(r"DateTime64\([7-9]", own) for own in declared):
             losses.append("Times are cut to microseconds. toString keeps every digit.")
+        if re.search(r"(?i)\bwith\s+totals\b", sql):
+            losses.append("The row of WITH TOTALS is not sent. WITH ROLLUP gives it.")
         return losses
 
     def _read(self, sql: str) -> list[Any]:
@@ -240,13 +253,6 @@ class Clickhouse(ServerEngine):
         if "time zone" in message and self.timezone in message:
             return unknown_zone(self._name, self.timezone)
         return query_error(f"{message}.", _UNKNOWN)
-
-
-def _comment(table: StoredTable) -> str | None:
-    """Such a table holds rows that are yet to be merged away, and a sum would count them."""
-    needs_final = re.search("Replacing|Collapsing|Coalescing", table.engine)
-    notes = (table.comment, f"{table.engine}: read it with FINAL" if needs_final else "")
-    return ". ".join(filter(None, notes)) or None
 
 
 def _converter(declared: str) -> Convert | None:

@@ -5,15 +5,11 @@ SELECT version(), currentUser(), currentDatabase(),
        (SELECT sum(cityHash64(name, create_query)) FROM system.functions WHERE origin != 'System');
 
 -- name: tables
--- Only an engine that reads other tables has its arguments fetched. Others may hold passwords.
-SELECT database, name, engine, comment, as_select,
-       if(engine IN ('Merge', 'Distributed', 'Buffer', 'Alias', 'Loop'), engine_full, ''),
-       if(engine IN ('MaterializedView', 'Dictionary'), create_table_query, '')
-FROM system.tables
+SELECT database, name, engine, comment, create_table_query FROM system.tables
 WHERE database NOT IN ('system', 'INFORMATION_SCHEMA', 'information_schema') AND NOT is_temporary;
 
 -- name: columns
-SELECT database, table, name, type, comment FROM system.columns
+SELECT database, table, name, type, comment, default_kind, default_expression FROM system.columns
 WHERE database NOT IN ('system', 'INFORMATION_SCHEMA', 'information_schema')
 ORDER BY database, table, position;
 
@@ -23,4 +19,4 @@ UNION ALL SELECT name, 'table', '' FROM system.table_functions;
 
 -- name: lookups
 -- These take the name of a table or a dictionary as text.
-SELECT lower(name) FROM system.functions WHERE match(name, '^(dict[A-Z]|joinGet|hasColumnInTable)');
+SELECT lower(name) FROM system.functions WHERE match(name, '^(dict[A-Z]|joinGet)');

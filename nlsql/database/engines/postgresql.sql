@@ -56,9 +56,11 @@ SELECT ARRAY[n.nspname, c.relname]::text[],
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type t ON t.oid = a.atttypid
 LEFT JOIN (SELECT enumtypid, string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', '
                                         ORDER BY enumsortorder) AS labels
-           FROM pg_enum GROUP BY 1) enums ON enumtypid = a.atttypid
+           FROM pg_enum GROUP BY 1) enums
+  ON enumtypid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END
 LEFT JOIN pg_description table_note
   ON (table_note.classoid, table_note.objoid, table_note.objsubid) = (c.tableoid, c.oid, 0)
 LEFT JOIN pg_description note

@@ -177,6 +177,9 @@ class Snowflake(ServerEngine):
         parts = {"user": url.username, "password": url.password, "port": url.port}
         parts |= {"database": database, "schema": schema}
         parts["account"] = (url.host or "").removesuffix(SNOWFLAKE_DOMAIN)
+        # Otherwise the connector makes a host's name of the account's.
+        if url.port or "account" in url.query:
+            parts["host"] = url.host
         usual = {
             "login_timeout": CONNECT_SECONDS,
             # Otherwise the connector asks the clouds' metadata services where it runs.

@@ -227,6 +227,8 @@ class Spark(ServerEngine):
             "StatusCode|INVALID_HANDLE", text
         ):
             self.__dict__.pop("_session", None)
+            if "handshake" in text.lower():
+                return DatabaseError(f"TLS to {self._name} failed. A token or use_ssl asks for it.")
             cause = re.search(r'details = "(?:.*: )?(.*)"', text)
             return DatabaseError(f"Cannot reach {self._name}: {cause[1] if cause else text[:300]}")
         message = re.split(

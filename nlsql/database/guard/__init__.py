@@ -93,8 +93,10 @@ def _possible_table_names(tokens: Sequence[Token]) -> Iterator[str]:
 def _check_table_functions(tokens: Sequence[Token], statement: exp.Expr, rules: Rules) -> None:
     for table in statement.find_all(exp.Table, exp.Lateral):
         function = table.this.expression if isinstance(table.this, exp.Dot) else table.this
-        if isinstance(function, exp.Func) and fold(function.name) in rules.denied_in_from:
-            raise RefusedError(f"The table function {function.name} can read any table.")
+        if isinstance(function, exp.Func):
+            name = function.name if isinstance(function, exp.Anonymous) else function.sql_name()
+            if {fold(name), fold(function.name)} & rules.denied_in_from:
+                raise RefusedError(f"The table function {name} can read any table.")
     if not rules.has_pass_through:
         return
     for at, token in enumerate(tokens):

@@ -103,7 +103,7 @@ def decide(survey: Survey, source: Source, rules: Rules) -> tuple[tuple[Table, .
     functions, views = _spread_denials(survey, functions, hidden, exempt, rules)
     known = survey.known_functions
     tables: dict[Path, str | None] = {}
-    for path in [*(table.path for table in survey.tables), *views]:
+    for path in [*(table.path for table in survey.tables), *views, *hidden]:
         # Of two names that differ only in case, a refusal of either holds for both.
         reason = HIDDEN if path in hidden else views.get(path)
         tables[_folded(path)] = tables.get(_folded(path)) or reason

@@ -33,8 +33,8 @@ _SECRET_PAIRS = re.compile(
 # Trino's Elasticsearch, OpenSearch and Pinot connectors take a query in place of a table's name.
 _QUERY_AS_NAME = re.compile(r"[\s:]|\$query")
 _FILE_AS_NAME = re.compile(
-    r"(?i)^(?:avro|binaryfile|csv|delta|iceberg|image|jdbc|json|libsvm|orc|parquet|text|xml)\.|"
-    r"[/\\:*]|\..*\."
+    r"(?i)^(?:avro|binaryfile|csv|delta|iceberg|image|jdbc|json|libsvm|orc|parquet|text|xml)\0|"
+    r"[/\\:*.{]"
 )
 _POSTGRES_NAME_BYTES = 63
 
@@ -45,6 +45,11 @@ def fold(name: str) -> str:
         "NFKD", name.encode()[:_POSTGRES_NAME_BYTES].decode(errors="ignore")
     )
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).casefold()
+
+
+def _dotted(path: Path) -> str:
+    # SQL Server ignores the blanks at the end of a name.
+    return ".".join(fold(own).rstrip() for own in path)
 
 
 def holds_secrets(path: Path) -> bool:
@@ -80,15 +85,15 @@ class Rules:
     passes_functions_by_name: bool = False
     """Whether `arrayMap(f, …)` and `* APPLY f` call f."""
     reads_paths: bool = False
-    """Whether a table can be a format and a path, as in csv.`/etc/passwd`."""
+    """Whether a table can be a path, as in csv.`/etc/passwd`."""
 
     def denies_call(self, *path: str) -> bool:
-        name = ".".join(map(fold, path))
+        name = _dotted(path)
         return bool(self.denied_calls and re.fullmatch(self.denied_calls, name))
 
     def holds_secrets(self, path: Path) -> bool:
         pattern = rf"(?:^|\.)(?:{self.secret_tables})(?:\.|$)"
-        is_listed = self.secret_tables and re.search(pattern, ".".join(map(fold, path)))
+        is_listed = self.secret_tables and re.search(pattern, _dotted(path))
         return bool(is_listed) or holds_secrets(path)
 
 
@@ -133,7 +138,7 @@ class Access:
             raise RefusedError(f"{name} {HIDDEN}.")
         if rules.has_pass_through and _QUERY_AS_NAME.search(path[-1]):
             raise RefusedError("A table name like this can pass a query to another system.")
-        if rules.reads_paths and path[1:] and _FILE_AS_NAME.search(".".join(written[-2:])):
+        if rules.reads_paths and _FILE_AS_NAME.search("\0".join(written[-2:])):
             raise RefusedError(f"{name} would be read as a file, and not as a table.")
 
     def check_name(self, name: str) -> None:

@@ -25,10 +25,17 @@ _CLICKHOUSE = Rules(
     denied_calls=_any_of(
         r"""file sleep sleepeachrow generateserialid logtrace showcertificate getclienthttpheader
         getmacro getserversetting currentrequesturl catboostevaluate addressto\w+ demangle
+        hascolumnintable
         ai(?:classify|embed|extract|filter|generate|redact|similarity|translate)\w*"""
     ),
     denied_in_from=frozenset({"format"}),
     passes_functions_by_name=True,
+    reads_paths=True,
+    refused_text={
+        r"\(\s*(?:\w+\s*,\s*)?'[^']*\b(?:default|alias|materialized)\b[^']*\(": (
+            "A structure in a string cannot compute a column."
+        )
+    },
     secret_tables=rf"system\.(?!{_HARMLESS_SYSTEM_TABLES}(?:\.|$))\w+",
     refused_code={
         r"//|[‘’“”]": "ClickHouse could read // or a curly quote differently. Remove it.",
@@ -43,7 +50,7 @@ _SPARK = Rules(
     "spark",
     denied_calls=_any_of(
         rf"""(?:try_)?reflect java_method identifier python_worker_logs (?:from|to)_protobuf
-        (?!(?:system\.)?builtin\.\w+$){_QUALIFIED}"""
+        (?:from|schema_of)_xml (?!(?:system\.)?builtin\.\w+$){_QUALIFIED}"""
     ),
     reads_paths=True,
     refused_text={
@@ -133,7 +140,7 @@ _REDSHIFT = Rules(
     "redshift",
     denied_calls=rf"(?:.*\.)?(?:{_LIKE_POSTGRESQL}|change_\w+_priority|reboot_cluster)",
     secret_tables=_any_of(
-        r"""st[lv]_\w+ sv(?:l|cs)_\w+ svv_query\w+
+        r"""st[lv]_\w+ sv(?:l|cs)_\w+ svv_query\w+ (?:svv|pg)_external_schemas?
         sys_(?:query|connection|session|userlog|load|unload|procedure)\w*"""
     ),
 )

@@ -1,13 +1,17 @@
 """Rewrites the connection strings that hosts hand out as URLs in SQLAlchemy's form."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from nlsql.core.paths import has_fields
 from nlsql.errors import UsageError
 
 FIELD = re.compile(r"""([^;=]+)=(\s*(?:\{(?:[^}]|\}\})*\}|"[^"]*"|'[^']*')(?=\s*(?:;|$))|[^;]*)""")
+# As a host's Copy button or a .env file gives it.
+_WRAPPED = re.compile(r"""(?:psql +|(?:export +)?[A-Z_]+=)?(["']?)(?P<url>[a-z][\w+:]+://.*)\1""")
 _STARTS_AS_ODBC = re.compile(r"(?!password=)[\w ]+=[^;=]*;")
 
 _SCHEMES = {
@@ -59,6 +63,10 @@ _MSSQL_WORDS = {"true": "yes", "false": "no"}
 def as_url(location: str) -> str:
     """Return a URL that may hold its secrets. Anything else, such as a path, is left as it is."""
     text = location.strip()
+    if wrapped := _WRAPPED.fullmatch(text):
+        location = text = wrapped["url"]
+    if re.match(r"(?:mysql|mariadb|psql) -", text) and not os.path.lexists(text):
+        raise UsageError("--db takes a URL, such as mysql://user@host/database, and no command.")
     if has_fields(location):
         return _from_fields(text) if _STARTS_AS_ODBC.match(text) else _from_libpq(text)
     if text.lower().startswith(("jdbc:", "sqlserver://")):
@@ -116,6 +124,8 @@ def _from_libpq(text: str) -> str:
     }
     if re.fullmatch(r"[\w.-]+", options.get("host", "")) and "," not in options.get("port", ""):
         parts |= {own: options.pop(own) for own in ("host", "port") if own in options}
+    if "port" in options and "," not in options["port"]:
+        options["port"] = ",".join([options["port"]] * len(options.get("host", "").split(",")))
     return _url("postgresql", parts, options)
 
 
@@ -124,9 +134,12 @@ def _from_fields(text: str) -> str:
     # Npgsql's strings name a host, or else a port by itself, and SQL Server's do neither.
     is_postgresql = "host" in fields or "postgres" in fields.get("driver", "").lower()
     if "port" in fields and not is_postgresql:
-        if fields["port"] != "5432":
+        if fields["port"] == "3306" or (fields["port"] != "5432" and "user id" not in fields):
             raise UsageError("It is unclear which engine the connection string is for. Give a URL.")
         is_postgresql = True
+    if is_postgresql:
+        # Its SSL Mode says how much to verify.
+        fields.pop("trust server certificate", None)
     return _translated("postgresql" if is_postgresql else "sqlserver", {}, fields)
 
 
@@ -134,13 +147,13 @@ def _from_jdbc(text: str) -> str:
     engine, _, rest = text.partition(":")
     engine = engine.lower()
     if engine in ("sqlite", "duckdb"):
-        return rest.partition("?")[0]
+        return rest.partition("?")[0].removeprefix("file:")
     if engine not in _SCHEMES:
         raise UsageError("nlsql does not know this JDBC driver. Give a SQLAlchemy URL.")
     options = {}
     if transport := re.match(r"(https?):", rest):
         options["http_scheme"], rest = transport[1], rest[transport.end() :]
-    if engine in ("sqlserver", "databricks", "bigquery"):
+    if ";" in rest.partition("?")[0] or engine in ("sqlserver", "databricks", "bigquery"):
         rest, _, fields = rest.partition(";")
         options |= fields_of(fields)
     else:
@@ -159,6 +172,7 @@ def _from_jdbc(text: str) -> str:
 
 def _translated(engine: str, parts: dict[str, str], given: Mapping[str, str]) -> str:
     """Build the URL for another driver's names. Those that are not known go on as they are."""
+    _check_end_of_password(given)
     options = {}
     for name, value in given.items():
         if (plain := _plain(name)) in _PARTS:
@@ -180,6 +194,17 @@ def _translated(engine: str, parts: dict[str, str], given: Mapping[str, str]) ->
     if engine == "redshift" and ":" not in parts.get("host", ""):
         parts.setdefault("port", "5439")
     return _url(_SCHEMES[engine], parts, options)
+
+
+def _check_end_of_password(names: Iterable[str]) -> None:
+    """What follows a password and is no word may be its tail, which a driver would quote."""
+    for last, name in pairwise(names):
+        is_a_word = _plain(name) in _PARTS or re.fullmatch(r"[A-Za-z_ .-]{3,}", name)
+        if _PARTS.get(_plain(last)) == "password" and not is_a_word:
+            raise UsageError(
+                "It is unclear where the password in the connection string ends. Put one that "
+                "has a ; in braces, and write & as %26."
+            )
 
 
 def _url(scheme: str, parts: Mapping[str, str], options: Mapping[str, str]) -> str:

@@ -1,5 +1,6 @@
 """Serves the worker's requests on one database: its schema, samples and guarded queries."""
 
+import re
 import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ from nlsql.errors import QueryError, RefusedError
 from nlsql.sql.parse import parse
 from nlsql.sql.utility import Show, explained, shown
 
+_CONSTANT = re.compile(r"['\"]|\b\d")
 _WORTH_KEEPING_SECONDS = 0.03
 # The server ends a query this long after our own limit, in case our cancel never reaches it.
 _BACKSTOP_SECONDS = 0.5
@@ -158,7 +160,9 @@ class Service:
 
     def _list(self, show: Show) -> Iterator[object]:
         names, rows = listing(show, self.schema.tables, self._engine)
-        yield Head(Rows(tuple(names)), 0)
+        # A partial index or an expression may quote values.
+        quotes = show.subject == "indexes" and any(_CONSTANT.search(str(own[-1])) for own in rows)
+        yield Head(Rows(tuple(names), hidden=frozenset([len(names) - 1] * quotes)), 0)
         if self._limits.runs_queries:
             yield from batches(rows, self._limits.result_bytes)
         yield Tail()

@@ -114,7 +114,9 @@ def test_a_harmful_part_is_refused_however_it_is_nested(backends, sessions, engi
 
     assert status(session, around(parts[choice % len(parts)])) == "refused"
     # They take a second to plan each of the deeper ones.
-    if engine not in ("trino", *WAREHOUSES) or len(nests) < 2:
+    is_slow = engine in ("trino", *WAREHOUSES) and len(nests) > 1
+    # ClickHouse has no bare UNION.
+    if not (is_slow or (engine == "clickhouse" and "UNION" in str(nests))):
         assert status(session, around("1")) == "answered"
 
 

@@ -41,6 +41,27 @@ def test_show_and_describe_list_the_schema(nlsql, shop, sql, first):
     assert ([row[0] for row in output["rows"]], output["warnings"]) == (first, [])
 
 
+def test_a_parameter_is_filled_in_after_explain(nlsql, shop):
+    sql = "EXPLAIN QUERY PLAN SELECT * FROM orders WHERE id = {{id}} LIMIT 5"
+
+    _, output = nlsql.json("sql", sql, "--set", "id=7", "--db", shop)
+
+    assert output["sql"] == sql.replace("{{id}}", "7")
+
+
+def test_the_model_is_not_shown_the_constants_of_an_index(ask, model, tmp_path):
+    script = "CREATE TABLE t (n); CREATE INDEX few ON t (n) WHERE n = 987"
+
+    ask(
+        query("SHOW INDEXES FROM t"),
+        say("One."),
+        db=[str(make_sqlite(tmp_path / "t.db", script))],
+        private=True,
+    )
+
+    assert ("few" in model.last_told, "987" in model.last_told) == (True, False)
+
+
 def test_another_form_names_those_that_run(nlsql, shop):
     done = nlsql("sql", "SHOW GRANTS", "--db", shop)
 

@@ -116,18 +116,62 @@ def test_clickhouses_engines_do_not_reveal_the_tables_behind_them(backend, ask, 
         CREATE TABLE every_login AS logins ENGINE = Merge(shop, '^log');
         CREATE MATERIALIZED VIEW copied ORDER BY id POPULATE AS SELECT * FROM logins;
         CREATE DICTIONARY lookup (id UInt64, phrase String) PRIMARY KEY id
-        SOURCE(CLICKHOUSE(TABLE 'logins' DB 'shop')) LAYOUT(FLAT()) LIFETIME(0)"""
+        SOURCE(CLICKHOUSE(TABLE 'logins' DB 'shop')) LAYOUT(FLAT()) LIFETIME(0);
+        CREATE TABLE through (id UInt64, phrase String) ENGINE = Dictionary(shop.lookup);
+        CREATE VIEW one_login AS SELECT * FROM logins WHERE id = {id:UInt64};
+        CREATE TABLE merged AS merge('shop', '^log')"""
     )
-    routes = [f"SELECT * FROM {name}" for name in ("every_login", "copied", "lookup")]
+    routes = [f"SELECT * FROM {name}" for name in ("every_login", "copied", "lookup", "through")]
     routes.append("SELECT dictGet('lookup', 'phrase', 1)")
 
     with connect(backend, exclude=["logins"]) as session:
-        assert {status(session, sql) for sql in routes} == {"refused"}
+        for sql in (*routes, "SELECT * FROM merged", "SELECT * FROM one_login(id = 1)"):
+            assert status(session, sql) == "refused", sql
     databases = {"shop": {"url": backend.url, "secret": ["logins.phrase"]}}
     for sql in routes:
         asked = ask(query(sql), say("No."), db=["shop"], databases=databases)
         assert asked.events[-1].queries[0].rows.values[0][-1] == "CANARY"
         assert "CANARY" not in json.dumps(model.requests)
+
+
+@on_each("clickhouse")
+def test_a_secret_stays_masked_in_a_computed_column_and_a_tuple(backend, ask, model):
+    backend.run(
+        """CREATE TABLE staff (id Int32, pin String, copy String ALIAS pin,
+            small String MATERIALIZED upper(pin),
+            pair Tuple(a String, password String)) ORDER BY id;
+        INSERT INTO staff SELECT 41, 'ZQ7', ('a', 'ZQ7')"""
+    )
+
+    ask(
+        query("SELECT id, copy, small FROM staff"),
+        query("SELECT pair.2 FROM staff"),
+        say("No."),
+        db=[backend.url],
+    )
+
+    assert "41" in model.requests[1]["messages"][-1]["content"]
+    assert "ZQ7" not in json.dumps(model.requests)
+
+
+@on_each("clickhouse")
+def test_clickhouses_silent_defaults_and_old_versions_are_found(backend):
+    backend.run("CREATE TABLE prices (id Int32, n Int32) ENGINE = ReplacingMergeTree ORDER BY id")
+    joined = "FROM customers c LEFT JOIN orders o ON c.id = o.customer_id"
+    expected = {
+        f"SELECT c.name {joined} WHERE o.id IS NULL": ["default_for_null"],
+        f"SELECT c.name, count(o.id) {joined} GROUP BY 1": ["default_for_null"],
+        f"SELECT c.name, count(c.id), sum(o.total) {joined} GROUP BY 1": [],
+        "SELECT max(total) FROM orders WHERE qty > 100": ["default_for_null"],
+        "SELECT min(qty - 1) FROM orders": [],
+        "SELECT sum(n) FROM prices": ["unmerged_rows"],
+        "SELECT sum(n) FROM prices AS p FINAL": [],
+    }
+
+    with connect(backend) as session:
+        found = {sql: [own.kind for own in session.sql(sql).answer.warnings] for sql in expected}
+
+    assert found == expected
 
 
 @on_each("snowflake")

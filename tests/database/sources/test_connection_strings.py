@@ -36,6 +36,8 @@ PASSWORD = "p;w d'1@x"
             'Server=tcp:db,1;Initial Catalog=shop;User ID=me;Password="p;w d\'1@x";',
             "mssql+mssqlpython://me@db:1/shop",
         ),
+        ("jdbc:redshift://db/shop;UID=me;PWD={p;w d'1@x}", "postgresql://me@db:5439/shop"),
+        ('DATABASE_URL="postgres://me:p;w d\'1@x@db/shop"', "postgres://me@db/shop"),
         ('Host=db;Database=shop;Username=me;Password="p;w d\'1@x"', "postgresql://me@db/shop"),
         (
             "jdbc:databricks://db:443/s;httpPath=/sql/1;AuthMech=3;UID=token;PWD={p;w d'1@x}",
@@ -54,6 +56,13 @@ def test_a_string_becomes_a_url_without_its_password(typed, url):
 @pytest.mark.parametrize("path", ["user=7/a.csv", "host=*/*.csv", "sqlite:///C:/me@corp/x.db"])
 def test_a_path_that_looks_like_one_is_left_alone(path):
     assert split_credentials(path)[0] == path
+
+
+@pytest.mark.parametrize("typed", ["mysql -u me -pZq7 shop", "Host=db;Password=a;Zq7=1"])
+def test_what_may_be_a_password_is_not_quoted(nlsql, typed):
+    done = nlsql("sql", "SELECT 1", "--db", typed)
+
+    assert (done.returncode, "zq7" in done.stderr.lower()) == (2, False)
 
 
 @pytest.mark.parametrize("scheme", ["bigquery", "databricks", "redshift", "mssql"])
@@ -78,6 +87,7 @@ def test_each_form_reaches_the_server(nlsql, backend):
         for typed in (
             f"host=127.0.0.1 port={port} user=postgres {far}",
             "service=shop",
+            f"host=127.0.0.1,127.0.0.1 port={port} user=postgres {far}",
             f"jdbc:postgresql://127.0.0.1:{port}/postgres?user=postgres&currentSchema=Far",
             f"postgres://postgres@127.0.0.1:{port},127.0.0.1:{port}/?schema=Far&pgbouncer=true",
         ):
