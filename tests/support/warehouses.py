@@ -106,6 +106,8 @@ class Spark(Warehouse):
             "ui.port": self.ui_port,
             "sql.shuffle.partitions": 2,
             "ui.liveUpdate.period": "10ms",
+            "ui.liveUpdate.minFlushPeriod": "10ms",
+            "executor.heartbeatInterval": "100ms",
         }
         return [
             *("env", f"PATH={folder}:{os.environ['PATH']}", "SPARK_LOCAL_IP=127.0.0.1"),
