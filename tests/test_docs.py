@@ -1,14 +1,13 @@
 """The examples in the manual, run as they are written."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
-import typer
 from support.program import Terminal
 from support.scripted import query
 
-from nlsql.cli.app import app
 from nlsql.cli.repl.commands import COMMANDS
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -48,7 +47,7 @@ def test_a_scripting_example_prints_what_it_shows(nlsql, demo_env, example):
 
 @pytest.mark.slow
 def test_the_repl_example_runs(nlsql, demo_env):
-    (example,) = examples("repl.md")
+    (example,) = examples("reference.md")
     repl = Terminal(nlsql, demo_env)
     try:
         for line in example.splitlines():
@@ -58,22 +57,30 @@ def test_the_repl_example_runs(nlsql, demo_env):
         repl.process.close(force=True)
 
 
-def test_every_command_and_option_is_documented():
-    manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
-    program = typer.main.get_command(app)
-    assert "eval" in program.list_commands(None)
-    for name in program.list_commands(None):
-        command = program.get_command(None, name)
-        flags = [
-            flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")
-        ]
-        assert [word for word in (f"nlsql {name}", *flags) if word not in manual] == []
-    repl_page = (DOCS / "repl.md").read_text("utf-8")
-    assert [command for command in COMMANDS if f"`\\{command.names[0]}" not in repl_page] == []
+@pytest.mark.slow
+def test_the_tutorial_prints_what_it_shows(nlsql):
+    lines = "".join(examples("tutorial.md")).splitlines()
+
+    done = nlsql.shell("\n".join(["exec 2>&1", *(line[2:] for line in lines if line[:2] == "$ ")]))
+
+    assert done.stdout.splitlines() == [line for line in lines if not line.startswith("$ ")]
+
+
+def test_the_page_of_options_is_up_to_date():
+    page = runpy.run_path(str(DOCS / "make_options.py"))["page"]()
+
+    assert (DOCS / "options.md").read_text("utf-8") == page, "Run: python docs/make_options.py"
+
+
+def test_every_repl_command_is_documented():
+    page = (DOCS / "reference.md").read_text("utf-8")
+    assert [command for command in COMMANDS if f"`\\{command.names[0]}" not in page] == []
 
 
 def test_the_python_example_runs(demo_env, monkeypatch, capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text("utf-8"), re.S)
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (DOCS / "scripting.md").read_text("utf-8"), re.S
+    )
     for name, value in demo_env.items():
         monkeypatch.setenv(name, value)
 
