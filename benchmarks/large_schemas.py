@@ -1,6 +1,6 @@
 """What the number of tables costs, in whole processes against an instant model on loopback.
 
-PYTHONPATH=tests python benchmarks/large_schemas.py
+PYTHONPATH=tests python benchmarks/large_schemas.py [mariadb]
 """
 
 import json
@@ -11,11 +11,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from random import Random
 
 from support.scripted import ScriptedModel, titled
+from support.servers import BACKENDS, started
 
 WORDS = (
     "account asset batch branch budget campaign carrier claim contract coupon device driver event "
@@ -47,17 +48,37 @@ def build(path, count):
     return path
 
 
+def on_server(server, path):
+    """Copy the tables, without their rows, to a database of their own with its own account."""
+    name = f"of_{path.stem}"
+    with closing(sqlite3.connect(path)) as connection:
+        tables = [sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master")]
+    statements = [
+        f"CREATE DATABASE {name}",
+        f"USE {name}",
+        *(f"{own} ENGINE=MyISAM" for own in tables),
+    ]
+    statements += [
+        "INSERT INTO orders VALUES (1, 10)",
+        f"GRANT SELECT ON {name}.* TO {name}@localhost IDENTIFIED BY 'a'",
+    ]
+    server.run(";\n".join(statements))
+    return f"mariadb://{name}:a@127.0.0.1:{server.port}/{name}"
+
+
 def seconds(path, model):
     model.script(titled("SELECT sum(amount) FROM orders"))
     command = ["nlsql", "-d", path, "-m", "m", "--base-url", model.url, QUESTION]
-    started = time.monotonic()
+    start = time.monotonic()
     subprocess.run(command, check=True, capture_output=True)
-    return time.monotonic() - started
+    return time.monotonic() - start
 
 
-def main(folder, model):
+def main(folder, model, server):
     os.environ["NLSQL_HOME"] = folder
     paths = {count: build(Path(folder, f"{count}.db"), count) for count in (10, 1000, 10_000)}
+    if server:
+        paths = {count: on_server(server, path) for count, path in paths.items()}
     for count, path in paths.items():
         cold, size = seconds(path, model), len(json.dumps(model.requests[0]))
         sys.stdout.write(f"{count:,} tables: first question {cold:.2f} s, {size:,} characters\n")
@@ -68,5 +89,9 @@ def main(folder, model):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
-        main(folder, model)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ScriptedModel() as model,
+        started(BACKENDS[sys.argv[1]]) if sys.argv[1:] else nullcontext() as server,
+    ):
+        main(folder, model, server)

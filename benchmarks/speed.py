@@ -74,6 +74,31 @@ def compare(llm, model):
         sys.stdout.write(f"{name}: {seconds:.3f} s, {seconds / times[0]:.2f} times\n")
 
 
+def with_slow_model(llm, model):
+    model.script(lambda request: time.sleep(1) or reply(request))
+    commands = ([llm, "-m", "instant", "-T", 'SQLite("shop.db")', QUESTION], ["nlsql", QUESTION])
+    theirs, ours = map(statistics.median, zip(*(map(run, commands) for _ in range(5)), strict=True))
+    sys.stdout.write(
+        f"at 1 s a call: {ours:.2f} s against {theirs:.2f} s, {ours / theirs:.2f} times\n"
+    )
+    model.script(reply)
+
+
+def last_of_log():
+    """Fill ten segments of 5 MB with copies of one run under other ids."""
+    folder, command = Path("state/log"), ["nlsql", "log", "last"]
+    before = statistics.median(run(command) for _ in range(7))
+    lines = (folder / "runs-000001.jsonl").read_text().splitlines(keepends=True)
+    own = json.loads(lines[0])["run"]
+    text = "".join(line for line in lines if own in line)
+    for segment in range(1, 11):
+        numbers = range(segment * 10**6, segment * 10**6 + 5 * 2**20 // len(text))
+        copies = (text.replace(own, f"{number:012x}") for number in numbers)
+        (folder / f"runs-{segment:06}.jsonl").write_text("".join(copies))
+    after = statistics.median(run(command) for _ in range(7))
+    sys.stdout.write(f"nlsql log last: {before:.2f} s, and {after:.2f} s on 50 MB\n")
+
+
 def megabytes(process):
     """Of it and its workers."""
     children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
@@ -109,4 +134,6 @@ if __name__ == "__main__":
         build("shop.db")
         server.script(reply)
         compare(other, server)
+        with_slow_model(other, server)
+        last_of_log()
         batch()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 
 from nlsql.agent import excerpts
@@ -104,9 +103,8 @@ def first_prompt(question: str, briefing: Briefing, workspace: Workspace) -> Pro
     )
 
 
-@lru_cache(maxsize=8)
 def _has_zones(schema: Schema) -> bool:
-    types = {column.type for table in schema.tables for column in table.columns}
+    types = schema.types
     is_converted = schema.dialect == "mysql" and any("timestamp" in own.lower() for own in types)
     return is_converted or any(map(_ZONED.search, types))
 

@@ -1,7 +1,11 @@
 """What a database holds. Each `sql_name` is the name as a query must write it."""
 
+import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import starmap
+from typing import TYPE_CHECKING
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,23 @@ class Table:
     look_alikes: tuple[str, ...] = ()
     """The `sql_name` of each table that it stands for, its own included."""
 
+    def __getstate__(self) -> dict[str, object]:
+        """Pickle its columns apart. Of thousands of tables, a question reads those of a few."""
+        state = dict(vars(self))
+        if "columns" in state:
+            state["_pickled_columns"] = pickle.dumps(
+                [tuple(vars(own).values()) for own in state.pop("columns")]
+            )
+        return state
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name != "columns":
+                raise AttributeError(name)
+            vars(self)[name] = tuple(starmap(Column, pickle.loads(self._pickled_columns)))
+            return self.columns
+
     def keys_of(self, column: Column) -> str:
         """Say whether a column is in the primary key, and which tables it refers to."""
         keys = [
@@ -59,6 +80,25 @@ class Schema:
     """Changes whenever the tables do."""
     probe_seconds: float = 0
     """The least time for nlsql's own queries. With none, the engine is sent no such query."""
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        return frozenset(own.type for table in self.tables for own in table.columns)
+
+    @cached_property
+    def secret_names(self) -> frozenset[str]:
+        """Those of its secret columns, without case."""
+        columns = (own for table in self.tables for own in table.columns)
+        return frozenset(own.name.casefold() for own in columns if own.is_secret)
+
+    @cached_property
+    def widths(self) -> frozenset[int]:
+        """Each number of columns that a table has."""
+        return frozenset(len(table.columns) for table in self.tables)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Pickle what it takes every column to work out, so that they can stay pickled."""
+        return vars(self) | {own: getattr(self, own) for own in ("types", "secret_names", "widths")}
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class Given:
             counts |= self._facts.row_counts
         for schema in self._facts.schemas.values() if near & _SCHEMA_WORDS else ():
             stored, every = sum(own.kind == "table" for own in schema.tables), len(schema.tables)
-            counts |= {every, stored, every - stored, *(len(own.columns) for own in schema.tables)}
+            counts |= {every, stored, every - stored, *schema.widths}
         if re.match(r"(?:st|nd|rd|th)\b|[日号]", sentence.text[figure.end :]):
             counts |= {1, 2, 3, 4, *(span.first[2] for span in self._known)}
         sizes = [size for own in read for size in (len(own.rows.values), len(own.rows.columns))]

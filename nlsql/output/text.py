@@ -50,7 +50,7 @@ def write_text(
     if not finished.question:
         return
     for result in answer.basis:
-        if shows_each_query and result.id in shown:
+        if shows_each_query and result.id in shown and result.rows.columns:
             console.print()
             write(result.rows, is_main=result is result_of(answer))
         if result.query:

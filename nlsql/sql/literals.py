@@ -47,8 +47,7 @@ def literal_numbers(literal: exp.Literal) -> list[Decimal]:
 def names_a_secret(sql: str, schema: Schema) -> bool:
     """Whether the SQL names a secret column, so that its constants may be secret values."""
     folded = sql.casefold()
-    columns = (column for table in schema.tables for column in table.columns)
-    return any(column.is_secret and column.name.casefold() in folded for column in columns)
+    return any(name in folded for name in schema.secret_names)
 
 
 def without_values(sql: str, schema: Schema, asked: str) -> str:

@@ -80,6 +80,19 @@ class Mysql(SessionEngine):
     def zone_doubt(self, statement: exp.Expr, tables: Sequence[Table]) -> str | None:
         return self._zone.doubt(statement, tables)
 
+    def fingerprint(self) -> object:
+        """Count the statements that change the catalog, which is as slow to sum up as to read.
+
+        One is counted as it starts, and may end after the survey. So this expires in 10 minutes.
+        """
+        with self._server.reading() as connection, suppress(DBAPIError):
+            status = dict(fetch(connection, _SQL["changes"]))
+            account = fetch(connection, _SQL["session"]) + fetch(connection, "SHOW GRANTS")
+            # A restart sets the counts back, and so could bring old ones round again.
+            if uptime := status.pop("Uptime", None):
+                return status, list(map(tuple, account)), (time.time() - int(uptime)) // 60
+        return None
+
     def survey(self) -> Survey:
         with self._server.reading() as connection:
             ((version, database),) = fetch(connection, "SELECT version(), database()")

@@ -1,5 +1,12 @@
 -- Each has a LIMIT, because only that overrides a server's sql_select_limit.
 
+-- name: changes
+SHOW GLOBAL STATUS WHERE variable_name RLIKE
+    '^(Uptime$|Com_(alter|create|drop|rename|grant|revoke|install|uninstall|import|flush))';
+
+-- name: session
+SELECT version(), current_user(), database(), @@hostname, floor(unix_timestamp() / 600) LIMIT 1;
+
 -- name: tables
 SELECT table_schema, table_name, if(table_type = 'VIEW', 'view', 'table'),
        if(table_type = 'VIEW', NULL, table_comment)

@@ -4,7 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
@@ -177,12 +177,14 @@ class Postgresql(SessionEngine):
         )
 
     def _has_its_catalog(self) -> bool:
-        try:
-            fetch(self._server.kept(), _SQL["is_postgresql"])
-        except (OtherProductError, DBAPIError):
-            self.disconnect()
-            return False
-        return True
+        with suppress(OtherProductError), self._server.reading() as connection:
+            try:
+                return bool(fetch(connection, _SQL["is_postgresql"]))
+            except DBAPIError as error:
+                if error.connection_invalidated:
+                    raise
+        self.disconnect()
+        return False
 
     @contextmanager
     def _reading(self) -> Iterator[Connection]:

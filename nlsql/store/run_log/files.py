@@ -53,11 +53,27 @@ class Appender:
 
 def read_records() -> Iterator[Record]:
     """Yield every record, oldest first. What is left of a line that was cut short is skipped."""
+    for content in _contents():
+        for line in content.split(b"\n"):
+            yield from _records_in(line)
+
+
+def records_with(text: str, *, newest_first: bool = False) -> Iterator[Record]:
+    """Yield the records whose line holds the text, and parse no others."""
+    wanted = text.encode(errors="replace")
+    for content in _contents(newest_first=newest_first):
+        places = [found.start() for found in re.finditer(re.escape(wanted), content)]
+        starts = sorted({content.rfind(b"\n", 0, at) + 1 for at in places}, reverse=newest_first)
+        for start in starts:
+            end = content.find(b"\n", start)
+            yield from _records_in(content[start : end if end >= 0 else None])
+
+
+def _contents(*, newest_first: bool = False) -> Iterator[bytes]:
     try:
-        for number in sorted(_segment_sizes()):
-            with suppress(FileNotFoundError), _segment(number).open("rb") as file:
-                for line in file:
-                    yield from _records_in(line)
+        for number in sorted(_segment_sizes(), reverse=newest_first):
+            with suppress(FileNotFoundError):
+                yield _segment(number).read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read the log in {log_folder()}: {error.strerror}.") from None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter
 
 from nlsql.errors import UsageError
 from nlsql.events import Event, Started, Usage
-from nlsql.store.run_log.files import read_records
+from nlsql.store.run_log.files import read_records, records_with
 from nlsql.store.run_log.records import VERSION, Record, to_event
 
 _UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
@@ -30,8 +31,12 @@ class LoggedRun:
 
 def read_runs(since: datetime | None = None) -> list[LoggedRun]:
     """Read the runs that began at `since` or later, oldest first."""
+    return _runs_in(read_records(), since)
+
+
+def _runs_in(records: Iterable[Record], since: datetime | None = None) -> list[LoggedRun]:
     runs: dict[str, LoggedRun] = {}
-    for record in read_records():
+    for record in records:
         try:
             if record["event"] == "started":
                 runs[record["run"]] = _start(record)
@@ -46,14 +51,16 @@ def read_runs(since: datetime | None = None) -> list[LoggedRun]:
 
 def find_run(wanted: str) -> list[Record]:
     """The records of the run whose id begins with `wanted`, or of the last."""
-    ids = [run.started.run for run in read_runs()]
-    found = (
-        ids[-1:] if wanted == "last" else [run_id for run_id in ids if run_id.startswith(wanted)]
-    )
+    if wanted == "last":
+        starts = records_with('"event": "started"', newest_first=True)
+        latest = (run.started.run for record in starts for run in _runs_in([record]))
+        wanted = next(latest, wanted)
+    records = list(records_with(f'"run": "{wanted}'))
+    found = [run.started.run for run in _runs_in(records) if run.started.run.startswith(wanted)]
     if len(found) != 1:
         problem = "Several runs begin with" if found else "The log has no run"
         raise UsageError(f"{problem} {wanted}. nlsql log lists them.")
-    return [record for record in read_records() if record["run"] == found[0]]
+    return [record for record in records if record["run"] == found[0]]
 
 
 def events_of(records: list[Record]) -> list[Event]:
