@@ -12,7 +12,7 @@ _DATA_FILES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 
 def main() -> None:
     # By default, collecting takes longer than loading a library or a large schema does.
-    gc.set_threshold(20_000, 2, 2)
+    gc.set_threshold(200_000, 2, 2)
     if sys.argv[1:2] == ["mcp"]:
         # Nearly all that its SDK makes on import lives to the end.
         gc.disable()

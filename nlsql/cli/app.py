@@ -12,7 +12,6 @@ from nlsql import __version__
 from nlsql.cli.commands import query, review, serve, setup, team
 from nlsql.cli.expanded import with_expanded_files
 from nlsql.cli.help import Command, as_shown
-from nlsql.database.sources.passwords import hide_passwords
 
 _EXAMPLES = {
     "nlsql": [
@@ -116,6 +115,8 @@ class _AskByDefault(TyperGroup):
         try:
             return super().invoke(ctx)
         except typer.TyperException as error:
+            from nlsql.database.sources.passwords import hide_passwords
+
             # A usage error quotes the misplaced argument, which may be a database's URL.
             error.message = hide_passwords(error.message)
             raise

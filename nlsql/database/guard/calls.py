@@ -12,7 +12,7 @@ from nlsql.database.guard.rules import BEFORE_TABLES, DOES_MORE, Access, Rules, 
 from nlsql.errors import RefusedError
 
 _BEFORE_ALIASES = (TokenType.ALIAS, TokenType.R_PAREN, TokenType.ORDINALITY, TokenType.IDENTIFIER)
-_NAME_END = re.compile(r"[\w$`\"\]\x80-\U0010ffff]")
+_NAME_END = re.compile(r"[\w$`\"\]]|[^\0-\x7f]")
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from nlsql.core.schema import Column, Table
-from nlsql.database.engines.engine import Engine
 from nlsql.database.secrets.profile import Profile, Values, profile
 from nlsql.database.worker.messages import Sample
 from nlsql.errors import ActionError
@@ -17,6 +17,9 @@ from nlsql.privacy.gate import MAX_CELL_CHARACTERS, kind_in
 from nlsql.privacy.kinds import Kind
 from nlsql.privacy.names import kind_of_name, names_free_text
 from nlsql.sql.dialects import facts_of
+
+if TYPE_CHECKING:
+    from nlsql.database.engines.engine import Engine
 
 MAX_VALUE_CHARACTERS = 80
 _CELLS_PER_END = 50_000
@@ -40,7 +43,7 @@ def sampled_columns(table: Table) -> list[Column]:
     return [column for column in columns if not column.is_secret][:_MAX_COLUMNS]
 
 
-def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: float) -> Sample:
+def sample(table: Table, engine: "Engine", exempt: Collection[str], backstop: float) -> Sample:
     """Read a table's size, and its values if it has columns to sample."""
     found = Sample(table.sql_name)
     with suppress(ActionError):
@@ -50,7 +53,7 @@ def sample(table: Table, engine: Engine, exempt: Collection[str], backstop: floa
     return found
 
 
-def _with_total(found: Sample, table: Table, engine: Engine, backstop: float) -> Sample:
+def _with_total(found: Sample, table: Table, engine: "Engine", backstop: float) -> Sample:
     """Count the rows of a small table, and take the engine's word for a large one."""
     facts, total = facts_of(engine.rules.dialect), found.rows
     # The two ends of a sample may overlap, so only half of its rows are sure to differ.
@@ -65,7 +68,7 @@ def _with_total(found: Sample, table: Table, engine: Engine, backstop: float) ->
     return replace(found, total=estimate, is_estimate=not facts.keeps_row_count)
 
 
-def _values(table: Table, engine: Engine, exempt: Collection[str], backstop: float) -> Sample:
+def _values(table: Table, engine: "Engine", exempt: Collection[str], backstop: float) -> Sample:
     """Count the values in a table's first rows, and its last by key, leaving out masked ones."""
     columns = sampled_columns(table)
     limit = min(_MAX_ROWS_PER_END, _CELLS_PER_END // len(columns))
@@ -106,7 +109,7 @@ def _unmasked_values(column: Column, found: Profile, seen: Values) -> Iterable[s
 
 
 def first_rows(
-    table: Table, columns: Sequence[Column], engine: Engine, backstop: float
+    table: Table, columns: Sequence[Column], engine: "Engine", backstop: float
 ) -> tuple[Values, bool]:
     """Return a table's first rows by column, and whether they are all. Empty if too slow."""
     limit = max(20, min(_LOOK_ROWS, _LOOK_CELLS // len(columns)))
@@ -133,7 +136,7 @@ def is_prose(text: str) -> bool:
     return is_sentence or is_long
 
 
-def _select(table: Table, columns: Sequence[Column], engine: Engine, width: int) -> str:
+def _select(table: Table, columns: Sequence[Column], engine: "Engine", width: int) -> str:
     text = exp.DataType.build("text")
     as_text = exp.Cast(this=exp.var("NAME"), to=text).sql(engine.rules.dialect)
     cells = (
