@@ -1,9 +1,10 @@
 """`nlsql learn`: what it finds, what it keeps out, and what it leaves alone."""
 
+import shutil
 import tomllib
 
 import pytest
-from support.data import make_sqlite
+from support.data import FIXTURES, make_sqlite
 from support.engines import on_each
 from support.scripted import http_error, query, say
 
@@ -80,6 +81,16 @@ def test_private_keeps_values_out_of_the_files_and_out_of_the_prompt(
     asking("Parcels?", {}, count, options=["-d", post, "--private"])
     assert "5999" not in str(model.requests)
     assert "origin text /* likely joins depots(tag) */" in model.system_prompt
+
+
+def test_version_1_of_a_profile_opens(nlsql, shop, shop_env, model):
+    (folder := nlsql.folder / "k/learned/shop").mkdir(parents=True)
+    shutil.copy(FIXTURES / "formats/profile.v1.toml", folder / "orders.toml")
+    model.script(say("No."))
+
+    nlsql("Orders?", "-d", shutil.copy(shop, nlsql.folder), "--knowledge", "k", env=shop_env)
+
+    assert "50.5 to 3200" in model.system_prompt
 
 
 def test_a_profiles_figure_is_no_evidence(learn, asking, post):

@@ -1,4 +1,4 @@
-r"""The indexes that the REPL's \d shows."""
+"""What an engine says of its indexes, and of changes to its catalog."""
 
 from support.engines import connect, on_each
 
@@ -17,3 +17,17 @@ def test_indexes_are_listed_without_the_primary_key(backend):
         backend.run("DROP TABLE indexed")
 
     assert found == [("by_both", False, "(b, a)"), ("one_each", True, "(a)")]
+
+
+@on_each("mysql", "mariadb")
+def test_a_cached_catalog_is_kept_until_a_table_changes(backend):
+    def version():
+        with connect(backend) as session:
+            return session.databases["shop"].schema.version
+
+    # The cache also expires by the clock, which may pass between two of these.
+    before = [version() for _ in range(3)]
+    backend.run("ALTER TABLE audit_log COMMENT 'changed'")
+
+    assert len(set(before)) < 3
+    assert version() not in before
