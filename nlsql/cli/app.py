@@ -42,6 +42,7 @@ _EXAMPLES = {
     "eval": ["nlsql eval cases.jsonl -d shop.sqlite -o new.json --compare old.json"],
     "approve": ["nlsql approve last", 'nlsql approve 1f0c --sql "SELECT sum(total) FROM orders"'],
 }
+_OUTPUT = re.compile(r"-o|--output(?:=.*)?")
 _SQL_COMMENT = re.compile(r"--(?![\w-]+=).*\s")
 
 
@@ -101,6 +102,11 @@ class _AskByDefault(TyperGroup):
             else:
                 args = ["ask", *args]
             args = with_expanded_files(args)
+            # Only the last would be written, and the others would go stale unnoticed.
+            if len(list(filter(_OUTPUT.fullmatch, args))) > 1 and not ctx.resilient_parsing:
+                raise typer.BadParameter(
+                    "give it once, and run again for each other file.", param_hint="-o"
+                )
             # SQL that opens with a comment is not an option.
             if "--" not in args and (texts := list(filter(_SQL_COMMENT.match, args))):
                 args = [*(argument for argument in args if argument not in texts), "--", *texts]

@@ -51,6 +51,7 @@ class Reporter:
     def __init__(self, format: str | None = None, *, quiet: bool = False) -> None:
         self.destination = Destination(format or "text")
         self.quiet = quiet
+        self.title = ""
         self.stderr = open_console(stderr=True)
         self._trace: Trace | None = None
         self._progress: ProgressView | None = None
@@ -167,7 +168,9 @@ class Reporter:
         if session is None:
             return Presentation(self.destination.chart)
         locale = session.locale_for(question or "")
-        return Presentation(self.destination.chart, locale, session.timezone, session.databases)
+        return Presentation(
+            self.destination.chart, locale, session.timezone, session.databases, self.title
+        )
 
     def deliver(
         self, finished: Finished, session: Session | None = None, to: Destination | None = None

@@ -21,6 +21,7 @@ from nlsql.output.console import plain
 from nlsql.output.presentation import Presentation, knowledge_line, readable_sql, steps_of
 from nlsql.output.prose import prose_html
 
+_UNTITLED = "Query result"
 _MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 100, 10, 4000
 _CELL_CHARACTERS = 1000
 _LISTED_OPERANDS = 6
@@ -47,7 +48,7 @@ def write_conversation(runs: Sequence[Finished], out: TextIO, presentation: Pres
     page = _templates().get_template("page.html")
     out.write(
         page.render(
-            title=first or "Query result",
+            title=first or presentation.title or _UNTITLED,
             language=language_of(first or "") or "en",
             is_wide=max(widths, default=0) > _PORTRAIT_COLUMNS,
             articles=[_Article(own, presentation, f"a{at}") for at, own in enumerate(runs, 1)],
@@ -80,7 +81,8 @@ class _Article:
         answer, self._prefix = finished.answer, prefix
         self._cited: set[str] = set()
         self._rows: dict[str, set[int]] = {}
-        self.question, self.error = finished.question, answer.error
+        self.question = finished.question or presentation.title or _UNTITLED
+        self.error = answer.error
         self.sources, self.time = presentation.sources_of(answer), presentation.time_of(finished)
         self.knowledge = knowledge_line(answer.knowledge)
         self.warnings = [own.message for own in answer.warnings]

@@ -21,6 +21,8 @@ class Presentation:
     locale: str = "en_US"
     timezone: str = "UTC"
     databases: Mapping[str, Database] = field(default_factory=dict)
+    title: str = ""
+    """For a result that has no question."""
     warnings: list[Caveat] = field(default_factory=list)
     """What a writer has to tell the user."""
 

@@ -77,7 +77,7 @@ def test_a_saved_question_makes_every_file_with_no_model(nlsql, shop):
         assert nlsql("run", "sales", "-o", f"out.{extension}").returncode == 0
 
     report = (nlsql.folder / "out.html").read_text()
-    assert "5,099.50" in report
+    assert all(own in report for own in ("5,099.50", "<title>sales</title>"))
     assert str(shop.parent) not in report
     embedded = b64decode(re.search('src="data:image/svg.xml;base64,(.*?)"', report)[1])
     for picture in (embedded, (nlsql.folder / "out.svg").read_bytes()):
@@ -86,6 +86,12 @@ def test_a_saved_question_makes_every_file_with_no_model(nlsql, shop):
     sheet = openpyxl.load_workbook(nlsql.folder / "out.xlsx").active
     assert (sheet["B2"].value, sheet._charts[0].y_axis.scaling.min) == (5099.5, 0)
     assert pyarrow.parquet.read_table(nlsql.folder / "out.parquet")["sales"][0].as_py() == 5099.5
+
+
+def test_a_second_output_is_refused(nlsql, shop_env):
+    done = nlsql("sql", BY_CUSTOMER, "-o", "a.html", "--output=a.xlsx", env=shop_env)
+
+    assert (done.returncode, list(nlsql.folder.glob("a.*"))) == (2, [])
 
 
 def test_a_picture_of_nothing_is_refused_and_leaves_the_old_file(nlsql, shop_env):

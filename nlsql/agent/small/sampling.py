@@ -47,7 +47,8 @@ def settle(first: Reply, run: RunContext, transcript: Transcript) -> Reporting[A
         return failure(error)
     if not best.result:
         cause = best.observation.text.removeprefix("Error: ")
-        raise ModelError(f"The model wrote no query that runs. {cause}")
+        advice = "It may help to use the names that nlsql schema lists."
+        raise ModelError(f"The model wrote no query that runs. {advice} {cause}")
     if not best.supporters([last]):
         yield Notice(f"Taking sample {samples.index(best) + 1} of {len(samples)}.")
     result = _adopt(best.result, warning_about(best, samples), run)
@@ -111,8 +112,13 @@ def _is_last(sample: Sample) -> bool:
 
 def _adopt(result: Result, warning: str, run: RunContext) -> Result:
     """The warning goes on the rows, so that it follows them into any answer that cites them."""
-    if warning:
-        caveats = (*result.rows.caveats, Caveat("doubtful", warning))
-        result = replace(result, rows=replace(result.rows, caveats=caveats))
+    warnings = [warning]
+    if result.query and len(run.workspace.databases) > 1:
+        warnings.append(
+            f"This reads only {result.query.database}, since a small model cannot join sources. "
+            "If the question needs several, use a larger model or nlsql sql."
+        )
+    caveats = (*result.rows.caveats, *(Caveat("doubtful", own) for own in warnings if own))
+    result = replace(result, rows=replace(result.rows, caveats=caveats))
     run.workspace.results.mark_shown(run.workspace.results.add(result))
     return result

@@ -159,6 +159,7 @@ def run(
         saved = read_saved(path)
         chosen = values_for(saved, options.read_values(values))
         reporter.destination.check([path])
+        reporter.title = path.stem
         settings = options.settings_from(
             given,
             numbers_namesakes=saved.table_names is None,

@@ -21,7 +21,7 @@ from nlsql.output.columns import Column
 from nlsql.output.console import plain
 from nlsql.output.presentation import Presentation
 
-MISSING = 'Charts need the charts extra. Run: pip install "vl-convert-python>=1.9,<2"'
+MISSING = "Charts need the charts extra. Install nlsql again with [charts]."
 COLOURS = ("#2563eb", "#ea8a0c", "#0d9488", "#9333ea", "#db2777", "#65a30d", "#64748b", "#92400e")
 NEGATIVE = "#dc2626"
 WIDE, NARROW = 720, 330

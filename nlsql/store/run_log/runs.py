@@ -58,6 +58,8 @@ def find_run(wanted: str) -> list[Record]:
     records = list(records_with(f'"run": "{wanted}'))
     found = [run.started.run for run in _runs_in(records) if run.started.run.startswith(wanted)]
     if len(found) != 1:
+        if wanted == "last":
+            raise UsageError("The log has no runs. It keeps questions, but not nlsql sql or run.")
         problem = "Several runs begin with" if found else "The log has no run"
         raise UsageError(f"{problem} {wanted}. nlsql log lists them.")
     return [record for record in records if record["run"] == found[0]]
