@@ -34,14 +34,6 @@ def queries(asked):
     return [action.arguments.get("sql") for action in asked.of(Action)]
 
 
-def test_with_several_sources_it_says_that_it_read_only_one(ask, shop):
-    sql = "SELECT count(*) FROM products"
-
-    answer = ask(lines(sql), protocol="lines", db=[str(shop), "demo"]).answer
-
-    assert [own.message.partition(",")[0] for own in answer.warnings] == ["This reads only demo"]
-
-
 class TestSampling:
     def test_a_sure_query_takes_one_call(self, small, model):
         asked = small(lines(TOTAL, "Sales"))
@@ -255,9 +247,10 @@ class TestTheLoop:
             "Thought: Count.\nDatabase: demo\nSQL: SELECT count(*) FROM products\nTitle: Products"
         )
 
-        assert (
-            ask(say(text), protocol="lines", db=[str(shop), "demo"]).answer.text == "Products: 16"
-        )
+        answer = ask(say(text), protocol="lines", db=[str(shop), "demo"]).answer
+
+        assert answer.text == "Products: 16"
+        assert "reads only demo" in answer.warnings[0].message
 
 
 @pytest.mark.parametrize(("question", "code"), [("Sales in 2026?", 0), ("Sales this year?", 2)])
