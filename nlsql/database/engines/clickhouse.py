@@ -20,8 +20,6 @@ from nlsql.database.engines.clickhouse_tables import StoredColumn, StoredTable, 
 from nlsql.database.engines.engine import Cursor, catalog_queries, query_error, unknown_zone
 from nlsql.database.engines.exact_values import Convert, converted, shortest_float32
 from nlsql.database.engines.server import (
-    CANCEL_ATTEMPTS,
-    CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
     ServerEngine,
     bad_parameter,
@@ -65,7 +63,6 @@ class Clickhouse(ServerEngine):
     def __init__(self, name: str, url: URL) -> None:
         url, self._tls = _tls_arguments(name, url)
         super().__init__(name, url)
-        self._running: str | None = None
 
     def fingerprint(self) -> object:
         return self._read(_SQL["fingerprint"])
@@ -147,12 +144,7 @@ class Clickhouse(ServerEngine):
         return super().validate(without_terminator(sql, "clickhouse"), backstop)
 
     def cancel(self) -> None:
-        # A query cannot be killed before it has arrived.
-        for _ in range(CANCEL_ATTEMPTS):
-            if running := self._running:
-                with suppress(exceptions.Error):
-                    self._client.command(f"KILL QUERY WHERE query_id = '{running}'")
-                time.sleep(CANCEL_PAUSE_SECONDS)
+        self._cancel_repeatedly(self._kill)
 
     def zone_doubt(self, statement: exp.Expr, tables: object) -> str | None:
         own = self._client.server_settings.get("session_timezone")
@@ -235,6 +227,10 @@ class Clickhouse(ServerEngine):
         if re.search(r"(?i)\bwith\s+totals\b", sql):
             losses.append("The row of WITH TOTALS is not sent. WITH ROLLUP gives it.")
         return losses
+
+    def _kill(self, query_id: str) -> None:
+        with suppress(exceptions.Error):
+            self._client.command(f"KILL QUERY WHERE query_id = '{query_id}'")
 
     def _read(self, sql: str) -> list[Any]:
         try:

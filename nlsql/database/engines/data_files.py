@@ -76,7 +76,7 @@ class DataFiles(PrivateDuckdb):
                     copy.write_bytes(b"")
             except OSError:
                 # Windows lets nobody write to a file that DuckDB has open.
-                raise DatabaseError("The cached copy is damaged. Give --refresh.") from None
+                raise DatabaseError("A cached copy is damaged. Run: nlsql cache --clear") from None
             raise DatabaseError("The cached copy was damaged, and is gone. Try again.") from None
 
     def _load(self) -> None:

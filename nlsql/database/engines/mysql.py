@@ -71,7 +71,6 @@ class Mysql(SessionEngine):
         super().__init__(name, url, connect_args=arguments)
         self._restricted: object = None
         """The connection whose session has been made read-only."""
-        self._running: int | None = None
 
     @cached_property
     def _zone(self) -> SessionZone:

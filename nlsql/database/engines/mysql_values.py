@@ -3,12 +3,12 @@
 import re
 import struct
 from contextlib import suppress
-from ctypes import c_float
 from functools import partial
 from typing import Any
 
 from pymysql.constants import FIELD_TYPE
 
+from nlsql.database.engines.exact_values import shortest_float32
 from nlsql.errors import QueryError
 from nlsql.sql.types import sized_type
 
@@ -56,16 +56,7 @@ def set_decoders(result: Any, sql: str, *, is_mariadb: bool) -> None:
 
 
 def _vector(data: bytes) -> list[float]:
-    return [_shortest(value) for (value,) in struct.iter_unpack("<f", data)]
-
-
-def _shortest(value: float) -> float:
-    """Round a float32 to its shortest form: 0.1 instead of 0.10000000149011612."""
-    for digits in (6, 7, 8):
-        rounded = float(f"{value:.{digits}g}")
-        if c_float(rounded).value == value:
-            return rounded
-    return float(f"{value:.9g}")
+    return [shortest_float32(value) for (value,) in struct.iter_unpack("<f", data)]
 
 
 def _is_sent_as_digits(field: Any, sql: str, *, is_mariadb: bool) -> bool | None:

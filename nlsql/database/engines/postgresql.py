@@ -27,8 +27,6 @@ from nlsql.database.engines.postgresql_functions import REVEALING, PostgresqlFun
 from nlsql.database.engines.postgresql_protocol import PostgresqlProtocol
 from nlsql.database.engines.postgresql_values import column_names, prepare, set_loaders, streamed
 from nlsql.database.engines.server import (
-    CANCEL_ATTEMPTS,
-    CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
     OtherProductError,
     SessionEngine,
@@ -78,7 +76,6 @@ class Postgresql(SessionEngine):
         # A prepared statement would stay behind on a pooler's connection.
         options = {"isolation_level": "AUTOCOMMIT", "connect_args": {"prepare_threshold": None}}
         super().__init__(name, url, use_native_hstore=False, **options)
-        self._running: psycopg.Connection | None = None
 
     @classmethod
     def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Engine:
@@ -151,11 +148,7 @@ class Postgresql(SessionEngine):
                 self._running = None
 
     def cancel(self) -> None:
-        # The server ignores a cancel that arrives between the steps of starting a query.
-        for _ in range(CANCEL_ATTEMPTS):
-            if running := self._running:
-                running.cancel_safe()
-                time.sleep(CANCEL_PAUSE_SECONDS)
+        self._cancel_repeatedly(psycopg.Connection.cancel_safe)
 
     def account(self) -> Account:
         with self._reading() as connection:

@@ -29,7 +29,6 @@ class PostgresqlProtocol(ServerEngine):
 
     def __init__(self, name: str, url: URL, schema: str) -> None:
         super().__init__(name, url)
-        self._running: Any = None
         self._setup = [f"SET search_path TO {schema}"] if schema else []
         ((version,),) = self._read("SELECT version()")
         is_redshift = "redshift" in version.lower()

@@ -17,3 +17,16 @@ GRANT VIEW DEFINITION TO nlsql_reader;
 CREATE USER nlsql_reader PASSWORD 'CHANGE_ME';
 GRANT USAGE ON SCHEMA public TO nlsql_reader;
 GRANT SELECT ON ALL TABLES IN SCHEMA public TO nlsql_reader;
+
+-- name: snowflake
+CREATE ROLE nlsql_reader;
+GRANT USAGE ON WAREHOUSE {warehouse} TO ROLE nlsql_reader;
+GRANT USAGE ON DATABASE {database} TO ROLE nlsql_reader;
+GRANT USAGE ON ALL SCHEMAS IN DATABASE {database} TO ROLE nlsql_reader;
+GRANT SELECT ON ALL TABLES IN DATABASE {database} TO ROLE nlsql_reader;
+GRANT SELECT ON ALL VIEWS IN DATABASE {database} TO ROLE nlsql_reader;
+GRANT SELECT ON FUTURE TABLES IN DATABASE {database} TO ROLE nlsql_reader;
+GRANT SELECT ON FUTURE VIEWS IN DATABASE {database} TO ROLE nlsql_reader;
+GRANT USAGE ON FUTURE SCHEMAS IN DATABASE {database} TO ROLE nlsql_reader;
+CREATE USER nlsql_reader TYPE = SERVICE DEFAULT_ROLE = nlsql_reader RSA_PUBLIC_KEY = 'CHANGE_ME';
+GRANT ROLE nlsql_reader TO USER nlsql_reader;

@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,8 +20,8 @@ from nlsql.events import OnProgress
 
 CONNECT_SECONDS = 10
 _CAUSE_CHARACTERS = 400
-CANCEL_ATTEMPTS = 4
-CANCEL_PAUSE_SECONDS = 0.05
+_CANCEL_ATTEMPTS = 4
+_CANCEL_PAUSE_SECONDS = 0.05
 
 
 def server_url(source: Source) -> URL:
@@ -98,10 +98,19 @@ class ServerEngine(Engine):
 
     def __init__(self, name: str, url: URL) -> None:
         self._name, self._url = name, url
+        self._running: Any = None
+        """What a cancel needs to know of the query that is running, if one is."""
 
     @classmethod
     def from_source(cls, source: Source, limits: Limits, on_progress: OnProgress) -> Engine:
         return cls(source.name, server_url(source))
+
+    def _cancel_repeatedly(self, stop: Callable[[Any], object]) -> None:
+        """A server ignores a cancel that arrives before its query, or between that one's steps."""
+        for _ in range(_CANCEL_ATTEMPTS):
+            if running := self._running:
+                stop(running)
+                time.sleep(_CANCEL_PAUSE_SECONDS)
 
 
 class SessionEngine(ServerEngine):

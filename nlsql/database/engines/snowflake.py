@@ -54,7 +54,6 @@ class Snowflake(ServerEngine):
         super().__init__(name, url)
         # It is kept, since each sign-in may open a browser. The guard lets no query change it.
         self._connection: Any = None
-        self._is_running = False
 
     def fingerprint(self) -> object:
         return self._read(_SQL["fingerprint"]), self._functions()
@@ -88,7 +87,7 @@ class Snowflake(ServerEngine):
             yield Cursor(names, cursor, started, types=list(map(_type_of, cursor.description)))
 
     def cancel(self) -> None:
-        if self._is_running and (connection := self._connection):
+        if connection := self._running:
             with suppress(errors.Error):
                 connection.cursor().execute(
                     f"SELECT SYSTEM$CANCEL_ALL_QUERIES({connection.session_id})"
@@ -102,7 +101,7 @@ class Snowflake(ServerEngine):
         names = {"database": connection.database, "warehouse": connection.warehouse or "NAME"}
         return Account(
             "nlsql cannot tell whether the role can write. Assume that it can.",
-            _SQL["remedy"].format(**names) + ";",
+            catalog_queries("readers")["snowflake"].format(**names) + ";",
         )
 
     def _functions(self) -> list[str]:
@@ -138,13 +137,14 @@ class Snowflake(ServerEngine):
     @contextmanager
     def _run(self, sql: str, backstop: float = 60) -> Iterator[Any]:
         limit = {"STATEMENT_TIMEOUT_IN_SECONDS": str(math.ceil(backstop))}
-        cursor, self._is_running = self._connected().cursor(), True
+        self._running = self._connected()
+        cursor = self._running.cursor()
         try:
             yield cursor.execute(sql, num_statements=1, _statement_params=limit)
         except errors.Error as error:
             raise self._translated(error) from None
         finally:
-            self._is_running = False
+            self._running = None
 
     def _translated(self, error: errors.Error) -> NlsqlError:
         message = " ".join(str(error.raw_msg).split())

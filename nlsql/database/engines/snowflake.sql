@@ -17,16 +17,3 @@ ORDER BY c.table_schema, c.table_name, c.ordinal_position;
 -- name: views
 SELECT table_schema, table_name, view_definition FROM information_schema.views
 WHERE table_schema <> 'INFORMATION_SCHEMA';
-
--- name: remedy
-CREATE ROLE nlsql_reader;
-GRANT USAGE ON WAREHOUSE {warehouse} TO ROLE nlsql_reader;
-GRANT USAGE ON DATABASE {database} TO ROLE nlsql_reader;
-GRANT USAGE ON ALL SCHEMAS IN DATABASE {database} TO ROLE nlsql_reader;
-GRANT SELECT ON ALL TABLES IN DATABASE {database} TO ROLE nlsql_reader;
-GRANT SELECT ON ALL VIEWS IN DATABASE {database} TO ROLE nlsql_reader;
-GRANT SELECT ON FUTURE TABLES IN DATABASE {database} TO ROLE nlsql_reader;
-GRANT SELECT ON FUTURE VIEWS IN DATABASE {database} TO ROLE nlsql_reader;
-GRANT USAGE ON FUTURE SCHEMAS IN DATABASE {database} TO ROLE nlsql_reader;
-CREATE USER nlsql_reader TYPE = SERVICE DEFAULT_ROLE = nlsql_reader RSA_PUBLIC_KEY = 'CHANGE_ME';
-GRANT ROLE nlsql_reader TO USER nlsql_reader;

@@ -20,8 +20,6 @@ from nlsql.core.schema import Account
 from nlsql.database.engines.engine import WAREHOUSE_PROBE_SECONDS, Cursor, query_error, unknown_zone
 from nlsql.database.engines.exact_values import converted, shortest_float32
 from nlsql.database.engines.server import (
-    CANCEL_ATTEMPTS,
-    CANCEL_PAUSE_SECONDS,
     ServerEngine,
     bad_parameter,
 )
@@ -69,7 +67,6 @@ class Spark(ServerEngine):
         if tls.mode not in (None, Mode.DISABLED, Mode.VERIFY_IDENTITY):
             raise tls_error(name, "Spark's client always verifies. Use use_ssl=true or false")
         super().__init__(name, url.update_query_dict({"use_ssl": "true"} if tls.mode else {}))
-        self._is_running = False
         self._listed: dict[Path, str] = {}
         self._functions: list[str] = []
 
@@ -124,7 +121,8 @@ class Spark(ServerEngine):
 
     @contextmanager
     def execute(self, sql: str, backstop: float) -> Iterator[Cursor]:
-        session, started, self._is_running = self._session, time.monotonic(), True
+        session = self._running = self._session
+        started = time.monotonic()
         try:
             with self._errors():
                 frame = session.sql(without_terminator(sql, "spark"))
@@ -143,21 +141,17 @@ class Spark(ServerEngine):
                 rows = converted(blocks, converters)
                 yield Cursor(names, rows, started, types=list(map(_type_of, declared)))
         except BaseException:
-            self._interrupt()
+            _interrupt(session)
             raise
         finally:
-            self._is_running = False
+            self._running = None
 
     def validate(self, sql: str, backstop: float) -> bool:
         with self._errors():
             return self._session.sql(without_terminator(sql, "spark")).schema is not None
 
     def cancel(self) -> None:
-        # A query is sent in several calls, and an interrupt ends only the one that has arrived.
-        for _ in range(CANCEL_ATTEMPTS):
-            if self._is_running:
-                self._interrupt()
-                time.sleep(CANCEL_PAUSE_SECONDS)
+        self._cancel_repeatedly(_interrupt)
 
     def account(self) -> Account:
         return Account("Spark does not say whether it can write. Assume that it can.", _REMEDY)
@@ -209,10 +203,6 @@ class Spark(ServerEngine):
         with self._errors():
             return list(session.sql(sql).collect())
 
-    def _interrupt(self) -> None:
-        with suppress(PySparkException):
-            self._session.interruptAll()
-
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
@@ -235,6 +225,11 @@ class Spark(ServerEngine):
             r" SQLSTATE: |\n(?:\n|JVM stacktrace|Search path|If you did)", text.strip()
         )[0]
         return query_error(message, _UNKNOWN)
+
+
+def _interrupt(session: Any) -> None:
+    with suppress(PySparkException):
+        session.interruptAll()
 
 
 def _uses(view: str) -> Uses:

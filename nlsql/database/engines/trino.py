@@ -23,8 +23,6 @@ from nlsql.database.engines.engine import (
     unknown_zone,
 )
 from nlsql.database.engines.server import (
-    CANCEL_ATTEMPTS,
-    CANCEL_PAUSE_SECONDS,
     CONNECT_SECONDS,
     Server,
     ServerEngine,
@@ -69,7 +67,6 @@ class Trino(ServerEngine):
         )
         super().__init__(name, url)
         self._home = tuple((url.database or "").lower().split("/")) if url.database else ()
-        self._running: Any = None
         self._definitions: dict[Path, str] = {}
 
     def survey(self) -> Survey:
@@ -112,11 +109,7 @@ class Trino(ServerEngine):
         )
 
     def cancel(self) -> None:
-        # A query cannot be cancelled until the server has replied with its address.
-        for _ in range(CANCEL_ATTEMPTS):
-            if running := self._running:
-                _cancel(running)
-                time.sleep(CANCEL_PAUSE_SECONDS)
+        self._cancel_repeatedly(_cancel)
 
     def account(self) -> Account:
         return Account(
