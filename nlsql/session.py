@@ -33,6 +33,7 @@ from nlsql.events import (
     Caveat,
     Event,
     Finished,
+    Notify,
     OnProgress,
     Started,
     Status,
@@ -68,7 +69,7 @@ class Session:
     def __init__(
         self,
         settings: Settings,
-        notify: Callable[[str], None] = lambda _: None,
+        notify: Notify = lambda _: None,
         approve: Approve | None = None,
         on_progress: OnProgress = lambda _: None,
     ) -> None:
@@ -229,10 +230,10 @@ class Session:
         """The events of a run that could not begin. It is logged, since an alert must see it."""
         from nlsql.agent.question import prompt_version
 
-        run, answer = new_run_id(), Answer(Status.FAILED, error=hide_passwords(str(error)))
-        question = hide_passwords(question) if holds_url_password(question) else question
-        started = Started(run, question, tuple(self.databases), self.model_name, prompt_version())
-        return self.logged([started, Finished(run, question, answer, (), Usage(seconds=seconds))])
+        finished = replace(not_started(question, error), usage=Usage(seconds=seconds))
+        asked, databases = finished.question or "", tuple(self.databases)
+        started = Started(finished.run, asked, databases, self.model_name, prompt_version())
+        return self.logged([started, finished])
 
     def sql(self, sql: str, *, history: History | None = None, deferred: bool = False) -> Finished:
         """Run the user's own SQL, with the same guard and limits, and no model.
@@ -479,6 +480,13 @@ def _prepare_recordings(settings: Settings) -> Settings:
     if settings.record:
         check_recordable(settings.record)
     return as_recorded(settings, settings.replay) if settings.replay else settings
+
+
+def not_started(question: str | None, error: NlsqlError) -> Finished:
+    """The end of a run that could not begin, with no password in it."""
+    if question and holds_url_password(question):
+        question = hide_passwords(question)
+    return Finished(new_run_id(), question, Answer(Status.FAILED, error=hide_passwords(str(error))))
 
 
 def checked_question(question: str) -> str:

@@ -1,7 +1,6 @@
 """What `nlsql doctor` tests. One failure does not stop the rest."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from nlsql.cli.findings import Finding
@@ -12,6 +11,7 @@ from nlsql.core.schema import Column, Table
 from nlsql.database.guard.policy import matches
 from nlsql.database.sources.source import Source
 from nlsql.errors import NlsqlError
+from nlsql.events import Notify, outcome_of
 from nlsql.model.address import names_a_model
 from nlsql.model.connect import open_models
 from nlsql.model.messages import Task
@@ -20,9 +20,7 @@ from nlsql.privacy.names import kind_of_column
 from nlsql.session import Session
 
 
-def check_up(
-    settings: Settings, databases: Sequence[str], notify: Callable[[str], None]
-) -> Iterator[Finding]:
+def check_up(settings: Settings, databases: Sequence[str], notify: Notify) -> Iterator[Finding]:
     knowledge = KnowledgeCheckup()
     # With none at all, the session says how to choose one.
     for chosen in [[name] for name in dict.fromkeys(databases)] or [[]]:
@@ -64,12 +62,12 @@ def _is_named_personal(column: Column, table: Table, source: Source) -> bool:
     return bool(kind_of_column(column.name, column.type, table.path[-1])) and not is_exempt
 
 
-def _check_models(settings: Settings, notify: Callable[[str], None]) -> Iterator[Finding]:
+def _check_models(settings: Settings, notify: Notify) -> Iterator[Finding]:
     try:
         with open_models(settings, date.today(), notify, lambda: None) as models:
             for model in filter(None, (models.main, models.side)):
                 caller = Caller("", "", Budget(settings.run_seconds))
-                deque(model.carry_out(Task(["Reply with: OK"]), caller), maxlen=0)
+                outcome_of(model.carry_out(Task(["Reply with: OK"]), caller))
                 yield Finding("ok", f"{model.name}: the model replies")
     except NlsqlError as error:
         # `nlsql sql` is of use with no model.

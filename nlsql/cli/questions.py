@@ -8,14 +8,14 @@ from pathlib import Path
 import typer
 
 from nlsql.cli.options import read_stdin
-from nlsql.cli.reporter import USAGE_EXIT, Reporter, failed, last_of
+from nlsql.cli.reporter import USAGE_EXIT, Reporter, last_of
 from nlsql.config import Settings
 from nlsql.core.waiting import interruptibly
 from nlsql.errors import DatabaseError, ModelError, NlsqlError, UsageError
 from nlsql.events import Finished, Status
 from nlsql.history import History
 from nlsql.output.console import open_console, plain
-from nlsql.session import Session, checked_question
+from nlsql.session import Session, checked_question, not_started
 
 _Outcome = tuple[Finished, int | None]
 """A run, and an exit code that overrides its status's."""
@@ -56,7 +56,9 @@ def _outcomes(
         try:
             return follow(session.ask(question)), None
         except NlsqlError as error:
-            return failed(question, error), USAGE_EXIT if isinstance(error, UsageError) else None
+            return not_started(question, error), USAGE_EXIT if isinstance(
+                error, UsageError
+            ) else None
 
     shows_progress = reporter.stderr.is_interactive and not reporter.quiet
     if jobs == 1:

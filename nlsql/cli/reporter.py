@@ -17,7 +17,6 @@ from nlsql.database.export import Export
 from nlsql.database.kept_rows import Keep
 from nlsql.database.sources.choice import list_folders
 from nlsql.database.sources.locations import file_of
-from nlsql.database.sources.passwords import hide_passwords, holds_url_password
 from nlsql.errors import NlsqlError, NoChartError, UsageError
 from nlsql.events import FETCHING, Answer, Caveat, Event, Finished, Progress, Status, new_run_id
 from nlsql.history import History
@@ -27,7 +26,7 @@ from nlsql.output.formats import EXTENSIONS, FORMATS, ChartName
 from nlsql.output.presentation import Presentation
 from nlsql.output.prose import write_prose
 from nlsql.output.trace import Trace
-from nlsql.session import Session
+from nlsql.session import Session, not_started
 
 if TYPE_CHECKING:
     from nlsql.output.progress import ProgressView
@@ -148,7 +147,7 @@ class Reporter:
             try:
                 yield
             except NlsqlError as error:
-                code = self.deliver(failed(question, error))
+                code = self.deliver(not_started(question, error))
                 raise typer.Exit(USAGE_EXIT if isinstance(error, UsageError) else code) from None
             except KeyboardInterrupt:
                 self.finish(Finished(new_run_id(), question, Answer(Status.CANCELLED)))
@@ -247,12 +246,6 @@ class Reporter:
 
 def last_of(events: Iterable[Event]) -> Finished:
     return next(event for event in events if isinstance(event, Finished))
-
-
-def failed(question: str | None, error: NlsqlError) -> Finished:
-    if question and holds_url_password(question):
-        question = hide_passwords(question)
-    return Finished(new_run_id(), question, Answer(Status.FAILED, error=hide_passwords(str(error))))
 
 
 def source_files(settings: Settings) -> list[Path]:

@@ -55,8 +55,7 @@ class CachedFile:
 
     def remove(self) -> None:
         """Delete it. A run that uses it has it open, or has its own link. Raises OSError."""
-        self.path.unlink(missing_ok=True)
-        _record_path(self.path).unlink(missing_ok=True)
+        _remove(self.path)
 
 
 class Shelf:
@@ -97,8 +96,7 @@ class Shelf:
             if not is_own and (entry.name.partition("-")[0] in subjects or size > room):
                 # Windows cannot delete one that another run has open.
                 with suppress(PermissionError):
-                    entry.unlink(missing_ok=True)
-                    _record_path(entry).unlink(missing_ok=True)
+                    _remove(entry)
             else:
                 room -= size
 
@@ -142,8 +140,7 @@ def prune(folder: Path) -> list[CachedFile]:
             if entry := _current_entry(path):
                 kept.append(entry)
             else:
-                path.unlink()
-                _record_path(path).unlink()
+                _remove(path)
     records = {_record_path(entry.path) for entry in kept}
     for parent in (*shelves, folder / "sources"):
         for path in set(_named(parent, _LEFTOVER_NAME)) - records:
@@ -167,6 +164,11 @@ def _current_entry(path: Path) -> CachedFile | None:
         return CachedFile(path, str(record["kind"]), tuple(record["sources"]), path.stat().st_size)
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         return None
+
+
+def _remove(entry: Path) -> None:
+    entry.unlink(missing_ok=True)
+    _record_path(entry).unlink(missing_ok=True)
 
 
 def _record_path(entry: Path) -> Path:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 from itertools import accumulate, zip_longest
@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, ValidationError, field_serializer, field_
 
 from nlsql.core.files import replacing
 from nlsql.errors import ModelError, UsageError
+from nlsql.events import Notify
 from nlsql.model.messages import Call, Json
 from nlsql.model.reply import read_reply
 from nlsql.model.traits import Traits
@@ -73,7 +74,7 @@ class RecordedAttempt(BaseModel):
 class Recording:
     """A recording's file, which is replaced only once there is an attempt to put in it."""
 
-    def __init__(self, path: Path, heading: Heading, notify: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, heading: Heading, notify: Notify) -> None:
         self._path, self._notify = path, notify
         self._heading: Heading | None = heading
         self._has_failed = False

@@ -5,10 +5,10 @@ from nlsql.cli.repl.is_sql import is_sql
 from nlsql.cli.repl.lines import statements_in
 from nlsql.cli.repl.prompt import open_prompt
 from nlsql.cli.repl.state import State
-from nlsql.cli.reporter import failed
 from nlsql.cli.signals import on_termination
 from nlsql.errors import NlsqlError
 from nlsql.events import Answer, Status
+from nlsql.session import not_started
 
 
 def run_repl(state: State) -> None:
@@ -33,7 +33,7 @@ def run_repl(state: State) -> None:
         except KeyboardInterrupt:
             state.reporter.conclude(Answer(Status.CANCELLED))
         except NlsqlError as error:
-            state.reporter.conclude(failed(None, error).answer)
+            state.reporter.conclude(not_started(None, error).answer)
         except Exception:
             # A bug in nlsql keeps its traceback, but does not cost the conversation.
             state.reporter.stderr.print_exception()
