@@ -142,6 +142,13 @@ CLEAR = {
         12,
     ),
     "headings": (lines("k,n / MEN, / young,1 / old,2 / WOMEN, / young,3 / old,4"), 4, 10),
+    "wide_colons_above": (
+        lines("账号：,123 / 期初：,50 / 期末：,70 / 笔数：,3 // k,n / a,10 / b,25 / c,40"),
+        3,
+        75,
+    ),
+    "wide_colons_in_headings": (lines("k,n / 男：, / a,1 / b,2 / 女：, / c,4 / d,8"), 4, 15),
+    "wide_colon_below": (ITEMS + "\n制表人：张三,\n", 3, 75),
     "titles_and_headers_again": (
         lines("North / k,n / a,1 / b,2 // South / k,n / c,4 / d,8"),
         4,

@@ -12,7 +12,7 @@ from nlsql.database.files.rows.outline import Outline, find_outline
 from nlsql.database.files.rows.summaries import judge_by_looks
 from nlsql.database.files.rows.totals import TotalSearch
 from nlsql.database.files.rows.verdicts import Summaries, Verdicts
-from nlsql.database.files.values.cells import NUMBER, WORD, Line
+from nlsql.database.files.values.cells import COLONS, NUMBER, WORD, Line
 from nlsql.database.files.values.labels import is_note
 from nlsql.database.sources.source import DataFile
 from nlsql.errors import UsageError
@@ -150,7 +150,7 @@ def _notes_start(lines: Sequence[Line], kinds: ColumnKinds, gap: int) -> int:
     for at in range(start, len(lines) if kinds.usual > 1 else 0):
         line = lines[at]
         follows_gap |= at > 0 and line.follows(lines[at - 1]) > gap
-        is_prose = len(line.text.split()) > 2 or ":" in line.text
+        is_prose = len(line.text.split()) > 2 or any(colon in line.text for colon in COLONS)
         is_prose |= follows_gap and line.filled == 1 and line is not lines[-1]
         same, other = kinds.agreement(line)
         if is_note(line.text) or (is_prose and (follows_gap or len(line.cells) == 1)):

@@ -8,7 +8,7 @@ from itertools import chain, groupby, pairwise
 
 from nlsql.database.files.rows.headers import is_year
 from nlsql.database.files.rows.kinds import ColumnKinds
-from nlsql.database.files.values.cells import DATE, NUMBER, WORD, Line, fitted
+from nlsql.database.files.values.cells import COLONS, DATE, NUMBER, WORD, Line, fitted
 from nlsql.database.files.values.labels import mentions_total
 
 _MAX_LEVELS = 4
@@ -174,7 +174,7 @@ def _are_headings(lone: Sequence[Line], body: Sequence[Line], kinds: ColumnKinds
     labels = [[line.cell(left) for line in section] for section in sections]
     is_marked = any(
         all(has_mark(line.text) for line in lone) and not any(map(has_mark, chain(*labels)))
-        for has_mark in (str.isupper, lambda text: text.endswith((":", "...", "…")))
+        for has_mark in (str.isupper, lambda text: text.endswith((*COLONS, "...", "…")))
     )
     # The code 03 heads 031 and 03101.
     are_prefixes = all(

@@ -54,12 +54,8 @@ def report_short_rows(loaded: LoadedTable, count: int) -> None:
 def _is_like_data(line: Line, table: Table) -> bool:
     same, other = table.kinds.agreement(line)
     is_header = line in table.header.metadata or line.cells in [h.cells for h in table.header.lines]
-    return (
-        same > other
-        and line.filled >= table.kinds.usual
-        and ":" not in line.cell(0)[-1:]
-        and not is_header
-    )
+    is_full = line.filled >= table.kinds.usual
+    return same > other and is_full and not (line.starts_with_a_key or is_header)
 
 
 def _report_outline(loaded: LoadedTable, table: Table, layout: str | None) -> None:

@@ -29,6 +29,8 @@ BLANK, MARKER, NUMBER, DATE, PERIOD, DURATION, WORD = " -ndptw"
 VALUES = NUMBER + DATE + PERIOD + DURATION
 """The kinds that tell a row of data from a header."""
 
+COLONS = (":", "：")
+
 _BLANKS = " \t\r\n\u00a0\u2007\u202f\u3000\ufeff\u200b"
 COLOUR = r"\x1b\[[0-9;]*m"
 # Exporters write ="007" so that a spreadsheet keeps the zeros.
@@ -64,7 +66,7 @@ class Line:
     @property
     def starts_with_a_key(self) -> bool:
         """Whether its first cell is the likes of "Account:"."""
-        return self.cell(0).endswith((":", "："))
+        return self.cell(0).endswith(COLONS)
 
     @property
     def text(self) -> str:
