@@ -36,7 +36,7 @@ def _doubts(statement: exp.Expr, table: NamedTable, columns: Sequence[exp.Column
             raise AmbiguityError(f"In {table.name}, {doubt}")
         if uses or shows_all or not column:
             yield f"In {table.name}, {doubt}"
-    zoned = set(map(str.lower, table.loaded.unequal_offsets))
+    zoned = set(map(str.lower, table.loaded.offsets)) if table.loaded.has_unequal_offsets else ()
     if any(use.name.lower() in zoned and _measures_time(use) for use in columns):
         yield (
             f"In {table.name}, times are as they are written, and their offsets differ, so the "

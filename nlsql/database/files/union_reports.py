@@ -16,7 +16,6 @@ def gather_reports(members: Sequence[Member], union: LoadedTable) -> None:
     union.notes += _by_files((label, note) for label, table in members for note in table.notes)
     doubts: dict[str, list[tuple[str, str]]] = defaultdict(list)
     comments: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    offsets: dict[str, set[int]] = defaultdict(set)
     for label, table in members:
         union.ambiguous += (names[column] for column in table.ambiguous)
         for column, doubt in table.doubts.items():
@@ -25,8 +24,7 @@ def gather_reports(members: Sequence[Member], union: LoadedTable) -> None:
             for text in comment.split("; "):
                 comments[names.get(column, column)][text].append(label)
         for column, own in table.offsets.items():
-            offsets[names[column]].update(own)
-    union.unequal_offsets = [column for column, own in offsets.items() if len(own) > 1]
+            union.offsets.setdefault(names[column], []).extend(own)
     for column, texts in doubts.items():
         for line in _by_files(texts):
             union.doubt(line, column)

@@ -134,6 +134,15 @@ def test_a_series_holds_together_though_its_files_drift(tmp_path):
     assert ("sales_5.csv are in another" in warnings, "offsets differ" in warnings) == (True, True)
 
 
+def test_offsets_that_differ_by_column_are_warned_of_as_in_one_file(tmp_path):
+    flight = "left_at,landed_at\n2024-01-0{0}T10:00:00-05:00,2024-01-0{0}T22:00:00Z\n".format
+    lay_out(tmp_path, {"t/a.csv": flight(1), "t/b.csv": flight(2)})
+
+    answer = read(tmp_path / "t", "SELECT landed_at - left_at FROM t")
+
+    assert ["offsets differ" in warning.message for warning in answer.warnings] == [True]
+
+
 @pytest.mark.parametrize(
     ("choice", "cause"),
     [("t/*.json", "matches no data file"), ("t", "b.csv is HTML.* give --db a pattern")],

@@ -21,14 +21,16 @@ class LoadedTable:
     """For the model. Like `doubts`, by column, or under "" for the whole table."""
     doubts: dict[str, str] = field(default_factory=dict)
     ambiguous: list[str] = field(default_factory=list)
-    unequal_offsets: list[str] = field(default_factory=list)
-    """The columns of times that are as written, if their offsets from UTC differ."""
     offsets: dict[str, list[int]] = field(default_factory=dict)
     """By column of times that are as written: their offsets from UTC, in minutes."""
     conventions: dict[str, str] = field(default_factory=dict)
     """By column: the decimal mark or the date order with which it was read."""
     spellings: dict[str, list[str]] = field(default_factory=dict)
     """By column of several files: what each calls it."""
+
+    @property
+    def has_unequal_offsets(self) -> bool:
+        return len({offset for own in self.offsets.values() for offset in own}) > 1
 
     def comment(self, text: str, column: str = "") -> None:
         self.comments[column] = "; ".join(filter(None, (self.comments.get(column), text)))

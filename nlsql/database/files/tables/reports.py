@@ -132,16 +132,11 @@ def report_columns(loaded: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
     for markers, names in by_markers.items():
         listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
         loaded.notes.append(f"{' and '.join(markers)} in {listed} is read as missing")
-    _report_offsets(loaded, plans)
+    _doubt_several_zones(loaded)
 
 
-def _report_offsets(loaded: LoadedTable, plans: Sequence[ColumnPlan]) -> None:
-    zoned = {
-        plan.name: found.offsets for plan in plans if (found := plan.cell_format) and found.offsets
-    }
-    if len(frozenset().union(*zoned.values())) > 1:
-        loaded.unequal_offsets += zoned
-    for name, offsets in zoned.items():
+def _doubt_several_zones(loaded: LoadedTable) -> None:
+    for name, offsets in loaded.offsets.items():
         if max(offsets) - min(offsets) > _SUMMER_TIME_MINUTES:
             doubt = (
                 f"{name} has the local times of several zones, each as it is written. Give "
