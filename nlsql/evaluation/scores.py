@@ -83,10 +83,10 @@ def run_trial(case: Case, repeat: int, session: Session) -> Trial:
 def _expected(case: Case, session: Session) -> Iterator[tuple[list[Row], bool]]:
     """The rows of each accepted query, and whether it sorts them."""
     for sql in case.answers:
-        rows, error = _all_rows(session.sql(sql, deferred=True), session)
-        if not error:
-            (database,) = session.databases.values()
-            yield rows, bool(parse(sql, database.schema.dialect)[1].args.get("order"))
+        finished = session.sql(sql, deferred=True)
+        rows, error = _all_rows(finished, session)
+        if not error and (query := query_of(finished.answer)):
+            yield rows, bool(parse(sql, query.dialect)[1].args.get("order"))
         elif sql == case.sql:
             raise UsageError(f"The SQL of case {case.id} fails: {error}")
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 from support.data import FIXTURES
-from support.scripted import http_error, query, say, titled
+from support.scripted import call, http_error, query, say, titled
 
 from nlsql.core.compare import same_rows
 
@@ -84,6 +84,18 @@ def test_an_evaluation_resumes_repeats_compares_and_can_fail(evaluate, model):
         ["1", "2", "4"],
         0.25,
     )
+
+
+def test_a_case_may_be_on_several_sources(nlsql, model, shop, shop_env):
+    (nlsql.folder / "vip.csv").write_text("id,tier\n1,gold\n2,silver\n")
+    joined = "SELECT tier, (SELECT count(*) FROM customers) AS n FROM vip ORDER BY id"
+    cases = [{"question": "Tiers?", "sql": joined + order} for order in ("", " DESC")]
+    (nlsql.folder / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    model.script(lambda _: call("run_sql", sql=joined, title="Tiers", database="combined"))
+
+    done = nlsql("eval", "cases.jsonl", "-d", shop, "-d", "vip.csv", "-f", "json", env=shop_env)
+
+    assert (done.returncode, json.loads(done.stdout)["accuracy"]) == (0, 0.5)
 
 
 def test_a_model_that_is_down_gives_no_verdicts(evaluate, model, nlsql):
