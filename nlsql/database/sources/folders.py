@@ -29,10 +29,12 @@ _MONTH = (
     "sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
 _PLACE = rf"(?:[\W\d_]|(?<![^\W\d_])(?:{_MONTH}|q\d)(?![^\W\d_]))"
+# These keep the files of earlier versions, which only their logs tell from the current ones.
+TABLE_FORMATS = {"_delta_log": "Delta Lake", "metadata/*.avro": "Iceberg", ".hoodie": "Hudi"}
 # Parquet in partitions, Spark's output, and the table formats that the loader refuses by name.
 _DATASET_SIGNS = (
     *("*=*/*.parq*", "*=*/*=*/*.parq*", "*=*/*=*/*=*/*.parq*", "*=*/*=*/*=*/*=*/*.parq*"),
-    *("part-*.parq*", "_delta_log", "metadata/*.avro", ".hoodie"),
+    *("part-*.parq*", *TABLE_FORMATS),
 )
 
 

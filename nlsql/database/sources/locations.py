@@ -13,9 +13,10 @@ from nlsql.errors import UsageError
 
 _HEADER_BYTES = 100
 _DATABASE_SUFFIXES = {".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"}
+PACKED_SUFFIXES = "gz|bz2|xz"
 DATA_NAME = re.compile(
     r"(?i)(?!read_?me|licen[sc]e).*\.(?:csv|tsv|tab|txt|psv|dat|json|jsonl|ndjson|parq(?:uet)?|"
-    r"xls[xmb]?|ods)(?:\.\d+)?(?:\.(?:gz|bz2|xz))?"
+    rf"xls[xmb]?|ods)(?:\.\d+)?(?:\.(?:{PACKED_SUFFIXES}))?"
 )
 """For the files of a folder or an archive, which were not picked one by one."""
 _STREAM = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
@@ -85,7 +86,7 @@ def table_name(location: str) -> str:
 
 
 def file_stem(location: str) -> str:
-    path = Path(re.sub(r"(?<=[^/\\])\.(?:gz|bz2|xz|zip)$", "", location, flags=re.IGNORECASE))
+    path = Path(re.sub(rf"(?i)(?<=[^/\\])\.(?:{PACKED_SUFFIXES}|zip)$", "", location))
     name = (path if path.stem not in ("", "..") else path.resolve()).stem
     # macOS may store é as two characters, which nobody would type.
     name = unicodedata.normalize("NFC", name)

@@ -15,10 +15,11 @@ from nlsql.database.files.tables.loaded import LoadedTable
 from nlsql.database.files.tables.reports import report_columns
 from nlsql.database.files.tables.writer import TableWriter
 from nlsql.database.files.values.sql_text import identifier, literal
+from nlsql.database.sources.locations import PACKED_SUFFIXES
 
 _START = re.compile(r'\s*(?:(?:```json|//.*)\s+)?(?:\[\s*[{\[\]]|\{\s*["}])')
 _GRID_START = re.compile(rb'\s*(?:\[\s*\[|\{\s*"columns"|\{\s*"[^"]*"\s*:\s*\{\s*"0")')
-_NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.(?:gz|bz2|xz))?$", re.IGNORECASE)
+_NAME = re.compile(rf"\.(?:json|jsonl|ndjson)(?:\.(?:{PACKED_SUFFIXES}))?$", re.IGNORECASE)
 _MAX_OBJECT_BYTES = 2**26
 # Left to itself, DuckDB would guess the order of dates, and drop keys that first come late.
 _OPTIONS = (

@@ -9,11 +9,10 @@ from nlsql.database.files.rows.layout import Sheet
 from nlsql.database.files.tables.reports import report_columns
 from nlsql.database.files.tables.writer import TableWriter
 from nlsql.database.files.values.sql_text import literal, literals
+from nlsql.database.sources.folders import TABLE_FORMATS
 from nlsql.errors import UsageError
 
 MAGIC = b"PAR1"
-# These keep the files of earlier versions, which only their logs tell from the current ones.
-_TABLE_FORMATS = {"_delta_log": "Delta Lake", "metadata/*.avro": "Iceberg", ".hoodie": "Hudi"}
 
 
 def load_parquet(path: Path, sheet: Sheet, writer: TableWriter) -> None:
@@ -22,7 +21,7 @@ def load_parquet(path: Path, sheet: Sheet, writer: TableWriter) -> None:
 
 def load_parquet_folder(sheet: Sheet, writer: TableWriter) -> None:
     folder, label = sheet.file.path, sheet.file.label
-    for pattern, name in _TABLE_FORMATS.items():
+    for pattern, name in TABLE_FORMATS.items():
         if any(folder.glob(pattern)):
             raise UsageError(f"{label} is a table of {name}. Read it through Trino, or export it.")
     found = [path.relative_to(folder) for path in files_under(folder)]

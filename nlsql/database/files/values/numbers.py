@@ -33,6 +33,7 @@ _AFTER_A_NUMBER = re.compile(f"(?<=[0-9%])(?:{_FOOTNOTE}|{_FLAG})")
 _EXPONENT = r"[eE][-+][0-9]{1,3}"
 _WIDE, _NARROW = "０１２３４５６７８９．，－", "0123456789.,-"
 _NARROWED = str.maketrans(_WIDE, _NARROW)
+_NARROWED_CELL = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
 _DIGITS = re.compile(r"[.,]?[0-9](?:.*[0-9])?")
 _UNIT = re.compile(f"{_UNITS}|{_MEASURES}")
 _MAX_DIGITS = 15
@@ -123,9 +124,8 @@ def amount(number: str, mark: str) -> float | None:
 
 def bare_number(mark: str) -> str:
     """Return a template of SQL for a number's text, without its unit and its separators."""
-    narrow = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
-    digits = f"replace({replaced(narrow, f'[^0-9{mark}]', '')}, ',', '.')"
-    sign = f"if(regexp_matches({narrow}, {literal(f'[{_MINUS}(]')}), '-', '')"
+    digits = f"replace({replaced(_NARROWED_CELL, f'[^0-9{mark}]', '')}, ',', '.')"
+    sign = f"if(regexp_matches({_NARROWED_CELL}, {literal(f'[{_MINUS}(]')}), '-', '')"
     return f"{sign} || {digits}"
 
 
@@ -210,8 +210,7 @@ def _format(mark: str, shapes: set[_Shape], unit: str, misfits: int, first: int)
         is_whole = not decimals or all(shape.is_whole for shape in shapes)
         kind, most = "BIGINT" if is_whole else f"DECIMAL(18, {decimals})", decimals
         plain = f"TRY_CAST({CELL} AS {kind})::VARCHAR = {CELL}"
-    narrow = f"translate({CELL}, '{_WIDE}', '{_NARROW}')"
-    fits = matches(_pattern(mark, re.escape(unit), most), narrow)
+    fits = matches(_pattern(mark, re.escape(unit), most), _NARROWED_CELL)
     fits += f" AND ({matches(_PADDED_AMOUNT)} OR NOT {matches('[^0-9.,]*0[0-9].*')})"
     if kind == "BIGINT" and decimals:
         fits += f" AND NOT {matches('.*[.][1-9].*')}"
