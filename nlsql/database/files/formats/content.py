@@ -6,6 +6,7 @@ import io
 import lzma
 import re
 import shutil
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -34,7 +35,7 @@ class FileContent:
             first = raw.read(10)
         self._packing = next((m for mark, m in _PACKINGS.items() if re.match(mark, first)), None)
         self._raw: io.FileIO | None = None
-        self.encoding = "utf-8"
+        self.encoding, self._has_mark = "utf-8", False
 
     @property
     def packing(self) -> str | None:
@@ -59,6 +60,7 @@ class FileContent:
         if found is None:
             raise UsageError(f"{self.file.label} is not a database, a workbook, Parquet or text.")
         self.encoding = "utf-8" if found.lower() in _UTF8 else found
+        self._has_mark = start.startswith(BOM_UTF8)
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
@@ -75,8 +77,7 @@ class FileContent:
 
     def as_utf8(self, *, may_have_mark: bool) -> Path:
         """Return a path to the content as plain UTF-8, copying the file only if necessary."""
-        is_marked = not may_have_mark and self.start().startswith(b"\xef\xbb\xbf")
-        if self.encoding == "utf-8" and not is_marked:
+        if self.encoding == "utf-8" and (may_have_mark or not self._has_mark):
             return self.unpacked()
         with self.text() as text:
             return self._copy(map(str.encode, iter(partial(text.read, _CHUNK_SIZE), "")))

@@ -27,10 +27,10 @@ def usual_gap(lines: Sequence[Line]) -> int:
 
 def _side_by_side(lines: Sequence[Line]) -> list[Sequence[Line]]:
     """Part the columns at an empty one, if what is to its right is a table of its own."""
-    patterns = {line.kinds for line in lines if line.filled > 1}
-    is_used = [set(kinds) != {BLANK} for kinds in zip_longest(*patterns, fillvalue=BLANK)]
     if any(line.count > 1 for line in lines):
         return [lines]
+    patterns = {line.kinds for line in lines if line.filled > 1}
+    is_used = [set(kinds) != {BLANK} for kinds in zip_longest(*patterns, fillvalue=BLANK)]
     for edge in range(2, len(is_used) - 2):
         if is_used[edge] or not is_used[edge + 1]:
             continue

@@ -1,7 +1,7 @@
 """Loads rows of cells, from text, a sheet or a JSON list of lists, as one or more tables."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, count
+from itertools import chain
 
 from nlsql.database.files.rows.layout import Sheet, find_tables, too_many_cells
 from nlsql.database.files.tables.delimited import write_rows
@@ -29,14 +29,17 @@ def load_grid(
     elif not load_directly(long := LongTable(writer, sheet, head)):
         even = _EvenRows(long, sheet)
         write_rows(path := writer.folder / "grid", even.of(chain(head, rows)))
-        LongTable(writer, sheet, [fitted(row, long.widest) for row in head]).load_written(path)
+        # A row may be classified otherwise once it is padded.
+        if any(row and len(row) != long.widest for row in head):
+            long = LongTable(writer, sheet, [fitted(row, long.widest) for row in head])
+        long.load_written(path)
         report_short_rows(writer.tables[before], even.short)
-    numbers = count(1)
-    suffix = ""
+    number = 0
     for loaded in writer.tables[before:]:
-        if not loaded.suffix:
-            suffix = f"_{number}" if (number := next(numbers)) > 1 else ""
-        loaded.suffix = suffix + loaded.suffix
+        # A table's totals follow it, and share its number.
+        number += not loaded.suffix
+        if number > 1:
+            loaded.suffix = f"_{number}{loaded.suffix}"
 
 
 def _head(rows: Iterator[Row]) -> tuple[list[Row], bool]:

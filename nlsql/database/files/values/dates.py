@@ -52,9 +52,10 @@ def date_formats(
     A time with an offset is the clock's time as written, unless the reading `keeps_instants`.
     """
     shapes = [shape for shape in column.shapes(has_zeros=False) if shape not in markers]
-    if isinstance(column, ListedColumn) and (found := _iso_format(column, shapes, markers)):
-        return FormatCandidates({"": found})
     dated = [spelt for spelt in map(_ANY.fullmatch, shapes) if spelt]
+    is_iso = _ISO.issuperset(shapes)
+    if is_iso and isinstance(column, ListedColumn) and (found := _iso(column, dated, markers)):
+        return FormatCandidates({"": found})
     cells = without(column, markers)
     zones = _zones(column, cells) if any(spelt["zone"] for spelt in dated) else {}
     are_instants = keeps_instants and all(spelt["zone"] for spelt in dated)
@@ -71,13 +72,13 @@ def date_formats(
     ).fetchall()
     kind = "TIMESTAMPTZ" if are_instants else "TIMESTAMP" if has_time or zones else "DATE"
     fewest = min(count for count, _ in odd)
+    has_century = not any(map(_has_short_year, dated))
     formats = {}
     for order, (count, first), year in zip(_ORDERS, odd, latest, strict=True):
         if count == fewest and year:
             found = replace(_format(moments[order], kind), misfits=count, first_misfit=first)
             if zones and not are_instants:
                 found = _as_written(found, zones)
-            has_century = not any(_has_short_year(spelt) for spelt in dated)
             formats[order] = found if has_century else _in_its_century(found, column.name, year)
     # 31/01/14 could be in 2031, but a column has fewer years than days.
     if len(formats) > 1 and (firsts >= lasts or not any(spelt["short"] for spelt in dated)):
@@ -90,18 +91,15 @@ def date_formats(
     return FormatCandidates(formats) if formats else None
 
 
-def _iso_format(
-    column: ListedColumn, shapes: Sequence[str], markers: Collection[str]
+def _iso(
+    column: ListedColumn, spellings: Sequence[re.Match[str]], markers: Collection[str]
 ) -> CellFormat | None:
     """The commonest case, decided without a query: a file may be one of hundreds."""
-    if not _ISO.issuperset(shapes):
-        return None
     try:
         moments = set(map(datetime.fromisoformat, set(column.values).difference(markers)))
     except ValueError:
         return None
     kind = "TIMESTAMP" if any(moment.time() != time() for moment in moments) else "DATE"
-    spellings = [spelt for spelt in map(_ANY.fullmatch, shapes) if spelt]
     found = _format(_moment(spellings, "ymd", {}, are_instants=False), kind)
     return replace(found, is_all_plain=True) if min(moments).year >= 1000 else None
 
