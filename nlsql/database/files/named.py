@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from nlsql.database.files.tables.loaded import TOTALS, LoadedTable
@@ -75,19 +76,18 @@ def families_in(file: DataFile, tables: Sequence[LoadedTable]) -> Iterator[Famil
 def name_tables(families: Sequence[Family], *, numbers_namesakes: bool) -> dict[str, NamedTable]:
     wanted = [family.name for family in families]
     paths = [family.file.path for family in families]
-    mains = unique(wanted, str.lower) if numbers_namesakes else distinct_names(wanted, paths)
+    mains = distinct_names(wanted, paths, by_number=numbers_namesakes)
     # The main tables come first, so that a name never depends on what was split from another.
     split = [
         main + table.suffix
         for main, family in zip(mains, families, strict=True)
         for table in family.tables[1:]
     ]
-    each_split = iter(unique([*mains, *split], str.lower)[len(mains) :])
+    split_names = iter(unique([*mains, *split], str.lower)[len(mains) :])
     named = {}
     for main, family in zip(mains, families, strict=True):
-        names = ["", main, *(next(each_split) for _ in family.tables[1:]), ""]
-        for at, table in enumerate(family.tables, 1):
-            named[names[at]] = NamedTable(
-                names[at], table, family, main, names[at - 1], names[at + 1]
-            )
+        names = [main, *islice(split_names, len(family.tables) - 1)]
+        before, after = ["", *names[:-1]], [*names[1:], ""]
+        for name, table, *neighbours in zip(names, family.tables, before, after, strict=True):
+            named[name] = NamedTable(name, table, family, main, *neighbours)
     return named

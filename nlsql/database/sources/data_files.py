@@ -15,7 +15,6 @@ from nlsql.database.sources.locations import file_stem, table_name
 from nlsql.database.sources.namesakes import distinct_names
 from nlsql.database.sources.source import MAX_FILE_BYTES, DataFile, Folder, Restriction, Source
 from nlsql.errors import UsageError
-from nlsql.language.words import unique
 
 SEVERAL_FILES = "files"
 _CHUNK_BYTES = 2**20
@@ -29,11 +28,9 @@ def gather(
 ) -> Source:
     """`listings` are those of the folders and patterns, by their locations."""
     sources = [source for source, _ in chosen]
-    tables = [table_name(source.location) for source in sources]
-    if settings.numbers_namesakes:
-        tables = unique(tables, str.lower)
-    else:
-        tables = distinct_names(tables, [user_path(own.location).absolute() for own in sources])
+    wanted = [table_name(source.location) for source in sources]
+    paths = [user_path(source.location).absolute() for source in sources]
+    tables = distinct_names(wanted, paths, by_number=settings.numbers_namesakes)
     files: list[DataFile] = []
     try:
         folder = Path(resources.enter_context(private_folder())).resolve()
@@ -44,11 +41,7 @@ def gather(
     except OSError as error:
         raise UsageError(f"Cannot make a working copy of the data: {error.strerror}.") from None
     functions = set.intersection(*(set(source.allow_functions) for source in sources))
-    not_renamed = [
-        source
-        for source, table in zip(sources, tables, strict=True)
-        if table == table_name(source.location)
-    ]
+    not_renamed = [source for at, source in enumerate(sources) if tables[at] == wanted[at]]
     own_listings = filter(None, (listings.get(source.location) for source in sources))
     return replace(
         sources[0],

@@ -9,8 +9,13 @@ from pathlib import Path
 from nlsql.language.words import unique
 
 
-def distinct_names(names: Sequence[str], paths: Sequence[Path]) -> list[str]:
-    """2025/orders.csv and 2026/orders.csv give orders_2025 and orders_2026."""
+def distinct_names(names: Sequence[str], paths: Sequence[Path], *, by_number: bool) -> list[str]:
+    """2025/orders.csv and 2026/orders.csv give orders_2025 and orders_2026.
+
+    `by_number`, they give orders and orders_2.
+    """
+    if by_number:
+        return unique(names, str.lower)
     namesakes = defaultdict(list)
     for at, name in enumerate(names):
         namesakes[name.lower()].append(at)
