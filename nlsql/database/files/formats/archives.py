@@ -38,11 +38,9 @@ def members(path: Path, file: DataFile, folder: Path, skipped: list[str]) -> Ite
         if len(chosen) > _MAX_MEMBERS:
             raise UsageError(f"{file.label} holds more than {_MAX_MEMBERS:,} data files.")
         for member in chosen:
+            name = _name(member)
             # Its own name could lead out of the folder.
-            target = (
-                folder
-                / f"member{'.json' * bool(re.search('json', _name(member).partition('.')[2]))}"
-            )
+            target = folder / ("member.json" if "json" in name.partition(".")[2] else "member")
             try:
                 with archive.open(member) as packed, target.open("wb") as out:
                     shutil.copyfileobj(packed, out)
@@ -50,9 +48,7 @@ def members(path: Path, file: DataFile, folder: Path, skipped: list[str]) -> Ite
                 raise UsageError(
                     f"{file.label} has a password, or an unusual compression. Unpack it first."
                 ) from None
-            yield replace(
-                file, name=_name(member), path=target, label=f"{_name(member)} in {file.label}"
-            )
+            yield replace(file, name=name, path=target, label=f"{name} in {file.label}")
 
 
 def _name(member: zipfile.ZipInfo) -> str:

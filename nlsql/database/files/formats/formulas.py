@@ -3,7 +3,7 @@
 import posixpath
 import re
 import zipfile
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,9 +26,9 @@ _CHUNK_BYTES = 2**24
 class Formulas:
     """Of one sheet, by row."""
 
-    summarising: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    summarising: Counter[int] = field(default_factory=Counter)
     """How many cells are worked out from several others of their own column, and from no more."""
-    valueless: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    valueless: Counter[int] = field(default_factory=Counter)
     """How many have no saved result."""
 
 

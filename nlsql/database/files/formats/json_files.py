@@ -43,7 +43,6 @@ def load_json(content: FileContent, sheet: Sheet, writer: TableWriter, sample: s
     whole = _read(path, sheet, writer, is_list=bool(_RECORDS_START.match(sample)))
     types = writer.types(whole)
     lists = [name for name, kind in types.items() if re.fullmatch(r"STRUCT\(.*\)\[\]", kind, re.S)]
-    tables = [whole] if whole.rows else []
     if lists and sample.lstrip().startswith("{") and whole.rows == 1:
         writer.connection.execute(
             f"CREATE OR REPLACE TEMP TABLE document AS FROM {whole.stored_as}"
@@ -54,11 +53,12 @@ def load_json(content: FileContent, sheet: Sheet, writer: TableWriter, sample: s
             tables.append(table := writer.keep(records, sheet.part_named(name)))
             if others := [key for key in types if key not in lists]:
                 table.notes.append(f"took the list under {name}, and skipped {', '.join(others)}")
+            table.notes += whole.notes
         writer.connection.execute("DROP TABLE document")
     else:
+        tables = [whole] if whole.rows else []
         writer.tables += tables
     for table in tables:
-        table.notes += whole.notes if table is not whole else []
         texts = [name for name, kind in writer.types(table).items() if kind in ("VARCHAR", "JSON")]
         report_columns(table, writer.retype(table, texts, sheet))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 
 from nlsql.database.files.rows.headers import has_numbers_for_names
 from nlsql.database.files.values.cells import BLANK, DATE, NUMBER, PERIOD, VALUES, WORD, Line
@@ -142,6 +142,6 @@ def _is_a_row(line: Line, places: Sequence[int], recent: Sequence[Line]) -> bool
 
 def _is_a_list(header: Line, following: Sequence[Line]) -> bool:
     """Whether words alone are a table, and not footnotes with their marks."""
-    alike = next(groupby(following, lambda line: line.kinds == header.kinds), (False, iter(())))
+    alike = list(takewhile(lambda line: line.kinds == header.kinds, following))
     is_short = all(len(c) > 1 and len(c.split()) <= _MAX_NAME_WORDS for c in header.cells if c)
-    return is_short and alike[0] and len(list(alike[1])) > 1
+    return is_short and len(alike) > 1

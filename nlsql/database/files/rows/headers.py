@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nlsql.database.files.rows.kinds import ColumnKinds
-from nlsql.database.files.values.cells import BLANK, MARKER, NUMBER, WORD, Line, fitted
+from nlsql.database.files.values.cells import MARKER, NUMBER, WORD, Line, fitted
 from nlsql.database.files.values.labels import names_a_column
 from nlsql.database.files.values.study import NINES
 
@@ -162,7 +162,7 @@ def _above_values(top: Sequence[Line], kinds: ColumnKinds) -> Header:
         lines = [line for line in lines if line not in metadata]
         return Header(start, max(lines, key=lambda line: line.filled), lines, metadata)
     ranked = lines if kinds.usual > 2 else lines[::-1]
-    return Header(start, max(ranked, key=lambda line: _merit(line, kinds)), lines)
+    return Header(start, max(ranked, key=_merit), lines)
 
 
 def _may_be_a_row(line: Line, below: Line) -> bool:
@@ -171,7 +171,7 @@ def _may_be_a_row(line: Line, below: Line) -> bool:
     return is_as_wide and (line.filled > 1 or len(line.text.split()) < 3)
 
 
-def _merit(line: Line, kinds: ColumnKinds) -> tuple[bool, int]:
+def _merit(line: Line) -> tuple[bool, int]:
     return not any(map(_BRACKETED.fullmatch, line.cells)) or line.filled > 2, line.filled
 
 
@@ -277,7 +277,7 @@ def _heads_too(upper: Line, lower: Line, kinds: ColumnKinds) -> bool:
     if not lower.follows(upper):
         return True
     # Past a gap, only what the lower line cannot do without.
-    labels = [cell for cell, kind in zip(lower.cells, lower.kinds, strict=True) if kind != BLANK]
+    labels = list(filter(None, lower.cells))
     is_wanting = len(set(labels)) < len(labels) or kinds.is_narrow(lower) or not lower.cell(0)
     is_series = 0 in kinds.values and upper.filled == lower.filled > 2 and not upper.has_values
     is_label_row = not upper.cell(0) or not kinds.is_narrow(upper)

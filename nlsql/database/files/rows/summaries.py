@@ -43,8 +43,9 @@ def _judge_strays(verdicts: Verdicts) -> None:
     if ends and len(ends) == sum(map(_is_stray, verdicts.rows)):
         verdicts.leave_out(ends, is_sure=False)
     *others, last = verdicts.rows
-    if last.is_undated and any(last.amounts) and not any(row.is_undated for row in others):
-        verdicts.doubt([last] if len(others) > 2 else [])
+    is_only_undated = last.is_undated and not any(row.is_undated for row in others)
+    if is_only_undated and any(last.amounts) and len(others) > 2:
+        verdicts.doubt([last])
 
 
 def _judge_labels(verdicts: Verdicts) -> None:

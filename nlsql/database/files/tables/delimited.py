@@ -131,7 +131,7 @@ def text_columns(width: int) -> dict[str, str]:
     return {f"c{index}": "VARCHAR" for index in range(width)}
 
 
-def read_csv(path: Path, types: Mapping[str, str], separator: str = ",", *options: str) -> str:
+def read_csv(path: Path, types: Mapping[str, str], separator: str, *options: str) -> str:
     """Return SQL with which DuckDB reads a file, guessing nothing."""
     return (
         f"read_csv({literal(path)}, auto_detect = false, header = false, columns = {types}, "

@@ -51,7 +51,7 @@ class Line:
 
     def __init__(self, number: int, cells: Row, count: int = 1) -> None:
         self.number, self.cells, self.count = number, cells, count
-        self.kinds = _kinds_of("\0".join(cells).translate(NINES))
+        self.kinds = "".join(map(kind_of, "\0".join(cells).translate(NINES).split("\0")))
         self.filled = len(self.kinds) - self.kinds.count(BLANK)
 
     @property
@@ -113,10 +113,6 @@ def tidied(cell: str) -> str:
         f"OR prefix({cell}, '=') OR contains({cell}, chr(27))"
     )
     return f"CASE WHEN {is_suspect} THEN nullif(nfc_normalize({bare}), '') ELSE {cell} END"
-
-
-def _kinds_of(shapes: str) -> str:
-    return "".join(map(kind_of, shapes.split("\0")))
 
 
 @lru_cache(2**12)

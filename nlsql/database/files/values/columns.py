@@ -94,7 +94,7 @@ def plan_columns(
     columns: Sequence[TextColumn],
     file: DataFile,
     usual_mark: str | None,
-    conventions: Collection[str] = (),
+    conventions: Collection[str],
 ) -> list[ColumnPlan]:
     """Decide how to convert each column. `conventions` are those of related columns."""
     # One that first turns up late in a file is more likely a fault than a convention.
@@ -200,10 +200,8 @@ class _Study:
         if all(cell.lower() in ("true", "false") for cell in first):
             shapes = column.shapes(has_zeros=True)
             odd = [s for s in shapes if s.lower() not in ("true", "false") and s not in markers]
-            misfits, line = sum(shapes[shape] for shape in odd), odd and column.first_line(odd)
-            return FormatCandidates(
-                {"": replace(_BOOLEAN, misfits=misfits, first_misfit=line or 0)}
-            )
+            misfits, line = sum(shapes[s] for s in odd), column.first_line(odd) if odd else 0
+            return FormatCandidates({"": replace(_BOOLEAN, misfits=misfits, first_misfit=line)})
         some = "\0".join(first[:: len(first) // 100 + 1]).translate(NINES).split("\0")
         kinds = Counter(map(kind_of, some))
         if 3 * kinds[DATE] >= len(some):
