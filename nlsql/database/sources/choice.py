@@ -43,7 +43,8 @@ def entry_for(choice: str, settings: Settings) -> ConfiguredDatabase:
     if database := settings.databases.get(choice):
         return _named(choice, database)
     location, typed = split_credentials(choice)
-    related = [entry for entry in _entries(settings) if may_share_tables(entry.location, location)]
+    entries = list(_entries(settings))
+    related = [entry for entry in entries if may_share_tables(entry.location, location)]
     same = [
         entry
         for entry in related
@@ -68,15 +69,15 @@ def entry_for(choice: str, settings: Settings) -> ConfiguredDatabase:
             inherited += _from_neighbour(entry, location, has_own_entry=bool(same))
         elif entry not in own[:1]:
             inherited.append(restriction)
-    inherited += _from_folders(location, settings)
+    inherited += _from_folders(location, entries)
     return ConfiguredDatabase(
         location, _completed(typed, own, location), database, tuple(inherited)
     )
 
 
-def _from_folders(location: str, settings: Settings) -> Iterator[Restriction]:
+def _from_folders(location: str, entries: Sequence[ConfiguredDatabase]) -> Iterator[Restriction]:
     """Yield the restrictions of the folders that hold a file, for its table under its own name."""
-    for entry in _entries(settings):
+    for entry in entries:
         if holds(entry.location, location):
             name, rule = table_name(location), _restriction(entry.settings)
             path = user_path(location).absolute()

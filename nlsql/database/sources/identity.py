@@ -55,9 +55,7 @@ def are_same(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether two lists of identities are of one database. A hard link is the same file."""
 
     def covers(these: Sequence[str], those: Sequence[str]) -> bool:
-        return all(
-            any(one == other or _are_one_file(one, other) for other in those) for one in these
-        )
+        return all(any(_are_one(one, other) for other in those) for one in these)
 
     return bool(first) and covers(first, second) and covers(second, first)
 
@@ -65,7 +63,7 @@ def are_same(first: Sequence[str], second: Sequence[str]) -> bool:
 def may_share_tables(first: str, second: str) -> bool:
     """Whether a query at one location might read a table of the other."""
     if not (addresses := _addresses(first, second)):
-        return first == second or _are_one_file(first, second)
+        return _are_one(first, second)
     one, other = addresses
     # Elsewhere, a query can name any database on the server.
     if one.engine == other.engine == "postgresql" and one.database != other.database:
@@ -83,7 +81,7 @@ def may_share_tables(first: str, second: str) -> bool:
 def is_same_account(first: str, second: str) -> bool:
     """Whether both locations reach the same database as the same user, by the same route."""
     if not (addresses := _addresses(first, second)):
-        return first == second or _are_one_file(first, second)
+        return _are_one(first, second)
     one, other = (
         (address.engine, address.endpoints, address.database, address.user, _route(address))
         for address in addresses
@@ -112,7 +110,10 @@ def _possible_endpoints(address: ServerAddress) -> set[HostPort]:
     return found
 
 
-def _are_one_file(first: str, second: str) -> bool:
+def _are_one(first: str, second: str) -> bool:
+    """Whether they are spelt the same, or lead to one file."""
+    if first == second:
+        return True
     one, other = file_of(first), file_of(second)
     try:
         return bool(one and other and one.samefile(other))
