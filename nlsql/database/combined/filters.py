@@ -1,7 +1,7 @@
 """Writes a DuckDB condition for a source, where that keeps every row which DuckDB would."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
@@ -122,25 +122,18 @@ class Filters:
             return exp.Cast(this=exp.Literal.string(text), to=to) if text else None
         # A float of four bytes is not the number that it is written as, and money takes no number.
         is_exact = not (is_typed and re.match(r"(?i)real|float|money|year", column.type))
-        fits: dict[Callable[[exp.Expr], object], bool] = {
-            _is_plain_number: kind in NUMBERS and is_exact,
-            _is_truth: kind == "BOOLEAN" and is_typed,
-            _is_text: kind == "VARCHAR" or (is_typed and not kind),
-        }
-        return node.copy() if any(fit and test(node) for test, fit in fits.items()) else None
+        if kind in NUMBERS:
+            fits = is_exact and _is_plain_number(node)
+        elif kind == "BOOLEAN":
+            fits = is_typed and isinstance(node, exp.Boolean)
+        else:
+            fits = node.is_string and (kind == "VARCHAR" or (is_typed and not kind))
+        return node.copy() if fits else None
 
 
 def _is_plain_number(node: exp.Expr) -> bool:
     digits = node.this if isinstance(node, exp.Neg) else node
     return digits.is_number and bool(re.fullmatch(r"-?\d{1,19}(?:\.\d{1,9})?", digits.name))
-
-
-def _is_truth(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Boolean)
-
-
-def _is_text(node: exp.Expr) -> bool:
-    return node.is_string
 
 
 def _time_in(node: exp.Expr, form: str) -> str | None:
