@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pydantic import BaseModel
 
 from nlsql.core.compare import same_rows
-from nlsql.core.results import UNCHECKED, Result, Row
+from nlsql.core.results import UNCHECKED, Row
 from nlsql.database.export import query_of
 from nlsql.errors import UsageError
 from nlsql.evaluation.cases import Case
@@ -113,22 +113,15 @@ def _was_used(tool: str, observation: Observation, finished: Finished) -> bool:
     if observation.failed or observation.is_repeat:
         return False
     if observation.result:
-        return observation.result.id in {
-            result.id
-            for result in _with_operands([*answer.basis, *(cell.result for cell in answer.cited)])
-        }
+        used = (*answer.basis, *(cell.result for cell in answer.cited))
+        ids = {own.id for result in used for own in (result, *result.ancestors)}
+        return observation.result.id in ids
     if tool == "lookup_schema":
         queries = " ".join(result.query.sql for result in answer.basis if result.query)
         return any(
             name in queries for name in re.findall(r"CREATE [A-Z ]+ (\S+)", observation.text)
         )
     return answer.status is Status.ANSWERED and "<data>" in observation.text
-
-
-def _with_operands(results: Sequence[Result]) -> Iterator[Result]:
-    for result in results:
-        yield result
-        yield from _with_operands(result.inputs)
 
 
 def _normalised(text: str) -> str:

@@ -56,15 +56,16 @@ class JoinFinder:
             key.target_table for key in table.foreign_keys if key.columns == (column.sql_name,)
         }
         words, ranked = set(terms_of(column.name)), []
+        family, is_key = _family(column), column is _key_of(table)
         for target, key in self._keys:
-            if target is table or _family(key) != _family(column) or not _family(key):
+            if target is table or not family or _family(key) != family:
                 continue
             subject = set(terms_of(target.path[-1])[-1:]) | set(terms_of(key.name)) - _KEY_WORDS
             is_like = bool(words & subject) and (
                 words <= subject or not words.isdisjoint(_KEY_WORDS)
             )
-            is_named = target.sql_name in guessed or (is_like and column is not _key_of(table))
-            if is_named or (is_a_code and _family(key) == "text" and column is not _key_of(table)):
+            is_named = target.sql_name in guessed or (is_like and not is_key)
+            if is_named or (is_a_code and family == "text" and not is_key):
                 rank = (target.sql_name not in guessed, not is_named, len(target.name))
                 ranked.append((rank, (target, key, is_named)))
         return [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0])[:_TRIED]]

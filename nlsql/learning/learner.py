@@ -56,13 +56,13 @@ class _Learner:
         """Each file is written as soon as it is whole, so a run that is stopped loses one table."""
         tables, joins = _chosen_tables(self.catalog, patterns), JoinFinder(self.catalog)
         task = f"Learning {self.catalog.database.name}"
+        folder = self.folder / LEARNED / _file_name(self.catalog.database.name)
         names = Counter(table.name.casefold() for table in self.catalog.index.tables)
         try:
             for number, table in enumerate(tables):
                 on_progress(Progress(task, number / len(tables)))
                 twin = None if names[table.name.casefold()] == 1 else table.path
-                path = self.folder / LEARNED / _file_name(self.catalog.database.name)
-                yield self._learn(table, path / f"{_file_name(table.name, twin)}.toml", joins)
+                yield self._learn(table, folder / f"{_file_name(table.name, twin)}.toml", joins)
         finally:
             on_progress(Progress(task, 1))
 

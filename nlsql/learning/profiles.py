@@ -39,12 +39,12 @@ def profile_of(table: Table, database: Database, source: str) -> TableProfile:
             column: _from_sample(rows, at, column, table, is_private=database.source.is_private)
             for at, column in enumerate(some)
         }
-        for own in found.values() if not profile.is_whole else ():
-            own.is_of_first_rows = (
-                bool(own.formats) or own.numbers_as_text_except is not None or None
-            )
-        if not profile.is_whole and (total := _widen(found, table, database)):
-            profile.rows_read, profile.is_whole = total, True
+        if not profile.is_whole:
+            for own in found.values():
+                if own.formats or own.numbers_as_text_except is not None:
+                    own.is_of_first_rows = True
+            if total := _widen(found, table, database):
+                profile.rows_read, profile.is_whole = total, True
         profile.columns |= {column.name: own for column, own in found.items()}
     return profile
 
