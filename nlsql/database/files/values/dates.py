@@ -53,8 +53,11 @@ def date_formats(
     """
     shapes = [shape for shape in column.shapes(has_zeros=False) if shape not in markers]
     dated = [spelt for spelt in map(_ANY.fullmatch, shapes) if spelt]
-    is_iso = _ISO.issuperset(shapes)
-    if is_iso and isinstance(column, ListedColumn) and (found := _iso(column, dated, markers)):
+    if (
+        isinstance(column, ListedColumn)
+        and _ISO.issuperset(shapes)
+        and (found := _iso_format(column, dated, markers))
+    ):
         return FormatCandidates({"": found})
     cells = without(column, markers)
     zones = _zones(column, cells) if any(spelt["zone"] for spelt in dated) else {}
@@ -91,7 +94,7 @@ def date_formats(
     return FormatCandidates(formats) if formats else None
 
 
-def _iso(
+def _iso_format(
     column: ListedColumn, spellings: Sequence[re.Match[str]], markers: Collection[str]
 ) -> CellFormat | None:
     """The commonest case, decided without a query: a file may be one of hundreds."""
