@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from sqlglot import exp
 
 from nlsql.checks.inspection import Inspection, conditions_of
+from nlsql.sql.nodes import is_call
 from nlsql.sql.scope import Block, Relation
 
 _UNKNOWN_TO_SQLGLOT = ("total", "json_group_array", "json_group_object", "json_arrayagg", "std")
@@ -13,7 +14,7 @@ _UNKNOWN_TO_SQLGLOT = ("total", "json_group_array", "json_group_object", "json_a
 def is_aggregate(node: exp.Expr) -> bool:
     if isinstance(node, exp.Min | exp.Max) and node.expressions:
         return False
-    is_unknown = isinstance(node, exp.Anonymous) and node.name.lower() in _UNKNOWN_TO_SQLGLOT
+    is_unknown = is_call(node, *_UNKNOWN_TO_SQLGLOT)
     call = node.parent if isinstance(node.parent, exp.Filter) else node
     is_windowed = isinstance(call.parent, exp.Window) and call.arg_key == "this"
     return (is_unknown or isinstance(node, exp.AggFunc)) and not is_windowed
@@ -32,7 +33,6 @@ class Grouping:
         """`within` has the blocks that led here, at which a recursive CTE stops."""
         self._block, self._inspection, self._within = block, inspection, (*within, block)
         self._copy_of = inspection.resolution.query.copy_of
-        self._select = self._copy_of(block.select)
         self._keys = {self._copy_of(key).unnest() for key in keys}
         self._columns: set[tuple[Relation, str]] = set()
         self._whole: set[Relation] = set()
@@ -69,11 +69,11 @@ class Grouping:
         return any(join.side in ("RIGHT", "FULL") for join in self._joins())
 
     def _joins(self) -> list[exp.Join]:
-        return list(self._select.args.get("joins") or ())
+        return list(self._block.qualified.args.get("joins") or ())
 
     def _equated(self) -> Iterator[exp.Expr]:
         """Yield what a condition makes equal to something that is determined."""
-        tests = conditions_of(self._select)
+        tests = conditions_of(self._block.qualified)
         for join in () if self._keeps_right_rows() else self._joins():
             if not join.args.get("on"):
                 continue

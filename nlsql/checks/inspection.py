@@ -137,6 +137,11 @@ class Inspection:
         signs = set(map(_shows_a_match, select.selects, rows.values[0]))
         return None if signs == {None} else True in signs
 
+    def editable_copy(self) -> tuple[exp.Expr, dict[int, exp.Expr]]:
+        """Return a copy of the statement, and the copy of each of its nodes by the node's id."""
+        copy = self.statement.copy()
+        return copy, dict(zip(map(id, self.statement.walk()), copy.walk(), strict=True))
+
     def text(self, node: exp.Expr) -> str:
         return node.sql(self.dialect, comments=False)
 

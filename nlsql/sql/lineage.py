@@ -154,9 +154,7 @@ class _FlowTracer:
                     yield from self._in_source(source, outer, "*", route)
                 for name in names:
                     yield from self._in_source(source, outer, name, route, is_sure=is_near)
-            outer = self._resolution.block_of(
-                self._resolution.query.copy_of(outer.select).parent_select
-            )
+            outer = self._resolution.block_of(outer.qualified.parent_select)
 
     def _in_source(
         self, source: Relation, block: Block, name: str, route: Route, *, is_sure: bool = True

@@ -136,16 +136,12 @@ class _Follower:
         if place and (earlier := self.of_results.get(place.table.name)):
             _add(earlier[place.table.columns.index(place.column)], meaning)
         elif place:
-            keys = [name for key in place.table.foreign_keys for name in key.columns]
-            is_key = place.column.sql_name in (*keys, *place.table.primary_key)
-            meaning.is_key |= is_key and not meaning.functions
+            meaning.is_key |= bool(place.table.keys_of(place.column)) and not meaning.functions
             meaning.sources.append(place.column.name)
         elif (source := block.only_source(column)) and isinstance(source.query, exp.Select):
-            inner = self.resolution.block_of(source.query)
-            for position in source.positions(column.name)[:1] if inner else ():
-                for projection in source.query.selects[position : position + 1]:
-                    assert inner
-                    self._into(projection, inner, meaning, depth)
+            inner, positions = self.resolution.block_of(source.query), source.positions(column.name)
+            if inner and positions and (value := inner.value_at(positions[0])):
+                self._into(value, inner, meaning, depth)
 
     def _into(self, projection: exp.Expr, block: Block, meaning: Meaning, depth: int) -> None:
         inner = Meaning(meaning.sources, functions=meaning.functions)

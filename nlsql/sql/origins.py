@@ -9,6 +9,7 @@ from nlsql.core.origin import DATA, NEUTRAL, Operation, Origin, Scale, arithmeti
 from nlsql.core.results import Result
 from nlsql.language.numbers import numbers_in
 from nlsql.sql.literals import literal_numbers
+from nlsql.sql.nodes import outcomes
 from nlsql.sql.scope import Block, Relation, Resolution
 
 _OPERATIONS: dict[type[exp.Expr], Operation] = {
@@ -49,7 +50,7 @@ def trace_columns(
         return tuple(constant() for _ in names)
 
 
-def reads_data(resolution: Resolution, results: Sequence[Result] = ()) -> bool:
+def reads_data(resolution: Resolution, results: Sequence[Result]) -> bool:
     return _OriginTracer(resolution, {}, results).reads_data(resolution.query.tree)
 
 
@@ -181,10 +182,10 @@ class _OriginTracer:
         # Beside data, a function's constants are formats, offsets and units.
         return either([argument for argument in arguments if argument.from_data] or arguments)
 
-    def _branches(self, node: exp.Expr) -> Origin:
+    def _branches(self, node: exp.Case | exp.If) -> Origin:
         tests = [node.this, *(branch.this for branch in node.args.get("ifs") or ())]
         return either(
-            map(self._value, _outcomes(node)),
+            map(self._value, outcomes(node)),
             chosen_by_data=any(self._value(test).from_data for test in tests if test),
         )
 
@@ -193,10 +194,9 @@ class _OriginTracer:
             return either(self._in_source(source, column.name) for source in sources)
         if block.is_read_as_text(column):
             return constant(*numbers_in(column.name))
-        select = self._resolution.query.copy_of(block.select)
-        names = select.named_selects if isinstance(select, exp.Select) else []
+        names = block.qualified.named_selects
         if column.name in names and not block.is_unknown(column):
-            return self.output(select, column.name, names.index(column.name), len(names))
+            return self.output(block.qualified, column.name, names.index(column.name), len(names))
         # The engine found it, so it is a column that the schema does not list, or a whole row.
         while block.outer and not block.sources:
             block = block.outer
@@ -229,14 +229,8 @@ def _is_flag(node: exp.Expr) -> bool:
     if isinstance(node, exp.Paren | exp.Cast):
         return _is_flag(node.this)
     if isinstance(node, exp.Case | exp.If):
-        return all(map(_is_flag, _outcomes(node)))
+        return all(map(_is_flag, outcomes(node)))
     return isinstance(node, exp.Predicate | exp.Null) or (node.is_number and node.name in "01")
-
-
-def _outcomes(choice: exp.Expr) -> list[exp.Expr]:
-    values = [branch.args.get("true") for branch in choice.args.get("ifs") or [choice]]
-    values += [choice.args.get("default"), choice.args.get("false")]
-    return [value for value in values if value]
 
 
 def _is_stored(table: exp.Table) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import TypeVar
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
@@ -11,12 +10,12 @@ from sqlglot.optimizer.scope import Scope
 from nlsql.core.lookup import find_table
 from nlsql.core.schema import Column, Schema, Table
 from nlsql.errors import RefusedError
+from nlsql.sql.nodes import Node, is_in_condition, own_nodes
 from nlsql.sql.parse import parse
 from nlsql.sql.qualified import QualifiedQuery, table_names
 
 FindTable = Callable[[str], Table | None]
 ROW_IDS = ("rowid", "oid", "_rowid_", "ctid")
-_Node = TypeVar("_Node", bound=exp.Expr)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +82,15 @@ class Block:
 
     select: exp.Select
     """As written."""
+    qualified: exp.Select
     sources: list[Relation]
     outer: "Block | None"
     """The next one whose sources it can name."""
     _query: QualifiedQuery
 
-    def own(self, *kinds: type[_Node]) -> Iterator[_Node]:
-        """Yield its nodes of these kinds, without those of the queries inside it."""
-        return (node for node in self.select.find_all(*kinds) if node.parent_select is self.select)
+    def own(self, *kinds: type[Node]) -> Iterator[Node]:
+        """Yield its nodes of these kinds as written, without those of the queries inside it."""
+        return own_nodes(self.select, *kinds)
 
     def sources_for(self, column: exp.Column) -> list[Relation]:
         """Return the source that sqlglot chose, or all that can have a name that it left open."""
@@ -102,6 +102,10 @@ class Block:
         found = [source for source in named if column.is_star or name in source.names]
         found = found or [source for source in named if source.may_have(name)]
         return found if found or not self.outer else self.outer.sources_for(column)
+
+    def sources_in(self, node: exp.Expr) -> set[Relation]:
+        """Return the sources of all the columns in an expression."""
+        return {own for column in node.find_all(exp.Column) for own in self.sources_for(column)}
 
     def only_source(self, node: exp.Expr | None) -> Relation | None:
         """Return the one source of a whole column. A field of a struct has none."""
@@ -129,6 +133,11 @@ class Block:
             return None
         name = node.name.casefold()
         return next((part for part in projections if part.alias.casefold() == name), None)
+
+    def value_at(self, position: int) -> exp.Expr | None:
+        """Return what the copy selects there. A list of aliases can be longer than its columns."""
+        projections = self.qualified.selects
+        return projections[position].unalias() if position < len(projections) else None
 
     def is_unknown(self, column: exp.Column) -> bool:
         if self.sources_for(column):
@@ -159,8 +168,7 @@ class Block:
         """Yield the pairs of columns by which its sources are joined."""
         for node in self.own(exp.EQ):
             left, right = self.place(node.this), self.place(node.expression)
-            is_condition = node.find_ancestor(exp.Join, exp.Where, exp.Select) is not self.select
-            if left and right and left.source is not right.source and is_condition:
+            if left and right and left.source is not right.source and is_in_condition(node):
                 yield left, right
 
 
@@ -174,7 +182,7 @@ class Resolution:
         for select in query.tree.find_all(exp.Select):
             written = query.as_written(select)
             if (scope := query.scopes.get(id(select))) and isinstance(written, exp.Select):
-                block = Block(written, self._relations(scope), self._outer(select), query)
+                block = Block(written, select, self._relations(scope), self._outer(select), query)
                 self._blocks[id(select)] = block
 
     @cached_property
@@ -198,10 +206,10 @@ class Resolution:
             if not (node and source and isinstance(source.query, exp.Select)):
                 return None
             inner, positions = self.block_of(source.query), source.positions(node.name)
-            projections = [source.query.selects[index : index + 1] for index in positions]
-            if not inner or inner in seen or len(projections) != 1 or not projections[0]:
+            if not inner or inner in seen or len(positions) != 1:
                 return None
-            passed = projections[0][0].unalias()
+            if not (passed := inner.value_at(positions[0])):
+                return None
             node, block = exp.column(node.name) if passed.is_star else passed, inner
         return place
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from nlsql.language.words import terms_of
+from nlsql.sql.nodes import own_nodes
 from nlsql.sql.scope import Block, Place, Relation, Resolution
 
 Route = tuple[tuple[Block, Relation], ...]
@@ -28,18 +29,13 @@ class Expansion:
         self.blocks, self._resolution = resolution.blocks, resolution
         self._columns_left = _MAX_COLUMNS
 
-    def select_of(self, block: Block) -> exp.Select:
-        select = self._resolution.query.copy_of(block.select)
-        assert isinstance(select, exp.Select)
-        return select
-
     def conditions(self, block: Block, source: Relation | None = None) -> list[exp.Expr]:
         """List those that a source's rows must pass. With no source, list them all."""
-        select = self.select_of(block)
+        select = block.qualified
         # HAVING cannot take a group's rows back out of a subtotal.
         clauses = ("where",) if source and has_subtotals(select) else ("where", "having")
         found = [own.this for name in clauses if (own := select.args.get(name))]
-        for join in (join for join in select.find_all(exp.Join) if join.parent_select is select):
+        for join in own_nodes(select, exp.Join):
             is_joined = source is not None and join.this is source.qualified
             sides = ("", "LEFT" if is_joined else "RIGHT")
             applies = join.side in sides and (is_joined or join.kind != "ANTI")
@@ -51,18 +47,18 @@ class Expansion:
         return found
 
     def _is_used(self, source: Relation | None, block: Block, join: exp.Join) -> bool:
-        columns = self.select_of(block).find_all(exp.Column)
+        columns = block.qualified.find_all(exp.Column)
         outside = (own for own in columns if own.find_ancestor(exp.Join) is not join)
         return any(source in block.sources_for(own) for own in outside)
 
     def consumers(self, block: Block) -> list[tuple[Block, Relation]]:
         return self._consumers.get(block, [])
 
-    def expand(self, node: exp.Expr, block: Block, route: Route | None = None) -> exp.Expr:
+    def expand(
+        self, node: exp.Expr, block: Block, route: Route | None = None, depth: int = 0
+    ) -> exp.Expr:
         """With a `route`, only the columns that come by it keep their names."""
-        return self._expand(node, block, route, 0)
 
-    def _expand(self, node: exp.Expr, block: Block, route: Route | None, depth: int) -> exp.Expr:
         def is_leaf(part: exp.Expr) -> bool:
             return isinstance(part, exp.Column | exp.Query)
 
@@ -87,31 +83,27 @@ class Expansion:
         if depth > _MAX_DEPTH or not (route is None or (route and source is route[0][1])):
             return unknown
         if place := block.place(node):
-            return stored_column(place)
+            return _stored_column(place)
         if not source:
             aliased = block.projection_for(node)
-            return self._expand(aliased.unalias(), block, route, depth + 1) if aliased else unknown
+            return self.expand(aliased.unalias(), block, route, depth + 1) if aliased else unknown
         inner = route[1][0] if route and route[1:] else next(self._blocks_in(source.query), None)
         positions = source.positions(node.name)
-        if not (inner and len(positions) == 1):
+        if not (inner and len(positions) == 1 and (value := inner.value_at(positions[0]))):
             return unknown
-        for part in self.select_of(inner).selects[positions[0] :][:1]:
-            return exp.Paren(
-                this=self._expand(part.unalias(), inner, route and route[1:], depth + 1)
-            )
-        return unknown
+        return exp.Paren(this=self.expand(value, inner, route and route[1:], depth + 1))
 
     def _counted(self, block: Block, depth: int) -> exp.Expr | None:
         """To count the rows of SELECT DISTINCT x, or of GROUP BY x, is to count each x once."""
         inner = next(self._blocks_in(block.sources[0].query), None) if block.sources else None
         if not inner or len(block.sources) > 1:
             return None
-        select = self.select_of(inner)
+        select = inner.qualified
         group = select.args.get("group")
         keys = select.selects if select.args.get("distinct") else group.expressions if group else []
         # Any that the outer query groups by are the same throughout each count.
-        fixed = [self._expand(own, block, None, depth + 1).unnest() for own in block.groups]
-        values = (self._expand(own.unalias(), inner, None, depth + 1) for own in keys)
+        fixed = [self.expand(own, block, None, depth + 1).unnest() for own in block.groups]
+        values = (self.expand(own.unalias(), inner, None, depth + 1) for own in keys)
         varying = [own for own in values if own.unnest() not in fixed]
         return exp.Distinct(expressions=varying) if len(varying) == 1 else None
 
@@ -119,12 +111,12 @@ class Expansion:
         """Give a lone aggregate's value, or else a name for what the subquery is made of."""
         parts: list[str] = []
         for block in self._blocks_in(query.unnest()):
-            select = self.select_of(block)
-            values = [self._expand(own.unalias(), block, None, depth + 1) for own in select.selects]
+            select = block.qualified
+            values = [self.expand(own.unalias(), block, None, depth + 1) for own in select.selects]
             is_scalar = len(values) == 1 and not isinstance(query.parent, exp.Predicate)
             if is_scalar and values[0].find(exp.AggFunc):
                 return exp.Paren(this=values[0])
-            tests = (self._expand(own, block, None, depth + 1) for own in self.conditions(block))
+            tests = (self.expand(own, block, None, depth + 1) for own in self.conditions(block))
             parts += [own.table.path[-1].casefold() for own in block.sources if own.table]
             parts += [own.sql() for own in values if not isinstance(query.parent, exp.Exists)]
             parts += [_spelling(part) for own in tests for part in conjuncts(own)]
@@ -147,7 +139,7 @@ class Expansion:
         return found
 
 
-def stored_column(place: Place) -> exp.Column:
+def _stored_column(place: Place) -> exp.Column:
     table, column = place.table, place.column
     node = exp.column(f"{table.path[-1]}.{column.name}".casefold(), quoted=True)
     # A warehouse declares no keys.

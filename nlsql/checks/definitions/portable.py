@@ -11,6 +11,7 @@ from sqlglot.optimizer.simplify import simplify
 
 from nlsql.checks.definitions.expansion import TYPE, columns_in
 from nlsql.core.cache import digest
+from nlsql.sql.nodes import is_call
 
 _TRANSPARENT = (
     exp.AtTimeZone,
@@ -154,7 +155,7 @@ def _unknown(node: exp.Expr) -> exp.Column:
 
 def _counted_date(node: exp.Expr, today: date) -> exp.Expr | None:
     """Work out a date that counts from today, since the model writes it as a placeholder."""
-    if isinstance(node, exp.Anonymous) and node.name.lower() in ("date", "datetime"):
+    if is_call(node, "date", "datetime"):
         start, *changes = [own.name for own in node.expressions] or [""]
         with closing(sqlite3.connect(":memory:")) as connection:
             sql = f"SELECT date(?{', ?' * len(changes)})"

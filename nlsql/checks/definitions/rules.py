@@ -7,6 +7,7 @@ from sqlglot import exp
 from nlsql.checks.definitions.expansion import Expansion, Route, columns_in, has_subtotals
 from nlsql.checks.definitions.portable import by_row, portable, with_filter
 from nlsql.checks.definitions.trials import implies
+from nlsql.sql.nodes import own_nodes
 
 _MAX_NESTING = 12
 
@@ -21,10 +22,9 @@ def obeys(query: Expansion, route: Route, wanted: exp.Expr, today: date) -> bool
     ]
     if implies(conditions, wanted):
         return True
-    select = query.select_of(block)
-    calls = (own for own in select.find_all(exp.AggFunc) if own.parent_select is select)
-    whole = map(with_filter, calls)
-    expanded = (query.expand(own, block, route) for own in whole)
+    select = block.qualified
+    calls = map(with_filter, own_nodes(select, exp.AggFunc))
+    expanded = (query.expand(own, block, route) for own in calls)
     table = f"{route[-1][1].table.path[-1].casefold()}." if route[-1][1].table else ""
     aggregates = [
         portable(own, today)

@@ -12,6 +12,7 @@ from nlsql.core.references import Results
 from nlsql.core.schema import Schema, Table
 from nlsql.errors import ActionError, QueryError
 from nlsql.knowledge.entries import LIKE_SQL, Definition, Rule
+from nlsql.sql.nodes import own_nodes
 from nlsql.sql.parse import parse, without_terminator
 from nlsql.sql.placeholders import fill
 from nlsql.sql.scope import tables_if_it_fits
@@ -55,9 +56,8 @@ def _as_query(sql: str, schema: Schema, today: date, likely: Sequence[Table]) ->
     _, statement = parse(whole, schema.dialect)
     if statement.args.get("from_") or not isinstance(statement, exp.Select):
         return whole
-    columns = [own for own in statement.find_all(exp.Column) if own.parent_select is statement]
     tables: list[Table] = []
-    for column in sorted(columns, key=lambda own: not own.table):
+    for column in sorted(own_nodes(statement, exp.Column), key=lambda own: not own.table):
         if name := ".".join(part.name for part in column.parts[:-1]):
             table = find_table(likely, name) or find_table(schema.tables, name)
         else:

@@ -31,9 +31,7 @@ class Usage:
         self._query, self._definition, self._asked, self._today = query, definition, asked, today
         self._rules = rules
         block = definition.blocks[0]
-        parts = [
-            definition.expand(own.unalias(), block) for own in definition.select_of(block).selects
-        ]
+        parts = [definition.expand(own.unalias(), block) for own in block.qualified.selects]
         self._values = [own for own in parts if not _is_a_test(own)]
         self._tests = [definition.expand(own, block) for own in definition.conditions(block)]
         self._tests += filter(_is_a_test, parts)
@@ -197,7 +195,7 @@ class Usage:
         """Each with its alias."""
         found: list[tuple[str, exp.Expr]] = []
         for block in self._query.blocks:
-            select, consumers = self._query.select_of(block), self._query.consumers(block)
+            select, consumers = block.qualified, self._query.consumers(block)
             order = select.args["order"].expressions if select.args.get("order") else []
             # A CTE's values are reached through the queries that use them, a union's first only.
             if not consumers or isinstance(select.parent, exp.SetOperation):

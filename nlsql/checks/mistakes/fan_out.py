@@ -74,11 +74,7 @@ def _is_grouped_by_join(source: Relation, reached: set[Relation], block: Block) 
 def _without_own_filters(repeats: exp.Select, block: Block, sources: set[Relation]) -> exp.Select:
     """Drop the filters on the summed sources, since a sample seldom has the rows they pick."""
     kept = [
-        test.copy()
-        for test in conditions_of(block.select)
-        if any(
-            not sources.issuperset(block.sources_for(name)) for name in test.find_all(exp.Column)
-        )
+        test.copy() for test in conditions_of(block.select) if not block.sources_in(test) <= sources
     ]
     unfiltered = repeats.copy()
     unfiltered.set("where", None)

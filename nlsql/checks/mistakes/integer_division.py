@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from nlsql.checks.inspection import Inspection
 from nlsql.core.compare import same_rows
+from nlsql.sql.nodes import outcomes
 from nlsql.sql.scope import Block
 
 _WHOLE_TYPE = re.compile(r"(?:tiny|small|medium|big)?int(?:eger|\d)?\b", re.IGNORECASE)
@@ -39,7 +40,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 
 def _is_whole(node: exp.Expr, block: Block, inspection: Inspection) -> bool | None:
     """Whether the value is an integer, or None if only the data can tell."""
-    parts: list[exp.Expr | None] = []
+    parts: list[exp.Expr] = []
     if isinstance(node, exp.Count | exp.Length) or node.is_number:
         return node.is_int or not node.is_number
     if isinstance(node, exp.Cast):
@@ -52,8 +53,8 @@ def _is_whole(node: exp.Expr, block: Block, inspection: Inspection) -> bool | No
     elif isinstance(node, _PASSING_ON):
         parts = [node.this]
     elif isinstance(node, exp.Case):
-        parts = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
-    verdicts = {_is_whole(part, block, inspection) for part in parts if part}
+        parts = outcomes(node)
+    verdicts = {_is_whole(part, block, inspection) for part in parts}
     if False in verdicts or isinstance(node, exp.Avg):
         return False
     return True if verdicts == {True} else None
@@ -85,11 +86,8 @@ def _is_meant(division: exp.Expr, block: Block) -> bool:
 
 
 def _changes_the_result(division: exp.Expr, inspection: Inspection) -> bool | None:
-    position = next(
-        at for at, node in enumerate(inspection.statement.find_all(exp.Div)) if node is division
-    )
-    exact = inspection.statement.copy()
-    twin = list(exact.find_all(exp.Div))[position]
+    exact, twins = inspection.editable_copy()
+    twin = twins[id(division)]
     twin.set("this", exp.Paren(this=twin.this) * exp.Literal.number("1.0"))
     cut = inspection.rows or inspection.probe(inspection.statement)
     if cut is not None and (whole := inspection.probe(exact)) is not None:

@@ -7,6 +7,7 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.checks.inspection import Inspection, conditions_of
 from nlsql.core.schema import Table
+from nlsql.sql.nodes import is_in_condition
 from nlsql.sql.scope import Block, Place, Relation
 
 
@@ -52,10 +53,9 @@ def _islands(block: Block) -> list[list[Relation]]:
     """Put the sources into groups that no condition links to one another."""
     groups = [[source] for source in block.sources]
     links = [
-        {source for column in test.find_all(exp.Column) for source in block.sources_for(column)}
+        block.sources_in(test)
         for test in block.own(exp.Predicate, exp.Func, exp.Operator, exp.Binary)
-        if test.find_ancestor(exp.Join, exp.Where, exp.Select) is not block.select
-        if not isinstance(test, exp.Connector)
+        if is_in_condition(test) and not isinstance(test, exp.Connector)
     ]
     for join in block.own(exp.Join):
         if join.args.get("using") or join.method:
@@ -95,13 +95,12 @@ def _is_loose(group: list[Relation], block: Block, inspection: Inspection) -> bo
 
 
 def _have_a_key(one: Relation, other: Relation) -> bool:
+    if not (one.table and other.table) or one.table.path == other.table.path:
+        return False
     return any(
-        near.table
-        and far.table
-        and near.table.path != far.table.path
-        and key.target_table == far.table.sql_name
-        for near, far in ((one, other), (other, one))
-        for key in (near.table.foreign_keys if near.table else ())
+        key.target_table == far.sql_name
+        for near, far in ((one.table, other.table), (other.table, one.table))
+        for key in near.foreign_keys
     )
 
 

@@ -8,6 +8,7 @@ from sqlglot import exp
 from nlsql.catalog.values import is_date
 from nlsql.checks.column_types import is_date_type, is_number_type, is_text_type
 from nlsql.checks.inspection import Inspection, compared, string_in
+from nlsql.sql.nodes import is_call
 from nlsql.sql.scope import Block, Place
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In)
@@ -45,21 +46,17 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
             )
 
 
-def _is_call(node: exp.Expr, *names: str) -> bool:
-    return isinstance(node, exp.Anonymous) and node.name.lower() in names
-
-
 def _makes_a_date(node: exp.Expr) -> bool:
     if isinstance(node, exp.Add | exp.Sub) and isinstance(node.expression, exp.Interval):
         return True
     if isinstance(node, exp.Cast):
         return node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
-    is_a_maker = isinstance(node, _MAKERS) or _is_call(node, "date", "datetime", "now")
+    is_a_maker = isinstance(node, _MAKERS) or is_call(node, "date", "datetime", "now")
     return is_a_maker or _format_of(node).startswith("%Y-")
 
 
 def _format_of(node: exp.Expr) -> str:
-    if _is_call(node, "strftime") and node.expressions:
+    if is_call(node, "strftime") and node.expressions:
         return str(node.expressions[0].name)
     return node.text("format") if isinstance(node, exp.TimeToStr) else ""
 
@@ -68,7 +65,7 @@ def _makes_an_epoch(node: exp.Expr) -> bool:
     while isinstance(node, exp.Paren | exp.Add | exp.Sub | exp.Mul | exp.Cast):
         node = node.this
     is_written = node.is_number and bool(_EPOCH.fullmatch(node.name))
-    return is_written or _format_of(node) == "%s" or _is_call(node, "unixepoch", "unix_timestamp")
+    return is_written or _format_of(node) == "%s" or is_call(node, "unixepoch", "unix_timestamp")
 
 
 def _read_as_date(call: exp.Expr) -> exp.Expr | None:
@@ -76,7 +73,7 @@ def _read_as_date(call: exp.Expr) -> exp.Expr | None:
     if any(text.name.lower() in ("unixepoch", "auto") for text in call.find_all(exp.Literal)):
         return None
     if isinstance(call, exp.Anonymous):
-        is_reader = _is_call(call, "date", "time", "datetime", "julianday", "strftime")
+        is_reader = is_call(call, "date", "time", "datetime", "julianday", "strftime")
         columns = (part for part in call.expressions if isinstance(part, exp.Column))
         return next(columns, None) if is_reader else None
     return call.expression if isinstance(call, exp.Extract) else call.args.get("this")

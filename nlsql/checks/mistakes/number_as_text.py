@@ -79,8 +79,7 @@ def _changes_the_result(operands: _Operands, inspection: Inspection) -> bool | N
     statement, probes = inspection.statement, inspection.probes
     if not probes.can_repeat(statement):
         return None
-    cast = statement.copy()
-    twins = dict(zip(map(id, statement.walk()), cast.walk(), strict=True))
+    cast, twins = inspection.editable_copy()
     for key, meant in {id(node): meant for node, meant in operands}.items():
         twins[key].replace(exp.cast(meant, "double"))
     as_text = inspection.rows or probes.run(inspection.text(statement))

@@ -78,8 +78,7 @@ def _is_flag(key: exp.Expr) -> bool:
 
 
 def _is_id(place: Place) -> bool:
-    keys = (place.table.primary_key, *(key.columns for key in place.table.foreign_keys))
-    is_a_key = any(place.column.sql_name in key for key in keys)
+    is_a_key = bool(place.table.keys_of(place.column))
     return is_a_key or "".join(split_name(place.column.name)[-1:]).lower() in ("id", "no", "nr")
 
 

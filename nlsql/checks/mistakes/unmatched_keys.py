@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from nlsql.checks.inspection import Inspection, joined_rows
+from nlsql.sql.nodes import is_in_condition, own_nodes
 from nlsql.sql.qualified import table_names
 from nlsql.sql.scope import Block, Relation
 
@@ -60,14 +61,7 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
 def _joined(block: Block, inspection: Inspection) -> Iterator[tuple[_Side, _Side]]:
     """Yield both sides of each join condition. The qualified copy has USING written out."""
     query = inspection.resolution.query
-    select = query.copy_of(block.select)
-    for test in select.find_all(exp.EQ, exp.In):
-        if test.parent_select is not select:
-            continue
-        if not isinstance(
-            test.find_ancestor(exp.Join, exp.Where, exp.Select), exp.Join | exp.Where
-        ):
-            continue
+    for test in filter(is_in_condition, own_nodes(block.qualified, exp.EQ, exp.In)):
         listed = test.args["query"].unnest() if test.args.get("query") else None
         inner = inspection.resolution.block_of(listed) if isinstance(listed, exp.Select) else block
         other = listed.selects[0].unalias() if listed else test.expression
@@ -87,7 +81,7 @@ def _are_integers(keys: Iterable[exp.Expr], block: Block) -> bool:
 
 
 def _only_source(key: exp.Expr, block: Block) -> Relation | None:
-    sources = {own for column in key.find_all(exp.Column) for own in block.sources_for(column)}
+    sources = block.sources_in(key)
     if len(sources) != 1 or key.find(exp.Query, exp.AggFunc, exp.Window):
         return None
     (source,) = sources
