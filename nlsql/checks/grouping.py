@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.inspection import Inspection, conditions_of
-from nlsql.sql.nodes import is_call
+from nlsql.checks.inspection import Inspection
+from nlsql.sql.nodes import conditions_of, conjuncts, is_call
 from nlsql.sql.scope import Block, Relation
 
 _UNKNOWN_TO_SQLGLOT = ("total", "json_group_array", "json_group_object", "json_arrayagg", "std")
@@ -75,14 +75,13 @@ class Grouping:
         """Yield what a condition makes equal to something that is determined."""
         tests = conditions_of(self._block.qualified)
         for join in () if self._keeps_right_rows() else self._joins():
-            if not join.args.get("on"):
+            if not (on := join.args.get("on")):
                 continue
-            on = join.args["on"].unnest()
             columns = on.find_all(exp.Column)
             others = (column for column in columns if column.table != join.alias_or_name)
             # Rows that bring the same values to a LEFT JOIN all find the same matches, or none.
             if not join.side or all(map(self.determines, others)):
-                tests += on.flatten() if isinstance(on, exp.And) else [on]
+                tests += conjuncts(on)
         for test in tests:
             if isinstance(test, exp.EQ):
                 for near, far in ((test.left, test.right), (test.right, test.left)):

@@ -11,6 +11,7 @@ from nlsql.checks.probes import SAMPLED_ROWS, Probes
 from nlsql.core.results import Result, Rows
 from nlsql.core.schema import Column
 from nlsql.database.combined import as_combined
+from nlsql.sql.nodes import conditions_of
 from nlsql.sql.scope import Block, Place, Relation, resolve
 
 _AnyQuery = TypeVar("_AnyQuery", bound=exp.Query)
@@ -167,13 +168,6 @@ def _shows_a_match(projection: exp.Expr, value: object) -> bool | None:
     if isinstance(node, exp.Count):
         return bool(value)
     return value is not None if isinstance(node, exp.Sum | exp.Avg | exp.Min | exp.Max) else None
-
-
-def conditions_of(select: exp.Expr) -> list[exp.Expr]:
-    """List the conditions in its WHERE that every row must pass."""
-    if not (where := select.args.get("where")):
-        return []
-    return list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this.unnest()]
 
 
 def sample_of(place: Place) -> str:

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from nlsql.core.schema import Schema
 from nlsql.language.dates import Span, period_of, together
+from nlsql.sql.nodes import conditions_of, conjuncts
 from nlsql.sql.scope import Block, Resolution, resolve
 
 _OPERATORS: dict[type[exp.Expr], str] = {
@@ -116,14 +117,14 @@ class _Follower:
     of_results: Mapping[str, Sequence[Meaning]]
 
     def follow(self, node: exp.Expr, block: Block, meaning: Meaning, depth: int) -> None:
-        meaning.filters += _conditions(block.select.args.get("where"))
+        meaning.filters += _conditions(conditions_of(block.select))
         for part in node.walk(prune=lambda part: isinstance(part, exp.Select | exp.Predicate)):
             if isinstance(part, exp.AggFunc | exp.Div | exp.Sub | exp.Mul | exp.Add | exp.Window):
                 meaning.functions.append(part.key)
             if isinstance(part, exp.Count) and not part.find(exp.Column):
                 meaning.sources += [source.label for source in block.sources[:1]]
             elif isinstance(part, exp.Predicate | exp.And) and not isinstance(part.parent, exp.And):
-                meaning.cases.append(_conditions(part))
+                meaning.cases.append(_conditions(conjuncts(part)))
             elif (
                 isinstance(part, exp.Select) and depth and (inner := self.resolution.block_of(part))
             ):
@@ -161,12 +162,9 @@ def _add_conditions(inner: Meaning, meaning: Meaning) -> None:
     meaning.cases += [case + inner.filters for case in inner.cases or [[]]]
 
 
-def _conditions(node: exp.Expr | None) -> list[Condition]:
-    """List the comparisons with a constant that every row must pass."""
-    node = node.this if isinstance(node, exp.Where | exp.Paren) else node
-    if isinstance(node, exp.And | exp.Paren):
-        return [found for part in node.iter_expressions() for found in _conditions(part)]
-    return list(_comparisons(node)) if node and not node.args.get("negate") else []
+def _conditions(tests: Sequence[exp.Expr]) -> list[Condition]:
+    """List the comparisons with a constant that are among the tests."""
+    return [found for test in tests if not test.args.get("negate") for found in _comparisons(test)]
 
 
 def _comparisons(node: exp.Expr) -> Iterator[Condition]:

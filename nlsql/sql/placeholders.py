@@ -20,6 +20,7 @@ from nlsql.errors import ArgumentError, RefusedError
 from nlsql.language.numbers import numbers_in
 from nlsql.language.periods import MovingDate, read_moving_date
 from nlsql.privacy.kinds import Kind, find_marker
+from nlsql.sql.nodes import holder_of
 from nlsql.sql.parse import parse
 from nlsql.sql.utility import without_explain
 
@@ -317,9 +318,7 @@ def _check_are_values(sql: str, dialect: str, slots: Mapping[range, Slot]) -> No
         error.withheld = "The SQL cannot be read once its cells are filled in. It may be too long."
         raise
     for node in statement.find_all(exp.Identifier, exp.Literal):
-        holder = node.parent
-        while isinstance(holder, exp.Paren):
-            holder = holder.parent
+        holder = holder_of(node)
         is_ordinal = isinstance(node, exp.Literal) and isinstance(holder, exp.Ordered | exp.Group)
         is_name = isinstance(node, exp.Identifier) or isinstance(holder, exp.Column | exp.Table)
         for place, slot in slots.items():

@@ -33,6 +33,7 @@ WRONG = [
     ("integer_division", "SELECT sum(total) / count(*) FROM sales"),
     ("integer_division", "SELECT id FROM sales WHERE total / 20 > 1"),
     ("null_in_not_in", "SELECT name FROM buyers WHERE id NOT IN (SELECT boss FROM buyers)"),
+    ("null_in_not_in", "SELECT name FROM buyers WHERE NOT ((id IN (SELECT boss FROM buyers)))"),
     ("tie_at_limit", "SELECT id FROM sales ORDER BY total DESC LIMIT 1"),
     ("tie_at_limit", "SELECT name, count(*) AS n FROM buyers GROUP BY name ORDER BY n LIMIT 2"),
     ("tie_at_limit", "SELECT id, total AS t FROM sales ORDER BY total IS NULL, t DESC LIMIT 1"),
@@ -70,6 +71,9 @@ HONEST = [
     "SELECT count(*) FROM (SELECT upper(city) AS city FROM buyers) t WHERE city = 'OSLO'",
     "SELECT a.name FROM buyers a JOIN buyers b ON a.boss = b.id",
     "SELECT count(*) FROM buyers b, parts p WHERE b.id = 1",
+    "SELECT count(*) FROM buyers b, parts p WHERE (b.id = 1 AND p.qty > 0)",
+    "SELECT count(*) FROM buyers b, parts p WHERE (b.id = 1 AND p.qty > 0) AND p.qty < 9",
+    "SELECT ((total / 20)) * 20 FROM sales",
 ]
 HONEST_IN_SQLITE = [
     "SELECT name, max(id) FROM buyers",

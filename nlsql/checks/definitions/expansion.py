@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from nlsql.language.words import terms_of
-from nlsql.sql.nodes import own_nodes
+from nlsql.sql.nodes import conjuncts, own_nodes
 from nlsql.sql.scope import Block, Place, Relation, Resolution
 
 Route = tuple[tuple[Block, Relation], ...]
@@ -154,13 +154,6 @@ def _stored_column(place: Place) -> exp.Column:
 def has_subtotals(select: exp.Select) -> bool:
     group = select.args.get("group")
     return bool(group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets))
-
-
-def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
-    node = condition.unnest()
-    if isinstance(node, exp.And):
-        return [part for own in node.flatten() for part in conjuncts(own)]
-    return [node]
 
 
 def columns_in(node: exp.Expr) -> set[str]:

@@ -14,8 +14,9 @@ from random import Random
 
 from sqlglot import exp
 
-from nlsql.checks.definitions.expansion import IS_KEY, TYPE, VALUES, columns_in, conjuncts
+from nlsql.checks.definitions.expansion import IS_KEY, TYPE, VALUES, columns_in
 from nlsql.checks.definitions.portable import relaxed
+from nlsql.sql.nodes import conjuncts
 
 _Row = Sequence[object]
 _MAX_COMBINATIONS = 5000

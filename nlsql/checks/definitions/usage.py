@@ -7,10 +7,11 @@ from functools import cached_property
 from sqlglot import exp
 
 from nlsql.checks.definitions.asked import Asked
-from nlsql.checks.definitions.expansion import IS_KEY, TYPE, Expansion, columns_in, conjuncts
+from nlsql.checks.definitions.expansion import IS_KEY, TYPE, Expansion, columns_in
 from nlsql.checks.definitions.portable import by_row, exactly_divided, other_tests, portable
 from nlsql.checks.definitions.trials import implies, ratio_of
 from nlsql.knowledge.terms import phrase_of
+from nlsql.sql.nodes import conjuncts
 from nlsql.sql.scope import Block
 
 _CONDITIONS = (exp.Predicate, exp.Connector, exp.Not)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.inspection import Inspection, conditions_of, joined_rows
+from nlsql.checks.inspection import Inspection, joined_rows
+from nlsql.sql.nodes import conditions_of
 from nlsql.sql.scope import Block, Relation, blocks_of
 
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from nlsql.checks.inspection import Inspection
 from nlsql.core.compare import same_rows
-from nlsql.sql.nodes import outcomes
+from nlsql.sql.nodes import holder_of, outcomes
 from nlsql.sql.scope import Block
 
 _WHOLE_TYPE = re.compile(r"(?:tiny|small|medium|big)?int(?:eger|\d)?\b", re.IGNORECASE)
@@ -69,7 +69,7 @@ def _is_whole_type(name: str, inspection: Inspection) -> bool | None:
 
 def _is_meant(division: exp.Expr, block: Block) -> bool:
     """Whether the fraction is dropped on purpose, as when ages are put in tens."""
-    parent = division.parent.parent if isinstance(division.parent, exp.Paren) else division.parent
+    parent = holder_of(division)
     if isinstance(parent, exp.Floor) or (
         isinstance(parent, exp.Cast) and parent.to.is_type(*exp.DataType.INTEGER_TYPES)
     ):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.inspection import Inspection, conditions_of
+from nlsql.checks.inspection import Inspection
 from nlsql.core.schema import Table
-from nlsql.sql.nodes import is_in_condition
+from nlsql.sql.nodes import conditions_of, is_in_condition
 from nlsql.sql.scope import Block, Place, Relation
 
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from nlsql.checks.inspection import Inspection, alone, conditions_of
+from nlsql.checks.inspection import Inspection, alone
+from nlsql.sql.nodes import conditions_of, holder_of
 from nlsql.sql.scope import Block
 
 
 def check(block: Block, inspection: Inspection) -> Iterator[str]:
     for test in block.own(exp.In, exp.All):
-        parent = test.parent.parent if isinstance(test.parent, exp.Paren) else test.parent
+        parent = holder_of(test)
         if not isinstance(parent, exp.Not if isinstance(test, exp.In) else exp.NEQ):
             continue
         listed = test.args.get("query") if isinstance(test, exp.In) else test.this

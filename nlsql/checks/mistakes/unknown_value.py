@@ -12,6 +12,7 @@ from nlsql.catalog.values import is_date, literal
 from nlsql.checks.inspection import Inspection, sample_of, string_in
 from nlsql.database.worker.samples import is_free_text, is_prose
 from nlsql.language.words import without_accents
+from nlsql.sql.nodes import holder_of
 from nlsql.sql.scope import Block, Place
 
 _MAX_VALUES = 20
@@ -111,9 +112,7 @@ def _lists(block: Block, inspection: Inspection) -> dict[tuple[Place, int], list
 
 def _is_ruled_out(node: exp.Expr) -> bool:
     test = node.parent
-    while test and isinstance(test.parent, exp.Paren):
-        test = test.parent
-    return isinstance(node.parent, exp.NEQ) != bool(test and isinstance(test.parent, exp.Not))
+    return isinstance(test, exp.NEQ) != isinstance(test and holder_of(test), exp.Not)
 
 
 def _held_values(place: Place, value: str, inspection: Inspection) -> list[str]:
