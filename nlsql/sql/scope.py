@@ -127,8 +127,8 @@ class Block:
     def projection_for(self, node: exp.Expr) -> exp.Expr | None:
         """Return the projection, as written, that an alias or an ordinal stands for."""
         projections = self.select.selects
-        if node.is_int and 0 < int(node.name) <= len(projections):
-            return projections[int(node.name) - 1]
+        if node.is_int and 0 < (ordinal := int(node.to_py())) <= len(projections):
+            return projections[ordinal - 1]
         if not isinstance(node, exp.Column) or node.table:
             return None
         name = node.name.casefold()

@@ -77,6 +77,8 @@ HONEST = [
 ]
 HONEST_IN_SQLITE = [
     "SELECT name, max(id) FROM buyers",
+    "SELECT id FROM sales ORDER BY total DESC LIMIT - -2",
+    "SELECT id, total FROM sales ORDER BY - -2",
     "SELECT city, count(*) FROM buyers GROUP BY name",
     'SELECT "name" FROM buyers WHERE city = "Oslo"',
 ]

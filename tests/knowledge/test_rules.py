@@ -280,6 +280,18 @@ def test_having_cannot_take_rows_out_of_a_subtotal(open_session, bakery, tmp_pat
         assert session.workspace().call("run_sql", {"sql": sql}).result.verdicts[0].breach
 
 
+def test_a_negative_number_of_days_keeps_its_sign(open_session, bakery, tmp_path):
+    (tmp_path / "rules.toml").write_text(
+        '[[rules]]\ntext = "Recent"\ntable = "sales"\nwhere = "sold_on > current_date - 30"'
+    )
+    sql = "SELECT count(*) FROM sales WHERE sold_on > current_date + {}"
+
+    with open_session(db=[str(bakery)], knowledge=str(tmp_path)) as session:
+        runs = [session.workspace().call("run_sql", {"sql": sql.format(n)}) for n in (-30, -60)]
+
+    assert [bool(run.result.verdicts[0].breach) for run in runs] == [False, True]
+
+
 def test_a_rule_on_a_pivoted_table_is_called_unchecked(open_session, bakery, tmp_path):
     (tmp_path / "rules.toml").write_text(
         '[[rules]]\ntext = "Big"\ntable = "sales"\nwhere = "cost > 1"'

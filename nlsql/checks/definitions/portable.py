@@ -164,7 +164,7 @@ def _counted_date(node: exp.Expr, today: date) -> exp.Expr | None:
     if not (isinstance(node, (*_NOW, *_SHIFTS)) and node.find(*_NOW)) or node.find(exp.Column):
         return None
     if isinstance(node, exp.Add | exp.Sub) and node.right.is_int:
-        days = exp.Interval(this=exp.Literal.string(node.right.name), unit=exp.var("DAY"))
+        days = exp.Interval(this=exp.Literal.string(node.right.to_py()), unit=exp.var("DAY"))
         node = type(node)(this=node.left.copy(), expression=days)
     now = exp.cast(exp.Literal.string(today), "date")
     found = simplify(node.transform(lambda own: now.copy() if isinstance(own, _NOW) else own))

@@ -20,9 +20,9 @@ def check(block: Block, inspection: Inspection) -> Iterator[str]:
     count = limit and (limit.args.get("count") or limit.expression)
     if not (order and count and count.is_int) or offset or order.find(exp.Rand):
         return
-    kept, rows = int(count.name), inspection.rows
+    kept, rows = int(count.to_py()), inspection.rows
     is_short = select is inspection.statement and rows and (rows.count or 0) < kept
-    if is_short or not kept or (limit and limit.find(exp.LimitOptions) and "TIES" in limit.sql()):
+    if is_short or kept < 1 or (limit and limit.find(exp.LimitOptions) and "TIES" in limit.sql()):
         return
     keys = [_without_aliases(ordered.this, block) for ordered in order.expressions]
     if _never_tie(_ranks(keys, block, inspection), block, inspection):
