@@ -41,8 +41,7 @@ def check(sql: str, rules: Rules, access: Access) -> tuple[list[Token], exp.Expr
         access.check_table(table, rules, is_cte=is_cte)
     for name in _possible_table_names(tokens):
         access.check_name(name)
-    # ClickHouse reads `x IN (name)` and `in(x, name)` as a table.
-    for column in statement.find_all(exp.Column) if rules.passes_functions_by_name else ():
+    for column in statement.find_all(exp.Column) if rules.reads_columns_as_tables else ():
         if column.table and rules.holds_secrets((column.table, column.name)):
             access.check_table((column.table, column.name), rules, is_cte=False)
     # Last, so that the engine sees nothing that is refused for another reason.

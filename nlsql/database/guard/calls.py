@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -70,9 +70,8 @@ def _find_calls(
     labels = _labels_with_columns(tokens, statement, access)
     if rules.passes_functions_by_name:
         yield from _passed_by_name(tokens)
-    for at, token in enumerate(tokens):
-        last, following = tokens[at - 1] if at else None, next(iter(tokens[at + 1 : at + 2]), None)
-        is_qualified = last is not None and last.token_type is TokenType.DOT
+    for at, (token, following) in enumerate(zip_longest(tokens, tokens[1:])):
+        is_qualified = at > 0 and tokens[at - 1].token_type is TokenType.DOT
         if following is None or following.token_type is not TokenType.L_PAREN:
             # PostgreSQL runs f(x) for `(x).f`, and for `x.f` if x has no such column.
             if is_qualified and rules.calls_by_attribute:

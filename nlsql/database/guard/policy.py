@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from nlsql.core.schema import Table
-from nlsql.database.guard.rules import DOES_MORE, HIDDEN, Access, Path, Rules, fold
+from nlsql.database.guard.rules import DOES_MORE, HIDDEN, Access, Path, Rules, fold, fold_path
 from nlsql.database.sources.source import Source
 
 _NAME = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\w$]+'
@@ -65,6 +65,10 @@ class Survey:
     former_names: Mapping[str, FormerNames] = field(default_factory=dict)
     """By table. Whatever is hidden under one of them is hidden in the table."""
 
+    @property
+    def paths(self) -> set[Path]:
+        return {table.path for table in self.tables} | set(self.views)
+
 
 def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:
     """Collect every name in the text, strings included. Too many is safe, and too few is not.
@@ -91,7 +95,7 @@ def uses_in(definition: str, built_in: Collection[str] = ()) -> Uses:
 
 def decide(survey: Survey, source: Source, rules: Rules) -> tuple[tuple[Table, ...], Access]:
     """Return the tables that the model is shown, and what the guard enforces."""
-    hidden = _hidden_tables(survey, source)
+    hidden = hidden_tables(survey, source.include, source.exclude)
     is_restricted = bool(source.include or source.exclude)
     functions = dict.fromkeys(map(fold, survey.denied_functions), DOES_MORE)
     if is_restricted:
@@ -106,7 +110,7 @@ def decide(survey: Survey, source: Source, rules: Rules) -> tuple[tuple[Table, .
     for path in [*(table.path for table in survey.tables), *views, *hidden]:
         # Of two names that differ only in case, a refusal of either holds for both.
         reason = HIDDEN if path in hidden else views.get(path)
-        tables[_folded(path)] = tables.get(_folded(path)) or reason
+        tables[fold_path(path)] = tables.get(fold_path(path)) or reason
     hidden_names = {table.sql_name for table in survey.tables if table.path in hidden}
     visible = tuple(
         replace(
@@ -118,9 +122,9 @@ def decide(survey: Survey, source: Source, rules: Rules) -> tuple[tuple[Table, .
         for table in survey.tables
         if table.path not in hidden
     )
-    readable = _all_names(table for table in visible if not tables[_folded(table.path)])
+    readable = _all_names(table for table in visible if not tables[fold_path(table.path)])
     return visible, Access(
-        search_path=tuple(map(_folded, survey.search_path)),
+        search_path=tuple(map(fold_path, survey.search_path)),
         tables=tables,
         is_restricted=is_restricted,
         denied_functions=functions,
@@ -147,12 +151,11 @@ def _all_names(tables: Iterable[Table]) -> frozenset[str]:
     )
 
 
-def _hidden_tables(survey: Survey, source: Source) -> set[Path]:
-    paths = {table.path for table in survey.tables} | set(survey.views)
-    hidden = {path for path in paths if matches(path, source.exclude)}
-    if source.include:
+def hidden_tables(survey: Survey, include: Sequence[str], exclude: Sequence[str]) -> set[Path]:
+    hidden = {path for path in survey.paths if matches(path, exclude)}
+    if include:
         # Including a view is a choice to show what it selects, whatever it selects it from.
-        return hidden | {path for path in paths if not matches(path, source.include)}
+        return hidden | {path for path in survey.paths if not matches(path, include)}
     while True:
         names = _names_of(hidden)
         exposing = {path for path, uses in survey.views.items() if uses.reads & names} - hidden
@@ -201,8 +204,4 @@ def matches(path: Path, patterns: Iterable[str]) -> bool:
 
 
 def _names_of(paths: Iterable[Path]) -> set[Path]:
-    return {_folded(path[-length:]) for path in paths for length in (1, 2)}
-
-
-def _folded(path: Path) -> Path:
-    return tuple(map(fold, path))
+    return {fold_path(path[-length:]) for path in paths for length in (1, 2)}

@@ -4,8 +4,8 @@ import glob
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 
-from nlsql.database.guard.policy import FormerNames, Survey, decide, matches
-from nlsql.database.guard.rules import HIDDEN, Path, Rules, fold
+from nlsql.database.guard.policy import FormerNames, Survey, hidden_tables, matches
+from nlsql.database.guard.rules import Path, fold_path
 from nlsql.database.sources.source import Restriction, Source
 
 
@@ -35,7 +35,7 @@ def _with_former_names(source: Source, survey: Survey) -> Source:
         for column in table.columns:
             spellings = former.of_columns.get(column.name, [column.name])
             if any(
-                matches((*path, name), rule.secret) and not matches((*path, name), rule.not_secret)
+                _is_secret((*path, name), rule)
                 for rule in rules
                 for path in paths
                 for name in spellings
@@ -59,14 +59,14 @@ def _with_inherited_tables(source: Source, survey: Survey) -> Source:
     if not any(rule.include for rule in rules):
         return replace(source, exclude=tuple(name for rule in rules for name in rule.exclude))
     # Lists of patterns cannot be intersected, and `include` changes what `exclude` does to views.
-    paths = {table.path for table in survey.tables} | set(survey.views)
-    hidden: set[Path] = set()
-    for rule in rules:
-        _, access = decide(
-            survey, replace(source, include=rule.include, exclude=rule.exclude), Rules("")
-        )
-        hidden |= {path for path in paths if access.tables.get(tuple(map(fold, path))) == HIDDEN}
-    shown = paths - hidden
+    refused = {
+        fold_path(path)
+        for rule in rules
+        for path in hidden_tables(survey, rule.include, rule.exclude)
+    }
+    # Of two names that differ only in case, a refusal of either holds for both.
+    hidden = {path for path in survey.paths if fold_path(path) in refused}
+    shown = survey.paths - hidden
     # Each pattern is tried on each table, so the shorter list is the quicker.
     if 0 < len(shown) < len(hidden):
         return replace(source, include=_patterns(shown), exclude=())
@@ -76,16 +76,15 @@ def _with_inherited_tables(source: Source, survey: Survey) -> Source:
 def _with_inherited_secrets(source: Source, survey: Survey) -> Source:
     """Add the inherited secrets. One may match nothing, if this account cannot see its table."""
     columns = [(*table.path, column.name) for table in survey.tables for column in table.columns]
-    secret = {
-        column
-        for rule in source.inherited
-        for column in columns
-        if matches(column, rule.secret) and not matches(column, rule.not_secret)
-    }
+    secret = {column for rule in source.inherited for column in columns if _is_secret(column, rule)}
     not_secret = tuple(
         name for name in source.not_secret if not any(matches(column, [name]) for column in secret)
     )
     return replace(source, secret=source.secret + _patterns(secret), not_secret=not_secret)
+
+
+def _is_secret(column: Path, rule: Restriction) -> bool:
+    return matches(column, rule.secret) and not matches(column, rule.not_secret)
 
 
 def _patterns(paths: Iterable[Path]) -> tuple[str, ...]:

@@ -47,13 +47,17 @@ def fold(name: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).casefold()
 
 
+def fold_path(path: Path) -> Path:
+    return tuple(map(fold, path))
+
+
 def _dotted(path: Path) -> str:
     # SQL Server ignores the blanks at the end of a name.
     return ".".join(fold(own).rstrip() for own in path)
 
 
 def holds_secrets(path: Path) -> bool:
-    pair = tuple(map(fold, path[-2:]))
+    pair = fold_path(path[-2:])
     return bool(
         _SECRET_TABLES.fullmatch(pair[-1])
         or _SECRET_PAIRS.fullmatch(".".join(pair))
@@ -84,6 +88,8 @@ class Rules:
     """The same, for the SQL without its comments and with its strings emptied."""
     passes_functions_by_name: bool = False
     """Whether `arrayMap(f, …)` and `* APPLY f` call f."""
+    reads_columns_as_tables: bool = False
+    """Whether the name in `x IN (name)` and `in(x, name)` can be a table's."""
     reads_paths: bool = False
     """Whether a table can be a path, as in csv.`/etc/passwd`."""
 
@@ -120,7 +126,7 @@ class Access:
     """The folded names in the user's `allow_functions`."""
 
     def check_table(self, written: Path, rules: Rules, *, is_cte: bool) -> None:
-        name, path = ".".join(written), tuple(map(fold, written))
+        name, path = ".".join(written), fold_path(written)
         full_paths = [self._qualify(path, home) for home in self.search_path] or [path]
         if any(map(rules.holds_secrets, [path] if is_cte else [path, *full_paths])):
             raise RefusedError(f"{name} holds credentials, samples of data or others' queries.")

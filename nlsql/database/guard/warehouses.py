@@ -30,6 +30,7 @@ _CLICKHOUSE = Rules(
     ),
     denied_in_from=frozenset({"format"}),
     passes_functions_by_name=True,
+    reads_columns_as_tables=True,
     reads_paths=True,
     refused_text={
         r"\(\s*(?:\w+\s*,\s*)?'[^']*\b(?:default|alias|materialized)\b[^']*\(": (
