@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
@@ -48,9 +48,9 @@ class Policy:
     is_exempt: bool = False
 
 
-def redact(text: str, ordinary: Collection[Lookalike] = ()) -> str:
+def redact(text: str) -> str:
     """Return the text with a marker in place of each secret and personal identifier."""
-    return _redact(text, frozenset(ordinary))[0]
+    return _redact(text, frozenset())[0]
 
 
 def redact_named(name: str, value: object) -> str:

@@ -33,6 +33,10 @@ class Kind(StrEnum):
         return self not in (Kind.BANK_ACCOUNT, Kind.EMAIL, Kind.PHONE, Kind.ADDRESS)
 
 
+NUMBERED = (Kind.PHONE, Kind.BANK_ACCOUNT, Kind.CARD, Kind.NATIONAL_ID)
+"""The kinds whose values are mostly digits."""
+
+
 class Span(NamedTuple):
     start: int
     end: int
@@ -48,7 +52,7 @@ def could_be(kind: Kind, text: str) -> bool:
     """Whether a value fits the kind that its name suggests. "yes" under `email` does not."""
     if kind is Kind.EMAIL:
         return bool(re.search(r"[@＠]|\w\.[^\W\d]{2}|\Wat\W", text))
-    if kind in (Kind.PHONE, Kind.BANK_ACCOUNT, Kind.CARD, Kind.NATIONAL_ID):
+    if kind in NUMBERED:
         is_amount_or_date = re.fullmatch(r"-?\d+\.\d?[1-9]0*|\d{4}-\d\d-\d\d(?:[ T].*)?", text)
         least = {Kind.CARD: 12, Kind.BANK_ACCOUNT: 7}.get(kind, 6)
         return sum(map(str.isdigit, text)) >= least and not is_amount_or_date

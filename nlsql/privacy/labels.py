@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from nlsql.privacy.kinds import Kind, Span, could_be
+from nlsql.privacy.kinds import NUMBERED, Kind, Span, could_be
 from nlsql.privacy.names import kind_of_key
 
 _QUOTE = r"""\\*["']"""
@@ -90,7 +90,7 @@ def _bracketed_length(rest: str) -> int:
 def _bare_length(rest: str, kind: Kind, *, is_prose: bool, is_listed: bool) -> int:
     if kind is Kind.EMAIL:
         pattern = r"[^\s,;&]*@[^\s,;&]*"
-    elif kind in (Kind.PHONE, Kind.BANK_ACCOUNT, Kind.CARD, Kind.NATIONAL_ID):
+    elif kind in NUMBERED:
         pattern = r"[A-Z]{0,4}[+(]*\d[\d ()./-]*\d[A-Z]?"
     elif is_prose and re.match(_PLAIN_WORDS, rest):
         return 0

@@ -75,7 +75,7 @@ def find_exposure(
         projection = query.projection_of(use)
         is_plain = projection is not None and _column_of(use) is projection.unalias()
         is_star = projection is not None and projection.is_star and _column_of(use) is projection
-        if is_star and not any(map(use.args.get, ("replace", "rename", "ilike"))):
+        if is_star and _keeps_its_columns(use):
             continue
         if projection is not None and not is_star and (is_plain or is_trusted):
             if (place := query.place_of(projection)) is None:
@@ -228,8 +228,11 @@ def _is_plain_and_inner(star: exp.Star) -> bool:
     select = _column_of(star).parent
     holder = select.parent if isinstance(select, exp.Select) else None
     is_derived = isinstance(holder, exp.Subquery) and isinstance(holder.parent, exp.From | exp.Join)
-    is_plain = not any(map(star.args.get, ("replace", "rename", "ilike")))
-    return is_plain and (is_derived or isinstance(holder, exp.CTE))
+    return _keeps_its_columns(star) and (is_derived or isinstance(holder, exp.CTE))
+
+
+def _keeps_its_columns(star: exp.Expr) -> bool:
+    return not any(map(star.args.get, ("replace", "rename", "ilike")))
 
 
 def _is_renamed(table: exp.Table) -> bool:
