@@ -1,5 +1,7 @@
 """A column that is unknown or ambiguous where it stands."""
 
+from collections.abc import Iterable
+
 from sqlglot import exp
 
 from nlsql.catalog.catalog import Catalog
@@ -21,6 +23,13 @@ def is_faulty(column: exp.Column, block: Block) -> bool:
 
 def repair_column(column: exp.Column, block: Block, catalog: Catalog) -> str | None:
     return _move(column, block) or _join(column, block, catalog)
+
+
+def qualify(columns: Iterable[exp.Column], block: Block) -> None:
+    """Write each stored column after its source, so that it keeps its meaning as tables move."""
+    for column in columns:
+        if place := block.place(column):
+            column.set("table", place.source.qualifier)
 
 
 def _move(column: exp.Column, block: Block) -> str | None:
@@ -64,11 +73,11 @@ def _join(column: exp.Column, block: Block, catalog: Catalog) -> str | None:
     present = {source.table.sql_name: source for source in block.sources if source.table}
     if len(present) < len(block.sources) or column.find_ancestor(exp.Join):
         return None
+    if any(table.sql_name in present for table in holders):
+        return None
     keys = Paths(tables)
     ends = [table.sql_name for table in holders if table.sql_name not in referred]
     paths = [path for end in ends for path in keys.shortest(present, end)]
-    if any(table.sql_name in present for table in holders):
-        return None
     # More rows would change a count or a sum of other columns, and a star would give more columns.
     own = column.find_ancestor(exp.AggFunc)
     is_counting = any(aggregate != own for aggregate in block.own(exp.AggFunc))
@@ -79,9 +88,7 @@ def _join(column: exp.Column, block: Block, catalog: Catalog) -> str | None:
     ):
         return None
     dialect = catalog.database.schema.dialect
-    for other in block.own(exp.Column):
-        if not other.table and (place := block.place(other)):
-            other.set("table", place.source.qualifier)
+    qualify((other for other in block.own(exp.Column) if not other.table), block)
     for hop in paths[0]:
         start = present[hop.start].qualifier.sql(dialect) if hop.start in present else hop.start
         block.select.append("joins", hop.join(start, None, dialect))

@@ -5,7 +5,7 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.catalog.joins import Hop, Paths
 from nlsql.checks.mistakes.join_without_key import are_related, contradictions, is_a_key
-from nlsql.checks.repair.columns import is_faulty
+from nlsql.checks.repair.columns import is_faulty, qualify
 from nlsql.sql.scope import Block, Relation
 
 
@@ -24,9 +24,8 @@ def rejoin(block: Block, catalog: Catalog) -> str | None:
         may_add_tables = not (block.select.is_star or block.has_outer_join)
         if len(paths) != 1 or (len(paths[0]) > 1 and not may_add_tables):
             continue
-        for column in block.own(exp.Column):
-            if len(paths[0]) > 1 and not column.table and (place := block.place(column)):
-                column.set("table", place.source.qualifier)
+        if len(paths[0]) > 1:
+            qualify((column for column in block.own(exp.Column) if not column.table), block)
         aliases = {name: source.qualifier.sql(dialect) for name, source in by_name.items()}
         new = [
             hop.join(aliases.get(hop.start, hop.start), aliases.get(hop.end.sql_name), dialect)
@@ -74,9 +73,7 @@ def join_as_condition(block: Block, catalog: Catalog) -> str | None:
     if not used or not any(hop.adds_rows for hop in hops):
         return None
     first, *rest = joins[kept - 1 :]
-    for column in (column for join in (first, *rest) for column in join.find_all(exp.Column)):
-        if place := block.place(column):
-            column.set("table", place.source.qualifier)
+    qualify((column for join in (first, *rest) for column in join.find_all(exp.Column)), block)
     inner = exp.select("1").from_(first.this).where(first.args["on"])
     inner.set("joins", rest)
     select.set("joins", joins[: kept - 1])
