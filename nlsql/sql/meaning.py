@@ -93,11 +93,8 @@ def _labels(conditions: Sequence[Condition]) -> Labels:
     values: dict[str, set[str]] = defaultdict(set)
     spans, starts, ends = [], [], []
     for subject, operator, value in conditions:
-        if not (
-            span := period_of(
-                subject, int(value) if value.isdecimal() and len(value) < 5 else value.rstrip("%-")
-            )
-        ):
+        written = int(value) if value.isdecimal() and len(value) < 5 else value.rstrip("%-")
+        if not (span := period_of(subject, written)):
             values[subject] |= {value.casefold()} if operator == "=" and "%" not in value else set()
         elif operator == "=":
             spans.append(span)

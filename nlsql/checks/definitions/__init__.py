@@ -13,10 +13,7 @@ from nlsql.checks.definitions.asked import Asked, concerned
 from nlsql.checks.definitions.expansion import VALUES, Expansion, TooComplexError
 from nlsql.checks.definitions.portable import by_row, portable
 from nlsql.checks.definitions.rules import obeys
-from nlsql.checks.definitions.statements import (
-    definition_statement,
-    rule_statement,
-)
+from nlsql.checks.definitions.statements import definition_statement, rule_statement
 from nlsql.checks.definitions.usage import Usage
 from nlsql.checks.probes import Probes
 from nlsql.core.lookup import nearest_tables
@@ -74,6 +71,7 @@ class _Judge:
             for source in block.sources
             if source.table
         ]
+        self._tables = [table for *_, table in self._sources]
         self._obeyed: list[exp.Expr] = []
         self.verdicts: list[Verdict] = []
         self.unchecked: list[Caveat] = []
@@ -161,16 +159,10 @@ class _Judge:
     @cached_property
     def _unseen(self) -> list[Table]:
         """The tables that are read in a way that is not followed, as under PIVOT."""
-        query, seen = (
-            self._resolution.query,
-            {id(source.qualified) for _, source, _ in self._sources},
-        )
+        query = self._resolution.query
+        seen = {id(source.qualified) for _, source, _ in self._sources}
         nodes = (node for node in query.tree.find_all(exp.Table) if id(node) not in seen)
         return list(filter(None, map(query.table_of, nodes)))
-
-    @property
-    def _tables(self) -> list[Table]:
-        return [table for *_, table in self._sources]
 
     def _databases_of(self, tables: Collection[Table]) -> set[str | None]:
         """The values of an entry's `database` for which it concerns these tables."""

@@ -35,24 +35,19 @@ def definition_statement(
     """
     if sql := definition.sql:
         if definition.dialect not in (None, schema.dialect):
-            whole = sql if _QUERY.match(sql) else f"SELECT {sql}"
-            sql = parse(whole, definition.dialect or "")[1].sql(schema.dialect)
+            sql = parse(_selected(sql), definition.dialect or "")[1].sql(schema.dialect)
         return _as_query(sql, schema, today, likely)
     # AOV = "avg(orders.total)"
-    with suppress(ActionError):
-        is_sql = LIKE_SQL.search(definition.text)
-        sql = _as_query(definition.text, schema, today, likely) if is_sql else ""
-        if (
-            sql
-            and tables_if_it_fits(sql, schema)
-            and not parse(sql, schema.dialect)[1].find(exp.Alias)
-        ):
-            return sql
+    if LIKE_SQL.search(definition.text):
+        with suppress(ActionError):
+            sql = _as_query(definition.text, schema, today, likely)
+            if tables_if_it_fits(sql, schema) and not parse(sql, schema.dialect)[1].find(exp.Alias):
+                return sql
     return None
 
 
 def _as_query(sql: str, schema: Schema, today: date, likely: Sequence[Table]) -> str:
-    whole = _whole(sql if _QUERY.match(sql) else f"SELECT {sql}", schema, today)
+    whole = _whole(_selected(sql), schema, today)
     _, statement = parse(whole, schema.dialect)
     if statement.args.get("from_") or not isinstance(statement, exp.Select):
         return whole
@@ -68,6 +63,10 @@ def _as_query(sql: str, schema: Schema, today: date, likely: Sequence[Table]) ->
     if not (tables or statement.find(exp.Table)):
         raise QueryError("It names no column. Write one with its table, as in count(orders.id).")
     return f"{whole} FROM {', '.join(own.sql_name for own in tables)}" if tables else whole
+
+
+def _selected(sql: str) -> str:
+    return sql if _QUERY.match(sql) else f"SELECT {sql}"
 
 
 def _table_with(column: str, tables: Sequence[Table]) -> Table | None:

@@ -138,7 +138,7 @@ class Usage:
         is_equal = any(
             ratio_of(found, form, rows) in ((1, 100, 0.01) if is_share else (1,))
             for form in dict.fromkeys([wanted, exactly_divided(wanted)])
-            for rows in ([], filters)[: 1 + bool(filters)]
+            for rows in ([[], filters] if filters else [[]])
         )
         return is_equal and not self._is_altered(node, label, is_share=is_share)
 
@@ -222,15 +222,20 @@ class Usage:
         return [*self._filters, *(part for own in tests for part in conjuncts(by_row(own)))]
 
     def _expand(self, node: exp.Expr, block: Block) -> exp.Expr:
-        same = {other.name: own for other, own in self._joined if other.name not in self._columns}
         return self._query.expand(node, block).transform(
-            lambda own: same.get(own.name, own).copy() if isinstance(own, exp.Column) else own
+            lambda own: (
+                self._joined.get(own.name, own).copy() if isinstance(own, exp.Column) else own
+            )
         )
 
     @cached_property
-    def _joined(self) -> list[tuple[exp.Expr, exp.Expr]]:
-        """Pairs of any column and one of the definition's, which are equal in every row."""
-        return [pair for pair in self._equalities(is_inner=True) if pair[1].name in self._columns]
+    def _joined(self) -> dict[str, exp.Expr]:
+        """By another column's name, the one of the definition's that equals it in every row."""
+        return {
+            other.name: own
+            for other, own in self._equalities(is_inner=True)
+            if own.name in self._columns and other.name not in self._columns
+        }
 
     @cached_property
     def _repeated(self) -> set[str]:

@@ -21,9 +21,7 @@ def _in_outer_joins(block: Block, inspection: Inspection) -> Iterator[str]:
     optional = [own.this for own in joins if own.side in ("LEFT", "FULL")]
     keeps_left = all(own.side not in ("RIGHT", "FULL") for own in joins)
     for node in block.own(*_TELL_NULL_FROM_ZERO):
-        column = (
-            next(iter(node.this.expressions)) if isinstance(node.this, exp.Distinct) else node.this
-        )
+        column = node.this.expressions[0] if isinstance(node.this, exp.Distinct) else node.this
         place = block.place(column)
         if not place or (keeps_left and not any(place.source.node is own for own in optional)):
             continue

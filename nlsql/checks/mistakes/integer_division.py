@@ -78,11 +78,9 @@ def _is_meant(division: exp.Expr, block: Block) -> bool:
     is_undone = isinstance(parent, exp.Mul) and divisor in (parent.this, parent.expression)
     is_a_group = any(division in list(key.walk()) for key in block.groups)
     # The middle row of a median is at (n + 1) / 2.
-    is_a_place = divisor.name == "2" and division.find_ancestor(
-        exp.In, exp.EQ, exp.Offset, exp.Select
-    )
-    is_a_place = is_a_place and not isinstance(is_a_place, exp.Select)
-    return divisor.is_int and bool(is_undone or is_a_group or is_a_place)
+    use = division.find_ancestor(exp.In, exp.EQ, exp.Offset, exp.Select)
+    is_a_place = divisor.name == "2" and isinstance(use, exp.In | exp.EQ | exp.Offset)
+    return bool(divisor.is_int) and (is_undone or is_a_group or is_a_place)
 
 
 def _changes_the_result(division: exp.Expr, inspection: Inspection) -> bool | None:
