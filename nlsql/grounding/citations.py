@@ -133,7 +133,7 @@ def _show(cell: Cell, facts: Facts, before: str, after: str) -> str:
 
 def _decimals(cell: Cell, number: Decimal, facts: Facts, is_money: bool) -> int | None:
     """Give money its cents, and a quotient a few digits. A stored value keeps all of its own."""
-    rows, functions = cell.result.rows.values, facts.meaning(cell.result, cell.column).functions
+    rows, functions = cell.result.rows.values, facts.meaning(cell).functions
     near = rows[0] if len(rows) == 1 else [row[cell.column] for row in rows[:PREVIEW_ROWS]]
     most = max(decimals_of(own) for own in map(as_decimal, near) if own is not None)
     if abs(number) >= 1 and (
@@ -148,7 +148,7 @@ def _is_label(cell: Cell, number: Decimal, facts: Facts) -> bool:
     """Whether it is a year or an identifier, which takes no thousands separator."""
     if decimals_of(number) or cell.origin.scale == "count" or not cell.result.query:
         return False
-    meaning = facts.meaning(cell.result, cell.column)
+    meaning = facts.meaning(cell)
     is_stored = not set(meaning.functions) - {"min", "max"}
     is_year = isinstance(cell.value, int) and 1900 <= number <= 2100 and is_stored
     is_an_identifier = cell.is_hidden and cell.column not in cell.result.rows.hidden

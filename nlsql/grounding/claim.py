@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from nlsql.grounding.quantities import MEASURE, Context, Quantity
+from nlsql.grounding.quantities import Context, Quantity
 from nlsql.grounding.reading import Reading, implied
 from nlsql.grounding.sentences import Mention, Passage, context_of
-from nlsql.language.columns import read_column
 from nlsql.language.dates import Span, together
 from nlsql.sql.meaning import TIME
 
@@ -98,13 +97,13 @@ class Claim:
 
     def order(self, one: Quantity) -> int:
         """Return 1 if its query puts or picks the highest first, -1 for the lowest, or else 0."""
-        meaning = self.reading.facts.meaning(one.cell.result, one.cell.column)
+        meaning = self.reading.facts.meaning(one.cell)
         picked = {"max": 1, "min": -1}.get("".join(meaning.functions), 0)
         return meaning.order or picked * (one.cell.result.rows.count == 1)
 
     def signs(self, one: Quantity) -> set[int]:
         """Return the signs that the word may have. "Better" depends on what is measured."""
-        sign, kind, cell = SIGNS.get(self.word.kind, 0), self.word.kind, one.cell
+        sign, kind = SIGNS.get(self.word.kind, 0), self.word.kind
         measures = self.sentence.beside(self.word, 1, 2).of("measure")
         has_a_measure = any(not self.sentence.text.startswith("-", own.end) for own in measures)
         is_a_pace = kind in ("better", "worse") and self.clause.of("rise", "fall")
@@ -113,15 +112,10 @@ class Claim:
             return {1, -1}
         if kind not in _JUDGEMENTS:
             return {sign}
-        sources = self.reading.facts.meaning(cell.result, cell.column).sources
-        polarity = read_column(cell.name, cell.result.rows.columns, tuple(sources)).polarity
+        polarity = self.reading.facts.column_name(one.cell).polarity
         if kind in _PLACINGS:
             # One can lead in delays.
             return {sign, sign * (polarity or self.order(one) or 1)}
         if polarity:
             return {sign * polarity}
         return {sign, -sign if kind in DIRECTIONS else self.order(one) or sign}
-
-
-def measure_of(context: Context) -> Context:
-    return {name: own for name, own in context.items() if name == MEASURE}

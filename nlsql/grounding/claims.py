@@ -9,7 +9,7 @@ from nlsql.grounding.directions import direction, multiple
 from nlsql.grounding.quantities import series_of
 from nlsql.grounding.rankings import ends, extreme
 from nlsql.grounding.reading import Reading
-from nlsql.grounding.sentences import Passage, context_of
+from nlsql.grounding.sentences import Passage, context_of, likeliest
 from nlsql.sql.meaning import TIME
 
 _Check = Callable[[Claim], Iterable[Test]]
@@ -70,7 +70,7 @@ def _universal(claim: Claim) -> Iterator[Test]:
     counted = {} if is_all else claim.sentence.beside(claim.word, 1).context("measure")
     if counted and not claim.sentence.of("figure"):
         for one in claim.about(claim.named | counted, "cell"):
-            is_a_flag = reading.facts.meaning(one.cell.result, one.cell.column).cases
+            is_a_flag = reading.facts.meaning(one.cell).cases
             if (is_a_flag or len(reading.evidence.cells) == 1) and not reading.whole.of("figure"):
                 yield not one.value, (one,)
     elif not clause.of("figure"):
@@ -98,7 +98,7 @@ def _categories(claim: Claim, *, is_all: bool) -> Iterator[Test]:
 def _existence(claim: Claim) -> Iterator[Test]:
     """Test "yes" against the count that it gives, or a lone one."""
     cells = list(claim.reading.evidence.cells.values())
-    given = [own for one in claim.sentence.of("figure")[:1] for own in one.quantities[:1]]
+    given = likeliest(claim.sentence.of("figure")[:1])
     lone = cells if len(cells) == 1 and cells[0].cell.origin.scale == "count" else []
     if not claim.reading.whole.of("none", "not", "all", "equal", "flat"):
         yield from ((bool(one.value), (one,)) for one in given or lone)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from itertools import product
 
-from nlsql.grounding.claim import DIRECTIONS, LEVELS, SIGNS, Claim, Test, measure_of
+from nlsql.grounding.claim import DIRECTIONS, LEVELS, SIGNS, Claim, Test
 from nlsql.grounding.directions import direction, written_changes
 from nlsql.grounding.quantities import MEASURE, Quantity, differences
-from nlsql.grounding.sentences import Mention, context_of
+from nlsql.grounding.reading import only, without
+from nlsql.grounding.sentences import Mention, context_of, likeliest
 from nlsql.language.vocabulary import PERCENT
 from nlsql.sql.meaning import TIME
 
@@ -44,8 +45,8 @@ def _named(claim: Claim, target: Mention, dimension: str) -> Iterator[_Pair]:
     earlier = (one for one in claim.sentence.of("label", "measure") if one.start < target.start)
     rivals = [one for one in earlier if dimension in one.labels]
     subjects = context_of([one for one in rivals if one in claim.clause.mentions][-1:] or rivals)
-    context, labels = claim.named | measure_of(claim.context), target.labels[dimension]
-    ours = {name: own for name, own in context.items() if name != dimension}
+    context, labels = claim.named | only(claim.context, MEASURE), target.labels[dimension]
+    ours = without(context, dimension)
     if subjects or not (claim.is_each or dimension == MEASURE):
         subjects = subjects or claim.reading.topic(claim.sentence.mentions[0])
         ours[dimension] = subjects.get(dimension, set()) - labels
@@ -86,10 +87,9 @@ def _are_rivals(one: Quantity, other: Quantity, *, is_across: bool = False) -> b
 def _by_its_change(claim: Claim) -> Iterator[Test]:
     """Test "10% higher", where the figure is a change and nothing else says which way."""
     is_near = claim.sentence.beside(claim.word, -1).of("figure") or claim.word.kind == "ahead"
-    periods = {name: own for name, own in claim.named.items() if name == TIME}
     for one in written_changes(claim) if is_near and not claim.is_each else ():
         later = max(one.parts or [one], key=lambda own: own.period)
-        if one.kind != "delta" and later.fits(periods):
+        if one.kind != "delta" and later.fits(only(claim.named, TIME)):
             yield one.trend in claim.signs(one), (one,)
 
 
@@ -98,7 +98,7 @@ def _against_a_limit(claim: Claim) -> Iterator[Test]:
     evidence, kind = claim.reading.evidence, claim.word.kind
     near = claim.sentence.beside(claim.word, -1 if kind.startswith("or_") else 1, 3, 2)
     filters = {own for one in evidence.results if one.query for own in one.query.filters.numbers}
-    written = [own for one in claim.span.of("figure") for own in one.quantities[:1]]
+    written = likeliest(claim.span.of("figure"))
     for one in near.of("given", *["figure"] * claim.is_each):
         figure, kinds = one.figure, claim.sentence.qualifiers(one)
         is_a_limit = kind in kinds and "times" not in kinds and not one.cell

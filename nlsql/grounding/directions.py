@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, permutations, product
 
-from nlsql.grounding.claim import DIRECTIONS, LEVELS, Claim, Test, measure_of
+from nlsql.grounding.claim import DIRECTIONS, LEVELS, Claim, Test
 from nlsql.grounding.quantities import MEASURE, Quantity, combine, compare, differences, is_among
-from nlsql.grounding.reading import implied, merged
-from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention
+from nlsql.grounding.reading import implied, merged, only, without
+from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, likeliest
 from nlsql.language.vocabulary import PERCENT
 from nlsql.sql.meaning import TIME
 
@@ -60,9 +60,9 @@ def _changes_in_the_rows(claim: Claim) -> list[Quantity]:
     is_reached = any("to" in claim.sentence.qualifiers(one) for one in claim.span.of("figure"))
     if not (claim.named or claim.measures or is_reached or claim.is_each):
         return []
-    context = measure_of(claim.context) | claim.named if claim.is_each else dict(claim.context)
+    context = dict(claim.context)
     if claim.is_each:
-        context = measure_of(implied(claim.sentence.of("figure"), {})) | context
+        context = only(implied(claim.sentence.of("figure"), {}) | context, MEASURE) | claim.named
     stored = [one for one in claim.about(context, "cell") if one.trend is not None]
     periods = context.pop(TIME, set())
     deltas = claim.about(context, "delta")
@@ -123,12 +123,11 @@ def _ratios(claim: Claim) -> Iterator[Quantity]:
     written = [one.quantities[:3] for one in claim.span.of("figure") or _range_in(claim)]
     pairs = [pair for two in permutations(written, 2) for pair in product(*two)]
     yield from (one for own in written for one in own)
-    mentioned = merged(reading.topic(claim.word), claim.sentence.context("label"))
-    mentioned.pop(MEASURE, None)
+    mentioned = without(merged(reading.topic(claim.word), claim.sentence.context("label")), MEASURE)
     is_named_first = any(one.start < claim.word.start for one in claim.span.of("label", "figure"))
-    context = claim.context if is_named_first else mentioned | measure_of(claim.context)
+    context = claim.context if is_named_first else mentioned | only(claim.context, MEASURE)
     if any(own.parts for one in written for own in one[:1]):
-        context = {name: own for name, own in context.items() if name != MEASURE}
+        context = without(context, MEASURE)
     subjects = [one.start < claim.word.start for one in claim.sentence.of("label")]
     has_one_subject = subjects == [True] and bool(claim.clause.of(*UPWARD, *DOWNWARD))
     is_pinned = (
@@ -139,7 +138,7 @@ def _ratios(claim: Claim) -> Iterator[Quantity]:
     is_a_share = claim.word.figure and claim.word.figure.sign
     if not any(is_a_share or MEASURE not in differences(*pair) for pair in pairs):
         near = [one for one in levels if one.fits(mentioned)][:_MOST]
-        near += [own for one in reading.whole.of("figure") for own in one.quantities[:1]]
+        near += likeliest(reading.whole.of("figure"))
         found = list(product(near, ours))
         pairs += found + [pair[::-1] for pair in found if MEASURE not in differences(*pair)]
         yield from ours

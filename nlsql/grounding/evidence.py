@@ -10,7 +10,6 @@ from functools import cached_property
 from nlsql.core.results import Cell, Result, cell_text, is_label_name
 from nlsql.grounding.facts import Facts
 from nlsql.grounding.quantities import MEASURE, Context, Quantity, compare, total_of
-from nlsql.language.columns import read_column
 from nlsql.language.dates import Span, period_of, together
 from nlsql.language.figures import number_in
 from nlsql.language.vocabulary import PERCENT, column_words, currency_of
@@ -86,7 +85,7 @@ class Evidence:
         named = []
         for column in table:
             cell = next((cell for cell in column if cell.value is not None), column[0])
-            meaning = self.facts.meaning(cell.result, cell.column)
+            meaning = self.facts.meaning(cell)
             is_period = "count" not in meaning.functions and period_of(_name(column), cell.value)
             if _number(cell) is None or meaning.is_key or is_label_name(cell.name) or is_period:
                 named.append(column)
@@ -122,8 +121,7 @@ class Evidence:
 
     def _describe(self, cell: Cell, row_dimensions: Sequence[str], axes: set[str]) -> Quantity:
         """Return what a column's cells share. `may` and `june` have one measure, and two labels."""
-        meaning, siblings = self.facts.meaning(cell.result, cell.column), cell.result.rows.columns
-        column = read_column(cell.name, siblings, tuple(meaning.sources))
+        meaning, column = self.facts.meaning(cell), self.facts.column_name(cell)
         labels = {name: own for name, own in meaning.labels.items() if name not in row_dimensions}
         if column.period and not (any(meaning.cases) and TIME in labels):
             labels = replace(meaning, cases=[]).labels | {TIME: column.period}

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from nlsql.core.references import Results
-from nlsql.core.results import Result
+from nlsql.core.results import Cell, Result
 from nlsql.core.schema import Schema
 from nlsql.history import History
+from nlsql.language.columns import ColumnName, read_column
 from nlsql.sql.meaning import Meaning, meanings_of
 
 
@@ -26,8 +27,11 @@ class Facts:
     row_counts: Set[int] = frozenset()
     _meanings: dict[str, list[Meaning]] = field(default_factory=dict, init=False)
 
-    def meaning(self, result: Result, column: int) -> Meaning:
-        return self._meanings_of(result)[column]
+    def meaning(self, cell: Cell) -> Meaning:
+        return self._meanings_of(cell.result)[cell.column]
+
+    def column_name(self, cell: Cell) -> ColumnName:
+        return read_column(cell.name, cell.result.rows.columns, tuple(self.meaning(cell).sources))
 
     def _meanings_of(self, result: Result) -> list[Meaning]:
         if not (result.query and (schema := self.schemas.get(result.query.database))):

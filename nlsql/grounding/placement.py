@@ -52,7 +52,7 @@ def _measures_named(figure: Mention, sentence: Passage) -> list[Mention]:
 
 def _is_misnamed(one: Quantity, context: Context, facts: Facts) -> bool:
     # A count is called by what it counts, which may be the name of a wider count beside it.
-    meaning = facts.meaning(one.cell.result, one.cell.column)
+    meaning = facts.meaning(one.cell)
     is_a_count = meaning.cases or "count" in meaning.functions or not meaning.sources
     return one.kind == "cell" and not (one.is_ratio or is_a_count or one.fits(context))
 

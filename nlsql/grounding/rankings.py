@@ -5,13 +5,14 @@ from itertools import product
 
 from nlsql.grounding.claim import DIRECTIONS, LEVELS, Claim, Test
 from nlsql.grounding.quantities import MEASURE, Context, Quantity, series_of
-from nlsql.grounding.sentences import context_of
+from nlsql.grounding.reading import without
+from nlsql.grounding.sentences import context_of, likeliest
 from nlsql.sql.meaning import TIME
 
 
 def extreme(claim: Claim) -> Iterator[Test]:
     word, span, context = claim.word, claim.span, dict(claim.context)
-    figures = [own for one in span.of("figure") for own in one.quantities[:1]]
+    figures = likeliest(span.of("figure"))
     # What is ranked may be worked out from two columns, and then the rows do not show it.
     is_derived = any(own.parts and own.trend is None and own.kind != "share" for own in figures)
     is_listing = any(span.beside(word, step, 3).of("given") for step in (-1, 1))
@@ -86,6 +87,6 @@ def _rivalries(claim: Claim, one: Quantity) -> Iterator[Context]:
         # The subject is a label that the words do not give as it is stored.
         free.append("")
     for name in [TIME] if claim.word.kind in ("peak", "trough") else free:
-        context = {key: own for key, own in fixed.items() if key != name}
+        context = without(fixed, name)
         yield context
         yield from (context | {key: {one.labels[key]}} for key in unsaid)

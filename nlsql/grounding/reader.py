@@ -77,11 +77,13 @@ class Reader:
         return mention
 
     def _read_citation(self, start: int, end: int, cell: Cell) -> None:
-        # A constant from the model's own query is left to be read as if it had been typed.
-        if (labels := self._evidence.labels.get(cell)) and (cell.is_evidence or cell.is_hidden):
+        if not (cell.is_evidence or cell.is_hidden):
+            # A constant from the model's own query is left to be read as if it had been typed.
+            return
+        if labels := self._evidence.labels.get(cell):
             mention = self._take(start, end, "label")
             mention.cell, mention.labels = cell, {name: {own} for name, own in labels.items()}
-        elif cell.is_evidence or cell.is_hidden:
+        else:
             figure = figures.figure_at(self._text, start, end, ())
             mention = self._take(start, figure.end, "figure")
             mention.cell, mention.figure = cell, figure

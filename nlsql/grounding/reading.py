@@ -50,6 +50,14 @@ def merged(one: Context, other: Context) -> Context:
     return {name: one.get(name, set()) | other.get(name, set()) for name in one | other}
 
 
+def only(context: Context, dimension: str) -> Context:
+    return {name: own for name, own in context.items() if name == dimension}
+
+
+def without(context: Context, dimension: str) -> Context:
+    return {name: own for name, own in context.items() if name != dimension}
+
+
 def implied(figures: Iterable[Mention], context: Context) -> Context:
     """Return the labels that figures have, reading each as the context suggests."""
     found: Context = {}

@@ -87,6 +87,11 @@ class Passage:
         return kinds | ({"or_more"} if self.text.startswith("+", mention.end) else set())
 
 
+def likeliest(figures: Iterable[Mention]) -> list[Quantity]:
+    """Return what each figure most likely is, leaving out those that nothing supports."""
+    return [one.quantities[0] for one in figures if one.quantities]
+
+
 def context_of(mentions: Iterable[Mention]) -> Context:
     context: Context = {}
     for name, labels in (pair for mention in mentions for pair in mention.labels.items()):

@@ -15,8 +15,8 @@ from nlsql.grounding.quantities import (
     series_of,
     total_of,
 )
-from nlsql.grounding.reading import Reading, implied, merged
-from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage
+from nlsql.grounding.reading import Reading, implied, merged, without
+from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage, likeliest
 from nlsql.language.vocabulary import PERCENT, Unit
 
 _FRACTIONS = ("growth", "change", "ratio", "share")
@@ -75,11 +75,9 @@ def _is_exact(mention: Mention, sentence: Passage) -> bool:
 
 def _derived(sentence: Passage, reading: Reading, *, is_wide: bool) -> Iterator[Quantity]:
     figures, mentioned = sentence.of("figure"), sentence.context("label")
-    context = merged(implied(figures, mentioned), mentioned)
-    topic = reading.topic(sentence.mentions[0]) | context
-    for labels in (context, topic):
-        labels.pop(MEASURE, None)
-    written = [own for one in figures for own in one.quantities[:1]]
+    context = without(merged(implied(figures, mentioned), mentioned), MEASURE)
+    topic = without(reading.topic(sentence.mentions[0]), MEASURE) | context
+    written = likeliest(figures)
     operands = [replace(own, kind="cell") if own.kind == "quotient" else own for own in written]
     counts = {one.figure.whole or 0 for one in figures if one.figure and not one.cell}
     for series in reading.series.values():
@@ -87,12 +85,8 @@ def _derived(sentence: Passage, reading: Reading, *, is_wide: bool) -> Iterator[
         if series[0].kind == "cell" and not series[0].cell.result.preview().truncated:
             ranked = sorted(series, key=lambda one: one.value)
             spoken = [one for one in series if one.fits(reading.spoken)]
-            parts = [
-                found,
-                spoken,
-                *(own for count in counts for own in (ranked[:count], ranked[-count:])),
-            ]
-            parts = [part for part in parts if 1 < len(part) < len(series)]
+            ends = [own for count in counts for own in (ranked[:count], ranked[-count:])]
+            parts = [part for part in (found, spoken, *ends) if 1 < len(part) < len(series)]
             for own in (own for part in parts for own in total_of(part)):
                 yield from (own, *compare(total_of(series)[-1], own, ["share"]))
     operands = [one for one in dict.fromkeys(operands) if not one.cell.is_hidden]
