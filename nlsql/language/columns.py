@@ -73,5 +73,6 @@ def _unit_in(name: str) -> Unit | None:
         if term.start or term.meaning.currencies or 1 < term.end == len(text)
     ]
     if len(units) > 1 and units[-2].family == units[-1].family == "money":
-        return Unit("money", min(units[-2].size, units[-1].size), units[-2][2] | units[-1][2])
+        one, other = units[-2:]
+        return Unit("money", min(one.size, other.size), one.currencies | other.currencies)
     return units[-1] if units else None

@@ -75,7 +75,7 @@ class Span(NamedTuple):
         return Span((year, *self.first[1:]), (year, *self.last[1:]))
 
 
-def span_of(year: object = 0, first: object = 1, last: object = None, day: object = None) -> Span:
+def span_of(year: object, first: object, last: object = None, day: object = None) -> Span:
     """Make a span of whole months, or of a day. Its parts are numbers or digits."""
     y, start, end, d = (int(str(part or 0)) for part in (year, first, last or first, day))
     return Span((y, start, d or 1), (y, end, d or 31))
@@ -90,12 +90,11 @@ def find_dates(
 ) -> Iterator[tuple[int, int, tuple[Span, ...]]]:
     """Yield each date's start, end and readings. `terms` holds the text's names of months."""
     taken, terms = [], list(terms)
-    for term in (term for term in terms if term.kind == "recent" and today):
-        first, last = (
-            date.fromisoformat(MovingDate(form, *term.meaning).on(today or date.min))
-            for form in ("start of", "end of")
-        )
-        yield term.start, term.end, (span_of(last.year, first.month, last.month),)
+    for term in terms:
+        if term.kind == "recent" and today:
+            ends = (MovingDate(form, *term.meaning).on(today) for form in ("start of", "end of"))
+            first, last = map(date.fromisoformat, ends)
+            yield term.start, term.end, (span_of(last.year, first.month, last.month),)
     for start, end, spans in (*_in_digits(text), *_named(text, terms)):
         taken.append(range(start, end))
         yield start, end, spans

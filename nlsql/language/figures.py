@@ -33,10 +33,10 @@ _ENGLISH_NUMBER = re.compile(
     rf"\b{_WORD}(?:(?:[- ]|(?<=hundred) and |(?<=thousand) and ){_WORD})*\b", re.IGNORECASE
 )
 # The same characters begin ordinary words and names, so a number needs a word that counts.
-MEASURE_WORDS = "个位名家笔件单元块条次人款种张首份台项天倍"
+_MEASURE_WORDS = "个位名家笔件单元块条次人款种张首份台项天倍"
 _RUN = f"[一二两三四五六七八九十][{''.join(_CHINESE)}]*"
 _CHINESE_NUMBER = re.compile(
-    rf"(?<!第){_RUN}(?=多?(?:[{MEASURE_WORDS}]|[美欧日]元))|(?:(?<=百分之)|(?<=[前是为约])){_RUN}"
+    rf"(?<!第){_RUN}(?=多?(?:[{_MEASURE_WORDS}]|[美欧日]元))|(?:(?<=百分之)|(?<=[前是为约])){_RUN}"
 )
 CHECKED = "\ufffc"
 """Stands in a text for something that has been checked already."""
@@ -78,7 +78,7 @@ _REST_OF_RANGE = re.compile(r"[-–~][\d.,]*\d")
 _SIGN = re.compile(rf"(?<![\w%{CHECKED}-])([-−+])[{CURRENCY_SIGNS}]?\Z")
 
 
-def find_spelled(text: str) -> Iterator[tuple[int, int, Decimal]]:
+def _find_spelled(text: str) -> Iterator[tuple[int, int, Decimal]]:
     """Each number's start, end and value. "One" and 一 are left out: they mostly mean "a"."""
     for match in _ENGLISH_NUMBER.finditer(text):
         words = re.findall(rf"\b{_WORD}\b", match[0].lower())
@@ -143,7 +143,7 @@ class Figure:
         )
 
 
-def find_figures(text: str, *, may_use_commas: bool = False) -> list[Figure]:
+def find_figures(text: str, *, may_use_commas: bool) -> list[Figure]:
     """Find the figures. With `may_use_commas`, 1,5 and 1.500 may be as German writes them."""
     figures: list[Figure] = []
     for start, end, readings in _find_digits(text, may_use_commas):
@@ -156,7 +156,7 @@ def find_figures(text: str, *, may_use_commas: bool = False) -> list[Figure]:
         figures.append(replace(figure, text=text[figure.start : figure.end]))
     return figures + [
         replace(figure_at(text, start, end, (value,)), is_spelled=True)
-        for start, end, value in find_spelled(text)
+        for start, end, value in _find_spelled(text)
         if not text[:start].rstrip().endswith((CHECKED, *"0123456789"))
     ]
 

@@ -106,8 +106,7 @@ def _percent(fraction: Decimal, locale: str, decimals: int | None) -> str:
         decimals = max(1, -(fraction * 100).adjusted()) if fraction else 1
         while fraction != 1 and rounded(fraction, decimals + 2) == 1:
             decimals += 1
-    pattern = Locale.parse(locale).percent_formats[None]
-    return _apply(pattern, rounded(fraction, decimals + 2), locale, decimals, is_rounded=True)
+    return _apply(Locale.parse(locale).percent_formats[None], fraction, locale, decimals)
 
 
 def _currency(value: Decimal, locale: str, decimals: int | None, currency: str) -> str:
@@ -136,11 +135,10 @@ def _apply(
     value: Decimal,
     locale: str,
     decimals: int,
-    *,
     currency: str | None = None,
-    is_rounded: bool = False,
 ) -> str:
     fixed = babel.parse_pattern(pattern.pattern)
     fixed.frac_prec = (decimals, decimals)
-    number = value if is_rounded else rounded(value, decimals)
+    # A percent pattern has a scale of 2: it moves the point by two places.
+    number = rounded(value, decimals + fixed.scale)
     return str(fixed.apply(number, locale, currency=currency, currency_digits=False))

@@ -11,11 +11,10 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from nlsql.language.figures import Figure
-from nlsql.language.words import CJK, terms_of
+from nlsql.language.words import CJK, CJK_RANGES, terms_of
 
 LANGUAGES = ("en", "zh", "ja", "de", "es", "fr")
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TOKEN = re.compile(rf"[{_CJK}]|[^\W\d_{_CJK}][^\W_{_CJK}]*|\d+|\S")
+_TOKEN = re.compile(rf"[{CJK_RANGES}]|[^\W\d_{CJK_RANGES}][^\W_{CJK_RANGES}]*|\d+|\S")
 _IS_A_NAME = re.compile(r"[^\W\d]|\d{3}|\d\.\d")
 _SHORTEST_STEM = 3
 
@@ -50,7 +49,7 @@ class Vocabulary:
     @property
     def has_postpositions(self) -> bool:
         """Whether "from" and "than" follow the word that they govern."""
-        return bool(self.language and _read(self.language).get("has_postpositions"))
+        return bool(self._table.get("has_postpositions"))
 
     @property
     def may_use_commas(self) -> bool:
@@ -73,14 +72,13 @@ class Vocabulary:
             at = found[0] if found else at + 1
 
     def names_an_average(self, text: str) -> bool:
-        return bool(re.search(_read(self.language or "en")["average"], text, re.IGNORECASE))
+        return bool(re.search(self._table["average"], text, re.IGNORECASE))
 
     def find_odds(self, text: str) -> Iterator[Term]:
         """Yield each share that is written as "1 in 20" or "two in every three"."""
-        table = _read(self.language or "en")
-        digits = enumerate(table.get("digits", "").split(", "), 1)
+        digits = enumerate(self._table.get("digits", "").split(", "), 1)
         words = {word: value for value, spellings in digits for word in spellings.split()}
-        number, joint = "|".join([r"\d\d?", *words]), table.get("odds", "(?!)")
+        number, joint = "|".join([r"\d\d?", *words]), self._table.get("odds", "(?!)")
         pattern = rf"(?<![\w.,])({number}) (?:{joint}) ({number})(?![\w%]|[.,]\d)"
         for match in re.finditer(pattern, text, re.IGNORECASE):
             part, whole = (Decimal(words.get(own.lower(), own)) for own in match.groups())
@@ -89,7 +87,7 @@ class Vocabulary:
 
     def find_names(self, text: str, names: Collection[str]) -> Iterator[tuple[int, int, str]]:
         """Yield the places of these names, the longest first, with the endings that they take."""
-        folded, ending = text.casefold(), _read(self.language or "en").get("ending", "")
+        folded, ending = text.casefold(), self._table.get("ending", "")
         spellings = {name: name for name in names if name.casefold().rstrip("y") in folded}
         for name in names:
             # People go by a first or a last name.
@@ -111,13 +109,16 @@ class Vocabulary:
         keys = (phrase + key for key in (written, word, *stems))
         return next((self._entries[key] for key in keys if key in self._entries), None)
 
+    @property
+    def _table(self) -> dict[str, Any]:
+        return _read(self.language or "en")
+
     @cached_property
     def _entries(self) -> dict[str, tuple[str, Any]]:
         entries: dict[str, tuple[str, Any]] = {",": ("comma", None)}
-        for name in ("symbols", self.language or "en"):
-            for phrases, kind, meaning in _meanings(_read(name)):
-                for phrase in re.split(r",\s", phrases):
-                    entries[" ".join(_TOKEN.findall(phrase))] = kind, meaning
+        for phrases, kind, meaning in (*_meanings(_read("symbols")), *_meanings(self._table)):
+            for phrase in re.split(r",\s", phrases):
+                entries[" ".join(_TOKEN.findall(phrase))] = kind, meaning
         return entries
 
     @cached_property

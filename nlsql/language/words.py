@@ -9,7 +9,8 @@ from itertools import count
 
 import Stemmer
 
-CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+CJK_RANGES = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+CJK = re.compile(f"[{CJK_RANGES}]+")
 STOP_WORDS = frozenset(
     "a about all also am an and any are as at be been being both but by can could did do does each "
     "either ever every for from had has have having he her here his how i if in into is it its me "
