@@ -1,5 +1,6 @@
 """Reading a structured file into a typed shape, or saying where it does not fit."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -48,6 +49,11 @@ def read_yaml(path: Path) -> Any:
         place = f" at line {mark.line + 1}" if mark else ""
         cause = getattr(error, "problem", None) or getattr(error, "reason", None) or error
         raise UsageError(f"{path} is not valid YAML{place}: {cause}.") from None
+
+
+def as_mapping(value: object) -> Mapping[str, Any]:
+    """Read a part that no shape has checked. Anything but a mapping has no keys."""
+    return value if isinstance(value, dict) else {}
 
 
 def sentences(*texts: str | None) -> str:

@@ -89,6 +89,20 @@ def test_a_bad_file_gets_one_message_and_the_rest_is_used(
     assert "One row for each receipt" in prompt
 
 
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [("gross", "gross"), ("[gross]", "gross"), ("{cumulative_type_params: 7 days}", "7 days")],
+)
+def test_a_metric_with_misshapen_settings_is_still_described(project, write, told, settings, said):
+    shutil.rmtree(project / "target")
+    metric = f"{{name: odd, type: cumulative, type_params: {settings}}}"
+    write({"models/odd.yml": f"metrics: [{metric}]"})
+
+    prompt, _ = told(question="Odd?")
+
+    assert f"- odd: A cumulative metric: {said}" in prompt
+
+
 def test_a_manifest_older_than_the_yaml_is_called_stale(project, told):
     os.utime(project / "models/schema.yml", (time.time() + 60,) * 2)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nlsql.knowledge.entries import Definition, Metric
-from nlsql.knowledge.shapes import Foreign, sentences
+from nlsql.knowledge.shapes import Foreign, as_mapping, sentences
 
 _REFERENCE = re.compile(r"""\{\{\s*\w+\(\s*["']([\w]+)["'][^{}]*\}\}""")
 _UNSAID = {
@@ -88,7 +88,7 @@ class SemanticLayer(Foreign):
 def metrics_of(layer: SemanticLayer, manifest: Path | None, database: str | None) -> list[Metric]:
     describer, metrics = _Describer(layer), []
     for own in layer.metrics:
-        if dict(own).get("type_params", {}) and dict(own)["type_params"].get("is_private"):
+        if _type_param(own, "is_private"):
             continue
         summary = sentences(own.label, own.description, _how_it_accumulates(own))
         text = sentences(own.description, describer.recipe(own))
@@ -98,11 +98,14 @@ def metrics_of(layer: SemanticLayer, manifest: Path | None, database: str | None
     return metrics
 
 
+def _type_param(metric: _Member, name: str) -> object:
+    return as_mapping(dict(metric).get("type_params")).get(name)
+
+
 def _how_it_accumulates(metric: _Member) -> str:
     if metric.type != "cumulative":
         return ""
-    settings = dict(metric).get("type_params", {}).get("cumulative_type_params") or {}
-    which = settings.get("period_agg") or "first"
+    which = as_mapping(_type_param(metric, "cumulative_type_params")).get("period_agg") or "first"
     return f"cumulative: over a longer period, it is the {which} of its days' values"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import AliasChoices, Field
 
 from nlsql.knowledge.entries import Join, TableName, TableNote
-from nlsql.knowledge.shapes import Foreign, one_of, sentences
+from nlsql.knowledge.shapes import Foreign, as_mapping, one_of, sentences
 
 _QUOTED = re.compile(r"""(?<![=\w])(?<!= )["']([^"',()]+)["']""")
 _Test = str | dict[str, Any]
@@ -83,7 +83,7 @@ def _note(resource: Resource, targets: Targets, database: str | None) -> TableNo
     joins = []
     for kind, columns, arguments in _facts(resource):
         # One that holds for only some rows says nothing of the table.
-        is_partial = arguments.get("where") or _mapping(arguments.get("config")).get("where")
+        is_partial = arguments.get("where") or as_mapping(arguments.get("config")).get("where")
         far = _listed(arguments.get("field") or arguments.get("to_columns"))
         if kind in ("relationships", "foreign_key") and 0 < len(columns) == len(far):
             if target := targets.find(str(arguments.get("to", ""))):
@@ -118,14 +118,10 @@ def _facts(resource: Resource) -> Iterator[tuple[str, list[str], Mapping[str, An
             )
             if isinstance(test, dict) and "test_name" in test:
                 kind, given = test["test_name"], test
-            arguments = {**_mapping(given), **_mapping(_mapping(given).get("arguments"))}
+            arguments = {**as_mapping(given), **as_mapping(as_mapping(given).get("arguments"))}
             named = arguments.get("combination_of_columns") or arguments.get("column_name")
-            if _mapping(arguments.get("config")).get("enabled") is not False:
+            if as_mapping(arguments.get("config")).get("enabled") is not False:
                 yield str(kind).rpartition(".")[2], own or _listed(named), arguments
-
-
-def _mapping(value: object) -> Mapping[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _listed(value: object) -> list[str]:
