@@ -62,6 +62,12 @@ class Knowledge:
     def terms(self) -> Terms:
         return Terms([*self.definitions, *(metric.definition for metric in self.metrics)])
 
+    def definitions_besides(self, compiled: Iterable[Metric]) -> list[Definition]:
+        """Return the definitions, with one for each metric whose SQL the model must write."""
+        names = {metric.name for metric in compiled}
+        by_hand = (metric.definition for metric in self.metrics if metric.name not in names)
+        return [*self.definitions, *by_hand]
+
     def definitions_for(self, text: str) -> list[Definition]:
         """Find the terms in a text, longest first, then the terms that their definitions use."""
         found: dict[Definition, None] = {}

@@ -17,8 +17,7 @@ def search_knowledge(workspace: Workspace, query: str) -> Observation:
     """Search the user's documents, definitions, metrics and trusted queries."""
     knowledge = workspace.knowledge
     metrics = compiled_metrics(knowledge)
-    by_hand = [] if metrics else [own.definition for own in knowledge.metrics]
-    entries: list[Definition | Metric | TrustedQuery] = [*knowledge.definitions, *by_hand]
+    entries: list[Definition | Metric | TrustedQuery] = [*knowledge.definitions_besides(metrics)]
     found = best_matches([*entries, *metrics, *workspace.trusted_queries], str, query, _ENTRIES)
     passages = knowledge.search(query, _PASSAGES)
     if not (found or passages):

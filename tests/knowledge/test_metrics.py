@@ -187,3 +187,23 @@ def test_a_model_that_cannot_have_them_compiled_gets_definitions(
 
     assert "numerator takings, denominator receipts" in str(model.requests)
     assert "query_metrics" not in str(model.requests)
+
+
+def test_a_search_finds_a_metric_with_no_manifest_beside_compiled_ones(
+    nlsql, model, shop_env, bakery, project
+):
+    other = nlsql.home / "other"
+    nlsql.configure(f"[databases.bakery]\nurl = '{bakery}'\nknowledge = 'other'")
+    (other / "models").mkdir(parents=True)
+    for name, text in {
+        "dbt_project.yml": "name: other",
+        "models/waste.yml": "metrics: [{name: waste, description: Unsold loaves}]",
+        "notes.md": "The ovens are lit at four.",
+    }.items():
+        (other / name).write_text(text, encoding="utf-8")
+    model.script(call("search_knowledge", query="loaves"), titled("SELECT count(*) FROM sales"))
+
+    nlsql("Sales?", "-d", "bakery", "--knowledge", "k", env=shop_env)
+
+    assert "query_metrics" in str(model.requests)
+    assert "definition: waste: Unsold loaves" in str(model.requests[-1])
