@@ -19,10 +19,10 @@ from nlsql.core.schema import Table
 from nlsql.database.database import Database
 from nlsql.database.worker.messages import Sample
 from nlsql.database.worker.samples import is_prose, sampled_columns
+from nlsql.knowledge.entries import MAX_CATEGORIES
 from nlsql.language.search import TextIndex
 from nlsql.privacy.names import names_a_person
 
-_MAX_CATEGORIES = 12
 _MAX_CATEGORY_CHARACTERS = 40
 _FEW_VALUES = 50
 _ISO_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d[\d:.+Z -]*)?)?")
@@ -69,7 +69,7 @@ def _summary(column: str, counts: dict[str, int], sample: Sample) -> str:
         return f"text such as {', '.join(map(literal, filled[:2]))}, which does not sort by date"
     # A table of codes has each of them once.
     is_categorical = max(counts.values()) > 1 or len(sample.values) == 1
-    is_short = len(counts) <= _MAX_CATEGORIES and max(map(len, counts)) <= _MAX_CATEGORY_CHARACTERS
+    is_short = len(counts) <= MAX_CATEGORIES and max(map(len, counts)) <= _MAX_CATEGORY_CHARACTERS
     if not (is_categorical and is_short) or any(map(is_prose, counts)):
         return ""
     return ", ".join(map(literal, counts)) + ("" if sample.is_whole else " and maybe others")
@@ -142,10 +142,8 @@ class ValueIndex:
                 if self._store is None or version != self._version:
                     path = CATALOGS.path(self._cache_subject, version) if self._is_kept else None
                     self.close()
-                    self._version, self._store = (
-                        version,
-                        _SampleStore(path, is_fresh=source.refresh),
-                    )
+                    self._store = _SampleStore(path, is_fresh=source.refresh)
+                    self._version = version
                 return use(self._store)
             except (sqlite3.Error, OSError, ValueError):
                 # It is damaged, locked or out of room, and memory serves as well.
@@ -188,12 +186,7 @@ class _SampleStore:
     def add(self, samples: Sequence[Sample], places: dict[str, int]) -> None:
         with self.connection:
             for sample in samples:
-                row = (
-                    sample.table,
-                    json.dumps(summarise(sample)),
-                    sample.total,
-                    sample.is_estimate,
-                )
+                row = sample.table, json.dumps(summarise(sample)), sample.total, sample.is_estimate
                 sql = "INSERT OR IGNORE INTO summaries VALUES (?, ?, ?, ?)"
                 if not self.connection.execute(sql, row).rowcount:
                     continue

@@ -16,6 +16,8 @@ from nlsql.database.guard.policy import matches
 
 _SUMMARY_CHARACTERS = 300
 _LISTED_DIMENSIONS = 25
+MAX_CATEGORIES = 12
+"""A prompt lists the texts of a column that has no more than these."""
 LIKE_SQL = re.compile(r"\w\(|\w\.\w|[=<>]")
 
 

@@ -4,17 +4,13 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
-
 from nlsql.core.cache import digest
 from nlsql.core.files import read_toml
-from nlsql.knowledge.entries import Join, LearnedFrom, TableName, TableNote
-from nlsql.knowledge.shapes import sentences, validated
-
-_SHOWN_TEXTS = 12
+from nlsql.knowledge.entries import MAX_CATEGORIES, Join, LearnedFrom, TableName, TableNote
+from nlsql.knowledge.shapes import Strict, sentences, validated
 
 
-class _Part(BaseModel, extra="forbid", defer_build=True):
+class _Part(Strict):
     note: str | None = None
     """For a person to fill in."""
     model_written_note: str | None = None
@@ -41,21 +37,19 @@ class ColumnProfile(_Part):
     def describe(self, *, in_full: bool = False) -> str:
         # A prompt already has the few texts of a column, as they are now.
         are_shown = (
-            self.codes and len(self.codes) <= _SHOWN_TEXTS and isinstance(self.codes[0], str)
+            self.codes and len(self.codes) <= MAX_CATEGORIES and isinstance(self.codes[0], str)
         )
         codes = self.codes if in_full or not are_shown else None
         others = " and others" if self.has_other_codes else ""
-        listed = self.numbers_as_text_except
-        exceptions = listed if listed is None else ", ".join(map(repr, listed))
+        exceptions = ", ".join(map(repr, self.numbers_as_text_except or ()))
+        as_text = f"numbers as text, except {exceptions}" if exceptions else "numbers as text"
         ends = {0.01: "rarely NULL", 0.99: "nearly always NULL", 1: "always NULL"}
         nulls = ends.get(self.null_share, f"{self.null_share:.0%} NULL") if self.null_share else ""
         return sentences(
             self.notes,
             nulls,
             "{!r} to {!r}".format(*self.range) if self.range else "",
-            ""
-            if exceptions is None
-            else f"numbers as text{exceptions and f', except {exceptions}'}",
+            "" if self.numbers_as_text_except is None else as_text,
             f"written as {' or '.join(self.formats)}" if self.formats else "",
             f"values {', '.join(map(repr, codes))}{others}" if codes else "",
             "so in its first rows, at least" if self.is_of_first_rows else "",
@@ -63,7 +57,7 @@ class ColumnProfile(_Part):
         )
 
 
-class LearnedJoin(BaseModel, extra="forbid", defer_build=True):
+class LearnedJoin(Strict):
     column: str
     to_table: str
     to_schema: str | None = None

@@ -4,55 +4,51 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BeforeValidator
 
 from nlsql.config import Names, Text
 from nlsql.core.files import read_toml
 from nlsql.errors import UsageError
 from nlsql.knowledge.entries import LIKE_SQL, Definition, Domain, Example, Rule, TableNote
 from nlsql.knowledge.knowledge import Knowledge
-from nlsql.knowledge.shapes import sentences, validated
+from nlsql.knowledge.shapes import Strict, sentences, validated
 
 
-class _Strict(BaseModel, extra="forbid", defer_build=True):
-    pass
-
-
-class _Entry(_Strict, extra="allow"):
+class _Entry(Strict, extra="allow"):
     definition: str = ""
     sql: Text | None = None
     synonyms: Names = []
 
 
-class _Rule(_Strict):
+class _Rule(Strict):
     text: Text
     table: Text | None = None
     where: Text | None = None
     database: Text | None = None
 
 
-class _Rules(_Strict):
+class _Rules(Strict):
     version: Literal[1] = 1
     rules: list[_Rule] = []
 
 
-class _Note(_Strict):
+class _Note(Strict):
     note: str = ""
     columns: dict[str, str] = {}
 
 
-class _Domain(_Strict):
+class _Domain(Strict):
     tables: Names
     description: str = ""
 
 
-class _Example(_Strict):
+class _Example(Strict):
     question: Text
     sql: Names
     database: Text | None = None
 
 
-class _Examples(_Strict):
+class _Examples(Strict):
     examples: list[_Example] = []
 
 

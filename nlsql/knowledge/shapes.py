@@ -12,6 +12,10 @@ from nlsql.knowledge.documents import read_document
 _Shape = TypeVar("_Shape")
 
 
+class Strict(BaseModel, extra="forbid", defer_build=True):
+    """Part of one of nlsql's own files, where an unknown key is a mistake."""
+
+
 class Foreign(BaseModel, coerce_numbers_to_str=True, defer_build=True):
     """Part of another tool's file. Unknown keys are ignored, and a null is a missing key."""
 

@@ -66,7 +66,7 @@ def _is_in(name: str, terms: frozenset[str], text: str, stems: set[str]) -> bool
 
 
 def _stems(text: str) -> Sequence[str]:
-    words = split_name(without_accents(text))
+    plain = without_accents(text)
     # KPIs is KPI, and not KP and Is.
-    words += without_accents(text).lower().split()
+    words = [*split_name(plain), *plain.lower().split()]
     return [stem(word.strip(".,;:?!()'\"")) for word in words]

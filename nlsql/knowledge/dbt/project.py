@@ -16,6 +16,7 @@ from nlsql.knowledge.folder import DBT_PROJECT, MANIFESTS, YAML, Files
 from nlsql.knowledge.knowledge import Knowledge
 from nlsql.knowledge.shapes import Foreign, read_yaml, validated
 
+_MANIFEST, _SEMANTIC_MANIFEST = (f"target/{name}" for name in MANIFESTS)
 _DOCS_BLOCK = re.compile(r"\{%-?\s*docs\s+(\w+)\s*-?%\}(.*?)\{%-?\s*enddocs\s*-?%\}", re.DOTALL)
 _DOC = re.compile(r"""\{\{-?\s*doc\((?:[^()]*,)?\s*["'](\w+)["']\s*\)\s*-?\}\}""")
 # A checkout or a copy writes its files in no particular order.
@@ -55,11 +56,10 @@ def read_project(folder: Path, files: Files, database: str | None) -> tuple[Know
         return name != DBT_PROJECT and not roots.isdisjoint(PurePosixPath(name).parents)
 
     properties = [name for name in files if name.lower().endswith(YAML) and is_dbts(name)]
-    manifests = [f"target/{name}" for name in MANIFESTS]
-    resources, layer = _from_manifests(folder, files, manifests, knowledge.problems)
-    compiled_from = (folder / manifests[1]).resolve() if layer else None
+    resources, layer = _from_manifests(folder, files, knowledge.problems)
+    compiled_from = (folder / _SEMANTIC_MANIFEST).resolve() if layer else None
     if resources is not None or layer:
-        knowledge.stale = _staleness(folder, files, manifests, properties)
+        knowledge.stale = _staleness(folder, files, properties)
         knowledge.problems += knowledge.stale
     if resources is None or not layer:
         written, described = _from_yaml(folder, files, properties, knowledge.problems)
@@ -69,30 +69,28 @@ def read_project(folder: Path, files: Files, database: str | None) -> tuple[Know
     # These hold the docs blocks, which reach the model as descriptions.
     docs = (name for name in files if name.lower().endswith(".md") and is_dbts(name))
     blocks = [name for name in docs if _DOCS_BLOCK.search(read_document(folder / name))]
-    return knowledge, {DBT_PROJECT, *properties, *manifests, *blocks}
+    return knowledge, {DBT_PROJECT, *properties, _MANIFEST, _SEMANTIC_MANIFEST, *blocks}
 
 
 def _from_manifests(
-    folder: Path, files: Files, names: Sequence[str], problems: list[str]
+    folder: Path, files: Files, problems: list[str]
 ) -> tuple[list[Resource] | None, SemanticLayer | None]:
     resources = layer = None
     try:
-        if names[0] in files:
-            resources = read_resources(folder / names[0])
-        if names[1] in files:
-            layer = validated(read_json(path := folder / names[1]), SemanticLayer, path)
+        if _MANIFEST in files:
+            resources = read_resources(folder / _MANIFEST)
+        if _SEMANTIC_MANIFEST in files:
+            layer = validated(read_json(path := folder / _SEMANTIC_MANIFEST), SemanticLayer, path)
     except UsageError as error:
         problems.append(f"{error} The YAML files are read instead. To mend it, run: dbt parse")
     return resources, layer
 
 
-def _staleness(
-    folder: Path, files: Files, manifests: Sequence[str], properties: Sequence[str]
-) -> list[str]:
+def _staleness(folder: Path, files: Files, properties: Sequence[str]) -> list[str]:
     def time_of(name: str) -> float:
         return files[name].st_mtime
 
-    oldest = min(filter(files.__contains__, manifests), key=time_of)
+    oldest = min(filter(files.__contains__, (_MANIFEST, _SEMANTIC_MANIFEST)), key=time_of)
     newest = max([DBT_PROJECT, *properties], key=time_of)
     if time_of(newest) - time_of(oldest) < _STALE_SECONDS:
         return []
@@ -107,10 +105,8 @@ def _from_yaml(
     for path in (folder / name for name in names):
         try:
             content: Any = read_yaml(path) or {}
-            own, semantic = (
-                validated(content, _Properties, path),
-                validated(content, SemanticLayer, path),
-            )
+            own = validated(content, _Properties, path)
+            semantic = validated(content, SemanticLayer, path)
         except UsageError as error:
             problems.append(f"{error} It is left out.")
             continue
