@@ -182,14 +182,13 @@ def describe_values(catalog: Catalog, tables: Sequence[Table], characters: int) 
     ]
     # The short ones say most for their length.
     kept = set(within(sorted(lines, key=len), characters))
-    listed = "\n".join(line for line in lines if line in kept)
-    return f"Values:\n{as_data(listed)}" if listed else ""
+    return _section("Values:", [line for line in lines if line in kept])
 
 
 def describe_profiles(catalog: Catalog, tables: Sequence[Table], characters: int) -> str:
     lines = (f"{name}: {text}" for table in tables for name, text in catalog.profile(table).items())
-    listed = "\n".join(within((line[:_MAX_COMMENT_CHARACTERS] for line in lines), characters))
-    return f"{_PROFILES}\n{as_data(listed)}" if listed else ""
+    cut = (line[:_MAX_COMMENT_CHARACTERS] for line in lines)
+    return _section(_PROFILES, within(cut, characters))
 
 
 def without_profiles(text: str) -> str:
@@ -199,15 +198,17 @@ def without_profiles(text: str) -> str:
 
 def describe_matches(catalog: Catalog, tables: Sequence[Table], text: str) -> str:
     matches = catalog.values.like(text, tables)[:_MAX_MATCHES]
-    listed = "\n".join(
-        f"{match.table}.{match.column} = {literal(match.value)}" for match in matches
-    )
-    return f"Stored values like words of the question:\n{as_data(listed)}" if listed else ""
+    lines = [f"{match.table}.{match.column} = {literal(match.value)}" for match in matches]
+    return _section("Stored values like words of the question:", lines)
+
+
+def _section(heading: str, lines: Sequence[str]) -> str:
+    return f"{heading}\n" + as_data("\n".join(lines)) if lines else ""
 
 
 def describe_domains(catalog: Catalog, characters: int) -> str:
-    listed = (f"{domain.name} ({len(tables):,})" for domain, tables in catalog.domains.items())
-    return f"Domains: {', '.join(within(listed, characters))}." if catalog.domains else ""
+    listed = [f"{domain.name} ({len(tables):,})" for domain, tables in catalog.domains.items()]
+    return f"Domains: {', '.join(within(listed, characters))}." if listed else ""
 
 
 def _with_values(

@@ -45,10 +45,8 @@ class TableFinder:
 
     def _may_be(self, table: Table, name: TableName) -> bool:
         """A source and two models can share a name, and this database may have only one of them."""
-        resources, namesakes = (
-            self._resources[name.name.casefold()],
-            self._by_name[name.name.casefold()],
-        )
+        resources = self._resources[name.name.casefold()]
+        namesakes = self._by_name[name.name.casefold()]
 
         def claim(other: TableName) -> tuple[bool, bool, float]:
             note = resources[other]
@@ -114,9 +112,9 @@ def _place_notes(notes: Sequence[TableNote], finder: TableFinder, source: Source
     is_from_it = cache(lambda own: LearnedFrom.of(source.identities, own.folder) == own)
     for place, note in enumerate(notes):
         is_its_own = not note.learned_from or is_from_it(note.learned_from)
-        for table in (
-            _tables_of(note, finder) if is_its_own and note.database in (None, source.name) else ()
-        ):
+        if not (is_its_own and note.database in (None, source.name)):
+            continue
+        for table in _tables_of(note, finder):
             placed.notes.setdefault(table.sql_name, []).append(place)
             for key in filter(None, (_key_of(join, table, finder) for join in note.joins)):
                 key = replace(key, is_inferred=bool(note.learned_from))
