@@ -88,12 +88,15 @@ def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Va
     operands: dict[str, Value] = {}
     columns = sorted({name for result in results for name in result.rows.redacted_columns}, key=len)
     column = "|".join([*(rf"{re.escape(name)}(?!\w)" for name in reversed(columns)), r"\w+"])
-    cell = rf"""\br\d+(?:\[-?\d+\])?(?:\.(?:"[^"]+"|{column}))?"""
+    of_column = rf"""(?:\.(?:"[^"]+"|{column}))?"""
+    cell, whole = rf"\br\d+(?:\[-?\d+\])?{of_column}", rf"r\d+{of_column}"
+
+    def keep(value: Value) -> str:
+        operands[key := f"_{len(operands)}"] = value
+        return f" {key} "
 
     def name_column(match: re.Match[str]) -> str:
-        function, cells = match["function"].lower(), results.column(match["column"])
-        operands[f"_{len(operands)}"] = _aggregate(function, cells)
-        return f" _{len(operands) - 1} "
+        return keep(_aggregate(match["function"].lower(), results.column(match["column"])))
 
     def name(match: re.Match[str]) -> str:
         value = _read_cell(results.cell(match["cell"])) if match["cell"] else None
@@ -102,10 +105,8 @@ def _name_operands(expression: str, results: Results) -> tuple[str, dict[str, Va
             amount = value.amount / HUNDRED
             origin = replace(value.origin, scale="fraction") if value.cells else constant(amount)
             value = replace(value, amount=amount, origin=origin)
-        operands[f"_{len(operands)}"] = value
-        return f" _{len(operands) - 1} "
+        return keep(value)
 
-    whole = rf"""r\d+(?:\.(?:"[^"]+"|{column}))?"""
     call = rf"\b(?P<function>(?i:sum|avg|min|max|count))\(\s*(?P<column>{whole})\s*\)"
     expression = re.sub(call, name_column, expression)
     if not _TAKES_SEVERAL.search(expression):

@@ -1,7 +1,7 @@
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
-from nlsql.catalog.catalog import Catalog
 from nlsql.catalog.notes import TableFinder
 from nlsql.core.results import Caveat, Reference, Result
 from nlsql.errors import ArgumentError
@@ -63,29 +63,21 @@ def metric_sql(workspace: Workspace, query: "MetricQuery") -> tuple[str, str]:
     metric = next((own for own in known if own.name.lower() in query.metrics), known[0])
     assert metric.manifest
     errors = []
-    for name, catalog in workspace.catalogs.items():
+    for name, database in workspace.databases.items():
         if metric.definition.database in (None, name):
+            finder = TableFinder(database.schema.tables, workspace.knowledge.notes)
+            name_of = partial(_sql_name, finder, database.name)
             try:
-                dialect = catalog.database.schema.dialect
-                return compile_query(
-                    query, metric.manifest, dialect, _Names(catalog, workspace.knowledge)
-                ), name
+                return compile_query(query, metric.manifest, database.schema.dialect, name_of), name
             except NotCompiledError as error:
                 errors.append(error)
     raise errors[0]
 
 
-class _Names:
-    def __init__(self, catalog: Catalog, knowledge: Knowledge) -> None:
-        self._database = catalog.database
-        self._finder = TableFinder(catalog.database.schema.tables, knowledge.notes)
-
-    def __call__(self, name: TableName) -> str:
-        if table := self._finder.find(name):
-            return table.sql_name
-        raise NotCompiledError(
-            f"{self._database.name} has no table that is surely {name.schema}.{name.name}."
-        )
+def _sql_name(finder: TableFinder, database: str, name: TableName) -> str:
+    if table := finder.find(name):
+        return table.sql_name
+    raise NotCompiledError(f"{database} has no table that is surely {name.schema}.{name.name}.")
 
 
 def _sort_key(text: str) -> str:
