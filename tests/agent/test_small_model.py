@@ -231,6 +231,14 @@ class TestTheLoop:
         assert "customers.name = 'Ada Okafor'" in model.last_told
         assert asked.answer.basis[0].id == "r2"
 
+    def test_a_query_of_an_earlier_result_is_read_in_its_own_dialect(self, small):
+        history = History().after(small(lines("SELECT id, items FROM orders")).events[-1])
+        sql = "SELECT max(items) // 2 AS half, max(items) ** 2 AS square FROM r1"
+
+        answer = small(lines(sql, "Items"), question="Half and square?", history=history).answer
+
+        assert (answer.status, answer.rows.values) == (Status.ANSWERED, ((4, 81),))
+
     def test_it_looks_up_the_schema_and_goes_on(self, small, model):
         asked = small(say("Thought: Look.\nlookup_schema: refunds"), lines(TOTAL))
 

@@ -27,8 +27,7 @@ def worded(title: str, result: Result, facts: Facts) -> Answer:
 
 def _changes(result: Result, facts: Facts) -> list[str]:
     """Return the ways to cite a change between two periods, the best first."""
-    assert result.query
-    if not (periods := periods_compared(result, facts.schemas[result.query.database].dialect)):
+    if not (periods := periods_compared(result)):
         return []
     sides = [Cell(result, 0, period.column) for period in periods]
     earlier, later = (cell.reference for cell in sides)

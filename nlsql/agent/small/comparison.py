@@ -29,11 +29,14 @@ class Side:
         return (end - start).days
 
 
-def periods_compared(result: Result, dialect: str) -> list[Side]:
+def periods_compared(result: Result) -> list[Side]:
     """Return the earlier side and the later, if the columns differ in nothing but their dates."""
-    if not result.query or result.rows.count != 1 or len(result.rows.columns) != 2:
+    # SHOW and its like are given no dialect.
+    if not (result.query and result.query.dialect):
         return []
-    _, statement = parse(result.query.sql, dialect)
+    if result.rows.count != 1 or len(result.rows.columns) != 2:
+        return []
+    _, statement = parse(result.query.sql, result.query.dialect)
     if not isinstance(statement, exp.Select) or len(statement.selects) != 2:
         return []
     texts = [part.unalias().sql() for part in statement.selects]

@@ -46,7 +46,6 @@ class Sample:
     reply: Reply
     observation: Observation
     question: str = ""
-    dialect: str = ""
 
     @property
     def call(self) -> Call:
@@ -71,7 +70,7 @@ class Sample:
         written = years_in(result.query.sql if result.query else "")
         if any(written.isdisjoint((year - 1, year, year + 1)) for year in years_in(self.question)):
             return Flaw.LACKS_A_YEAR
-        if are_unequal(periods_compared(result, self.dialect)):
+        if are_unequal(periods_compared(result)):
             return Flaw.UNEQUAL_PERIODS
         finds_nothing = result.rows.have_been_read and result.rows.is_blank
         return Flaw.FINDS_NOTHING if finds_nothing else Flaw.NONE

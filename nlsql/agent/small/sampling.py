@@ -99,8 +99,7 @@ def _try(reply: Reply, earlier: Sequence[Sample], run: RunContext) -> Reporting[
             return replace(sample, reply=reply)
     apart = replace(workspace, results=workspace.results.branch(workspace.results))
     yield (observation := (yield from apart.traced_call(call.tool, call.arguments)))
-    dialect = catalog.database.schema.dialect if catalog else ""
-    return Sample(reply, observation, run.question, dialect)
+    return Sample(reply, observation, run.question)
 
 
 def _is_last(sample: Sample) -> bool:
