@@ -26,6 +26,7 @@ MAX_SCHEMA_CHARACTERS = 8000
 _EXAMPLES, _PASSAGES = 2, 2
 _EARLIER_QUESTIONS = 2
 _ZONED = re.compile(r"timestamptz|with (?:local )?time zone|datetimeoffset|timestamp_[ln]?tz", re.I)
+_ZONED_IN_MYSQL = re.compile(f"timestamp|{_ZONED.pattern}", re.I)
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,8 @@ def first_prompt(question: str, briefing: Briefing, workspace: Workspace) -> Pro
 
 
 def _has_zones(schema: Schema) -> bool:
-    types = schema.types
-    is_converted = schema.dialect == "mysql" and any("timestamp" in own.lower() for own in types)
-    return is_converted or any(map(_ZONED.search, types))
+    zoned = _ZONED_IN_MYSQL if schema.dialect == "mysql" else _ZONED
+    return any(map(zoned.search, schema.types))
 
 
 def brief(
@@ -151,11 +151,8 @@ def brief(
         _examples(examples, question, workspace, characters // 7),
     ]
     knowledge = "\n\n".join(section.text for section in sections if section.text)
-    return Briefing(
-        overviews,
-        knowledge,
-        [quotation for section in sections for quotation in section.quotations],
-    )
+    quotations = [quotation for section in sections for quotation in section.quotations]
+    return Briefing(overviews, knowledge, quotations)
 
 
 def _passages(question: str, workspace: Workspace, characters: int) -> Excerpt:

@@ -56,7 +56,7 @@ def definitions(text: str, workspace: Workspace, characters: int, *, has_tools: 
     named = filter(set(entries).__contains__, knowledge.definitions_for(text))
     found = _chosen(entries, named, text, characters)
     quotations = [(Reference("definition", own.term), own.meaning) for own in found]
-    more = _left_out(workspace, entries, found) if has_tools else []
+    more = _left_out(len(entries) - len(found), workspace) if has_tools else []
     return _excerpt("definitions", [*map(line, found), *more], quotations)
 
 
@@ -69,9 +69,8 @@ def metrics(text: str, workspace: Workspace, characters: int) -> Excerpt:
         groups.setdefault(metric.listed_dimensions, []).append(f"- {metric}")
     texts = ("\n".join([*own, note("dimensions", names=names)]) for names, own in groups.items())
     shown = within(texts, 2 * characters)
-    more = _left_out(
-        workspace, entries, [line for own in list(groups.values())[: len(shown)] for line in own]
-    )
+    listed = sum(map(len, list(groups.values())[: len(shown)]))
+    more = _left_out(len(entries) - listed, workspace)
     quotations = [(Reference("metric", own.name), own.summary) for own in found]
     return _excerpt("metrics", [*shown, *more], quotations)
 
@@ -79,11 +78,8 @@ def metrics(text: str, workspace: Workspace, characters: int) -> Excerpt:
 def trusted_queries(text: str, workspace: Workspace, characters: int) -> Excerpt:
     entries = workspace.trusted_queries
     found = _chosen(entries, (), text, characters)
-    return _excerpt(
-        "trusted_queries",
-        [*(f"- {own}" for own in found), *_left_out(workspace, entries, found)],
-        (),
-    )
+    more = _left_out(len(entries) - len(found), workspace)
+    return _excerpt("trusted_queries", [*(f"- {own}" for own in found), *more], ())
 
 
 def _chosen(
@@ -99,13 +95,9 @@ def _fits(lines: Iterable[str], characters: int) -> bool:
     return all((characters := characters - len(line) - 1) >= 0 for line in lines)
 
 
-def _left_out(
-    workspace: Workspace, entries: Sequence[object], found: Sequence[object]
-) -> list[str]:
-    count = len(entries) - len(found)
-    return (
-        [note("more_entries", count=count)] if count and workspace.knowledge.is_searchable else []
-    )
+def _left_out(count: int, workspace: Workspace) -> list[str]:
+    can_find_more = count and workspace.knowledge.is_searchable
+    return [note("more_entries", count=count)] if can_find_more else []
 
 
 def _scope(database: str | None, workspace: Workspace) -> str:

@@ -58,7 +58,7 @@ def answer_question(
     told = without_seen_values(history) if workspace.is_private else history
     workspace = replace(workspace, results=Results(told.results))
     workspace.results.count_from(Results(history.results).next_id)
-    run = RunContext(question, today, models.main, workspace, effort.max_steps, told)
+    run = RunContext(question, models.main, workspace, effort.max_steps, told)
     yield Started(
         run.id,
         question,

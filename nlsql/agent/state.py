@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import date
 
 from nlsql.catalog.describe import without_profiles
 from nlsql.errors import ActionError
@@ -32,17 +31,9 @@ _IDLE_STEPS_TO_STOP = 3
 _QUERIES_TO_TAKE_STOCK = 2
 
 
-def is_small(model: Model, workspace: Workspace) -> bool:
-    """Whether the model gets the short prompt, and is sampled again in place of being corrected."""
-    protocol = model.traits.protocol
-    # SQL alone cannot name a database.
-    return protocol == "lines" or (protocol == "sql" and len(workspace.catalogs) == 1)
-
-
 @dataclass(frozen=True)
 class RunContext:
     question: str
-    today: date
     model: Model
     workspace: Workspace
     max_steps: int
@@ -59,7 +50,10 @@ class RunContext:
 
     @property
     def is_small(self) -> bool:
-        return is_small(self.model, self.workspace)
+        """Whether the model gets the short prompt, and is sampled again instead of corrected."""
+        protocol = self.model.traits.protocol
+        # SQL alone cannot name a database.
+        return protocol == "lines" or (protocol == "sql" and len(self.workspace.catalogs) == 1)
 
     def note_shown(self, quotations: Iterable[Quotation]) -> None:
         for reference, text in quotations:
@@ -93,7 +87,7 @@ def facts_of(run: RunContext, transcript: Transcript) -> Facts:
     return Facts(
         workspace.results,
         run.question,
-        run.today,
+        workspace.today,
         workspace.locale,
         {name: workspace.schema(name) for name in (*workspace.catalogs, workspace.combined)},
         run.history,

@@ -106,14 +106,14 @@ def doubt_about(best: Sample, samples: Sequence[Sample]) -> str:
 
 def warning_about(best: Sample, samples: Sequence[Sample]) -> str:
     """Return what the user should be told of the chosen one. A check gives its own warning."""
-    agreeing = len(best.supporters(samples))
     if best.flaw is Flaw.CHECK_FIRED:
         return ""
+    agreeing, doubt = len(best.supporters(samples)), doubt_about(best, samples)
     if best.flaw:
         cause = _DESCRIPTIONS[best.flaw].replace("The query", "it").rstrip(".")
-    elif doubt_about(best, samples) and agreeing < len(samples):
+    elif doubt and agreeing < len(samples):
         cause = f"only {agreeing} of the model's {len(samples)} tries gave these rows"
-    elif doubt_about(best, samples) or best.confidence < _PLAUSIBLE:
+    elif doubt or best.confidence < _PLAUSIBLE:
         cause = "the model was unsure of it"
     else:
         return ""

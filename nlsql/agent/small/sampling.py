@@ -28,7 +28,7 @@ from nlsql.tools.run_sql import run_sql
 from nlsql.tools.tool import Tool
 from nlsql.tools.workspace import action_of
 
-MAX_SAMPLES = 4
+_MAX_SAMPLES = 4
 _CHANGE = re.compile(r"(?:DELETE|UPDATE|INSERT|DROP|ALTER|CREATE)\b", re.IGNORECASE)
 
 
@@ -60,7 +60,7 @@ def settle(first: Reply, run: RunContext, transcript: Transcript) -> Reporting[A
 
 def _sample(first: Reply, run: RunContext, transcript: Transcript) -> Reporting[list[Sample]]:
     samples = [(yield from _try(first, [], run))]
-    for number in range(1, min(MAX_SAMPLES, run.max_steps)):
+    for number in range(1, min(_MAX_SAMPLES, run.max_steps)):
         if _is_last(samples[-1]) or not (doubt := doubt_about(best_of(samples), samples)):
             break
         yield Rejected("doubtful", f"{doubt} Sampling again.")

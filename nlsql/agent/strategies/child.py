@@ -46,7 +46,7 @@ def consult(run: RunContext, name: str, **details: str) -> Reporting[Json]:
     task = note(
         name,
         briefing=briefing.text(run.question, run.workspace),
-        today=run.today,
+        today=run.workspace.today,
         earlier="".join(note("earlier_question", question=question) for question in earlier),
         question=run.question,
         **details,
