@@ -35,9 +35,8 @@ class PrefixStore:
         try:
             if self._loaded != wanted and not self._is_closed.is_set():
                 self._loaded = ""
-                unread = list(prefixes)
                 kept = next(filter(self._restore, reversed(prefixes)), None)
-                for prefix in unread[prefixes.index(kept) + 1 :] if kept else unread:
+                for prefix in prefixes[prefixes.index(kept) + 1 :] if kept else prefixes:
                     if self._read(prefix, on_progress):
                         self._keep(prefix)
                 self._loaded = wanted

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 
 from nlsql.core.queries import Query, SensitiveSql
-from nlsql.core.results import Fetch, Result, Rows
+from nlsql.core.results import Fetch, Result, Rows, clipped
 from nlsql.events import (
     Action,
     Answer,
@@ -100,7 +100,10 @@ class _LoggedFinished(BaseModel):
 
 
 def to_record(run: str, event: Event) -> Record:
-    return {name: _redacted(name, value) for name, value in _record(run, event).items()}
+    time = datetime.now(UTC).isoformat(timespec="milliseconds")
+    kind = "observation" if isinstance(event, Observation) else type(event).__name__.lower()
+    record = {"version": VERSION, "run": run, "time": time, "event": kind} | _fields(event)
+    return {name: _redacted(name, value) for name, value in record.items()}
 
 
 def _redacted(name: str, value: object) -> object:
@@ -120,19 +123,16 @@ def _redacted(name: str, value: object) -> object:
     return value
 
 
-def _record(run: str, event: Event) -> Record:
-    time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    kind = "observation" if isinstance(event, Observation) else type(event).__name__.lower()
-    opening = {"version": VERSION, "run": run, "time": time, "event": kind}
+def _fields(event: Event) -> Record:
     match event:
         case Observation(result=result):
             # Where there is a result, the text only repeats it.
             text = "" if result else event.text[:_TEXT_CHARACTERS]
             stored = _result(result) if result else None
             fields = {"text": text, "result": stored}
-            return opening | fields | {"failed": event.failed, "is_repeat": event.is_repeat}
+            return fields | {"failed": event.failed, "is_repeat": event.is_repeat}
         case Finished(answer=answer):
-            return opening | {
+            return {
                 "question": event.question,
                 "status": answer.status.value,
                 "answer": answer.redacted_text,
@@ -143,7 +143,7 @@ def _record(run: str, event: Event) -> Record:
                 "knowledge": [_reference(reference) for reference in answer.knowledge],
                 "usage": vars(event.usage),
             }
-    return opening | {name: _clipped(value) for name, value in vars(event).items()}
+    return {name: _clipped(value) for name, value in vars(event).items()}
 
 
 def _reference(reference: Reference) -> Record:
@@ -181,7 +181,7 @@ def _clipped(value: object) -> object:
     if isinstance(value, SensitiveSql):
         value = value.masked
     is_long = isinstance(value, str | list) and len(str(value)) > _TEXT_CHARACTERS
-    return f"{str(value)[:_TEXT_CHARACTERS]}… [cut]" if is_long else value
+    return clipped(str(value), _TEXT_CHARACTERS) if is_long else value
 
 
 def _result(result: Result) -> Record:

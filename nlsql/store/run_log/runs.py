@@ -29,12 +29,12 @@ class LoggedRun:
     last_tool: str = ""
 
 
-def read_runs(since: datetime | None = None) -> list[LoggedRun]:
+def read_runs(since: datetime | None) -> list[LoggedRun]:
     """Read the runs that began at `since` or later, oldest first."""
-    return _runs_in(read_records(), since)
+    return [run for run in _runs_in(read_records()) if since is None or run.time >= since]
 
 
-def _runs_in(records: Iterable[Record], since: datetime | None = None) -> list[LoggedRun]:
+def _runs_in(records: Iterable[Record]) -> list[LoggedRun]:
     runs: dict[str, LoggedRun] = {}
     for record in records:
         try:
@@ -45,8 +45,7 @@ def _runs_in(records: Iterable[Record], since: datetime | None = None) -> list[L
         except (KeyError, TypeError, ValueError, OverflowError):
             # One damaged record must not hide the rest.
             continue
-    kept = (run for run in runs.values() if since is None or run.time >= since)
-    return sorted(kept, key=lambda run: run.time)
+    return sorted(runs.values(), key=lambda run: run.time)
 
 
 def find_run(wanted: str) -> list[Record]:

@@ -14,7 +14,7 @@ from nlsql.sql.placeholders import Filled, blanked, standardised
 from nlsql.store.saved.dates import describe_period, describe_shifted_period
 from nlsql.tools import TOOLS
 from nlsql.tools.run_sql import run_filled
-from nlsql.tools.workspace import Workspace
+from nlsql.tools.workspace import Workspace, find_tool
 
 
 def rerun(saved: SavedQuestion, workspace: Workspace, values: Mapping[str, str]) -> Answer:
@@ -45,7 +45,7 @@ def rerun(saved: SavedQuestion, workspace: Workspace, values: Mapping[str, str])
 
 
 def _run(step: Step, version: int, workspace: Workspace, values: Mapping[str, str]) -> Result:
-    tool = next(tool for tool in TOOLS if tool.name == step.tool)
+    tool = find_tool(step.tool, TOOLS)
     try:
         arguments = tool.validate(step.model_extra or {})
         if "sql" in arguments and version == 1:
