@@ -37,9 +37,12 @@ def draw(console: Console, block: RenderableType, *, is_trimmed: bool = False) -
         console.print(line, soft_wrap=True)
 
 
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
 def plain(text: str, style: str = "") -> Text:
-    escaped = UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-    return Text(escaped, style, overflow="fold")
+    return Text(printable(text), style, overflow="fold")
 
 
 def write_sql(sql: str, console: Console) -> None:

@@ -8,7 +8,7 @@ from nlsql.core.exact import exact_text
 from nlsql.core.results import Row
 from nlsql.database.export import Export
 from nlsql.events import Caveat
-from nlsql.output.console import plain
+from nlsql.output.console import printable
 
 _FORMULA = re.compile(
     r"""[\s\x00-\x1f]*(?:
@@ -61,7 +61,7 @@ def _write_delimited(export: Export, out: TextIO, *, separator: str, raw: bool) 
     def write(rows: Sequence[Row]) -> None:
         columns = map(fields, zip(*rows, strict=True))
         text = "\n".join(map(separator.join, zip(*columns, strict=True))) + "\n"
-        out.write(plain(text).plain if is_terminal else text)
+        out.write(printable(text) if is_terminal else text)
 
     if export.columns:
         write([export.columns])

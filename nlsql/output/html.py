@@ -17,7 +17,7 @@ from nlsql.language.vocabulary import language_of
 from nlsql.output.charts import vega
 from nlsql.output.charts.choice import Chart
 from nlsql.output.columns import Column
-from nlsql.output.console import plain
+from nlsql.output.console import printable
 from nlsql.output.presentation import Presentation, knowledge_line, readable_sql, steps_of
 from nlsql.output.prose import prose_html
 
@@ -34,7 +34,7 @@ _MAX_POINTS_TWICE = 500
 @dataclass(frozen=True)
 class _Link:
     text: str
-    anchor: str = ""
+    anchor: str
     hint: str = ""
 
 
@@ -70,7 +70,7 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda own: plain(own).plain if type(own) is str else own,
+        finalize=lambda own: printable(own) if type(own) is str else own,
     )
 
 
@@ -104,7 +104,7 @@ class _Article:
         ]
 
     def _cite(self, citation: Citation) -> str:
-        cells, text = citation.cells, plain(citation.text).plain
+        cells, text = citation.cells, printable(citation.text)
         if not cells:
             return Markup.escape(text)
         if len(cells) == 1:
@@ -115,7 +115,7 @@ class _Article:
             )
             self.calculations[link.anchor] = (text, "", list(self._operands(cells)))
         markup = Markup('<a class="cite" href="#{}" title="{}">{}</a>')
-        return markup.format(link.anchor, plain(link.hint).plain, text)
+        return markup.format(link.anchor, printable(link.hint), text)
 
     def _link(self, cell: Cell, text: str) -> _Link:
         result = cell.result

@@ -9,7 +9,7 @@ from nlsql.core.results import Result, Row, cell_text, count_rows
 from nlsql.database.export import Export
 from nlsql.events import Answer, Finished
 from nlsql.output.columns import shortened
-from nlsql.output.console import plain
+from nlsql.output.console import printable
 from nlsql.output.presentation import Presentation, knowledge_line, readable_sql, steps_of
 from nlsql.output.prose import PLACE, with_cells
 
@@ -77,7 +77,7 @@ def _write_sql(result: Result, basis: Sequence[Result], out: TextIO) -> None:
     if result.query:
         sql = readable_sql(result, basis)
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", sql))])
-        out.write(f"\n{fence}sql\n{plain(sql).plain}\n{fence}\n")
+        out.write(f"\n{fence}sql\n{printable(sql)}\n{fence}\n")
 
 
 def _row(values: Iterable[object]) -> str:
@@ -92,4 +92,4 @@ def _cell(value: object) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", plain(text).plain)
+    return _MARKUP.sub(r"\\\g<0>", printable(text))

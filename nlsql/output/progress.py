@@ -5,7 +5,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as Bars
 
 from nlsql.events import Progress
-from nlsql.output.console import plain
+from nlsql.output.console import plain, printable
 
 
 class ProgressView:
@@ -34,7 +34,7 @@ class ProgressView:
             self._bars = Bars(
                 *columns, console=self._console, transient=True, redirect_stdout=False
             )
-            self._bars.add_task(plain(progress.task).plain, total=None)
+            self._bars.add_task(printable(progress.task), total=None)
             self._bars.start()
         if progress.share is not None:
             self._bars.update(self._bars.task_ids[0], total=1, completed=progress.share)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from nlsql.events import Answer, Citation
-from nlsql.output.console import draw, open_console, plain
+from nlsql.output.console import draw, open_console, plain, printable
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -37,7 +37,7 @@ def write_prose(answer: Answer, console: Console) -> None:
     markdown = Markdown("", code_theme="ansi_dark")
     markdown.parsed = _tokens(text)
     for token in (own for block in markdown.parsed for own in block.children or [block]):
-        token.content = _filled(token.content, answer, lambda own: plain(own.text).plain)
+        token.content = _filled(token.content, answer, lambda own: printable(own.text))
     draw(console, markdown, is_trimmed=True)
 
 
@@ -63,7 +63,7 @@ def _marked(answer: Answer) -> str:
     text = re.sub("[\ufdd0\ufdd1]", "\ufffd", answer.text or "")
     for number, own in reversed(list(enumerate(answer.citations))):
         text = f"{text[: own.start]}\ufdd0{number}\ufdd1{text[own.start + len(own.text) :]}"
-    return plain(text).plain
+    return printable(text)
 
 
 def _filled(text: str, answer: Answer, cite: Callable[[Citation], str]) -> str:

@@ -43,17 +43,15 @@ def _run_line(line: str, state: State) -> None:
     before, state.typed_sql = state.history, None
     # What is shown as text may still be exported, but is not worth a wait.
     state.session.keep_rows("all" if state.reporter.destination.streams else "quick")
-    if line and not is_command(line):
-        state.session.notice_new_files()
     if is_command(line):
         run_command(line, state)
-    elif (
-        line and not state.is_awaiting_reply and is_sql(line, state.schemas, state.history.results)
-    ):
-        for sql in statements_in(line, state.schemas[0].dialect):
-            state.typed_sql = sql
-            state.run_sql(sql)
     elif line:
-        state.show(state.reporter.follow(state.session.ask(line, state.history)))
+        state.session.notice_new_files()
+        if state.is_awaiting_reply or not is_sql(line, state.schemas, state.history.results):
+            state.show(state.reporter.follow(state.session.ask(line, state.history)))
+        else:
+            for sql in statements_in(line, state.schemas[0].dialect):
+                state.typed_sql = sql
+                state.run_sql(sql)
     if state.history is not before:
         state.reporter.remember(state.history, state.session)

@@ -1,5 +1,6 @@
 """Backslash commands, in psql's habit. A command's docstring is its help."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,12 +21,19 @@ from nlsql.output.presentation import Presentation
 from nlsql.output.text import write_rows
 from nlsql.store.examples import forget, migrate, read_memory
 
+_QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
+
 
 @dataclass(frozen=True)
 class Command:
     names: tuple[str, ...]
     argument: str
     run: Callable[[State, str], None]
+
+    @property
+    def listed_names(self) -> list[str]:
+        """Those that the help and completion offer."""
+        return [f"\\{name}" for name in self.names[:2]]
 
     @property
     def help(self) -> str:
@@ -43,11 +51,7 @@ def is_command(line: str) -> bool:
 def run_command(line: str, state: State) -> None:
     name, *rest = line.lstrip("\\/.").split(maxsplit=1) or [""]
     argument = "".join(rest).rstrip(";").strip()
-    if (
-        argument[:1] in ("'", '"')
-        and argument[-1] == argument[0]
-        and argument.count(argument[0]) == 2
-    ):
+    if _QUOTED.fullmatch(argument):
         argument = argument[1:-1]
     command = next((command for command in COMMANDS if name.lower() in command.names), None)
     if command is None:
@@ -59,13 +63,7 @@ def run_command(line: str, state: State) -> None:
 
 def _help(state: State, _: str) -> None:
     """List these commands."""
-    rows = [
-        (
-            ", ".join(f"\\{name}" for name in command.names[:2]) + f" {command.argument}",
-            command.help,
-        )
-        for command in COMMANDS
-    ]
+    rows = [(f"{', '.join(own.listed_names)} {own.argument}", own.help) for own in COMMANDS]
     state.show_table(("Command", "Does"), rows)
 
 

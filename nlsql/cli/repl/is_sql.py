@@ -16,6 +16,7 @@ START = re.compile(
     r"insert|update|delete|drop|create|alter|truncate)\b",
     re.IGNORECASE | re.DOTALL,
 )
+QUESTION_MARKS = ("?", "？")
 _SQL_PUNCTUATION = re.compile(r"\*|\w\(|[=<>]|\(select\b|\|\||::", re.IGNORECASE)
 _UNMISTAKABLE = re.compile(r"\b(?:SELECT|DELETE)\b.*\bFROM\b|^select (?:\*|\w+\()", re.DOTALL)
 
@@ -28,7 +29,7 @@ def is_sql(line: str, schemas: Sequence[Schema], results: Sequence[Result] = ())
         names = {table.path[-1].casefold() for schema in schemas for table in schema.tables}
         is_bare = show.subject == "columns" and not line.endswith(";")
         return not is_bare or show.path[-1].casefold() in names
-    if not START.match(line) or line.endswith(("?", "？")):
+    if not START.match(line) or line.endswith(QUESTION_MARKS):
         return False
     if line.endswith(";") or _UNMISTAKABLE.search(line):
         return True

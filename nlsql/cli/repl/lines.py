@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokenizer_core import TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
-from nlsql.cli.repl.is_sql import START, is_sql
+from nlsql.cli.repl.is_sql import QUESTION_MARKS, START, is_sql
 from nlsql.core.schema import Schema
 from nlsql.errors import RefusedError
 from nlsql.sql.parse import parse
@@ -23,7 +23,7 @@ _OPEN_END = re.compile(r"(?i)(?:[,(]|^select|^with|\b(?:distinct|as))\s*$|^\s*(?
 def begins_sql(line: str, schemas: Sequence[Schema]) -> bool:
     """Whether a first line is SQL that cannot run as it is."""
     dialect, first = schemas[0].dialect, START.match(line + " ")
-    if is_terminated(line, dialect) or line.endswith(("?", "？")):
+    if is_terminated(line, dialect) or line.endswith(QUESTION_MARKS):
         return False
     if not (first or line.lstrip().startswith("--")):
         return False
@@ -35,22 +35,15 @@ def begins_sql(line: str, schemas: Sequence[Schema]) -> bool:
 
 def is_terminated(text: str, dialect: str) -> bool:
     """Whether it ends with a semicolon that is in no string and no comment."""
-    try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(text)
-    except SqlglotError:
-        return False
+    tokens = _tokens(text, dialect)
     return bool(tokens) and tokens[-1].token_type is TokenType.SEMICOLON
 
 
 def statements_in(text: str, dialect: str) -> list[str]:
     """Split pasted SQL at its semicolons."""
-    try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(text)
-    except SqlglotError:
-        return [text]
     ends = [
         own.end + 1
-        for own, following in pairwise(tokens)
+        for own, following in pairwise(_tokens(text, dialect))
         if own.token_type is TokenType.SEMICOLON is not following.token_type
     ]
     return [text[start:end].strip() for start, end in pairwise([0, *ends, len(text)])]
@@ -58,8 +51,17 @@ def statements_in(text: str, dialect: str) -> list[str]:
 
 def continues(line: str, sql: str, dialect: str) -> bool:
     """Whether a line is a further clause of a query that ran without a semicolon."""
-    is_open = _CLAUSE.match(line) and not is_terminated(sql, dialect)
-    return bool(is_open) and not line.endswith(("?", "？")) and _is_whole(f"{sql}\n{line}", dialect)
+    if not _CLAUSE.match(line) or line.endswith(QUESTION_MARKS):
+        return False
+    return not is_terminated(sql, dialect) and _is_whole(f"{sql}\n{line}", dialect)
+
+
+def _tokens(text: str, dialect: str) -> list[Token]:
+    """There are none while a string or a comment is open."""
+    try:
+        return Dialect.get_or_raise(dialect).tokenize(text)
+    except SqlglotError:
+        return []
 
 
 def _is_whole(sql: str, dialect: str) -> bool:

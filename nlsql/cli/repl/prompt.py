@@ -22,7 +22,7 @@ from nlsql.cli.repl.lines import begins_sql, continues, is_terminated
 from nlsql.cli.repl.state import State
 from nlsql.core.paths import state_folder
 from nlsql.database.sources.passwords import hide_passwords, holds_url_password
-from nlsql.output.console import plain
+from nlsql.output.console import printable
 from nlsql.output.formats import STREAM_FORMATS, ChartName
 from nlsql.output.trace import money
 
@@ -82,7 +82,7 @@ def _toolbar(state: State) -> str:
     if session.settings.private:
         parts.append("private")
     parts += [f"{state.tokens:,} tokens", money(state.cost), r"\? for help"]
-    return plain(" · ".join(filter(None, parts))).plain
+    return printable(" · ".join(filter(None, parts)))
 
 
 class _PrivateHistory(FileHistory):
@@ -130,7 +130,7 @@ class _Completer(Completer):
     def _choices(self, typed: str) -> Iterable[str]:
         command, space, _ = typed.partition(" ")
         if command.startswith("\\") and not space:
-            return [f"\\{name}" for command in COMMANDS for name in command.names[:2]]
+            return [name for command in COMMANDS for name in command.listed_names]
         if command in (r"\c", r"\connect"):
             return [*self._state.session.settings.databases, "demo"]
         if command == r"\chart":

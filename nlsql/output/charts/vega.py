@@ -12,13 +12,14 @@ from typing import Any
 
 from babel import numbers as babel
 from rich.cells import cell_len
+from rich.console import Console
 
 from nlsql.core.results import Caveat
 from nlsql.errors import NoChartError
 from nlsql.events import Finished
 from nlsql.output.charts.choice import Chart, choose_chart
 from nlsql.output.columns import Column
-from nlsql.output.console import plain
+from nlsql.output.console import plain, printable
 from nlsql.output.presentation import Presentation
 
 MISSING = "Charts need the charts extra. Install nlsql again with [charts]."
@@ -214,7 +215,7 @@ def _float(value: object) -> float | None:
 
 def _text(value: object) -> str:
     # XML has no place for the last two characters of a plane.
-    text = re.sub("[\ufffe\uffff]", "\ufffd", plain(str(value)[:200]).plain)
+    text = re.sub("[\ufffe\uffff]", "\ufffd", printable(str(value)[:200]))
     return " ".join(re.sub(r"(?<=^\d{4}-\d\d-\d\d)T(?:00:00:00.*)?", " ", text).split())
 
 
@@ -225,8 +226,6 @@ def _without_middle(text: str, cells: int) -> str:
 
 
 def _wrapped(title: str, width: int) -> list[str]:
-    from rich.console import Console
-
     return [line.plain for line in plain(_text(title)).wrap(Console(), width // 9)]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from nlsql.output.charts.choice import Chart
 from nlsql.output.charts.vega import COLOURS, NEGATIVE
-from nlsql.output.console import plain
+from nlsql.output.console import printable
 from nlsql.output.excel.sheets import DAY_FORMAT, Book, Sheet
 
 _WIDTH, _HEIGHT, _BAR_PIXELS = 680, 360, 18
@@ -62,7 +62,7 @@ def add_chart(book: Book, sheet: Sheet, chart: Chart) -> None:
 
 def _literal(text: str) -> str:
     """XlsxWriter reads text of the shape of Sheet!A1 as a reference."""
-    return plain(text[:250]).plain.replace("!", "\N{FULLWIDTH EXCLAMATION MARK}")
+    return printable(text[:250]).replace("!", "\N{FULLWIDTH EXCLAMATION MARK}")
 
 
 def _style(chart: Chart, colour: str) -> dict[str, object]:
