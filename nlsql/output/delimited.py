@@ -9,6 +9,7 @@ from nlsql.core.results import Row
 from nlsql.database.export import Export
 from nlsql.events import Caveat
 from nlsql.output.console import printable
+from nlsql.output.presentation import Presentation
 
 _FORMULA = re.compile(
     r"""[\s\x00-\x1f]*(?:
@@ -21,12 +22,12 @@ _FORMULA = re.compile(
 _NOTE = "Text that a spreadsheet would run as a formula has a leading apostrophe (see --raw)."
 
 
-def write_csv(export: Export, out: TextIO, *, raw: bool) -> None:
-    _write_delimited(export, out, separator=",", raw=raw)
+def write_csv(export: Export, out: TextIO, presentation: Presentation) -> None:
+    _write_delimited(export, out, separator=",", raw=presentation.raw)
 
 
-def write_tsv(export: Export, out: TextIO, *, raw: bool) -> None:
-    _write_delimited(export, out, separator="\t", raw=raw)
+def write_tsv(export: Export, out: TextIO, presentation: Presentation) -> None:
+    _write_delimited(export, out, separator="\t", raw=presentation.raw)
 
 
 def _write_delimited(export: Export, out: TextIO, *, separator: str, raw: bool) -> None:

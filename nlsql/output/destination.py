@@ -3,10 +3,9 @@
 import errno
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TextIO
@@ -16,10 +15,8 @@ from nlsql.core.paths import user_path
 from nlsql.database.export import Export
 from nlsql.errors import NlsqlError, UsageError
 from nlsql.events import Finished
-from nlsql.output.console import open_console
 from nlsql.output.formats import EXTENSIONS, FORMATS, ChartName
 from nlsql.output.presentation import Presentation
-from nlsql.output.text import write_text
 
 _DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal", ".wal")
 
@@ -30,7 +27,7 @@ class _AbandonedError(Exception):
 
 @dataclass(frozen=True)
 class Destination:
-    format: str = "text"
+    format: str
     path: Path | None = None
     raw: bool = False
     chart: ChartName = "auto"
@@ -65,12 +62,15 @@ class Destination:
 
     def write(self, content: Finished | Export, presentation: Presentation) -> None:
         """`content` is an Export if the format streams."""
+        format = FORMATS[self.format]
+        presentation.raw = self.raw
+        write = resolve_name(f"{__package__}.{format.writer}")
         with suppress(_AbandonedError), self.draft() as path:
-            if path and FORMATS[self.format].is_binary:
-                self._writer(presentation)(content, path)
+            if path and format.is_binary:
+                write(content, path, presentation)
             else:
                 with open_text(path) if path else nullcontext(sys.stdout) as out:
-                    self._writer(presentation)(content, out)
+                    write(content, out, presentation)
                     out.flush()
             if isinstance(content, Export) and content.is_broken:
                 raise _AbandonedError
@@ -101,16 +101,6 @@ class Destination:
             raise NlsqlError(
                 f"Cannot write {self.path or 'the output'}: {error.strerror}."
             ) from None
-
-    def _writer(self, presentation: Presentation) -> Callable[..., None]:
-        format = FORMATS[self.format]
-        if format.writer is None:
-            return lambda run, out: write_text(
-                run, open_console(file=out), presentation=presentation
-            )
-        writer: Callable[..., None] = resolve_name(f"{__package__}.{format.writer}")
-        options = {"raw": self.raw, "presentation": presentation}
-        return partial(writer, **{format.takes: options[format.takes]}) if format.takes else writer
 
 
 def open_text(path: Path) -> TextIO:

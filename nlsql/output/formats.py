@@ -9,8 +9,8 @@ ChartName = Literal["auto", "line", "bar", "scatter", "none"]
 @dataclass(frozen=True)
 class Format:
     extensions: tuple[str, ...]
-    writer: str | None
-    """`module:function` in this package, which takes an Export and a text stream. None for text."""
+    writer: str
+    """`module:function` in this package. It takes an Export, a text stream and a Presentation."""
     is_rows_only: bool = False
     """It is written only if there are rows, and the answer's text goes to stderr."""
     is_binary: bool = False
@@ -19,18 +19,16 @@ class Format:
     """The REPL's export keeps the answer's text and warnings in it."""
     streams: bool = True
     """If not, it shows only the rows in memory, and its writer takes a Finished."""
-    takes: Literal["raw", "presentation"] | None = None
-    """The name of its writer's third parameter."""
     conversation_writer: str | None = None
     """One that takes several runs, a stream and a Presentation."""
 
 
 FORMATS: dict[str, Format] = {
-    "text": Format((".txt",), None, streams=False),
+    "text": Format((".txt",), "text:write_txt", streams=False),
     "json": Format((".json",), "json:write_json"),
     "jsonl": Format((".jsonl", ".ndjson"), "json:write_jsonl", is_rows_only=True),
-    "csv": Format((".csv",), "delimited:write_csv", is_rows_only=True, takes="raw"),
-    "tsv": Format((".tsv",), "delimited:write_tsv", is_rows_only=True, takes="raw"),
+    "csv": Format((".csv",), "delimited:write_csv", is_rows_only=True),
+    "tsv": Format((".tsv",), "delimited:write_tsv", is_rows_only=True),
     "markdown": Format(
         (".markdown", ".md"),
         "markdown:write_markdown",
@@ -42,25 +40,13 @@ FORMATS: dict[str, Format] = {
         "html:write_html",
         is_report=True,
         streams=False,
-        takes="presentation",
         conversation_writer="html:write_conversation",
     ),
     "sql": Format((), "sql:write_statement", is_rows_only=True),
     "xlsx": Format(
-        (".xlsx",),
-        "excel:write_xlsx",
-        is_rows_only=True,
-        is_binary=True,
-        is_report=True,
-        takes="presentation",
+        (".xlsx",), "excel:write_xlsx", is_rows_only=True, is_binary=True, is_report=True
     ),
-    "parquet": Format(
-        (".parquet",),
-        "arrow:write_parquet",
-        is_rows_only=True,
-        is_binary=True,
-        takes="presentation",
-    ),
+    "parquet": Format((".parquet",), "arrow:write_parquet", is_rows_only=True, is_binary=True),
     **{
         name: Format(
             (f".{name}",),
@@ -68,7 +54,6 @@ FORMATS: dict[str, Format] = {
             is_rows_only=True,
             is_binary=True,
             streams=False,
-            takes="presentation",
         )
         for name in ("png", "svg")
     },

@@ -10,11 +10,12 @@ from nlsql.core.schema import Column, Table
 from nlsql.database.export import Export, query_of
 from nlsql.language.words import unique
 from nlsql.output.console import UNPRINTABLE
+from nlsql.output.presentation import Presentation
 
 _ROWS_OF_A_QUERY = 100
 
 
-def write_json(export: Export, out: TextIO) -> None:
+def write_json(export: Export, out: TextIO, _: Presentation) -> None:
     """One object on one line. How it ended comes after the rows, since it is not known before."""
     finished = export.finished
     last = query_of(finished.answer)
@@ -49,7 +50,7 @@ def write_json(export: Export, out: TextIO) -> None:
     out.write(f"], {json_line(closing)[1:]}\n")
 
 
-def write_jsonl(export: Export, out: TextIO) -> None:
+def write_jsonl(export: Export, out: TextIO, _: Presentation) -> None:
     keys = unique(export.columns)
     for batch in export:
         out.write("".join(f"{json_line(dict(zip(keys, row, strict=True)))}\n" for row in batch))

@@ -21,7 +21,7 @@ _BLOCK_MARK = re.compile(r"^ *(?:\d+(?=[.)] )|(?=[-+#]+ ))")
 _ROWS_IN_A_CONVERSATION = 200
 
 
-def write_markdown(export: Export, out: TextIO) -> None:
+def write_markdown(export: Export, out: TextIO, _: Presentation) -> None:
     finished = export.finished
     _write_wording(finished.answer, out)
     _write_table(export.columns, export, out)

@@ -1,4 +1,4 @@
-"""What the formats for people share: their settings, and the parts of an answer that they show."""
+"""What the formats share: their settings, and the parts of an answer that they show."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ class Presentation:
     databases: Mapping[str, Database] = field(default_factory=dict)
     title: str = ""
     """For a result that has no question."""
+    raw: bool = False
+    """Whether CSV and TSV leave text as it is, even if a spreadsheet would run it."""
     warnings: list[Caveat] = field(default_factory=list)
     """What a writer has to tell the user."""
 

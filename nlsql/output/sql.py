@@ -5,9 +5,10 @@ from typing import TextIO
 
 from nlsql.database.export import Export, query_of
 from nlsql.output.console import open_console, write_sql
+from nlsql.output.presentation import Presentation
 
 
-def write_statement(export: Export, out: TextIO) -> None:
+def write_statement(export: Export, out: TextIO, _: Presentation) -> None:
     if not (query := query_of(export.finished.answer)):
         return
     # A comment on the last line would swallow the semicolon.

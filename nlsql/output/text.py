@@ -1,6 +1,7 @@
 """The text format: the answer, its rows and its SQL."""
 
 from functools import partial
+from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
@@ -10,13 +11,17 @@ from nlsql.database.export import result_of
 from nlsql.events import Finished
 from nlsql.output.charts.choice import Chart
 from nlsql.output.charts.terminal import bars, sparkline
-from nlsql.output.console import draw, plain, write_sql
+from nlsql.output.console import draw, open_console, plain, write_sql
 from nlsql.output.presentation import Presentation, knowledge_line, readable_sql, steps_of
 from nlsql.output.prose import write_prose
 from nlsql.output.table import rows_table
 
 _SPARKLINE_WIDTH = 60
 _NAME_WIDTH = 20
+
+
+def write_txt(finished: Finished, out: TextIO, presentation: Presentation) -> None:
+    write_text(finished, open_console(file=out), presentation=presentation)
 
 
 def write_text(
