@@ -205,7 +205,7 @@ def new_run_id() -> str:
 def resting_on(cells: Sequence[Cell], text: str) -> Answer:
     used = list({cell.result.id: cell.result for cell in cells}.values())
     queries = {query.id: query for result in used for query in result.queries()}
-    basis = tuple(sorted(queries.values(), key=lambda result: int(result.id[1:])))
+    basis = tuple(sorted(queries.values(), key=lambda result: result.number))
     uses = Counter(query.id for cell in cells for query in cell.result.queries()[-1:])
     rows = max(reversed(basis), key=lambda result: uses[result.id]).rows if basis else Rows()
     return Answer(Status.ANSWERED, text, None, rows, basis, caveats_of(used), tuple(cells))

@@ -217,7 +217,6 @@ class Session:
             history or History(),
             workspace,
             models,
-            self.today,
             Effort(settings.max_steps, *strategies),
             started,
             tuple(portable_choices(self.settings)),

@@ -50,9 +50,7 @@ def definitions(text: str, workspace: Workspace, characters: int, *, has_tools: 
         return f"- {str(own)[:characters]}{_scope(own.database, workspace)}"
 
     knowledge = workspace.knowledge
-    compiled = {own.name for own in compiled_metrics(knowledge) if has_tools}
-    metrics = [own.definition for own in knowledge.metrics if own.name not in compiled]
-    entries = [*knowledge.definitions, *metrics]
+    entries = knowledge.definitions_besides(compiled_metrics(knowledge) if has_tools else [])
     named = filter(set(entries).__contains__, knowledge.definitions_for(text))
     found = _chosen(entries, named, text, characters)
     quotations = [(Reference("definition", own.term), own.meaning) for own in found]

@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cache, partial
 
 from nlsql.agent.answer import rows_alone, with_knowledge
@@ -50,7 +49,6 @@ def answer_question(
     history: History,
     workspace: Workspace,
     models: Models,
-    today: date,
     effort: Effort,
     started: float,
     db: tuple[str, ...],
@@ -68,7 +66,7 @@ def answer_question(
         models.replay is not None,
         workspace.budget.seconds,
         db,
-        today,
+        workspace.today,
     )
     summary = None
     try:

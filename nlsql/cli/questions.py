@@ -56,9 +56,8 @@ def _outcomes(
         try:
             return follow(session.ask(question)), None
         except NlsqlError as error:
-            return not_started(question, error), USAGE_EXIT if isinstance(
-                error, UsageError
-            ) else None
+            code = USAGE_EXIT if isinstance(error, UsageError) else None
+            return not_started(question, error), code
 
     shows_progress = reporter.stderr.is_interactive and not reporter.quiet
     if jobs == 1:

@@ -212,7 +212,8 @@ class Reporter:
         return _EXITS[answer.status]
 
     def _write(self, finished: Finished, session: Session | None, to: Destination) -> Finished:
-        presentation = replace(self.presentation(finished.question, session), chart=to.chart)
+        presentation = self.presentation(finished.question, session)
+        presentation = replace(presentation, chart=to.chart, raw=to.raw)
         if to.streams:
             with session.export(finished) if session else Export(finished, {}, None) as export:
                 to.write(export, presentation)

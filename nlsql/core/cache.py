@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from nlsql.core.files import replacing, stamp
+from nlsql.core.files import replacing, stamp, write_text
 from nlsql.core.paths import cache_folder, remove_abandoned_folders
 
 _DIGEST_BYTES = 32
@@ -77,9 +77,7 @@ class Shelf:
         (kind, key), path = subject, self.find(subject, version)
         files = {str(file): stamp(file) if kind in _HOLDING_DATA else None for file in key.files}
         record = {"version": _RECORD_VERSION, "kind": kind, "sources": key.identities}
-        _record_path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(_record_path(path), is_private=True) as draft:
-            draft.write_text(json.dumps(record | {"files": files}), encoding="utf-8")
+        write_text(_record_path(path), json.dumps(record | {"files": files}), is_private=True)
         return path
 
     def make_room(self, *paths: Path) -> None:

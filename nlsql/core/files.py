@@ -93,6 +93,13 @@ def replacing(target: Path, *, is_private: bool = False) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str, *, is_private: bool = False) -> None:
+    """Write a file whole or not at all, and make its folder if need be. Raises OSError."""
+    path.parent.mkdir(mode=0o700 if is_private else 0o777, parents=True, exist_ok=True)
+    with replacing(path, is_private=is_private) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
 def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
     """Name the character, which may be invisible. Its line is not shown: it may hold a password."""
     place = re.search(r"line (\d+), column (\d+)", str(error))

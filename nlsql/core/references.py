@@ -16,7 +16,7 @@ class Results:
         self._by_id = {result.id: result for result in earlier}
         self._earlier = set(self._by_id)
         self._shown: set[str] = set()
-        self._next = max((int(name[1:]) for name in self._by_id), default=0) + 1
+        self._next = max((result.number for result in self), default=0) + 1
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self._by_id.values())

@@ -178,6 +178,10 @@ class Result:
     verdicts: tuple[Verdict, ...] = ()
 
     @property
+    def number(self) -> int:
+        return int(self.id[1:])
+
+    @property
     def action(self) -> tuple[str, Mapping[str, object]]:
         """The tool and the arguments that would give this result again."""
         if self.query:

@@ -13,7 +13,7 @@ import tomli_w
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.core.cache import digest
-from nlsql.core.files import read_text, read_toml, replacing
+from nlsql.core.files import read_text, read_toml, write_text
 from nlsql.core.paths import user_path
 from nlsql.core.schema import Table
 from nlsql.database.guard.policy import matches
@@ -151,7 +151,6 @@ def _write(path: Path, profile: TableProfile) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Again, since a person may have saved it while the model was writing.
         if not _is_edited(path):
-            with replacing(path) as draft:
-                draft.write_text(text(), encoding="utf-8")
+            write_text(path, text())
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

@@ -30,7 +30,7 @@ class KeptResults:
     def for_call(self) -> Results:
         """Return those that are kept now. In a calculation, a typed number may be of the latest."""
         with self._lock:
-            kept = sorted(self._by_id.values(), key=lambda own: int(own.id[1:]))
+            kept = sorted(self._by_id.values(), key=lambda own: own.number)
         results = _CallResults(kept, self._new_id)
         for result in kept[-_RECENT:]:
             results.mark_shown(result)

@@ -14,7 +14,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_serializer, field_validator
 
-from nlsql.core.files import replacing
+from nlsql.core.files import write_text
 from nlsql.errors import ModelError, UsageError
 from nlsql.events import Notify
 from nlsql.model.messages import Call, Json
@@ -91,8 +91,7 @@ class Recording:
 
     def _append(self, entry: RecordedAttempt) -> None:
         if self._heading:
-            with replacing(self._path, is_private=True) as draft:
-                draft.write_text(f"{self._heading.model_dump_json()}\n", encoding="utf-8")
+            write_text(self._path, f"{self._heading.model_dump_json()}\n", is_private=True)
             self._heading = None
         with self._path.open("a", encoding="utf-8") as file:
             file.write(f"{entry.model_dump_json()}\n")

@@ -63,7 +63,6 @@ class Destination:
     def write(self, content: Finished | Export, presentation: Presentation) -> None:
         """`content` is an Export if the format streams."""
         format = FORMATS[self.format]
-        presentation.raw = self.raw
         write = resolve_name(f"{__package__}.{format.writer}")
         with suppress(_AbandonedError), self.draft() as path:
             if path and format.is_binary:

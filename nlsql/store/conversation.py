@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from nlsql.config import Settings
-from nlsql.core.files import replacing
+from nlsql.core.files import write_text
 from nlsql.core.origin import Origin
 from nlsql.core.paths import state_folder
 from nlsql.core.queries import Filters, Query
@@ -122,9 +122,7 @@ def store_last_run(db: list[str], for_files: dict[str, str], history: History) -
         summary=history.summary,
         for_files=for_files,
     )
-    _path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(_path(), is_private=True) as draft:
-        draft.write_text(last.model_dump_json(), encoding="utf-8")
+    write_text(_path(), last.model_dump_json(), is_private=True)
 
 
 def _path() -> Path:

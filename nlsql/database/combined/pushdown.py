@@ -14,6 +14,7 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from nlsql.core.schema import Table
 from nlsql.database.guard.tables import table_references
+from nlsql.sql.nodes import conjuncts
 from nlsql.sql.qualified import FAILURES, FindByPath, QualifiedQuery
 
 
@@ -108,19 +109,11 @@ def _use(node: exp.Table, scope: Scope, query: QualifiedQuery) -> Use:
         keeps_left_rows = join.side == "LEFT" or join.kind == "ANTI"
         if join.side in ("", "LEFT") and (join.this is node or not keeps_left_rows):
             clauses += filter(None, [join.args.get("on")])
-    for test in (test for clause in clauses for test in _conjuncts(clause)):
+    for test in (test for clause in clauses for test in conjuncts(clause)):
         if {column.table for column in test.find_all(exp.Column)} == {node.alias}:
             use.conditions.append(test)
         use.lookups += _lookups(test, node.alias, scope, query)
     return use
-
-
-def _conjuncts(condition: exp.Expr) -> Iterator[exp.Expr]:
-    condition = condition.unnest()
-    if isinstance(condition, exp.And):
-        yield from (part for side in condition.flatten() for part in _conjuncts(side))
-    else:
-        yield condition
 
 
 def _lookups(test: exp.Expr, alias: str, scope: Scope, query: QualifiedQuery) -> Iterator[Lookup]:

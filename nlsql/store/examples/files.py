@@ -8,7 +8,7 @@ from typing import Literal
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
-from nlsql.core.files import read_toml, replacing, stamp
+from nlsql.core.files import read_toml, stamp, write_text
 from nlsql.core.paths import state_folder
 from nlsql.errors import UsageError
 
@@ -44,9 +44,7 @@ def read_memory() -> dict[str, Approved]:
 def write_example(example_id: str, approved: Approved) -> None:
     text = tomli_w.dumps(approved.model_dump(exclude_none=True), multiline_strings=True)
     try:
-        memory_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(example_path(example_id), is_private=True) as draft:
-            draft.write_text(text, encoding="utf-8")
+        write_text(example_path(example_id), text, is_private=True)
     except OSError as error:
         raise UsageError(f"Cannot write to {memory_folder()}: {error.strerror}.") from None
 

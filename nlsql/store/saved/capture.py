@@ -84,7 +84,7 @@ def _with_operands(
                 raise UsageError(f"{result.id} uses {source}, which is no longer kept")
             used[source] = used.get(source) or known[source]
         pending += used.values()
-    return sorted(found.values(), key=lambda result: int(result.id[1:]))
+    return sorted(found.values(), key=lambda result: result.number)
 
 
 def _references(result: Result, dialects: Mapping[str, str]) -> list[str]:
@@ -137,7 +137,7 @@ def _refuse_copied_values(
     constants |= {cell_text(number) for number in filters.numbers if number % 1}
     question = " ".join(asked).casefold()
     for other in others:
-        if int(other.id[1:]) < int(result.id[1:]):
+        if other.number < result.number:
             for value in constants.intersection(_findings(other, dialects)):
                 if value.casefold() not in question:
                     raise UsageError(
