@@ -1,10 +1,11 @@
 """What the number of tables costs, in whole processes against an instant model on loopback.
 
-PYTHONPATH=tests python benchmarks/large_schemas.py [mariadb]
+PYTHONPATH=tests python benchmarks/large_schemas.py [mariadb | trino]
 """
 
 import json
 import os
+import re
 import sqlite3
 import statistics
 import subprocess
@@ -15,14 +16,16 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 from random import Random
 
+import psycopg
 from support.scripted import ScriptedModel, titled
-from support.servers import BACKENDS, started
+from support.servers import BACKENDS, Trino, started
 
 WORDS = (
     "account asset batch branch budget campaign carrier claim contract coupon device driver event "
     "expense forecast invoice lead ledger license margin member parcel partner payment permit plan "
     "policy quota rebate region review route sensor session shift stock survey tariff ticket vendor"
 ).split()
+SIZES = (10, 1000, 10_000)
 QUESTION = "What is the total amount of the orders?"
 
 
@@ -53,6 +56,8 @@ def on_server(server, path):
     name = f"of_{path.stem}"
     with closing(sqlite3.connect(path)) as connection:
         tables = [sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master")]
+    if server.engine == "trino":
+        return behind_trino(server, name, tables)
     statements = [
         f"CREATE DATABASE {name}",
         f"USE {name}",
@@ -66,6 +71,26 @@ def on_server(server, path):
     return f"mariadb://{name}:a@127.0.0.1:{server.port}/{name}"
 
 
+def behind_trino(server, name, tables):
+    """Trino reads a whole catalog, so each size has its own, which leads to PostgreSQL."""
+    behind = server.behind
+    behind.run(f"CREATE DATABASE {name}")
+    with psycopg.connect(f"{behind.url.rpartition('/')[0]}/{name}", autocommit=True) as connection:
+        for table in tables:
+            connection.execute(re.sub(r" PRIMARY KEY| REFERENCES \w+ \(id\)", "", table))
+        connection.execute("INSERT INTO orders VALUES (1, 10)")
+    return server.url.replace("memory/default", f"{name}/public")
+
+
+class TrinoOfSizes(Trino):
+    def prepare(self):
+        command, catalogs = super().prepare(), self.folder / "etc/catalog"
+        usual = (catalogs / "pg.properties").read_text().rpartition("/")[0]
+        for count in SIZES:
+            (catalogs / f"of_{count}.properties").write_text(f"{usual}/of_{count}")
+        return command
+
+
 def seconds(path, model):
     model.script(titled("SELECT sum(amount) FROM orders"))
     command = ["nlsql", "-d", path, "-m", "m", "--base-url", model.url, QUESTION]
@@ -76,7 +101,7 @@ def seconds(path, model):
 
 def main(folder, model, server):
     os.environ["NLSQL_HOME"] = folder
-    paths = {count: build(Path(folder, f"{count}.db"), count) for count in (10, 1000, 10_000)}
+    paths = {count: build(Path(folder, f"{count}.db"), count) for count in SIZES}
     if server:
         paths = {count: on_server(server, path) for count, path in paths.items()}
     for count, path in paths.items():
@@ -89,9 +114,10 @@ def main(folder, model, server):
 
 
 if __name__ == "__main__":
+    servers = BACKENDS | {"trino": TrinoOfSizes}
     with (
         tempfile.TemporaryDirectory() as folder,
         ScriptedModel() as model,
-        started(BACKENDS[sys.argv[1]]) if sys.argv[1:] else nullcontext() as server,
+        started(servers[sys.argv[1]]) if sys.argv[1:] else nullcontext() as server,
     ):
         main(folder, model, server)

@@ -41,6 +41,8 @@ class Engine(ABC):
     advice = ""
     probe_seconds = 0.1
     """The least time for a query's probes. With 0, nlsql sends no query of its own."""
+    fingerprints_columns = True
+    """False where columns are slow to list. Then each query's tables are checked as it runs."""
     timezone = "UTC"
     """The IANA name of the zone in which every query is to run. It is set after construction."""
 
@@ -66,6 +68,10 @@ class Engine(ABC):
     def fingerprint(self) -> object:
         """Return a cheap value that changes whenever `survey` would, or None if there is none."""
         return None
+
+    def column_names(self, table: Table) -> list[str]:
+        """Name a table's columns as they are now. Needed only without `fingerprints_columns`."""
+        raise NotImplementedError
 
     def one_connection(self) -> AbstractContextManager[object]:
         """Return a context in which queries may share a connection."""

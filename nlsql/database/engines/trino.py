@@ -4,7 +4,7 @@ import json
 import re
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -12,9 +12,10 @@ import requests
 import trino
 from requests.adapters import HTTPAdapter
 from sqlalchemy import URL
+from sqlglot import exp
 from urllib3.exceptions import InsecureRequestWarning
 
-from nlsql.core.schema import Account
+from nlsql.core.schema import Account, Table
 from nlsql.database.engines.engine import (
     WAREHOUSE_PROBE_SECONDS,
     Cursor,
@@ -47,6 +48,8 @@ _UNKNOWN = {"column": r"Column '(.+)' cannot be resolved", "table": r"Table '(.+
 _REMEDY = """Give a user of its own this rule, in the coordinator's file-based access control:
 {"catalogs": [{"user": "nlsql_reader", "catalog": ".*", "allow": "read-only"}]}"""
 _HTTPS_PORT = 443
+# A connector is asked for the columns of each table in turn. So few are read by each command.
+_FEW_TABLES = 100
 _TLS_SUPPORT = TlsSupport(settings={"ca", "cert", "key"}, when_on=Mode.VERIFY_IDENTITY)
 
 
@@ -57,6 +60,7 @@ class Trino(ServerEngine):
         "Before taking the day of a time with a zone, put it AT TIME ZONE current_timezone()."
     )
     probe_seconds = WAREHOUSE_PROBE_SECONDS
+    fingerprints_columns = False
 
     def __init__(self, name: str, url: URL) -> None:
         url, self._tls = _split_trino_tls(name, url)
@@ -68,25 +72,41 @@ class Trino(ServerEngine):
         super().__init__(name, url)
         self._home = tuple((url.database or "").lower().split("/")) if url.database else ()
         self._definitions: dict[Path, str] = {}
+        self._version = ""
+        self._has_few_tables = False
+
+    def fingerprint(self) -> object:
+        if self._has_few_tables:
+            return None
+        counts, checksums = [], []
+        for catalog in self._catalogs():
+            # The survey reports a catalog that cannot be read.
+            with suppress(QueryError):
+                ((self._version, count, checksum),) = self._read_about(catalog, "fingerprint")
+                counts.append(count)
+                checksums.append((catalog, checksum))
+        self._has_few_tables = sum(counts) <= _FEW_TABLES
+        return None if self._has_few_tables else (self._version, checksums)
+
+    def column_names(self, table: Table) -> list[str]:
+        return [name for name, *_ in self._fetch(f"DESCRIBE {table.sql_name}")]
 
     def survey(self) -> Survey:
-        ((version,),) = self._fetch("SELECT version()")
         with self._server().connect() as connection:
             reserved = connection.dialect.identifier_preparer.reserved_words
         naming = Naming("trino", reserved, (*self._home, "", "")[:2])
         columns: list[ColumnRow] = []
         views: dict[Path, Uses] = {}
-        for catalog in self._home[:1] or [name for (name,) in self._fetch(_SQL["catalogs"])]:
-            names = {"catalog": naming.quote(catalog), "text": catalog.replace("'", "''")}
+        for catalog in self._catalogs():
             try:
-                self._read_catalog(catalog, names, columns, views)
+                self._read_catalog(catalog, columns, views)
             except QueryError as error:
                 # Of all the catalogs, one that is down must not hide the rest.
                 if self._home:
                     raise DatabaseError(f"Cannot read the catalog {catalog}: {error}") from None
         tables = build_tables(columns, (), naming)
         return Survey(
-            f"Trino {version}",
+            f"Trino {self._version}".strip(),
             tables,
             (naming.home,),
             _DENIED_FUNCTIONS,
@@ -116,16 +136,23 @@ class Trino(ServerEngine):
             "Trino does not say whether the account can write. Assume that it can.", _REMEDY
         )
 
+    def _catalogs(self) -> Sequence[str]:
+        return self._home[:1] or [name for (name,) in self._fetch(_SQL["catalogs"])]
+
+    def _read_about(self, catalog: str, query: str) -> list[Any]:
+        quoted = exp.to_identifier(catalog, quoted=True).sql("trino")
+        return self._fetch(_SQL[query].format(catalog=quoted, text=catalog.replace("'", "''")))
+
     def _read_catalog(
-        self, catalog: str, names: dict[str, str], columns: list[ColumnRow], views: dict[Path, Uses]
+        self, catalog: str, columns: list[ColumnRow], views: dict[Path, Uses]
     ) -> None:
         kinds = {}
-        for schema, name, kind, definition in self._fetch(_SQL["views"].format(**names)):
+        for schema, name, kind, definition in self._read_about(catalog, "views"):
             kinds[schema, name] = kind
             self._definitions[catalog, schema, name] = definition
             passes = frozenset([_PASS_THROUGH] if _TABLE_FUNCTION.search(definition) else [])
             views[catalog, schema, name] = uses_in(definition) | Uses(calls=passes)
-        for schema, name, *rest in self._fetch(_SQL["columns"].format(**names)):
+        for schema, name, *rest in self._read_about(catalog, "columns"):
             if not holds_secrets((schema, name)):
                 kind = kinds.get((schema, name), "table")
                 columns.append(ColumnRow((catalog, schema, name), kind, *rest))

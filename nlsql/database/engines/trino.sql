@@ -1,6 +1,16 @@
 -- name: catalogs
 SELECT catalog_name FROM system.metadata.catalogs WHERE connector_name NOT IN ('system', 'jmx');
 
+-- name: fingerprint
+SELECT version(), count(*), checksum(entry) FROM (
+    SELECT ARRAY[table_schema, table_name] AS entry FROM {catalog}.information_schema.tables
+    UNION ALL
+    SELECT ARRAY[table_schema, table_name, view_definition] FROM {catalog}.information_schema.views
+    UNION ALL
+    SELECT ARRAY[schema_name, name, definition] FROM system.metadata.materialized_views
+    WHERE catalog_name = '{text}'
+);
+
 -- name: views
 SELECT table_schema, table_name, 'view', coalesce(view_definition, '')
 FROM {catalog}.information_schema.views

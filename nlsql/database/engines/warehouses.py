@@ -1,16 +1,15 @@
 """Warehouses that are reached through their SQLAlchemy dialects, and how each differs."""
 
 import math
-import time
 import uuid
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
 from sqlalchemy import URL, Connection
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, NoSuchTableError, SQLAlchemyError
 
-from nlsql.core.schema import Account
+from nlsql.core.schema import Account, Table
 from nlsql.database.engines.engine import catalog_queries
 from nlsql.database.engines.generic import (
     UNCHECKED_ACCOUNT,
@@ -20,11 +19,12 @@ from nlsql.database.engines.generic import (
     session_statements,
 )
 
-_CACHE_SECONDS = 3600
 _MAX_BYTES_BILLED = 100 * 2**30
 
 
 class _Warehouse(GenericEngine):
+    fingerprints_columns = False
+
     def __init__(self, name: str, url: URL) -> None:
         try:
             super().__init__(name, url)
@@ -33,14 +33,19 @@ class _Warehouse(GenericEngine):
             raise ImportError from None
 
     def fingerprint(self) -> object:
-        """Columns take a call for each table, so a change to them shows only within the hour."""
         names = []
         with self._inspecting() as inspector:
             for schema in schemas_of(inspector):
                 with suppress(SQLAlchemyError):
                     names += sorted(inspector.get_table_names(schema))
                     names += sorted(inspector.get_view_names(schema))
-        return names, time.time() // _CACHE_SECONDS
+        return names
+
+    def column_names(self, table: Table) -> list[str]:
+        schema, name = table.path
+        with self._inspecting() as inspector, suppress(NoSuchTableError):
+            return [column["name"] for column in inspector.get_columns(name, schema)]
+        return []
 
     def account(self) -> Account:
         return Account(UNCHECKED_ACCOUNT, f"{catalog_queries('readers')[self._backend]};")

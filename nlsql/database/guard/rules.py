@@ -125,9 +125,14 @@ class Access:
     allowed_functions: frozenset[str] = frozenset()
     """The folded names in the user's `allow_functions`."""
 
+    def full_paths(self, written: Path) -> list[Path]:
+        """List the folded paths that a table's name may stand for."""
+        path = fold_path(written)
+        return [self._qualify(path, home) for home in self.search_path] or [path]
+
     def check_table(self, written: Path, rules: Rules, *, is_cte: bool) -> None:
         name, path = ".".join(written), fold_path(written)
-        full_paths = [self._qualify(path, home) for home in self.search_path] or [path]
+        full_paths = self.full_paths(written)
         if any(map(rules.holds_secrets, [path] if is_cte else [path, *full_paths])):
             raise RefusedError(f"{name} holds credentials, samples of data or others' queries.")
         # DuckDB also takes catalog.table, which skips the schema.

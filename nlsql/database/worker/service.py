@@ -3,22 +3,18 @@
 import re
 import time
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlglot import exp
 
-from nlsql.core.cache import CATALOGS, digest
 from nlsql.core.results import UNCHECKED, Caveat, Rows
 from nlsql.core.schema import Column, Schema, Statistics, Table
 from nlsql.database import guard
 from nlsql.database.engines.engine import Engine
-from nlsql.database.guard.policy import decide
-from nlsql.database.guard.restrictions import with_inherited
-from nlsql.database.guard.rules import Access, fold
+from nlsql.database.guard.rules import fold
 from nlsql.database.guard.tables import table_references
-from nlsql.database.secrets.columns import find_secrets, marked
 from nlsql.database.secrets.errors import aliases_for, may_quote_rows, withheld_message
-from nlsql.database.secrets.exposure import EVERYTHING, Exposure, Secrets, find_exposure
+from nlsql.database.secrets.exposure import EVERYTHING, Exposure, find_exposure
 from nlsql.database.secrets.profile import Values
 from nlsql.database.secrets.screen import Screen
 from nlsql.database.sources.source import Limits, Source
@@ -26,55 +22,23 @@ from nlsql.database.worker.listings import listing
 from nlsql.database.worker.messages import Head, RunQuery, Sample, SampleTables, Tail
 from nlsql.database.worker.outbox import batches
 from nlsql.database.worker.samples import first_rows, sample
+from nlsql.database.worker.surveys import SurveyResult, changed_tables, expired, survey
 from nlsql.errors import QueryError, RefusedError
 from nlsql.sql.parse import parse
 from nlsql.sql.utility import Show, explained, shown
 
 _CONSTANT = re.compile(r"['\"]|\b\d")
-_WORTH_KEEPING_SECONDS = 0.03
 # The server ends a query this long after our own limit, in case our cancel never reaches it.
 _BACKSTOP_SECONDS = 0.5
 # A schema with no fingerprint is read again, but that may take only this share of the time.
 _SURVEYING_SHARE = 0.02
+_CHANGED = (
+    "The columns of {} have changed since they were cached, so these rows are kept from the model. "
+    "The next question reads the catalog again."
+)
 _NOT_ASKED = Caveat(
     UNCHECKED, "Only the guard has read this query. The engine would have to run it."
 )
-
-
-@dataclass(frozen=True)
-class SurveyResult:
-    schema: Schema
-    access: Access
-    secrets: Secrets
-    fingerprint: str | None
-
-
-def survey(engine: Engine, source: Source, known: SurveyResult | None = None) -> SurveyResult:
-    """Read the schema and its access rules, or take them from the cache.
-
-    Returns `known` if its fingerprint still holds, or if the engine has none.
-    """
-    # Taken first, so that a change during the survey shows next time.
-    state = engine.fingerprint()
-    fingerprint = None if state is None else digest(state)
-    if known and known.fingerprint == fingerprint:
-        return known
-    subject, is_kept = ("schema", source.cache_key), fingerprint and not source.is_temporary
-    cached = CATALOGS.load(subject, fingerprint) if is_kept and not source.refresh else None
-    if isinstance(cached, SurveyResult):
-        return cached
-    started = time.monotonic()
-    found, dialect = engine.survey(), engine.rules.dialect
-    source = with_inherited(source, found)
-    tables, access = decide(found, source, engine.rules)
-    secrets = find_secrets(found, source, dialect)
-    tables = marked(tables, secrets, is_private=source.is_private)
-    version = fingerprint or digest(tables)
-    schema = Schema(found.product, dialect, tables, engine.advice, version, engine.probe_seconds)
-    surveyed = SurveyResult(schema, access, secrets, fingerprint)
-    if is_kept and time.monotonic() - started > _WORTH_KEEPING_SECONDS:
-        CATALOGS.store(subject, fingerprint, surveyed)
-    return surveyed
 
 
 class Service:
@@ -126,9 +90,11 @@ class Service:
             return
         query = explained(request.sql)
         tokens, statement = guard.check(query or request.sql, engine.rules, self._surveyed.access)
+        changes = self._notice_changes(statement) if request.probe_seconds is None else ()
         exposure = (
             EVERYTHING
-            if self._source.is_private
+            # A new column may be a secret one.
+            if self._source.is_private or changes
             else find_exposure(tokens, statement, self._surveyed.secrets)
         )
         request = replace(request, is_screened=request.is_screened and not exposure.is_total)
@@ -143,7 +109,7 @@ class Service:
                     exposure = EVERYTHING
                 request = replace(request, is_screened=False)
             try:
-                tail = yield from self._stream(request, statement, exposure, screen)
+                tail = yield from self._stream(request, statement, exposure, screen, changes)
             except QueryError as error:
                 # That a column is text may be why the query failed.
                 message, *others = error.args
@@ -157,6 +123,14 @@ class Service:
                 raise
         # Only now, when a file is closed again.
         yield tail
+
+    def _notice_changes(self, statement: exp.Expr) -> tuple[Caveat, ...]:
+        """The catalog is read again only later, since that could outlast the query's limit."""
+        if not (tables := changed_tables(statement, self._surveyed, self._engine)):
+            return ()
+        self._surveyed = expired(self._surveyed, self._source)
+        names = ", ".join(table.name for table in tables)
+        return (Caveat(UNCHECKED, _CHANGED.format(names)),)
 
     def _list(self, show: Show) -> Iterator[object]:
         names, rows = listing(show, self.schema.tables, self._engine)
@@ -174,11 +148,16 @@ class Service:
             raise RefusedError("The plan of a view could name a hidden table.")
 
     def _stream(
-        self, request: RunQuery, statement: exp.Expr, exposure: Exposure, screen: Screen
+        self,
+        request: RunQuery,
+        statement: exp.Expr,
+        exposure: Exposure,
+        screen: Screen,
+        caveats: tuple[Caveat, ...],
     ) -> Generator[object, None, Tail]:
         started, engine = time.monotonic(), self._engine
         user = parse(request.on_behalf_of, "duckdb")[1] if request.on_behalf_of else statement
-        caveats = tuple(Caveat("file", doubt) for doubt in engine.doubts(user))
+        caveats += tuple(Caveat("file", doubt) for doubt in engine.doubts(user))
         if not self._limits.runs_queries:
             sql = explained(request.sql) or request.sql
             caveats += () if engine.validate(sql, self._limits.seconds) else (_NOT_ASKED,)

@@ -1,4 +1,6 @@
+import sqlite3
 import tomllib
+from contextlib import closing
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -8,8 +10,11 @@ from support.data import make_sqlite
 
 from nlsql.database.engines import open_engine
 from nlsql.database.engines.engine import Engine
+from nlsql.database.engines.warehouses import Mssql
 from nlsql.database.registry import DATA_FILES, ENGINES, GENERIC
 from nlsql.database.sources.source import Limits, Source
+from nlsql.database.worker.messages import RunQuery
+from nlsql.database.worker.service import Service
 
 PROJECT = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
 
@@ -43,3 +48,24 @@ def test_a_broken_view_of_another_dialect_hides_no_other_table_or_view(tmp_path)
         (("customer_id",), "customers")
     ]
     assert (buyers.name, buyers.kind) == ("buyers", "view")
+
+
+def test_a_warehouse_withholds_a_column_that_is_newer_than_its_catalog(tmp_path):
+    """No such warehouse runs here, so SQLite stands behind the class."""
+    registry.register("reflected", "sqlalchemy.dialects.sqlite.pysqlite", "dialect")
+    path = make_sqlite(tmp_path / "shop.db", "CREATE TABLE logins AS SELECT 1 AS id")
+    source, limits = Source("shop", f"reflected:///{path}"), Limits(seconds=30, rows=1)
+    engine = Mssql.from_source(source, limits, lambda _: None)
+    service = Service(engine, source, limits)
+
+    def hidden():
+        head, *_ = service.run(RunQuery("SELECT * FROM logins"))
+        return head.header.hidden
+
+    assert hidden() == set()
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("ALTER TABLE logins ADD password TEXT")
+    assert hidden() == {0, 1}
+    assert [own.name for own in service.resurvey().tables[0].columns] == ["id", "password"]
+    assert hidden() == {1}
+    engine.disconnect()
