@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nlsql.agent.answer import rows_alone, rows_of, with_wording
-from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
-from nlsql.agent.title import titled_answer
+from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of, ground_in
 from nlsql.checks.mistakes import CHECKS
 from nlsql.core.results import PREVIEW_ROWS, Result
 from nlsql.errors import ActionError, AmbiguityError, ArgumentError
 from nlsql.events import Answer, Observation, Rejected, Reporting, Status, failure
-from nlsql.grounding import ground
 from nlsql.model.messages import Call, CallOutput
 from nlsql.prompts import note
 from nlsql.tools.observation import failed, message_for
@@ -31,7 +29,7 @@ def act(
         if isinstance(observation.error, AmbiguityError):
             return failure(observation.error)
         if observation.question:
-            grounded = ground(observation.question, facts_of(run, transcript), is_question=True)
+            grounded = ground_in(run, transcript, observation.question, is_question=True)
             if not grounded.problems:
                 return with_wording(rows_alone(results, Status.NEEDS_INPUT), grounded)
             observation = Observation(" ".join(grounded.problems), failed=True)
@@ -45,6 +43,8 @@ def act(
                 if not has_new_mistake:
                     return rows_of(result)
             elif title := _title(call, calls):
+                from nlsql.agent.title import titled_answer
+
                 fired = [note("check_fired")] if has_new_mistake else None
                 ending = fired or titled_answer(title, result, facts_of(run, transcript))
                 if isinstance(ending, Answer):

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
+from nlsql.agent.state import RunContext, StopRules, Transcript, ground_in
 from nlsql.core.references import Results
 from nlsql.core.results import Reference, Result
 from nlsql.errors import BudgetError, DeclinedError, LimitError, ModelError, NlsqlError
 from nlsql.events import Answer, Caveat, Notice, Rejected, Reporting, Status, caveats_of
-from nlsql.grounding import Grounded, ground
 from nlsql.model.messages import Reply
+
+if TYPE_CHECKING:
+    from nlsql.grounding import Grounded
 
 _EARLIER = "No new query was run: these figures are from an earlier question."
 _WITHHELD = "The model's wording is withheld, because the data does not bear it out."
@@ -22,7 +25,7 @@ def conclude(
     if not reply.text:
         yield _reject_empty(reply, transcript, rules)
         return None
-    grounded = ground(reply.text, facts_of(run, transcript))
+    grounded = ground_in(run, transcript, reply.text)
     may_have_missed_tools = run.model.negotiation.offer_tools_another_way()
     if grounded.problems and not rules.has_rejected_answer:
         rules.has_rejected_answer = True
@@ -42,7 +45,7 @@ def conclude(
 
 
 def final_answer(
-    grounded: Grounded, run: RunContext, transcript: Transcript, rules: StopRules
+    grounded: "Grounded", run: RunContext, transcript: Transcript, rules: StopRules
 ) -> Answer:
     results = run.workspace.results
     if grounded.problems:
@@ -58,7 +61,7 @@ def final_answer(
     return with_wording(answer, grounded)
 
 
-def with_wording(answer: Answer, grounded: Grounded) -> Answer:
+def with_wording(answer: Answer, grounded: "Grounded") -> Answer:
     """Give rows a text that does not rest on their cells."""
     unlinked = tuple(replace(own, cells=()) for own in grounded.citations)
     return replace(

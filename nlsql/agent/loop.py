@@ -3,11 +3,9 @@
 from nlsql.agent.actions import act
 from nlsql.agent.answer import answer_after_error, conclude, final_answer, rows_alone, stopped
 from nlsql.agent.request import think
-from nlsql.agent.small.sampling import is_query, settle
-from nlsql.agent.state import RunContext, StopRules, Transcript, facts_of
+from nlsql.agent.state import RunContext, StopRules, Transcript, ground_in
 from nlsql.errors import BudgetError, DatabaseError, ModelError
 from nlsql.events import Answer, Notice, Reporting
-from nlsql.grounding import ground
 from nlsql.model.messages import Reply
 
 
@@ -21,8 +19,11 @@ def solve(
             yield from rules.begin_step(run.workspace, transcript)
             tools = rules.allowed_tools(run.workspace)
             reply = yield from think(run, transcript, tools)
-            if run.is_small and is_query(reply, tools):
-                return (yield from settle(reply, run, transcript))
+            if run.is_small:
+                from nlsql.agent.small.sampling import is_query, settle
+
+                if is_query(reply, tools):
+                    return (yield from settle(reply, run, transcript))
             if reply.calls:
                 answer = yield from act(reply.calls, run, transcript, rules)
             else:
@@ -48,5 +49,5 @@ def wrap_up(
         reply = Reply("")
     if reply.calls or not reply.text:
         return stopped(rows_alone(run.workspace.results), reason)
-    grounded = ground(reply.text, facts_of(run, transcript))
+    grounded = ground_in(run, transcript, reply.text)
     return stopped(final_answer(grounded, run, transcript, rules), reason)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
+from nlsql.agent.warming import warming
 from nlsql.catalog.describe import without_profiles
 from nlsql.errors import ActionError
 from nlsql.events import (
@@ -15,7 +17,6 @@ from nlsql.events import (
     Reporting,
     new_run_id,
 )
-from nlsql.grounding.facts import Facts
 from nlsql.history import History
 from nlsql.model.messages import Prompt, Turn, UserMessage
 from nlsql.model.model import Caller, Model
@@ -25,6 +26,11 @@ from nlsql.tools.run_saved import run_saved
 from nlsql.tools.run_sql import run_sql
 from nlsql.tools.tool import Tool
 from nlsql.tools.workspace import Workspace
+
+# The checks on wording load while the model writes its first reply.
+if TYPE_CHECKING:
+    from nlsql.grounding import Grounded
+    from nlsql.grounding.facts import Facts
 
 _IDLE_STEPS_TO_WITHDRAW = 2
 _IDLE_STEPS_TO_STOP = 3
@@ -46,7 +52,8 @@ class RunContext:
 
     @property
     def caller(self) -> Caller:
-        return Caller(self.id, self.question, self.workspace.budget, self.variant)
+        meanwhile = warming(self.workspace)
+        return Caller(self.id, self.question, self.workspace.budget, self.variant, meanwhile)
 
     @property
     def is_small(self) -> bool:
@@ -81,8 +88,18 @@ class Transcript:
         self.turns.append(UserMessage(note(name, **details)))
 
 
-def facts_of(run: RunContext, transcript: Transcript) -> Facts:
+def ground_in(
+    run: RunContext, transcript: Transcript, draft: str, *, is_question: bool = False
+) -> "Grounded":
+    from nlsql.grounding import ground
+
+    return ground(draft, facts_of(run, transcript), is_question=is_question)
+
+
+def facts_of(run: RunContext, transcript: Transcript) -> "Facts":
     """Collect all that the run's answer may rest on."""
+    from nlsql.grounding.facts import Facts
+
     workspace = run.workspace
     return Facts(
         workspace.results,

@@ -7,8 +7,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from rapidfuzz import fuzz, process
-
 from nlsql.catalog.search import OPERATIONS
 from nlsql.language.search import LabelledText, TextIndex
 from nlsql.language.words import CJK, STOP_WORDS, in_pairs, stem, terms_of, without_accents
@@ -61,6 +59,8 @@ def resembling(
     for word in wanted:
         found += (exact := texts.search([word], _CANDIDATES, groups))
         if not exact and word in own and len(word) >= _MIN_MISSPELT_CHARACTERS:
+            from rapidfuzz import fuzz, process
+
             stems = texts.stems_beginning(word[0])
             near = process.extract(word, stems, scorer=fuzz.ratio, score_cutoff=_NEAR_STEM)
             found += texts.search([near_stem for near_stem, *_ in near], _CANDIDATES, groups)
@@ -114,6 +114,8 @@ def _likeness(value: str, question: str, asked: Sequence[str], own: set[str]) ->
         is_written = len(joined) > 1 and re.search(rf"\b{re.escape(value)}\b", question[1:])
         written = frozenset(place for place, word in enumerate(asked) if word in words)
         return _Likeness(float(bool(is_written) and not value.islower()), written)
+    from rapidfuzz import fuzz
+
     stems, can_be_misspelt = list(map(stem, words)), len(joined) >= _MIN_MISSPELT_CHARACTERS
     places: dict[float, set[int]] = defaultdict(set)
     for length, start in product(range(max(1, len(words) - 1), len(words) + 2), range(len(asked))):

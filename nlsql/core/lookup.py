@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from rapidfuzz import process
-
 from nlsql.core.schema import Table
 
 _SUGGESTIONS = 5
@@ -32,6 +30,8 @@ def nearest_columns(tables: Sequence[Table], name: str) -> list[str]:
 
 
 def _nearest(name: str, choices: dict[str, str], likeness: int = _ALIKE) -> list[str]:
+    from rapidfuzz import process
+
     matches = process.extract(
         name, choices, processor=_bare, limit=_SUGGESTIONS, score_cutoff=likeness
     )

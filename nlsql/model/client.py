@@ -68,7 +68,7 @@ class Endpoint:
         rest = {name: value for name, value in attempt.body.items() if name not in named}
         try:
             with (
-                self._http.within(attempt.seconds) as timeout,
+                self._http.within(attempt.seconds, attempt.meanwhile) as timeout,
                 resource.with_streaming_response.create(
                     **arguments, extra_body=rest, timeout=timeout
                 ) as response,

@@ -3,9 +3,10 @@
 import socket
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from threading import Timer, local
+from typing import Any
 
 import httpx2
 
@@ -22,6 +23,7 @@ class _InFlight(local):
 
     deadline: float
     resources: ExitStack
+    meanwhile: Callable[[], None]
 
 
 class HttpClient(httpx2.Client):
@@ -35,7 +37,10 @@ class HttpClient(httpx2.Client):
                 verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain and url.port else True,
                 # What is meant for this machine must not leave it through a proxy.
                 trust_env=not (is_plain and url.host in _LOOPBACK),
-                event_hooks={"request": [self._stay_on_host], "response": [self._limit]},
+                event_hooks={
+                    "request": [self._stay_on_host, self._use_the_wait],
+                    "response": [self._limit],
+                },
             )
         except OSError as error:
             raise UsageError(
@@ -49,9 +54,11 @@ class HttpClient(httpx2.Client):
             ) from None
 
     @contextmanager
-    def within(self, seconds: float) -> Iterator[httpx2.Timeout]:
+    def within(
+        self, seconds: float, meanwhile: Callable[[], None] = lambda: None
+    ) -> Iterator[httpx2.Timeout]:
         """Cut this thread's responses off after `seconds`. Yields the timeout to send them with."""
-        self._flight.deadline = time.monotonic() + seconds
+        self._flight.deadline, self._flight.meanwhile = time.monotonic() + seconds, meanwhile
         with ExitStack() as self._flight.resources:
             yield httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
 
@@ -65,6 +72,17 @@ class HttpClient(httpx2.Client):
         if (url.host, url.port) != (own.host, own.port) or url.scheme not in (own.scheme, "https"):
             redirect = f"{own.netloc.decode()} redirects to {url.scheme}://{url.netloc.decode()}"
             raise FaultError("permanent", f"{redirect}. If you trust it, use --base-url.")
+
+    def _use_the_wait(self, request: httpx2.Request) -> None:
+        def trace(event: str, details: dict[str, Any]) -> None:
+            # A proxy's CONNECT is traced too, and comes before the request itself.
+            if (
+                event.endswith("receive_response_headers.started")
+                and details["request"].method == b"POST"
+            ):
+                self._flight.meanwhile()
+
+        request.extensions["trace"] = trace
 
     def _limit(self, response: httpx2.Response) -> None:
         assert isinstance(response.stream, httpx2.SyncByteStream)

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from threading import Lock
@@ -48,6 +48,8 @@ class Caller:
     budget: Budget
     variant: int = 0
     """Which of several tries at the same request this is."""
+    meanwhile: Callable[[], None] = lambda: None
+    """Work to do while the model writes."""
 
 
 class Model:
@@ -112,7 +114,9 @@ class Model:
         self.room_for(sent)
         budget.check()
         seconds = min(self._seconds, budget.seconds_left)
-        attempt = Attempt(caller.run, caller.question, self.negotiation.api, body, seconds)
+        attempt = Attempt(
+            caller.run, caller.question, self.negotiation.api, body, seconds, caller.meanwhile
+        )
         try:
             with closing(self._transport.send(attempt)) as stream:
                 while True:

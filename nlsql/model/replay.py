@@ -230,6 +230,7 @@ class Replay:
         self._lock = Lock()
 
     def send(self, attempt: Attempt) -> ReplyStream:
+        attempt.meanwhile()
         left = self._entries_for(attempt)
         if not left or not (left[0][1].reply or left[0][1].fault):
             raise FaultError("permanent", "The run needs a model call after the recording's last.")

@@ -1,6 +1,6 @@
 """The interface between a model and what carries its requests: an endpoint or a recording."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -41,6 +41,8 @@ class Attempt:
     api: Api
     body: Json
     seconds: float
+    meanwhile: Callable[[], None]
+    """The transport calls it once the request is on its way."""
 
 
 # Validated, because the SDK passes on whatever an endpoint sends.

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import TYPE_CHECKING
 
 from nlsql.catalog.catalog import Catalog
-from nlsql.checks.repair import Repair, repair
 from nlsql.core.budget import Budget
 from nlsql.core.queries import SensitiveSql
 from nlsql.core.references import Results
@@ -26,6 +26,9 @@ from nlsql.sql.placeholders import Filled, blanked, fill
 from nlsql.sql.scope import tables_if_it_fits
 from nlsql.tools.observation import describe_result, failed
 from nlsql.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from nlsql.checks.repair import Repair
 
 Arguments = Mapping[str, object]
 
@@ -152,7 +155,9 @@ class Workspace:
                     return {**arguments, "database": self.combined}
         return arguments
 
-    def _repair(self, sql: str, database: str | None) -> Repair | None:
+    def _repair(self, sql: str, database: str | None) -> "Repair | None":
+        from nlsql.checks.repair import repair
+
         with suppress(ActionError), self.catalog_for(self.fill(sql, database).sql, database) as own:
             return repair(sql, own)
         return None

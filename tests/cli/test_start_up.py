@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 import typer
-from support.scripted import query
+from support.scripted import query, titled
+from support.servers import wait_until
 
 from nlsql.cli.app import app, examples_for
 
@@ -56,3 +57,19 @@ def test_the_shell_can_complete(nlsql, typed, offered):
     done = nlsql.process(env={"_NLSQL_COMPLETE": "complete_bash", **words})
 
     assert offered in done.stdout.split()
+
+
+def test_the_checks_on_wording_load_while_the_model_writes(nlsql, model, shop_env, tmp_path):
+    imports = tmp_path / "imports.txt"
+
+    def reply(request):
+        wait_until(lambda: "nlsql.grounding.claims" in imports.read_text())
+        return titled(TOTAL)
+
+    model.script(reply)
+    with imports.open("w") as stderr:
+        env = shop_env | {"PYTHONPROFILEIMPORTTIME": "1"}
+        assert nlsql.start("Sales?", env=env, stderr=stderr).wait() == 0
+
+    listed = imports.read_text()
+    assert listed.index("openai.resources.chat") < listed.index("nlsql.grounding")
