@@ -44,7 +44,7 @@ from nlsql.events import (
     outcome_of,
 )
 from nlsql.history import History
-from nlsql.language.numbers import find_locale, locale_for_question
+from nlsql.language.numbers import find_locale
 
 if TYPE_CHECKING:
     from nlsql.catalog.catalog import Catalog
@@ -443,7 +443,11 @@ class Session:
         return logged(events, self.settings.log_max_mb * 2**20) if is_kept else iter(events)
 
     def locale_for(self, question: str) -> str:
-        return self._locale if self.settings.locale else locale_for_question(self._locale, question)
+        if self.settings.locale or not question:
+            return self._locale
+        from nlsql.language.vocabulary import locale_for_question
+
+        return locale_for_question(self._locale, question)
 
     def _open_databases(self, settings: Settings) -> tuple[dict[str, Database], ExitStack]:
         limits = Limits(

@@ -28,7 +28,6 @@ from nlsql.database.database import Database
 from nlsql.events import OnProgress
 from nlsql.knowledge.entries import Domain, TableNote
 from nlsql.knowledge.knowledge import Knowledge
-from nlsql.language.vocabulary import language_of
 from nlsql.language.words import stem, terms_of, words_of
 from nlsql.model.encoder import Encoder
 
@@ -208,6 +207,8 @@ class Catalog:
 
     def words_find_little(self, text: str) -> bool:
         """Whether the text seems to be in another language than the schema and its notes."""
+        from nlsql.language.vocabulary import language_of
+
         known = self._indexed()
         if text.isascii() and len(text.split()) < _MIN_FOREIGN_WORDS:
             return False

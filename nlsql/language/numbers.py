@@ -8,7 +8,6 @@ from babel import Locale, UnknownLocaleError, default_locale
 from babel import numbers as babel
 
 from nlsql.errors import ActionError, UsageError
-from nlsql.language.vocabulary import language_of, locale_of
 
 Style = Literal["number", "percent", "currency", "compact"]
 
@@ -31,12 +30,6 @@ def find_locale(name: str | None) -> str:
         return "en_US"
     # The C locale expresses no preference, and would drop the thousands separators.
     return "en_US" if locale.variant == "POSIX" else str(locale)
-
-
-def locale_for_question(locale: str, question: str) -> str:
-    """Return a locale of the question's language, since its reader takes 8.420 in one way."""
-    language = language_of(question)
-    return locale_of(language) if language and not locale.startswith(language) else locale
 
 
 def as_decimal(value: object) -> Decimal | None:

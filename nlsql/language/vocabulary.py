@@ -144,8 +144,12 @@ def language_of(text: str) -> str | None:
     return max(scores, key=scores.__getitem__) if best > second else None
 
 
-def locale_of(language: str) -> str:
-    return str(_read(language)["locale"])
+def locale_for_question(locale: str, question: str) -> str:
+    """Return a locale of the question's language, since its reader takes 8.420 in one way."""
+    language = language_of(question)
+    return (
+        str(_read(language)["locale"]) if language and not locale.startswith(language) else locale
+    )
 
 
 def change_sentence(language: str | None, *, has_risen: bool) -> str:
