@@ -136,6 +136,7 @@ def kinds(session, queries):
 
 
 @on_each("sqlite", "duckdb", "postgresql", "mysql", "mariadb")
+@pytest.mark.slow
 def test_a_mistake_is_told_from_what_resembles_it(engine, league, open_session):
     expected = EVERYWHERE | OWN.get(engine, {})
 

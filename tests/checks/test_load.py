@@ -149,6 +149,7 @@ def test_an_unknown_engine_is_sent_no_sample_and_no_probe(nlsql, model, shop_env
 
 @on_each("sqlite", "postgresql", "mariadb")
 @pytest.mark.parametrize("is_suspended", [False, True], ids=["stalled", "suspended"])
+@pytest.mark.slow
 def test_an_export_leaves_the_database_whatever_its_reader_does(
     nlsql, engine, backend, is_suspended
 ):

@@ -160,6 +160,7 @@ def closed_port():
         ({}, 1, "rejected the API key in NLSQL_API_KEY"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_gets_one_message_and_creates_nothing(
     nlsql, model, closed_port, monkeypatch, changes, code, message
 ):
@@ -189,6 +190,7 @@ def test_a_failure_is_json_too(nlsql):
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupt_cancels_and_keeps_what_was_found(nlsql, model, on_shop, sent):
     is_waiting, is_over = threading.Event(), threading.Event()
     model.script(query(TOTAL), lambda _: is_waiting.set() or (is_over.wait(60) and say("Late.")))

@@ -56,6 +56,7 @@ def test_a_question_exports_the_rows_that_it_cites(nlsql, model, env):
     assert "rerun" not in str(output["warnings"])
 
 
+@pytest.mark.slow
 def test_a_saved_question_and_a_batch_run_their_query_once(nlsql, model, env):
     model.script(titled(RANDOM, "Draws"))
     assert nlsql("Draws?", "--save", "draws", env=env).returncode == 0
@@ -112,6 +113,7 @@ def test_rows_past_the_disk_limit_are_read_again_with_a_warning(open_session, me
 
 
 @on_linux
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_costs_a_warning_and_no_row(nlsql, model, env):
     model.script(titled(RANDOM, "Draws"))
 
@@ -136,6 +138,7 @@ def test_kept_rows_are_private_have_no_name_and_go_with_their_result(open_sessio
 
 
 @on_linux
+@pytest.mark.slow
 def test_a_question_shown_as_text_writes_no_rows(nlsql, model, env):
     seen = []
     model.script(
@@ -148,6 +151,7 @@ def test_a_question_shown_as_text_writes_no_rows(nlsql, model, env):
     assert (seen, "of 30,000 rows" in stdout) == ([[]], True)
 
 
+@pytest.mark.slow
 def test_the_repl_exports_what_it_showed_as_text(nlsql, model, env):
     model.script(query(RANDOM, "The first is {r1[1].draw}."))
     repl = Terminal(nlsql, env | {"PAGER": "head -3"})

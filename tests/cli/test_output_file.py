@@ -64,6 +64,7 @@ def test_closing_the_terminal_of_the_repl_leaves_nothing_behind(nlsql, env):
 
 
 @pytest.mark.parametrize("is_ignored", [False, True], ids=["hangup", "nohup"])
+@pytest.mark.slow
 def test_a_batch_is_whole_or_leaves_the_old_file(nlsql, model, env, is_ignored):
     output, is_waiting, is_sent = old_file(nlsql, "out.json"), threading.Event(), threading.Event()
     answer = query(TOTAL, "{r1}")
@@ -89,6 +90,7 @@ def test_a_batch_is_whole_or_leaves_the_old_file(nlsql, model, env, is_ignored):
 
 
 @pytest.mark.parametrize("extension", ["csv", "tsv", "jsonl", "xlsx", "json", "md", "txt"])
+@pytest.mark.slow
 def test_an_answer_with_no_query_is_written_or_fails(nlsql, model, shop_env, extension):
     output = old_file(nlsql, f"out.{extension}")
     model.script(say("Orders are in the orders table."))
@@ -117,6 +119,7 @@ def test_losing_the_reader_of_the_trace_is_no_success(nlsql, model, shop_env):
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.slow
 def test_every_format_in_the_table_has_a_writer(nlsql, shop, extension):
     done = nlsql("sql", TOTAL, "-d", shop, "-o", path := nlsql.folder / f"total{extension}")
 

@@ -272,6 +272,7 @@ def test_a_batch_overlaps_keeps_its_order_and_outlives_failures(nlsql, model, sh
     assert (done.returncode, "\x1b" in done.stderr) == (6, False)
 
 
+@pytest.mark.slow
 def test_a_batch_writes_text_or_json_only(nlsql, model, shop_env):
     model.script(query(TOTAL), say("It is {r1}."))
 

@@ -52,6 +52,7 @@ def test_a_conversation_with_a_question_back_and_failures_on_the_way(open_repl, 
     assert repl.process.wait() == 0
 
 
+@pytest.mark.slow
 def test_ctrl_c_cancels_the_model_or_the_query_and_keeps_the_session(open_repl, model):
     is_over = threading.Event()
     model.script(lambda _: is_over.wait(60) and say("Late."))
@@ -67,6 +68,7 @@ def test_ctrl_c_cancels_the_model_or_the_query_and_keeps_the_session(open_repl, 
     repl.enter(TOTAL, "8420")
 
 
+@pytest.mark.slow
 def test_the_commands(open_repl, model, nlsql):
     model.script(query(TOTAL, "{r1}"))
     repl = open_repl(EDITOR="sed -i s/sum/min/", VISUAL="")

@@ -19,6 +19,7 @@ def imported(nlsql, *arguments, env=None):
     return set(re.findall(r"^import time:.*\| +(\w+)", done.stderr, re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_a_command_imports_only_what_it_needs(nlsql, model, shop_env):
     model.script(query(TOTAL, "{r1}"))
     heavy = {"openai", "httpx2", "sqlalchemy", "duckdb", "sqlglot", "pydantic"}

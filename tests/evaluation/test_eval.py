@@ -86,6 +86,7 @@ def test_an_evaluation_resumes_repeats_compares_and_can_fail(evaluate, model):
     )
 
 
+@pytest.mark.slow
 def test_a_case_may_be_on_several_sources(nlsql, model, shop, shop_env):
     (nlsql.folder / "vip.csv").write_text("id,tier\n1,gold\n2,silver\n")
     joined = "SELECT tier, (SELECT count(*) FROM customers) AS n FROM vip ORDER BY id"

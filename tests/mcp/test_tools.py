@@ -157,6 +157,7 @@ def test_a_number_that_javascript_would_round_is_text(agent):
     ],
     ids=["long", "large cells", "wide", "many numbers"],
 )
+@pytest.mark.slow
 def test_a_large_result_is_cut_and_says_so(agent, sql):
     reply = agent.sql(sql)
 

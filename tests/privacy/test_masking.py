@@ -85,6 +85,7 @@ def stored_and_sent(nlsql, requests):
     column=st.sampled_from(["detail", "label", "ref", "contact", "extra"]),
     is_in_a_sentence=st.booleans(),
 )
+@pytest.mark.slow
 def test_no_planted_value_is_sent_or_stored(nlsql, model, shop_env, seed, column, is_in_a_sentence):
     dice = random.Random(seed)
     kinds = dice.sample(sorted(PLANTS), dice.choice([1, 3, len(PLANTS)]))

@@ -1,8 +1,13 @@
 """The checks, the repairs, the tracing of figures and masking agree on what each name means."""
 
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 from support.engines import on
+from support.program import Asked
 from support.scripted import query, say
+from support.servers import BACKENDS, started
 
 from nlsql.events import Notice
 
@@ -22,20 +27,27 @@ NOT_EVIDENCE = "written by you"
 UNQUALIFIABLE = "SELECT {} AS x FROM staff, json_each(tags) WHERE x IS NOT NULL"
 
 
-@pytest.fixture
-def office(backend, engine):
-    backend.run(TABLES + STRUCTS if engine == "duckdb" else TABLES)
-    yield backend.url
-    for table in ("staff", "desks", "cards"):
-        backend.run(f"DROP TABLE IF EXISTS {table}")
+@pytest.fixture(scope="module")
+def offices(open_session):
+    """One session for each engine, since to open one takes longer than a test does."""
+    with ExitStack() as resources:
+
+        @cache
+        def office(engine):
+            backend = resources.enter_context(started(BACKENDS[engine]))
+            backend.run(TABLES + STRUCTS if engine == "duckdb" else TABLES)
+            return resources.enter_context(open_session(db=[backend.url]))
+
+        yield office
 
 
 @pytest.fixture
-def observe(ask, office):
+def observe(model, offices, engine):
     """Have the model run a query, which must succeed, and return the run."""
 
     def observe(sql):
-        asked = ask(query(sql), say("Done."), db=[office])
+        model.script(query(sql), say("Done."))
+        asked = Asked(list(offices(engine).ask("What were sales?")))
         assert not asked.observations[-1].failed
         return asked
 
@@ -138,9 +150,8 @@ def test_a_masked_value_stays_masked(observe, model, sql):
         on("duckdb", "SELECT id FROM cards WHERE info.town = 'Oslo'", []),
     ],
 )
-def test_the_checks_follow_a_column_to_its_table(open_session, office, sql, kinds):
-    with open_session(db=[office]) as session:
-        answer = session.sql(sql).answer
+def test_the_checks_follow_a_column_to_its_table(offices, engine, sql, kinds):
+    answer = offices(engine).sql(sql).answer
 
     assert (answer.error, [warning.kind for warning in answer.warnings]) == (None, kinds)
 

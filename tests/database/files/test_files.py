@@ -460,6 +460,7 @@ def test_an_encoding_can_be_given(tmp_path):
     ],
     ids=range(12),
 )
+@pytest.mark.slow
 def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, name, content, message):
     with pytest.raises(UsageError, match=message):
         read(write(tmp_path / name, content))

@@ -66,6 +66,7 @@ def test_what_may_be_a_password_is_not_quoted(nlsql, typed):
 
 
 @pytest.mark.parametrize("scheme", ["bigquery", "databricks", "redshift", "mssql"])
+@pytest.mark.slow
 def test_a_missing_driver_names_its_extra(nlsql, scheme):
     nlsql.configure(f'[databases.w]\nurl = "{scheme}://127.0.0.1/shop"\nread_only_account = true')
     for module in ("sqlalchemy_bigquery", "databricks", "sqlalchemy_redshift", "mssql_python"):
