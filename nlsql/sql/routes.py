@@ -8,6 +8,8 @@ from itertools import chain
 
 from sqlglot import exp
 
+from nlsql.sql.nodes import conjuncts
+
 KEY, VALUE = "#key", "#value"
 """In a path, these stand for the name and the value of any member of a JSON object or array."""
 # These tell at most a number, a date or a truth value about what they are given.
@@ -115,9 +117,10 @@ def _pins(condition: exp.Expr) -> Iterator[tuple[str, str, list[str]]]:
     join = condition.parent
     # An outer join's condition holds only for the rows that it adds.
     only = join.this.alias_or_name if isinstance(join, exp.Join) and join.side else None
-    test = (condition.this if isinstance(condition, exp.Where) else condition).unnest()
-    for part in test.flatten() if isinstance(test, exp.And) else [test]:
-        operands = list(part.iter_expressions()) if isinstance(part, exp.EQ | exp.In) else []
+    for part in conjuncts(condition.this if isinstance(condition, exp.Where) else condition):
+        if not isinstance(part, exp.EQ | exp.In):
+            continue
+        operands = [side.unnest() for side in part.iter_expressions()]
         columns = [side for side in operands if isinstance(side, exp.Column)]
         texts = [side.name for side in operands if side.is_string]
         if len(columns) == 1 == len(operands) - len(texts) and only in (None, columns[0].table):

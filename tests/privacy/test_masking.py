@@ -448,3 +448,21 @@ def test_categories_are_sampled_and_free_text_is_not(nlsql, model, shop_env):
 
     assert "t.status: 'open'\nt.city: 'Oslo'\n</data>" in model.system_prompt
     assert not re.search(rb"the flu|rang twice", stored_and_sent(nlsql, model.requests))
+
+
+@pytest.mark.parametrize("condition", ["id > 0 AND (id < 9 AND (name = '{}'))", "(name) = ('{}')"])
+def test_a_setting_is_masked_by_its_name_through_brackets(nlsql, model, shop_env, condition):
+    path = nlsql.folder / "app.db"
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("CREATE TABLE settings (id INTEGER, name TEXT, value TEXT)")
+        rows = [(1, "mail.password", "swordfish"), (2, "mail.host", "relay")]
+        connection.executemany("INSERT INTO settings VALUES (?, ?, ?)", rows)
+    reads = [f"SELECT value FROM settings WHERE {condition.format(row[1])}" for row in rows]
+    model.script(*map(query, reads), say("Found it."))
+
+    nlsql("How is mail set up?", env=shop_env | {"NLSQL_DB": str(path)})
+
+    messages = model.requests[-1]["messages"]
+    password, host = (message["content"] for message in messages if message["role"] == "tool")
+    assert "swordfish" not in password
+    assert "relay" in host
