@@ -94,10 +94,11 @@ class WorkerProcess:
         assert self._process.stdout
         with self._process.stdout as replies:
             try:
-                while True:
-                    self._replies.put(pickle.load(replies))
-                    self.has_output.set()
-            except (EOFError, pickle.UnpicklingError):
+                with contextlib.suppress(EOFError, pickle.UnpicklingError):
+                    while True:
+                        self._replies.put(pickle.load(replies))
+                        self.has_output.set()
+            finally:
                 self._replies.put(EOFError())
                 self.has_output.set()
 
