@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from nlsql.core.files import replacing
+from nlsql.core.files import replacing, write_errors
 from nlsql.database.sources.locations import anchored, file_of, name_of
 from nlsql.database.sources.passwords import hide_passwords, split_credentials
 from nlsql.errors import UsageError
@@ -46,10 +46,8 @@ def write_config(
     if base_url:
         lines.append(f"base_url = {_toml(checked_url(base_url))}")
     text = "\n\n".join("\n".join(block) for block in [lines, *sections.values()]) + "\n"
-    try:
+    with write_errors(path):
         notes += _replace(path, text)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     return notes
 
 

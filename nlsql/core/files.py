@@ -93,6 +93,15 @@ def replacing(target: Path, *, is_private: bool = False) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def write_errors(path: Path) -> Iterator[None]:
+    """Turn a failure to write there into a message for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
 def write_text(path: Path, text: str, *, is_private: bool = False) -> None:
     """Write a file whole or not at all, and make its folder if need be. Raises OSError."""
     path.parent.mkdir(mode=0o700 if is_private else 0o777, parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from nlsql.core.files import replacing
+from nlsql.core.files import replacing, write_errors
 from nlsql.errors import UsageError
 from nlsql.evaluation.scores import Trial
 from nlsql.evaluation.summary import Summary
@@ -40,8 +40,5 @@ def resume(path: Path | None, setup: dict[str, JsonValue]) -> Evaluation:
 
 
 def write_evaluation(path: Path, evaluation: Evaluation) -> None:
-    try:
-        with replacing(path) as draft:
-            draft.write_text(evaluation.model_dump_json(indent=1), encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    with write_errors(path), replacing(path) as draft:
+        draft.write_text(evaluation.model_dump_json(indent=1), encoding="utf-8")

@@ -11,7 +11,7 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from nlsql.config import Names, config_path
-from nlsql.core.files import read_toml, write_text
+from nlsql.core.files import read_toml, write_errors, write_text
 from nlsql.core.paths import user_path
 from nlsql.core.results import Rows, cell_text, count_rows
 from nlsql.errors import QueryError, UsageError
@@ -174,7 +174,5 @@ def write_saved(path: Path, saved: SavedQuestion) -> None:
         f"[[steps]]\n{tomli_w.dumps(step, multiline_strings=True)}"
         for step in document.pop("steps")
     ]
-    try:
+    with write_errors(path):
         write_text(path, "\n".join([tomli_w.dumps(document), *steps]))
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

@@ -13,7 +13,7 @@ import tomli_w
 
 from nlsql.catalog.catalog import Catalog
 from nlsql.core.cache import digest
-from nlsql.core.files import read_text, read_toml, write_text
+from nlsql.core.files import read_text, read_toml, write_errors, write_text
 from nlsql.core.paths import user_path
 from nlsql.core.schema import Table
 from nlsql.database.guard.policy import matches
@@ -147,10 +147,7 @@ def _write(path: Path, profile: TableProfile) -> None:
         return _HEADER + tomli_w.dumps(profile.model_dump(exclude_defaults=True))
 
     profile.checksum = checksum_of(text())
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with write_errors(path):
         # Again, since a person may have saved it while the model was writing.
         if not _is_edited(path):
             write_text(path, text())
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

@@ -14,7 +14,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_serializer, field_validator
 
-from nlsql.core.files import write_text
+from nlsql.core.files import write_errors, write_text
 from nlsql.errors import ModelError, UsageError
 from nlsql.events import Notify
 from nlsql.model.messages import Call, Json
@@ -120,13 +120,11 @@ class Recorder:
 
 
 def check_recordable(path: Path) -> None:
-    try:
+    with write_errors(path):
         if not path.resolve().parent.is_dir():
             raise UsageError(f"Cannot write {path}: its folder does not exist.")
         if path.exists() and not (path.is_file() and _start_of(path) in (b"", _OPENING)):
             raise UsageError(f"{path} exists and is not a recording, so it is not replaced.")
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def read_recording(path: Path) -> tuple[Heading, list[RecordedAttempt]]:

@@ -8,7 +8,7 @@ from typing import Literal
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
-from nlsql.core.files import read_toml, stamp, write_text
+from nlsql.core.files import read_toml, stamp, write_errors, write_text
 from nlsql.core.paths import state_folder
 from nlsql.errors import UsageError
 
@@ -43,10 +43,8 @@ def read_memory() -> dict[str, Approved]:
 
 def write_example(example_id: str, approved: Approved) -> None:
     text = tomli_w.dumps(approved.model_dump(exclude_none=True), multiline_strings=True)
-    try:
+    with write_errors(memory_folder()):
         write_text(example_path(example_id), text, is_private=True)
-    except OSError as error:
-        raise UsageError(f"Cannot write to {memory_folder()}: {error.strerror}.") from None
 
 
 @lru_cache(maxsize=10_000)
