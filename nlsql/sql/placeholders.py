@@ -18,10 +18,10 @@ from nlsql.core.references import Results
 from nlsql.core.results import Cell, cell_text
 from nlsql.errors import ArgumentError, RefusedError
 from nlsql.language.numbers import numbers_in
-from nlsql.language.periods import MovingDate, read_moving_date
+from nlsql.language.periods import MovingDate, fill_dates, read_moving_date
 from nlsql.privacy.kinds import Kind, find_marker
 from nlsql.sql.nodes import holder_of
-from nlsql.sql.parse import parse
+from nlsql.sql.parse import parse, without_fence
 from nlsql.sql.utility import without_explain
 
 FORMS = (
@@ -106,6 +106,15 @@ def fill(
         parse(masked, dialect)
         _check_are_values(sql, dialect, given)
     return Filled(written, sql, None if masked == sql else masked, cells, origins)
+
+
+def fill_only_dates(written: str, today: date) -> Filled:
+    """Other text in double braces stays text, as in a saved question of version 1."""
+    try:
+        sql = without_fence(fill_dates(written, today))
+    except (ValueError, OverflowError):
+        raise ArgumentError("A moving date is outside the calendar.") from None
+    return Filled(sql, sql)
 
 
 def blanked(sql: str, dialect: str) -> str:

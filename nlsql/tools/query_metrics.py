@@ -51,7 +51,9 @@ def query_metrics(
         raise NotCompiledError(f"{error} {_definitions(names, workspace.knowledge)}") from None
     references = [Reference("metric", name) for name in names]
     stale = (Caveat("stale", own) for own in workspace.knowledge.stale)
-    return run_teams_own(workspace, sql, database, references, sql, *stale)
+    return run_teams_own(
+        workspace, workspace.fill(sql, database), database, references, sql, *stale
+    )
 
 
 def metric_sql(workspace: Workspace, query: "MetricQuery") -> tuple[str, str]:

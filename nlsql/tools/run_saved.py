@@ -1,5 +1,6 @@
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from nlsql.core.results import Reference, Result, cell_text
@@ -7,7 +8,7 @@ from nlsql.errors import ArgumentError, UsageError
 from nlsql.events import Observation
 from nlsql.language.periods import fill_dates, respell_dates
 from nlsql.prompts import note
-from nlsql.sql.placeholders import masked_text, with_parameters
+from nlsql.sql.placeholders import fill_only_dates, masked_text, with_parameters
 from nlsql.tools.calculate import calculate
 from nlsql.tools.format_number import format_number
 from nlsql.tools.observation import describe_result
@@ -44,10 +45,11 @@ def run_saved(
     reference = Reference(
         "trusted query", name, tuple((key, _shown(own, workspace)) for key, own in values.items())
     )
+    database = queries[name].database
     ids: dict[str, str] = {}
     results: list[Result] = []
     for step in saved.steps:
-        results.append(_run(step, values, reference, queries[name].database, ids, workspace))
+        results.append(_run(step, saved.version, values, reference, database, ids, workspace))
         ids[step.id] = results[-1].id
         workspace.results.mark_shown(results[-1])
     lines = [describe_result(result, is_private=workspace.is_private) for result in results]
@@ -58,6 +60,7 @@ def run_saved(
 
 def _run(
     step: "Step",
+    version: int,
     values: Mapping[str, str],
     reference: Reference,
     database: str | None,
@@ -75,11 +78,15 @@ def _run(
         assert isinstance(result, Result)
         return result
     database = step.database or database or workspace.database_with(step.sql)
-    written = _renumbered(step.sql, _CELL, ids)
+    written = step.sql if version == 1 else _renumbered(step.sql, _CELL, ids)
     if database == workspace.combined:
         written = _renumbered(written, _STRING_OR_ID, ids)
-    sql = with_parameters(written, workspace.schema(database).dialect, values)
-    result = run_teams_own(workspace, sql, database, [reference], written)
+    if version == 1:
+        filled = replace(fill_only_dates(written, workspace.today), written=written)
+    else:
+        sql = with_parameters(written, workspace.schema(database).dialect, values)
+        filled = workspace.fill(sql, database)
+    result = run_teams_own(workspace, filled, database, [reference], written)
     step.check_rows(result.rows)
     return result
 

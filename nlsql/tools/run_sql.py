@@ -39,14 +39,14 @@ def run_filled(workspace: Workspace, filled: Filled, database: str | None) -> Re
 
 def run_teams_own(
     workspace: Workspace,
-    sql: str,
+    filled: Filled,
     database: str,
     sources: Sequence[Reference],
     own_text: str,
     *caveats: Caveat,
 ) -> Result:
     """Run SQL that comes from `sources`. The constants in `own_text` are not the model's."""
-    result = _judged(workspace, workspace.fill(sql, database), database, None, caveats)
+    result = _judged(workspace, filled, database, None, caveats)
     given = frozenset(number.copy_abs() for number in numbers_in(own_text))
     origins = tuple(replace(own, assumed=own.assumed - given) for own in result.origins)
     verdicts = (*map(Verdict, sources), *result.verdicts)

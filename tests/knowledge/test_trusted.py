@@ -184,3 +184,17 @@ def test_a_saved_questions_steps_run_after_other_results(asking, model, nlsql, s
     result = asking("Who?", {}, other, call("run_saved", name="top"), say("{r3}"))
 
     assert result["answer"] == "Studio 54"
+
+
+def test_a_trusted_query_of_version_1_moves_only_its_dates(nlsql, shop, write, asking):
+    sql = "SELECT '{{name}}', '{{r1.total}}', '{{start of month -1}}' FROM readings"
+    step = f'version = 1\n[[steps]]\nid = "r1"\ntool = "run_sql"\nsql = "{sql}"'
+    write({"queries/q.toml": step})
+    today = ("--today", "2026-11-20")
+    rows = [["{{name}}", "{{r1.total}}", "2026-10-01"]]
+
+    assert nlsql.json("run", "q", "-d", shop, "--knowledge", "k", *today)[1]["rows"] == rows
+    assert (
+        asking("Which?", {}, call("run_saved", name="q", title="All"), options=today)["rows"]
+        == rows
+    )

@@ -9,8 +9,8 @@ from nlsql.events import Answer, Citation, Status, as_lines, caveats_of, failure
 from nlsql.knowledge.saved import SavedQuestion, Step
 from nlsql.language.numbers import as_decimal, format_number
 from nlsql.language.periods import fill_dates, respell_dates
-from nlsql.sql.parse import parse, without_fence
-from nlsql.sql.placeholders import Filled, blanked, standardised
+from nlsql.sql.parse import parse
+from nlsql.sql.placeholders import blanked, fill_only_dates, standardised
 from nlsql.store.saved.dates import describe_period, describe_shifted_period
 from nlsql.tools import TOOLS
 from nlsql.tools.run_sql import run_filled
@@ -49,11 +49,10 @@ def _run(step: Step, version: int, workspace: Workspace, values: Mapping[str, st
     try:
         arguments = tool.validate(step.model_extra or {})
         if "sql" in arguments and version == 1:
-            sql = without_fence(fill_dates(arguments["sql"], workspace.today))
-            filled = Filled(sql, sql)
+            filled = fill_only_dates(arguments["sql"], workspace.today)
         elif "sql" in arguments:
             filled = workspace.fill(arguments["sql"], arguments.get("database"), values)
-    except (ArgumentError, ValueError, OverflowError) as error:
+    except ArgumentError as error:
         raise UsageError(f"Step {step.id} of the saved question is wrong: {error}") from None
     workspace.results.count_from(step.id)
     result = (
