@@ -19,7 +19,7 @@ from pathlib import Path
 from support.data import make_sqlite
 from support.scripted import ScriptedModel, call, say
 
-from nlsql.agent import answer
+from nlsql import grounding
 from nlsql.config import Settings
 from nlsql.events import Rejected, Status
 from nlsql.grounding import ground
@@ -40,11 +40,11 @@ def play(case, model, folder):
     """Return the run's events, and the draft and facts that were first checked."""
     checked = []
 
-    def recording(draft, facts):
+    def recording(draft, facts, **options):
         checked.append((draft, facts))
-        return ground(draft, facts)
+        return ground(draft, facts, **options)
 
-    answer.ground = recording
+    grounding.ground = recording
     path = case.get("source") or make_sqlite(Path(tempfile.mkdtemp(dir=folder), "db"), case["db"])
     model.script(*replies_of(case))
     settings = {"model": "scripted", "base_url": model.url, "protocol": "tools", "log": False}
