@@ -31,6 +31,8 @@ class Evidence:
         """What each visible text stands for."""
         self.terms: dict[str, dict[str, bool]] = defaultdict(dict)
         """The measures that each word stands for, and whether it is in their own names."""
+        self.stretches: set[Span] = set()
+        """The periods of rows that have a first and a last date."""
         rows, shown = defaultdict(set), {result.id for result in facts.results.shown()}
         for cell in _stored_cells(cited):
             rows[cell.result.id].add(cell.row)
@@ -68,6 +70,10 @@ class Evidence:
         for column in named:
             self._read_labels(column)
         by_row = [_merged(self.labels.get(own[at], {}) for own in named) for at in range(len(rows))]
+        for at, labels in enumerate(by_row):
+            days = {self.labels.get(own[at], {}).get(TIME) for own in named} - {None}
+            if isinstance(period := labels.get(TIME), Span) and period not in days:
+                self.stretches.add(period)
         names = list(dict.fromkeys(name for labels in by_row for name in labels))
         unique = [name for name in names if len({own.get(name) for own in by_row}) == len(rows)]
         axes = {*(unique[:1] or names or [result.id])} if result.rows.count != 1 else set()

@@ -11,6 +11,7 @@ from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage
 from nlsql.language.dates import Span, find_dates
 from nlsql.language.figures import Figure, find_figures, words_beside
 from nlsql.language.numbers import numbers_in
+from nlsql.language.words import terms_of
 from nlsql.sql.meaning import TIME
 
 _CONDITIONAL = {*UPWARD, *DOWNWARD, "not", "target", "place", "first", "versus", "since"}
@@ -19,6 +20,7 @@ _ROW_WORDS = {"row", "record", "行"}
 _MAX_SMALL_COUNT = 24
 _PER = ("/", "per ")
 _DAY = 86_400
+_NAME_DIGITS = 3
 
 
 class Given:
@@ -117,12 +119,32 @@ class Given:
         if is_a_limit or is_a_whole or is_a_base or (is_an_aside and values & asides):
             return True
         may_be_asked = not self._is_asserted(mention, figure, sentence)
+        if may_be_asked and is_an_aside and self._is_in_a_name(figure, sentence):
+            return True
         return any(
             values & other.values and near & words_beside(other, text)
             for text in (*[facts.asked] * may_be_asked, *self._texts, facts.briefing)
             if figure.text[:1] in text
             for other in find_figures(text, may_use_commas=True)
         )
+
+    def _is_in_a_name(self, figure: Figure, sentence: Passage) -> bool:
+        """Whether it is part of a table's name, or of a label that is put in other words."""
+        if len(figure.text) < _NAME_DIGITS or self._is_before_a_table(figure, sentence):
+            return False
+        held = re.compile(rf"(?<![\d.]){re.escape(figure.text)}(?!\.?\d)")
+        after = {own for own in terms_of(sentence.text[figure.end :])[:2] if own.isalpha()}
+        return any(map(held.search, self._tables)) or any(
+            held.search(name) and after.intersection(terms_of(name))
+            for name in self._evidence.names
+        )
+
+    @cached_property
+    def _tables(self) -> list[str]:
+        """The names of the tables that were read, as words."""
+        sql = " ".join(own.query.sql for own in self._evidence.results if own.query)
+        names = (own.path[-1] for schema in self._facts.schemas.values() for own in schema.tables)
+        return [name.replace("_", " ") for name in names if name in sql]
 
     def _is_asserted(self, mention: Mention, figure: Figure, sentence: Passage) -> bool:
         """Whether it is given as a finding, which a figure from the question can never be."""
@@ -141,6 +163,7 @@ class Given:
     def _known(self) -> set[Span]:
         facts, evidence = self._facts, self._evidence
         told = re.findall(r"\d{4}-\d\d(?:-\d\d)?", facts.briefing)
+        told += [re.sub(r"(?i)\bFY ?(?=\d\d\b)", "FY20", name) for name in self._tables]
         text = "\n".join(map(str, [facts.asked, facts.today, *told, *self._filtered, *self._texts]))
         dates = find_dates(text, self._reading.vocabulary.find(facts.asked), facts.today)
         labels = [*evidence.labels.values(), *(one.labels for one in evidence.cells.values())]

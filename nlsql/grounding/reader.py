@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
+from itertools import pairwise
 
 from nlsql.core.results import Cell
 from nlsql.grounding.citations import Filled
@@ -11,13 +12,14 @@ from nlsql.grounding.evidence import Evidence
 from nlsql.grounding.quantities import MEASURE
 from nlsql.grounding.sentences import Mention, Passage, context_of
 from nlsql.language import figures
-from nlsql.language.dates import find_dates
-from nlsql.language.vocabulary import Unit, Vocabulary
+from nlsql.language.dates import Span, find_dates
+from nlsql.language.vocabulary import Term, Unit, Vocabulary
 from nlsql.language.words import CJK, equivalents, stem
 from nlsql.sql.meaning import TIME
 
 _WORD = re.compile(r"(?=([\u3040-\u9fff]{2}))|([^\W\d_\u3040-\u9fff]+(?:-(?:up|in|out|off)s?\b)?)")
 _MAY_NAME_A_COLUMN = ("derived", "target", "plain", "first")
+_JOINT = re.compile(r" ?(?:\w{1,3}|[-–~]) ?")
 _HYPHENATED = re.compile(r"-[^\W\d]")
 
 
@@ -32,9 +34,7 @@ class Reader:
         for match in figures.NO_FIGURE.finditer(self._rest):
             self._take(*match.span(), "plain")
         terms = list(vocabulary.find(self._rest))
-        for start, end, spans in find_dates(self._rest, terms, evidence.facts.today):
-            if not self._is_an_amount(start, end):
-                self._take(start, end, "label").labels = {TIME: set(spans)}
+        self._read_dates(terms)
         for start, end, kind, meaning in (*vocabulary.find_odds(self._rest), *terms):
             if kind in ("multiple", "nth") or re.search(r"\d", self._rest[start:end]):
                 self._take(start, end, kind).figure = meaning if kind != "unit" else None
@@ -75,6 +75,22 @@ class Reader:
             self._rest = self._rest[:start] + figures.CHECKED * (end - start) + self._rest[end:]
             self._mentions.append(mention)
         return mention
+
+    def _read_dates(self, terms: list[Term]) -> None:
+        dates = []
+        for start, end, spans in find_dates(self._rest, terms, self._evidence.facts.today):
+            if not self._is_an_amount(start, end):
+                dates.append((self._take(start, end, "label"), spans[0]))
+                dates[-1][0].labels = {TIME: set(spans)}
+        # "Between 2006 and 2014" names a row that runs from the one to the other.
+        for (one, first), (other, last) in pairwise(sorted(dates, key=lambda own: own[0].start)):
+            if _JOINT.fullmatch(self._text, one.end, other.start) and not first.overlaps(last):
+                for own in self._evidence.stretches:
+                    if first.nests(Span(own.first, own.first)) and last.nests(
+                        Span(own.last, own.last)
+                    ):
+                        one.labels[TIME].add(own)
+                        other.labels[TIME].add(own)
 
     def _read_citation(self, start: int, end: int, cell: Cell) -> None:
         if not (cell.is_evidence or cell.is_hidden):

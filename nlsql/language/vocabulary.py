@@ -11,7 +11,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from nlsql.language.figures import Figure
-from nlsql.language.words import CJK, CJK_RANGES, terms_of
+from nlsql.language.words import CJK, CJK_RANGES, STOP_WORDS, terms_of
 
 LANGUAGES = ("en", "zh", "ja", "de", "es", "fr")
 _TOKEN = re.compile(rf"[{CJK_RANGES}]|[^\W\d_{CJK_RANGES}][^\W_{CJK_RANGES}]*|\d+|\S")
@@ -95,13 +95,22 @@ class Vocabulary:
                 if own in text and sum(own in other for other in names) == 1:
                     spellings.setdefault(own, name)
         for spelling in sorted(filter(_IS_A_NAME.search, spellings), key=len, reverse=True):
-            is_a_word = len(spelling) > 3 and spelling[-1].isalpha()
+            is_long = len(spelling) > 3 or (len(spelling) == 3 and not self._is_everyday(spelling))
+            is_a_word = is_long and spelling[-1].isalpha()
             pattern = re.sub("y$", "(?:y|ie)", re.escape(spelling)) + ending * is_a_word
+            if len(spelling) > 1 and not is_a_word:
+                # The label "us" is written US, and the label "US" is not every "us".
+                pattern = f"(?:{pattern}|{re.escape(spelling.upper())})"
             pattern = rf"(?<![A-Za-zÀ-ÿ\d$€£])(?<!\d[.,]){pattern}(?![A-Za-zÀ-ÿ\d%]|[.,]\d)"
             is_loose = is_a_word and spelling in names
             for match in re.finditer(pattern, text, re.IGNORECASE if is_loose else 0):
                 if len(spelling) > 1 or match.start() or CJK.match(spelling):
                     yield *match.span(), spellings[spelling]
+
+    def _is_everyday(self, word: str) -> bool:
+        """Whether any sentence may hold it, as "can" and "per", which are countries' codes too."""
+        word = word.lower()
+        return word in STOP_WORDS or word in self._entries or word in self._table["common"].split()
 
     def _entry(self, phrase: str, word: str, written: str) -> tuple[str, Any] | None:
         stems = (f"{word[:length]} *" for length in range(len(word), _SHORTEST_STEM - 1, -1))

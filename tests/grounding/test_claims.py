@@ -15,6 +15,11 @@ CREATE TABLE budgets(department text, budget_eur real, spent_eur real);
 INSERT INTO budgets VALUES ('Roads',4200,4620),('Housing',3500,3150),('Parks',1200,1140);
 CREATE TABLE builds(pipeline text, before_seconds integer, after_seconds integer);
 INSERT INTO builds VALUES ('docs',90,45),('backend',8280,8400);
+CREATE TABLE teams(team text, market text, tickets integer);
+INSERT INTO teams VALUES ('web','uk',1664),('OPS','CAN',991),('Lab','us',345);
+CREATE TABLE fy09_1033_gear(item text, units integer, shipped date);
+INSERT INTO fy09_1033_gear VALUES
+('RIFLE,5.56 MILLIMETER',640,'2006-03-07'),('RIFLE,7.62 MILLIMETER',215,'2014-01-30');
 CREATE TABLE requests(id integer PRIMARY KEY, outcome text, latency_ms integer);
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
 INSERT INTO requests SELECT i, iif(i = 250, 'failed', 'served'), iif(i = 270, 4200, 100 + i) FROM n;
@@ -26,6 +31,10 @@ BUDGETS = "SELECT * FROM budgets"
 BUILDS = "SELECT * FROM builds"
 REQUESTS = "SELECT * FROM requests"
 REPS = "SELECT * FROM reps"
+TEAMS = "SELECT team, tickets FROM teams"
+MARKETS = "SELECT market, tickets FROM teams"
+GEAR = "SELECT item, units FROM fy09_1033_gear"
+SHIPPED = "SELECT sum(units) AS units, min(shipped) AS a, max(shipped) AS b FROM fy09_1033_gear"
 SUMMER = "SELECT sum(revenue_eur) AS total FROM sales WHERE month BETWEEN '2024-03' AND '2024-05'"
 RATES = "SELECT year, 100.0 * churned / customers AS churn_pct FROM churn"
 
@@ -84,6 +93,14 @@ PAIRS = [
         "May brought 24,100, and that is over half of the total."),
     (REQUESTS, "Not every request was served.", "Every request was served; no other kind appears."),
     (RATES, "Churn worsened in 2024.", "Churn improved in 2024."),
+    (TEAMS, "Web had {r1[1].tickets} tickets.", "Web had {r1[2].tickets} tickets."),
+    (TEAMS, "Ops had 991 tickets.", "Ops had 345 tickets."),
+    (TEAMS, "The labs had 345 tickets.", "The labs had 991 tickets."),
+    (MARKETS, "I can tell us that the UK had 1,664.", "The US had 1,664."),
+    (GEAR, "There were {r1[1].units} 5.56 mm rifles.", "There were {r1[1].units} 9.56 mm rifles."),
+    (GEAR, "The 1033 program sent {r1[1].units}.", "It sent {r1[1].units}, and the rest is 1033."),
+    (GEAR, "In FY2009 it sent {r1[1].units}.", "In FY2003 it sent {r1[1].units}."),
+    (SHIPPED, "{r1.units} went between 2006 and 2014.", "{r1.units} went between 2014 and 2016."),
 ]  # fmt: skip
 
 
