@@ -27,7 +27,9 @@ class Column:
         self.decimals = stored
         if any(map(_is_endless, numbers)):
             least = _MAX_DECIMALS if _DEGREES.search(name) else 2
-            self.decimals = min(_MAX_DECIMALS, max(least, *map(useful_decimals, numbers)))
+            # A number too small for the column, as float noise is, gets decimals of its own.
+            shown = (own for own in numbers if own.adjusted() >= -_MAX_DECIMALS)
+            self.decimals = min(_MAX_DECIMALS, max([least, *map(useful_decimals, shown)]))
 
     def text(self, value: object) -> str:
         number = as_decimal(value)

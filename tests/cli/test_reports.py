@@ -200,6 +200,9 @@ def test_parquet_keeps_exact_types(nlsql):
             [(y, m, m + y % 5) for y in (2025, 2026) for m in (1, 2, 3)],
             "line 1 2 3 | 2 3 4",
         ),
+        ("month n", [("Jan", 1), ("Feb", 5), ("Mar", 2)], "bar 1 5 2"),
+        ("quarter n", [("Q1", 1), ("Q2", 5), ("Q3", 2)], "bar 1 5 2"),
+        ("day n", [("2026-01", 5), ("2026-02", 7), ("2026-06", 1), (None, 100)], "line 5 7 1"),
         ("total", [(5,)], None),
         ("name customer_id", [("a", 2), ("b", 1)], None),
         ("city sales", [], None),
@@ -210,6 +213,20 @@ def test_the_chart_follows_the_shape_of_the_rows(columns, rows, expected):
 
     drawn = chart and " | ".join(" ".join(map(str, values)) for _, values in chart.series)
     assert (chart and f"{chart.kind} {drawn}") == expected
+
+
+def test_a_line_keeps_the_order_of_the_rows(nlsql, shop_env):
+    sql = "VALUES ('seen', 1), ('tried', 5), ('paid', 2)"
+
+    nlsql("sql", sql, "--chart", "line", "-o", "out.svg", env=shop_env)
+
+    assert labels((nlsql.folder / "out.svg").read_text())[:3] == ["seen", "tried", "paid"]
+
+
+def test_float_noise_does_not_set_a_columns_decimals(nlsql, shop_env):
+    nlsql("sql", "VALUES ('a', -16.83), ('b', 0.1 + 0.2 - 0.3)", "-o", "r.html", env=shop_env)
+
+    assert ">-16.83<" in (nlsql.folder / "r.html").read_text()
 
 
 def test_a_chart_of_many_categories_says_what_it_leaves_out(nlsql, shop_env):

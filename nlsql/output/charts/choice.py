@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from nlsql.core.results import Rows, cell_text, count_rows, is_label_name
+from nlsql.language.dates import as_span
 from nlsql.language.numbers import as_decimal
 from nlsql.output.formats import ChartName
 
@@ -19,6 +20,7 @@ _MAX_COLUMNS, _MAX_SERIES, _MAX_BARS, _MAX_GROUPED_BARS, _MAX_POINTS = 8, 8, 25,
 # Beside a series this many times larger, another would lie flat.
 _MAX_RATIO = 8
 _MAX_LABELS = 3
+_NULL = cell_text(None)
 
 Values = Sequence[Decimal | None]
 
@@ -61,7 +63,9 @@ def choose_chart(rows: Rows, wanted: ChartName = "auto", *, insist: bool = False
     elif len(rows.values) == 1 and not shape.labels:
         chart = _of_one_row(shape)
     else:
-        chart = _pivoted(shape) or _by_row(shape, insist=insist)
+        # A line through labels that were sorted by value would show a fall that is not there.
+        may_rank = wanted != "line"
+        chart = _pivoted(shape, may_rank) or _by_row(shape, may_rank, insist=insist)
     if chart and wanted in ("line", "bar"):
         chart = replace(chart, kind=wanted)
     return chart and _limited(chart, shape)
@@ -136,7 +140,7 @@ class _Shape:
         return is_whole and self.is_unique(at) and _is_sorted(list(map(as_decimal, column)))
 
 
-def _by_row(shape: _Shape, *, insist: bool) -> Chart | None:
+def _by_row(shape: _Shape, may_rank: bool, *, insist: bool) -> Chart | None:
     """A point for each row: over time, or as a ranking."""
     named = [at for at in shape.labels if not shape.is_key(at) and at not in shape.times]
     time = next((at for at in shape.times if shape.is_unique(at)), None)
@@ -170,13 +174,13 @@ def _by_row(shape: _Shape, *, insist: bool) -> Chart | None:
         return _ordered(chart, _time_keys(chart.labels))
     if not shape.ranked and labels and all(_WEEKDAY.fullmatch(str(own)) for own in labels):
         return _ordered(chart, [_WEEKDAYS.index(str(own)[:3].lower()) for own in labels])
-    if shape.ranked or not labels or all(_ORDERED.match(str(own)) for own in labels):
+    if shape.ranked or not may_rank or _have_an_order(labels):
         return chart
     keys = [(own is None, -(own or 0)) for own in shape.numbers[measures[0]]]
     return _ordered(replace(chart, is_highest_first=True), keys)
 
 
-def _pivoted(shape: _Shape) -> Chart | None:
+def _pivoted(shape: _Shape, may_rank: bool) -> Chart | None:
     """A series for each value of one label, along the other."""
     if len(shape.labels) != 2 or any(map(shape.is_unique, shape.labels)):
         return None
@@ -202,7 +206,7 @@ def _pivoted(shape: _Shape) -> Chart | None:
     if is_a_trend:
         return _ordered(chart, _time_keys(chart.labels))
     totals = [-sum(one or 0 for one in own) for own in zip(*dict(series).values(), strict=True)]
-    if all(map(_ORDERED.match, values[along])):
+    if not may_rank or _have_an_order(values[along]):
         return chart
     return _ordered(replace(chart, is_highest_first=True), totals)
 
@@ -222,6 +226,11 @@ def _of_one_row(shape: _Shape) -> Chart:
     return Chart("bar", "", names, [("", values)], "", (), tuple(shape.measures), False)
 
 
+def _have_an_order(labels: Sequence[object]) -> bool:
+    """Whether they are numbers, bands, weekdays or periods such as Jan and Q1."""
+    return all(_ORDERED.match(own) or as_span(own) for own in map(str, labels))
+
+
 def _ordered(chart: Chart, keys: Sequence[Any]) -> Chart:
     return _picked(chart, sorted(range(len(keys)), key=keys.__getitem__))
 
@@ -239,6 +248,10 @@ def _limited(chart: Chart, shape: _Shape) -> Chart:
     bars = min(_MAX_BARS, _MAX_GROUPED_BARS // len(chart.series))
     most = {"bar": bars, "scatter": _MAX_POINTS}.get(chart.kind, len(chart.labels))
     notes, kept = [], list(range(len(chart.labels)))
+    if chart.kind == "line" and _NULL in chart.labels and set(chart.label_columns) & {*shape.times}:
+        # It has no place in time, and at the end it would look like the latest figure.
+        kept = [at for at in kept if chart.labels[at] != _NULL]
+        notes.append(f"Without the rows that have no {chart.label_name}.")
     if len(kept) > most:
         which = f"{most:,} highest" if chart.is_highest_first else f"first {most:,}"
         totals = [sum(float(own[at] or 0) for _, own in chart.series) for at in kept]
