@@ -14,8 +14,11 @@ from nlsql.errors import RefusedError
 from nlsql.sql.parse import parse
 
 _CLAUSE = re.compile(
-    r"\s*(?:AND|OR|(?i:(?:and|or)(?= .*[=<>])|"
+    r"\s*(?:AND|OR|(?i:(?:and|or)(?= .*(?:[=<>']|;$| null\b))|"
     r"where|group by|order by|having|limit|union|(?:\w+ ){0,2}join))\b"
+)
+_ONLY_KEYWORDS = re.compile(
+    r"(?i)\s*(?:(?:union|intersect|except)(?: all)?|where|and|or|group by|order by|having)\s*"
 )
 _OPEN_END = re.compile(r"(?i)(?:[,(]|^select|^with|\b(?:distinct|as))\s*$|^\s*(?:--|/\*)")
 
@@ -51,9 +54,10 @@ def statements_in(text: str, dialect: str) -> list[str]:
 
 def continues(line: str, sql: str, dialect: str) -> bool:
     """Whether a line is a further clause of a query that ran without a semicolon."""
-    if not _CLAUSE.match(line) or line.endswith(QUESTION_MARKS):
+    if is_terminated(sql, dialect) or line.endswith(QUESTION_MARKS):
         return False
-    return not is_terminated(sql, dialect) and _is_whole(f"{sql}\n{line}", dialect)
+    is_whole_clause = _CLAUSE.match(line) and _is_whole(f"{sql}\n{line}", dialect)
+    return bool(is_whole_clause or _ONLY_KEYWORDS.fullmatch(line))
 
 
 def _tokens(text: str, dialect: str) -> list[Token]:
