@@ -21,6 +21,7 @@ from nlsql.knowledge.entries import Example, TrustedQuery
 from nlsql.knowledge.knowledge import Knowledge
 from nlsql.privacy.gate import redact_named
 from nlsql.privacy.kinds import HIDDEN
+from nlsql.prompts import note
 from nlsql.sql.parse import without_fence
 from nlsql.sql.placeholders import Filled, blanked, fill
 from nlsql.sql.scope import tables_if_it_fits
@@ -129,7 +130,13 @@ class Workspace:
 
     def traced_call(self, name: str, arguments: Arguments) -> Reporting[Observation]:
         """Do as `call` does, and report each action, with the failure that led to a repair."""
-        arguments = self._routed(arguments)
+        routed = self._routed(arguments)
+        observation = yield from self._repairing_call(name, routed)
+        if routed is arguments or self.schema(None).dialect == "duckdb":
+            return observation
+        return replace(observation, text=f"{observation.text}\n{note('ran_in_duckdb')}")
+
+    def _repairing_call(self, name: str, arguments: Arguments) -> Reporting[Observation]:
         action = action_of(name, arguments)
         yield self._as_it_runs(action)
         observation = self._observe(name, arguments)

@@ -217,3 +217,11 @@ def test_the_whole_tool_list_is_short(tmp_path, shop):
 
     assert len(tools) == 8
     assert count_tokens(",".join(tools)) < 1500
+
+
+def test_the_agent_is_told_when_its_sql_ran_in_duckdb(agent):
+    first = agent.sql("SELECT id FROM orders")
+
+    assert "DuckDB" not in str(first)
+    assert "runs in DuckDB" in str(agent.sql(f"SELECT max(id) / 2 FROM {first['id']}")["notes"])
+    assert "runs in DuckDB" in agent.sql(f"SELECT nope(id) FROM {first['id']}")["error"]
