@@ -123,5 +123,5 @@ def _local_extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError:
         raise UsageError(
-            'The local model needs an extra. In a clone of nlsql, run: pip install ".[local]"'
+            "The local model needs the local extra. Install nlsql again with [local]."
         ) from None

@@ -46,7 +46,7 @@ def mcp(
 
 def _serve(settings: "Settings") -> None:
     if not find_spec("mcp"):
-        raise UsageError('The MCP SDK is missing. Run: pip install "mcp>=2.4,<3"')
+        raise UsageError("The server needs the mcp extra. Install nlsql again with [mcp].")
     if "-" in settings.db:
         raise UsageError("stdin carries the protocol, so it cannot be the data. Name a file.")
     if settings.confirm:
