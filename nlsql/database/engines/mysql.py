@@ -65,10 +65,13 @@ class Mysql(SessionEngine):
     def __init__(self, name: str, url: URL) -> None:
         url, tls = _pymysql_tls(name, url)
         query = {"connect_timeout": str(CONNECT_SECONDS), **url.query, "charset": "utf8mb4"}
+        # `connect_timeout` does not cover the greeting, which another product never sends.
+        events = [] if "read_timeout" in query else [(_lift_read_timeout, "connect")]
+        query.setdefault("read_timeout", query["connect_timeout"])
         password = url.password or os.environ.get("MYSQL_PWD")
         url = url.set(drivername="mysql+pymysql", query=query, password=password)
         arguments = tls | {"local_infile": False, "password": (password or "").encode()}
-        super().__init__(name, url, connect_args=arguments)
+        super().__init__(name, url, connect_args=arguments, pool_events=events)
         self._restricted: object = None
         """The connection whose session has been made read-only."""
 
@@ -211,6 +214,11 @@ class Mysql(SessionEngine):
         if code in (*_TIMEOUTS, ER.OUTOFMEMORY):
             return LimitError(f"The server stopped the query: {message}")
         return query_error(message, _UNKNOWN)
+
+
+def _lift_read_timeout(driver: Any, _: object) -> None:
+    """A query has nlsql's own time limit."""
+    driver._read_timeout = None
 
 
 def _is_mariadb(driver: Any) -> bool:
