@@ -3,14 +3,20 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from nlsql.api import Connection
 
 __version__ = "0.3.0"
 
 
-def connect(*databases: str, **settings: object) -> "Connection":
+def connect(
+    *databases: str, config: "str | Path | None" = None, **settings: object
+) -> "Connection":
     """Open databases as `--db` names them. Each setting overrides the user's configuration."""
     from nlsql.api import Connection
     from nlsql.config import load_settings
+    from nlsql.core.paths import user_path
 
-    return Connection(load_settings(None, db=list(databases) or None, **settings))
+    path = user_path(str(config)) if config else None
+    return Connection(load_settings(path, db=list(databases) or None, **settings))

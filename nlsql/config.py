@@ -189,6 +189,9 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
         settings = Settings.model_validate(dict(stored) | overrides)
     except ValidationError as error:
         problem = error.errors()[0]
+        if problem["type"] == "extra_forbidden":
+            # Only Python's caller can give a name that is no option.
+            raise UsageError(f"nlsql.connect: {_explain(problem)}") from None
         flag = str(problem["loc"][0]).replace("_", "-")
         raise UsageError(f"--{flag}: {problem['msg'].removeprefix('Value error, ')}.") from None
     return _with_flags_over_profile(settings, flags)

@@ -1,6 +1,7 @@
 """Answers in Python: the plain call, data frames, and the view for notebooks."""
 
 import pickle
+import socket
 import subprocess
 import sys
 from datetime import UTC, date, datetime
@@ -11,7 +12,7 @@ import pytest
 from support.scripted import query, say, titled
 
 import nlsql
-from nlsql.errors import NlsqlError
+from nlsql.errors import DatabaseError, NlsqlError, UsageError
 
 pytestmark = pytest.mark.xdist_group("python")
 MANY = "SELECT range AS n FROM range(25000)"
@@ -132,3 +133,20 @@ def test_the_notebook_view_keeps_text_as_text(session):
 
     assert ("<script" in html, "<img" in html, html.count("<tr>")) == (False, False, 101)
     assert "The first 100 of 160 rows" in html
+
+
+def test_connect_reads_a_named_configuration_and_names_a_misspelt_setting(shop, tmp_path):
+    (config := tmp_path / "other.toml").write_text(f"db = [{str(shop)!r}]")
+
+    with nlsql.connect(config=config) as session:
+        assert session.sql("SELECT count(*) FROM orders").answer.rows.values == ((6,),)
+    with pytest.raises(UsageError, match="Did you mean timeout"):
+        nlsql.connect("demo", timout=2)
+
+
+def test_a_server_that_sends_no_greeting_is_given_up_on():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"mysql://me@127.0.0.1:{silent.getsockname()[1]}/shop?connect_timeout=1"
+
+        with pytest.raises(DatabaseError, match="timed out"), nlsql.connect(url) as session:
+            session.connect()
