@@ -70,7 +70,8 @@ def _is_unfinished(buffer: Buffer, state: State, *, is_typed: bool) -> bool:
     first, *rest = text.split("\n")
     if not (rest and is_typed):
         return begins_sql(text.strip(), state.schemas)
-    is_query = begins_sql(first.strip(), state.schemas) or is_sql(text.strip(), state.schemas)
+    is_query = first == state.typed_sql or begins_sql(first.strip(), state.schemas)
+    is_query = is_query or is_sql(text.strip(), state.schemas)
     return is_query and bool(rest[-1].strip()) and not is_terminated(text, dialect)
 
 
