@@ -12,6 +12,7 @@ _STORED_DIGITS = 10
 _ENDLESS_DECIMALS = 4
 _MAX_DECIMALS = 6
 _MAX_DIGITS = 30
+_FLOAT_ERROR = Decimal("1e-12")
 _DEGREES = re.compile(r"(?i)(?<![a-z])(?:lat|lon|lng|latitude|longitude)(?![a-z])")
 _MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\dT00:00:00")
 _Value = TypeVar("_Value")
@@ -25,9 +26,13 @@ class Column:
         self.is_label = not stored and (is_label_name(name) or _are_years(name, numbers))
         self._are_days = without_midnights(values) is not values
         self.decimals = stored
-        if any(map(_is_endless, numbers)):
+        self._noise = Decimal(0)
+        """Beside short numbers, one with endless digits below this is a sum that should be 0."""
+        if endless := [abs(own) for own in numbers if _is_endless(own)]:
+            limit = max(map(abs, numbers)) * _FLOAT_ERROR
+            self._noise = limit if max(endless) < min(limit, _FLOAT_ERROR) else self._noise
             least = _MAX_DECIMALS if _DEGREES.search(name) else 2
-            # A number too small for the column, as float noise is, gets decimals of its own.
+            # A number too small for the column gets decimals of its own.
             shown = (own for own in numbers if own.adjusted() >= -_MAX_DECIMALS)
             self.decimals = min(_MAX_DECIMALS, max([least, *map(useful_decimals, shown)]))
 
@@ -46,7 +51,7 @@ class Column:
     def would_hide(self, value: object) -> bool:
         """Whether the column's decimals would show it as zero."""
         number = as_decimal(value)
-        return bool(number and number.adjusted() < -self.decimals)
+        return bool(number and abs(number) > self._noise and number.adjusted() < -self.decimals)
 
 
 def shortened(value: object) -> object:

@@ -226,7 +226,7 @@ def test_a_line_keeps_the_order_of_the_rows(nlsql, shop_env):
 def test_float_noise_does_not_set_a_columns_decimals(nlsql, shop_env):
     nlsql("sql", "VALUES ('a', -16.83), ('b', 0.1 + 0.2 - 0.3)", "-o", "r.html", env=shop_env)
 
-    assert ">-16.83<" in (nlsql.folder / "r.html").read_text()
+    assert all(own in (nlsql.folder / "r.html").read_text() for own in (">-16.83<", ">0.00<"))
 
 
 def test_a_chart_of_many_categories_says_what_it_leaves_out(nlsql, shop_env):
