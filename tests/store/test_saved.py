@@ -298,6 +298,26 @@ def test_a_rerun_fails_if_rows_picked_by_position_have_shifted(save, later):
     assert (answer.status, "0 rows instead of 2" in answer.error) == ("failed", True)
 
 
+def test_a_rerun_names_the_leaders_of_a_ranking_that_grew_and_keeps_their_sign(
+    save, open_session, shop, tmp_path
+):
+    sql = """SELECT name, sum(-amount) AS change FROM orders
+    JOIN customers ON customers.id = customer_id GROUP BY 1 ORDER BY change"""
+    saved = save("Who lost most?", query(sql), say("{abs(r1[1].change)} and {-r1[2].change}"))
+    (copy := tmp_path / "shop.db").write_bytes(shop.read_bytes())
+    make_sqlite(
+        copy,
+        """INSERT INTO customers (id, name) VALUES (98, 'Zed'), (99, 'Yan');
+        INSERT INTO orders VALUES
+        (107, 98, 9000, 1, '2026-12-01'), (108, 99, 8000, 1, '2026-12-01')""",
+    )
+
+    with open_session(db=[str(copy)]) as session:
+        text = session.rerun(saved).answer.text
+
+    assert text == "change (Zed): -9,000\n-r1[2].change (Yan): 8,000"
+
+
 def test_saving_never_replaces_another_question_and_a_refusal_keeps_the_answer(
     nlsql, model, on_shop
 ):

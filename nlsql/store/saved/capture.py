@@ -65,7 +65,14 @@ def capture(
 def _cells_to_show(cited: Sequence[Cell]) -> Sequence[Cell]:
     """The cells to print on a rerun. A list is printed whole, since its order may change."""
     results = {cell.result.id for cell in cited}
-    return () if len(results) == 1 and cited[0].result.rows.count != 1 else cited
+    return () if len(results) == 1 and cited[0].result.rows.count != 1 else [*map(_signed, cited)]
+
+
+def _signed(cell: Cell) -> Cell:
+    """A rerun has no "fell" or "rose", so it prints the cell in place of its size."""
+    operands = cell.result.operands
+    is_a_size = not cell.result.query and re.fullmatch(r"abs\([^()*/+ -]+\)", cell.expression)
+    return operands[0] if is_a_size and len(operands) == 1 else cell
 
 
 def _with_operands(
@@ -108,7 +115,8 @@ def _picked_by_position(
 ) -> set[str]:
     texts = [cell.reference for cell in shown]
     texts += [text for result in needed for text in _references(result, dialects)]
-    picked = set(re.findall(r"\b(r\d+)\[", " ".join(texts)))
+    places = re.findall(r"\b(r\d+)\[([^]]*)", " ".join(texts))
+    picked = {name for name, _ in places}
     for result in needed:
         if result.id not in picked or result.rows.count == 1:
             continue
@@ -118,7 +126,23 @@ def _picked_by_position(
             raise UsageError(
                 f"it picks rows of {result.id} by position, and their order can change"
             )
+        # The leaders of a ranking are its leaders however long it grows.
+        leading = {str(row) for row in range(1, len(result.rows.values) // 2 + 1)}
+        rows = {row for name, row in places if name == result.id}
+        if rows <= leading and _is_a_ranking(statement):
+            picked.remove(result.id)
     return picked
+
+
+def _is_a_ranking(statement: exp.Expr) -> bool:
+    """Whether it is sorted by a total, and not by a name or a date."""
+    if not isinstance(statement, exp.Select):
+        return False
+    key = statement.args["order"].expressions[0].this
+    for place, column in enumerate(statement.selects, 1):
+        if key.sql().casefold() in (str(place), exp.to_identifier(column.alias).sql().casefold()):
+            key = column
+    return bool(key.find(exp.Sum, exp.Count, exp.Avg))
 
 
 def _refuse_copied_values(

@@ -83,7 +83,7 @@ def _subjects(cell: Cell) -> str:
     operands = cell.result.operands
     if cell.result.query or "[" not in cell.expression:
         return ""
-    if len(operands) == 1:
+    if _is_one_cell(cell):
         return _subjects(operands[0])
     names = dict.fromkeys(name for own in operands for name in _row_names(own))
     return f" ({', '.join(names)})" if names else ""
@@ -97,11 +97,14 @@ def _row_names(cell: Cell) -> list[str]:
 def _label(cell: Cell) -> str:
     result = cell.result
     if result.query is None:
-        formula = str(result.arguments.get("expression") or result.arguments["value"])
-        is_one_cell = len(result.operands) == 1 and re.fullmatch(r"\{?r\d+[\w.\[\]]*\}?", formula)
-        return _label(result.operands[0]) if is_one_cell else formula
+        return _label(result.operands[0]) if _is_one_cell(cell) else cell.expression
     names = _row_names(cell)
     return f"{cell.name} ({', '.join(names)})" if names else cell.name
+
+
+def _is_one_cell(cell: Cell) -> bool:
+    is_a_name = re.fullmatch(r"\{?r\d+[\w.\[\]]*\}?", cell.expression)
+    return len(cell.result.operands) == 1 and bool(is_a_name)
 
 
 def _value(cell: Cell, locale: str) -> str:
