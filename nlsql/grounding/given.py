@@ -8,10 +8,9 @@ from nlsql.core.origin import UNIT_FACTORS
 from nlsql.grounding.quantities import is_among
 from nlsql.grounding.reading import Reading
 from nlsql.grounding.sentences import DOWNWARD, UPWARD, Mention, Passage
-from nlsql.language.dates import Span, find_dates
+from nlsql.language.dates import Span, find_dates, span_of
 from nlsql.language.figures import Figure, find_figures, words_beside
 from nlsql.language.numbers import numbers_in
-from nlsql.language.words import terms_of
 from nlsql.sql.meaning import TIME
 
 _CONDITIONAL = {*UPWARD, *DOWNWARD, "not", "target", "place", "first", "versus", "since"}
@@ -129,15 +128,11 @@ class Given:
         )
 
     def _is_in_a_name(self, figure: Figure, sentence: Passage) -> bool:
-        """Whether it is part of a table's name, or of a label that is put in other words."""
-        if len(figure.text) < _NAME_DIGITS or self._is_before_a_table(figure, sentence):
-            return False
-        held = re.compile(rf"(?<![\d.]){re.escape(figure.text)}(?!\.?\d)")
-        after = {own for own in terms_of(sentence.text[figure.end :])[:2] if own.isalpha()}
-        return any(map(held.search, self._tables)) or any(
-            held.search(name) and after.intersection(terms_of(name))
-            for name in self._evidence.names
-        )
+        """Whether it is part of a table's name."""
+        text = "FY" * sentence.text.endswith("FY", 0, figure.start) + figure.text
+        held = re.compile(rf"(?i)(?<!\d){re.escape(text)}(?!\d)")
+        is_a_name = len(text) >= _NAME_DIGITS and not self._is_before_a_table(figure, sentence)
+        return is_a_name and any(map(held.search, self._tables))
 
     @cached_property
     def _tables(self) -> list[str]:
@@ -163,7 +158,6 @@ class Given:
     def _known(self) -> set[Span]:
         facts, evidence = self._facts, self._evidence
         told = re.findall(r"\d{4}-\d\d(?:-\d\d)?", facts.briefing)
-        told += [re.sub(r"(?i)\bFY ?(?=\d\d\b)", "FY20", name) for name in self._tables]
         text = "\n".join(map(str, [facts.asked, facts.today, *told, *self._filtered, *self._texts]))
         dates = find_dates(text, self._reading.vocabulary.find(facts.asked), facts.today)
         labels = [*evidence.labels.values(), *(one.labels for one in evidence.cells.values())]
@@ -172,6 +166,13 @@ class Given:
 
     def _is_known(self, span: Span) -> bool:
         year, month, day = span.first
+        named = re.compile(rf"(?i)(?<!\d){year}(?!\d)|\bFY ?{year % 100:02}\b")
+        if (
+            self._has_evidence
+            and span == span_of(year, 1, 12)
+            and any(map(named.search, self._tables))
+        ):
+            return True
         if span.is_a_day and 1 < day < 28:
             return is_among(span, {Span(end, end) for own in self._known for end in own})
         years = [end[0] for own in self._known for end in own if 1 < end[0] < 9999]

@@ -19,6 +19,7 @@ from nlsql.sql.meaning import TIME
 
 _WORD = re.compile(r"(?=([\u3040-\u9fff]{2}))|([^\W\d_\u3040-\u9fff]+(?:-(?:up|in|out|off)s?\b)?)")
 _MAY_NAME_A_COLUMN = ("derived", "target", "plain", "first")
+_SIZE = re.compile(r"(?<![\d.$€£])(\d+(?:\.\d+)?) ([A-Za-z]+)")
 _JOINT = re.compile(r" ?(?:\w{1,3}|[-–~]) ?")
 _HYPHENATED = re.compile(r"-[^\W\d]")
 
@@ -31,6 +32,7 @@ class Reader:
             self._read_citation(start, end, cell)
         for start, end, name in vocabulary.find_names(self._rest, evidence.names):
             self._take(start, end, "label").labels = evidence.names[name]
+        self._read_sizes()
         for match in figures.NO_FIGURE.finditer(self._rest):
             self._take(*match.span(), "plain")
         terms = list(vocabulary.find(self._rest))
@@ -75,6 +77,21 @@ class Reader:
             self._rest = self._rest[:start] + figures.CHECKED * (end - start) + self._rest[end:]
             self._mentions.append(mention)
         return mention
+
+    def _read_sizes(self) -> None:
+        """Read "750 ml bottles" as the label BOTTLE, 750 MILLILITRE."""
+        for match in re.finditer(rf"{_SIZE.pattern}(?= ([A-Za-z]{{3,}}))", self._rest):
+            thing = match[3].casefold().removesuffix("s")
+            short = re.compile(".*".join(match[2]), re.IGNORECASE)
+            named = [
+                Mention(0, 0, "label", name, labels=labels)
+                for name, labels in self._evidence.names.items()
+                if match[1] in name and thing in name.casefold()
+                for size, unit in _SIZE.findall(name)
+                if size == match[1] and len(unit) > len(match[2]) and short.match(unit)
+            ]
+            if named:
+                self._take(*match.span(), "label").labels = context_of(named)
 
     def _read_dates(self, terms: list[Term]) -> None:
         dates = []

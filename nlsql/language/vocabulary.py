@@ -95,12 +95,14 @@ class Vocabulary:
                 if own in text and sum(own in other for other in names) == 1:
                     spellings.setdefault(own, name)
         for spelling in sorted(filter(_IS_A_NAME.search, spellings), key=len, reverse=True):
-            is_long = len(spelling) > 3 or (len(spelling) == 3 and not self._is_everyday(spelling))
-            is_a_word = is_long and spelling[-1].isalpha()
-            pattern = re.sub("y$", "(?:y|ie)", re.escape(spelling)) + ending * is_a_word
+            is_a_word = spelling[-1].isalpha() and not self._is_everyday(spelling)
+            pattern = re.sub("y$", "(?:y|ie)", re.escape(spelling))
+            # With an ending, WA would be "was".
+            pattern += ending * (is_a_word and len(spelling) > 2)
             if len(spelling) > 1 and not is_a_word:
-                # The label "us" is written US, and the label "US" is not every "us".
-                pattern = f"(?:{pattern}|{re.escape(spelling.upper())})"
+                # "Per" within a sentence and PER are a name, and "per" is none.
+                upper, title = map(re.escape, (spelling.upper(), spelling.title()))
+                pattern = f"(?:{pattern}|{upper}|(?<=[a-z] ){title})"
             pattern = rf"(?<![A-Za-zÀ-ÿ\d$€£])(?<!\d[.,]){pattern}(?![A-Za-zÀ-ÿ\d%]|[.,]\d)"
             is_loose = is_a_word and spelling in names
             for match in re.finditer(pattern, text, re.IGNORECASE if is_loose else 0):
@@ -108,9 +110,12 @@ class Vocabulary:
                     yield *match.span(), spellings[spelling]
 
     def _is_everyday(self, word: str) -> bool:
-        """Whether any sentence may hold it, as "can" and "per", which are countries' codes too."""
-        word = word.lower()
-        return word in STOP_WORDS or word in self._entries or word in self._table["common"].split()
+        """Whether it is so short that any sentence may hold it, as CAN and PER are."""
+        if not (2 if self.language not in (None, "en") else 1) < len(word := word.lower()) < 4:
+            return len(word) < 4
+        _, meaning = self._entries.get(word, ("", None))
+        is_a_term = word in self._entries and not (isinstance(meaning, Unit) and meaning.currencies)
+        return is_a_term or word in {*STOP_WORDS, *self._table["common"].split(), "ll", "re", "ve"}
 
     def _entry(self, phrase: str, word: str, written: str) -> tuple[str, Any] | None:
         stems = (f"{word[:length]} *" for length in range(len(word), _SHORTEST_STEM - 1, -1))
