@@ -22,8 +22,12 @@ class Column:
     def __init__(self, name: str, values: Sequence[object], locale: str = "en_US") -> None:
         numbers = [number for number in map(as_decimal, values) if number is not None]
         self.is_numeric, self._locale = bool(numbers), locale
-        stored = max(map(decimals_of, numbers), default=0)
-        self.is_label = not stored and (is_label_name(name) or _are_years(name, numbers))
+        # One tiny number would give all the others its decimals.
+        usual = [own for own in numbers if not 0 < abs(own) < _FLOAT_ERROR] or numbers
+        stored = max(map(decimals_of, usual), default=0)
+        self.is_label = (
+            not stored and usual == numbers and (is_label_name(name) or _are_years(name, numbers))
+        )
         self._are_days = without_midnights(values) is not values
         self.decimals = stored
         self._noise = Decimal(0)
