@@ -318,6 +318,15 @@ def test_a_rerun_names_the_leaders_of_a_ranking_that_grew_and_keeps_their_sign(
     assert text == "change (Zed): -9,000\n-r1[2].change (Yan): 8,000"
 
 
+def test_a_row_that_the_question_names_is_not_saved_as_a_rank(save):
+    sql = "SELECT name, 'Europe' AS area, count(*) AS n FROM customers GROUP BY 1 ORDER BY 3, 1"
+    replies = query(sql), say("{r1[1].n - r1[2].n}")
+
+    with pytest.raises(UsageError, match="picks Ada Okafor by its rank"):
+        save("How far behind is Ada Okafor?", *replies)
+    assert save("How close is the race in Europe?", *replies).steps[0].rows is None
+
+
 def test_saving_never_replaces_another_question_and_a_refusal_keeps_the_answer(
     nlsql, model, on_shop
 ):

@@ -48,9 +48,9 @@ def capture(
             return SavedQuestion(version=1, steps=steps)
         shown = _cells_to_show(answer.cited)
         needed = _with_operands([cell.result for cell in shown] or answer.basis, known, dialects)
-        picked = _picked_by_position(shown, needed, dialects)
         models = [result for result in needed if result.id not in typed]
         asked = [*earlier.questions, *filter(None, [finished.question])]
+        picked = _picked_by_position(shown, needed, asked, dialects)
         for result in models:
             _refuse_copied_values(result, known.values(), asked, dialects)
         declared = declare_constants(models, asked, dialects, today, consult)
@@ -111,7 +111,10 @@ def _step(result: Result, picked: set[str], sql: str | None = None, *, only: str
 
 
 def _picked_by_position(
-    shown: Iterable[Cell], needed: Sequence[Result], dialects: Mapping[str, str]
+    shown: Iterable[Cell],
+    needed: Sequence[Result],
+    asked: Sequence[str],
+    dialects: Mapping[str, str],
 ) -> set[str]:
     texts = [cell.reference for cell in shown]
     texts += [text for result in needed for text in _references(result, dialects)]
@@ -126,12 +129,24 @@ def _picked_by_position(
             raise UsageError(
                 f"it picks rows of {result.id} by position, and their order can change"
             )
-        # The leaders of a ranking are its leaders however long it grows.
-        leading = {str(row) for row in range(1, len(result.rows.values) // 2 + 1)}
+        if not _is_a_ranking(statement):
+            continue
         rows = {row for name, row in places if name == result.id}
-        if rows <= leading and _is_a_ranking(statement):
+        _refuse_named_rows(result, rows, asked[-1] if asked else "")
+        # The leaders of a ranking are its leaders however long it grows.
+        if rows <= {str(row) for row in range(1, len(result.rows.values) // 2 + 1)}:
             picked.remove(result.id)
     return picked
+
+
+def _refuse_named_rows(result: Result, places: set[str], question: str) -> None:
+    """A question about South is not one about whichever region is second."""
+    for column in zip(*result.rows.values, strict=True):
+        for name in (own for place, own in enumerate(column, 1) if str(place) in places):
+            is_its_own = isinstance(name, str) and len(name) > 2 and column.count(name) == 1
+            pattern = rf"(?i)(?<![a-z]){re.escape(str(name))}(?![a-z])"
+            if is_its_own and re.search(pattern, question):
+                raise UsageError(f"it picks {name} by its rank in {result.id}, which can change")
 
 
 def _is_a_ranking(statement: exp.Expr) -> bool:
