@@ -22,6 +22,12 @@ def main() -> None:
         launch_ahead(*_worker_modules(sys.argv))
     from nlsql.cli.app import app
 
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.write_through:
+        # With PYTHONUNBUFFERED, Python drops the rest of a write that Ctrl-Z cuts short.
+        # A line buffer finishes it, and is as prompt.
+        sys.stdout = open(  # noqa: SIM115
+            sys.stdout.fileno(), "w", buffering=1, encoding=sys.stdout.encoding, closefd=False
+        )
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Data is UTF-8 wherever it goes. A terminal gets its own encoding, with nothing fatal.
         if not sys.stdout.isatty():

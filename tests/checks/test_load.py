@@ -1,5 +1,6 @@
 """What nlsql's own queries cost a database, and how long it holds one."""
 
+import os
 import signal
 import sqlite3
 import subprocess
@@ -178,6 +179,24 @@ def test_an_export_leaves_the_database_whatever_its_reader_does(
             export.send_signal(signal.SIGCONT)
         assert sum(1 for _ in export.stdout) == 300_000
     assert export.returncode == 0
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"], ids=["buffered", "unbuffered"])
+@pytest.mark.parametrize("format", ["csv", "json"])
+@pytest.mark.slow
+def test_an_export_suspended_in_the_middle_of_a_write_is_whole(nlsql, tmp_path, format, unbuffered):
+    database = tmp_path / "empty.db"
+    make_sqlite(database, "CREATE TABLE t (a)")
+    # The cell is larger than a pipe, so its write cannot end until it is read.
+    sql = "SELECT printf('%.500000c', '~') AS wide"
+    env = {"PYTHONUNBUFFERED": unbuffered}
+    with nlsql.start("sql", sql, "-d", database, "-f", format, env=env) as export:
+        start = export.stdout.read(1000)
+        export.send_signal(signal.SIGSTOP)
+        os.waitpid(export.pid, os.WUNTRACED)
+        export.send_signal(signal.SIGCONT)
+
+        assert (start + export.stdout.read()).count("~" * 1000) == 500
 
 
 @on_each("postgresql")
