@@ -16,7 +16,5 @@ def connect(
     """Open databases as `--db` names them. Each setting overrides the user's configuration."""
     from nlsql.api import Connection
     from nlsql.config import load_settings
-    from nlsql.core.paths import user_path
 
-    path = user_path(str(config)) if config else None
-    return Connection(load_settings(path, db=list(databases) or None, **settings))
+    return Connection(load_settings(config, db=list(databases) or None, **settings))

@@ -22,24 +22,27 @@ def main() -> None:
         launch_ahead(*_worker_modules(sys.argv))
     from nlsql.cli.app import app
 
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.write_through:
-        # With PYTHONUNBUFFERED, Python drops the rest of a write that Ctrl-Z cuts short.
-        # A line buffer finishes it, and is as prompt.
-        sys.stdout = open(  # noqa: SIM115
-            sys.stdout.fileno(), "w", buffering=1, encoding=sys.stdout.encoding, closefd=False
-        )
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # Data is UTF-8 wherever it goes. A terminal gets its own encoding, with nothing fatal.
-        if not sys.stdout.isatty():
-            # Windows would add a carriage return to every line feed, even inside a cell.
-            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout = _prepared(sys.stdout)
     try:
         # A question's * and ? are not wildcards, and --db expands its own.
         app(prog_name="nlsql", windows_expand_args=False)
     finally:
         # Python would otherwise walk every object several times on its way out.
         gc.freeze()
+
+
+def _prepared(out: io.TextIOWrapper) -> io.TextIOWrapper:
+    if out.write_through:
+        # With PYTHONUNBUFFERED, Python drops the rest of a write that Ctrl-Z cuts short.
+        # A line buffer finishes it, and is as prompt.
+        out = open(out.fileno(), "w", buffering=1, encoding=out.encoding, closefd=False)  # noqa: SIM115
+    # Data is UTF-8 wherever it goes. A terminal gets its own encoding, with nothing fatal.
+    if not out.isatty():
+        # Windows would add a carriage return to every line feed, even inside a cell.
+        out.reconfigure(encoding="utf-8", newline="\n")
+    out.reconfigure(errors="backslashreplace")
+    return out
 
 
 def _worker_modules(args: list[str]) -> list[str]:

@@ -167,13 +167,13 @@ class Settings(FileSettings):
         return self.remember if self.log is None else self.log
 
 
-def config_path(flag: Path | None = None) -> Path:
+def config_path(flag: str | Path | None = None) -> Path:
     if named := flag or os.environ.get("NLSQL_CONFIG"):
         return user_path(named)
     return config_folder() / "config.toml"
 
 
-def load_settings(config: Path | None = None, **flags: object) -> Settings:
+def load_settings(config: str | Path | None = None, **flags: object) -> Settings:
     """Read the settings. A flag that is None was not given."""
     path = config_path(config)
     is_named = config or os.environ.get("NLSQL_CONFIG")

@@ -166,13 +166,10 @@ class Given:
 
     def _is_known(self, span: Span) -> bool:
         year, month, day = span.first
-        named = re.compile(rf"(?i)(?<!\d){year}(?!\d)|\bFY ?{year % 100:02}\b")
-        if (
-            self._has_evidence
-            and span == span_of(year, 1, 12)
-            and any(map(named.search, self._tables))
-        ):
-            return True
+        if self._has_evidence and span == span_of(year, 1, 12):
+            named = rf"(?i)(?<!\d){year}(?!\d)|\bFY ?{year % 100:02}\b"
+            if any(re.search(named, table) for table in self._tables):
+                return True
         if span.is_a_day and 1 < day < 28:
             return is_among(span, {Span(end, end) for own in self._known for end in own})
         years = [end[0] for own in self._known for end in own if 1 < end[0] < 9999]

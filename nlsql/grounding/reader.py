@@ -97,15 +97,15 @@ class Reader:
         dates = []
         for start, end, spans in find_dates(self._rest, terms, self._evidence.facts.today):
             if not self._is_an_amount(start, end):
-                dates.append((self._take(start, end, "label"), spans[0]))
-                dates[-1][0].labels = {TIME: set(spans)}
+                mention = self._take(start, end, "label")
+                mention.labels = {TIME: set(spans)}
+                dates.append((mention, spans[0]))
         # "Between 2006 and 2014" names a row that runs from the one to the other.
         for (one, first), (other, last) in pairwise(sorted(dates, key=lambda own: own[0].start)):
             if _JOINT.fullmatch(self._text, one.end, other.start) and not first.overlaps(last):
                 for own in self._evidence.stretches:
-                    if first.nests(Span(own.first, own.first)) and last.nests(
-                        Span(own.last, own.last)
-                    ):
+                    first_day, last_day = (Span(day, day) for day in own)
+                    if first.nests(first_day) and last.nests(last_day):
                         one.labels[TIME].add(own)
                         other.labels[TIME].add(own)
 

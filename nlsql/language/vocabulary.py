@@ -111,8 +111,11 @@ class Vocabulary:
 
     def _is_everyday(self, word: str) -> bool:
         """Whether it is so short that any sentence may hold it, as CAN and PER are."""
-        if not (2 if self.language not in (None, "en") else 1) < len(word := word.lower()) < 4:
-            return len(word) < 4
+        word = word.lower()
+        if len(word) > 3:
+            return False
+        if len(word) <= (1 if self.language in (None, "en") else 2):
+            return True
         _, meaning = self._entries.get(word, ("", None))
         is_a_term = word in self._entries and not (isinstance(meaning, Unit) and meaning.currencies)
         return is_a_term or word in {*STOP_WORDS, *self._table["common"].split(), "ll", "re", "ve"}

@@ -34,7 +34,8 @@ class Column:
         """Beside short numbers, one with endless digits below this is a sum that should be 0."""
         if endless := [abs(own) for own in numbers if _is_endless(own)]:
             limit = max(map(abs, numbers)) * _FLOAT_ERROR
-            self._noise = limit if max(endless) < min(limit, _FLOAT_ERROR) else self._noise
+            if max(endless) < min(limit, _FLOAT_ERROR):
+                self._noise = limit
             least = _MAX_DECIMALS if _DEGREES.search(name) else 2
             # A number too small for the column gets decimals of its own.
             shown = (own for own in numbers if own.adjusted() >= -_MAX_DECIMALS)
