@@ -57,6 +57,10 @@ class _Handlers:
         ]
         return types.ListResourcesResult(resources=resources)
 
+    async def list_resource_templates(self, *_: Any) -> types.ListResourceTemplatesResult:
+        """There are none, but a client may ask any server that has resources."""
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
     async def read_resource(
         self, _: Any, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
@@ -99,6 +103,7 @@ async def _serve(service: Service, handlers: _Handlers) -> None:
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_resources=handlers.list_resources,
+        on_list_resource_templates=handlers.list_resource_templates,
         on_read_resource=handlers.read_resource,
     )
     try:

@@ -66,6 +66,7 @@ def test_the_instructions_and_resources_hold_the_schema_and_the_knowledge(agent)
     assert all(text in knowledge for text in ("amount > 1", "spent(customer)", "policy.md"))
     with pytest.raises(MCPError, match="nlsql://schema"):
         agent.read("nlsql://nothing")
+    assert agent.request("list_resource_templates").resource_templates == []
 
 
 def test_a_draft_comes_back_with_its_citations_filled_in(agent):
