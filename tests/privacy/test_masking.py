@@ -303,6 +303,25 @@ def test_no_route_leads_a_value_to_the_model(engine, people, open_session, model
     assert "people.email: [hidden e-mail address]" in model.system_prompt
 
 
+@on_each("postgresql")
+def test_a_table_too_slow_to_look_at_leaks_nothing(backend, people, open_session, model):
+    expected = {
+        "SELECT plan AS held, substr(reach, 1, 4) FROM people": "gold | [hidden text]",
+        "SELECT b AS held FROM pairs": "[hidden text]",
+        "SELECT a AS held, b FROM pairs": "TZ | UTC",
+    }
+    with open_session(db=[people]) as session:
+        model.script(say("Done."))
+        list(session.ask("Who is there?"))
+        for sql, shown in expected.items():
+            model.script(query(sql), say("Done."))
+            with backend.locking("people, pairs", until="AS held"):
+                list(session.ask("Show them."))
+
+            assert "qxjz" not in str(model.requests)
+            assert shown in model.last_told
+
+
 @pytest.fixture
 def people_file(tmp_path):
     return str(make_sqlite(tmp_path / "people.db", PEOPLE))

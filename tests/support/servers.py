@@ -13,6 +13,7 @@ import sqlite3
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -162,6 +163,21 @@ class Postgresql(Server):
 
     def connect(self):
         return psycopg.connect(self.url, autocommit=True)
+
+    @contextmanager
+    def locking(self, tables, *, until):
+        """Hold up every reader of the tables, until a query that holds this text is waiting."""
+
+        def release():
+            with closing(holder):
+                wait_until(lambda: self.running(until))
+
+        holder = self.connect()
+        holder.execute(f"BEGIN; LOCK TABLE {tables}")
+        with ThreadPoolExecutor() as pool:
+            released = pool.submit(release)
+            yield
+            released.result()
 
 
 class MysqlFamily(Server):

@@ -77,6 +77,16 @@ def profile(
     return replace(found, keyed=Kind.SECRET) if _key_reference(table, column) else found
 
 
+def assuming_the_worst(found: Profile, table: Table, column: Column) -> Profile:
+    """Adjust the profile of a column whose rows could not be read, and so may hold anything."""
+    if found.policy.is_exempt or not holds_text(column):
+        return found
+    found = replace(found, contains=found.contains or Kind.TEXT)
+    if found.keyed or not (keys := possible_keys(table, column)):
+        return found
+    return replace(found, key=keys[0] if len(keys) == 1 else None, keyed=Kind.SECRET)
+
+
 def inheriting(found: Profile, known: Policy, table: Table, *, is_whole: bool) -> Profile:
     """Add the policy that a column had where it came from, under other names and in other rows."""
     if known.is_exempt:

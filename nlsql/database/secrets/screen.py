@@ -14,6 +14,7 @@ from nlsql.core.schema import Column, Schema, Table
 from nlsql.database.secrets.profile import (
     Profile,
     Values,
+    assuming_the_worst,
     holds_text,
     inheriting,
     key_table,
@@ -33,8 +34,8 @@ Outputs = Sequence[Sequence[Flow]]
 
 
 class TableReader(Protocol):
-    def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
-        """Return a table's first rows, and whether they are all of its rows."""
+    def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool] | None:
+        """Return a table's first rows, and whether they are all. None if they cannot be read."""
 
     def definition(self, view: Table) -> str: ...
 
@@ -137,7 +138,7 @@ class Screen:
     def _profile(self, flow: Flow) -> Profile:
         return self._profiles[flow.table.sql_name, flow.column.name]
 
-    def _first_rows(self, table: Table, columns: Iterable[Column]) -> tuple[Values, bool]:
+    def _first_rows(self, table: Table, columns: Iterable[Column]) -> tuple[Values, bool] | None:
         wanted = list(dict.fromkeys(columns))
         return self._reader.first_rows(table, wanted) if wanted and self._reader else ({}, False)
 
@@ -149,9 +150,12 @@ class Screen:
             columns = list(dict.fromkeys(flow.column for flow in new if flow.table is table))
             texts = list(filter(holds_text, columns))
             keys = [key for column in texts for key in possible_keys(table, column)]
-            seen, is_whole = self._first_rows(table, texts + keys)
+            read = self._first_rows(table, texts + keys)
+            seen, is_whole = read or ({}, False)
             for column in columns:
                 found = profile(table, column, seen, self._exempt, is_whole=is_whole)
+                if read is None:
+                    found = assuming_the_worst(found, table, column)
                 if found.keyed and not found.key and self._are_harmless(key_table(table, column)):
                     found = replace(found, keyed=None)
                 if known := self._known.get((name, column.name)):
@@ -163,7 +167,7 @@ class Screen:
         tables = (table for table in self._schema.tables if table.sql_name == key_table_name)
         if not (table := next(tables, None)):
             return False
-        seen, is_whole = self._first_rows(table, filter(holds_text, table.columns))
+        seen, is_whole = self._first_rows(table, filter(holds_text, table.columns)) or ({}, False)
         return is_whole and not any(kind_of_key(str(cell)) for cell in chain(*seen.values()))
 
     def _policy(self, flows: Sequence[Flow], outputs: Outputs) -> Policy:

@@ -110,14 +110,14 @@ def _unmasked_values(column: Column, found: Profile, seen: Values) -> Iterable[s
 
 def first_rows(
     table: Table, columns: Sequence[Column], engine: "Engine", backstop: float
-) -> tuple[Values, bool]:
-    """Return a table's first rows by column, and whether they are all. Empty if too slow."""
+) -> tuple[Values, bool] | None:
+    """Return a table's first rows by column, and whether they are all. None if that fails."""
     limit = max(20, min(_LOOK_ROWS, _LOOK_CELLS // len(columns)))
     select = _select(table, columns, engine, MAX_CELL_CHARACTERS)
     try:
         rows = engine.fetch(f"{select} LIMIT {limit}", backstop)
     except ActionError:
-        return {}, False
+        return None
     return _by_column(columns, rows), len(rows) < limit
 
 

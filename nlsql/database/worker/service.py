@@ -32,6 +32,7 @@ _CONSTANT = re.compile(r"['\"]|\b\d")
 _BACKSTOP_SECONDS = 0.5
 # A schema with no fingerprint is read again, but that may take only this share of the time.
 _SURVEYING_SHARE = 0.02
+_LOOKING_SECONDS = 1
 _CHANGED = (
     "The columns of {} have changed since they were cached, so these rows are kept from the model. "
     "The next question reads the catalog again."
@@ -191,10 +192,13 @@ class Service:
     def definition(self, view: Table) -> str:
         return self._engine.view_definition(view.path)
 
-    def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool]:
+    def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool] | None:
         if not self._is_readable(table):
-            return {}, False
-        return first_rows(table, columns, self._engine, self._engine.probe_seconds / 2)
+            return None
+        # It counts against the query's own limit.
+        patience = min(_LOOKING_SECONDS, self._limits.seconds / 10)
+        seconds = max(patience, self._engine.probe_seconds / 2)
+        return first_rows(table, columns, self._engine, seconds)
 
     def _is_readable(self, table: Table) -> bool:
         try:
