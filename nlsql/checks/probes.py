@@ -8,6 +8,8 @@ from sqlglot import exp
 from nlsql.catalog.catalog import Catalog
 from nlsql.core.results import Rows
 from nlsql.core.schema import Statistics, Table
+from nlsql.errors import RefusedError
+from nlsql.sql.parse import parse
 from nlsql.sql.qualified import table_names
 from nlsql.sql.scope import Block, Place, Relation, blocks_of
 
@@ -16,19 +18,28 @@ SAMPLED_ROWS = 20_000
 _JOINED_ROWS = 5000
 _SCANNED_ROWS = 200_000
 _SHARE_OF_THE_QUERY = 0.1
+_MIN_SECONDS = 0.005
 # For round trips, which are no load on the server, and so do not count against the allowance.
 _MAX_WAITING_SECONDS = 2
+# A probe of few rows is slow only if the machine is busy, which is no reason to skip a check.
+_RESERVE_SECONDS = 1
 
 
 class Probes:
-    """The probes of one query. They share a tenth of its time, or the engine's minimum."""
+    """The probes of one query. They share a tenth of its time, or the engine's minimum.
+
+    Those that read few rows share a reserve too.
+    """
 
     def __init__(self, catalog: Catalog, query_seconds: float | None) -> None:
         """`query_seconds` is None if the query has not run."""
         self._catalog, self._database = catalog, catalog.database
         least = self._database.schema.probe_seconds
         self._seconds_left = max(least, _SHARE_OF_THE_QUERY * (query_seconds or 0))
-        self._deadline = time.monotonic() + self._seconds_left + _MAX_WAITING_SECONDS
+        self._reserve: float = _RESERVE_SECONDS
+        self._deadline = (
+            time.monotonic() + self._seconds_left + self._reserve + _MAX_WAITING_SECONDS
+        )
         self._query_seconds = query_seconds
         self._statistics: dict[str, Statistics] = {}
 
@@ -40,10 +51,12 @@ class Probes:
     def run(self, sql: str, *, is_screened: bool = False) -> Rows | None:
         """Return None if it fails or takes over half of the time left, which the next one needs."""
         seconds = self._seconds_left / 2
-        if seconds < 0.005 or time.monotonic() > self._deadline:
-            return None
-        rows, spent = self._database.probe(sql, seconds, is_screened=is_screened)
+        rows, spent = self._attempt(sql, seconds, is_screened)
         self._seconds_left -= spent
+        was_late = rows is None and (spent or seconds < _MIN_SECONDS)
+        if was_late and self._reserve > 2 * seconds and self._reads_few_rows(sql):
+            rows, spent = self._attempt(sql, self._reserve / 2, is_screened)
+            self._reserve -= spent
         return rows
 
     def can_repeat(self, query: exp.Expr) -> bool:
@@ -84,6 +97,24 @@ class Probes:
                 source.node.replace(first.subquery(source.qualifier))
         return copy
 
+    def _attempt(self, sql: str, seconds: float, is_screened: bool) -> tuple[Rows | None, float]:
+        if seconds < _MIN_SECONDS or time.monotonic() > self._deadline:
+            return None, 0
+        return self._database.probe(sql, seconds, is_screened=is_screened)
+
+    def _reads_few_rows(self, sql: str) -> bool:
+        """Whether each of its tables is small or sampled. One row of a view may cost a scan."""
+        dialect = self._database.schema.dialect
+        try:
+            blocks = blocks_of(parse(sql, dialect)[1], self._catalog.find, dialect)
+        except RefusedError:
+            return False
+        return all(
+            table and (self._is_small(table) or (table.kind == "table" and _is_sample(block)))
+            for block in blocks
+            for table in (source.table for source in block.sources if not source.query)
+        )
+
     def _was_quick(self) -> bool:
         return (self._query_seconds or 0) <= self._seconds_left / 2
 
@@ -93,6 +124,12 @@ class Probes:
 
     def _tables_in(self, query: exp.Expr) -> Iterable[Table]:
         return filter(None, map(self._catalog.find, table_names(query)))
+
+
+def _is_sample(block: Block) -> bool:
+    clauses = {name for name, clause in block.select.args.items() if clause}
+    is_plain = not block.select.find(exp.AggFunc, exp.Window)
+    return is_plain and clauses == {"expressions", "from_", "limit"}
 
 
 def _looked_up(block: Block) -> set[Relation]:

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 from support.data import make_sqlite
 from support.engines import on_each
+from support.relay import relayed
 from support.scripted import query, say, titled
 from support.servers import wait_until
 
@@ -78,6 +79,19 @@ def test_an_export_is_checked_by_its_own_rows(large, nlsql):
     code, output = nlsql.json("sql", next(iter(WARNINGS)), "-d", large.url)
 
     assert (code, output["rows"], output["warnings"]) == (0, [[1]], [])
+
+
+@on_each("postgresql")
+@pytest.mark.parametrize(
+    ("column", "value"), [("orders.status", "Paid"), ("big_sales.status", "Payd")]
+)
+def test_probes_of_few_rows_outlast_a_busy_server(large, open_session, column, value):
+    sql = f"SELECT count(*) FROM {column.partition('.')[0]} WHERE {column} = '{value}'"
+    with relayed(large) as (relay, url), open_session(db=[url]) as session:
+        relay.lag_at(b" LIMIT ", 0.11)
+        (warning,) = session.sql(sql).answer.warnings
+
+    assert "Nearest: 'paid'" in warning.message
 
 
 @on_each("postgresql")

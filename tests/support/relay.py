@@ -1,8 +1,9 @@
-"""A loopback relay in front of a server, which records what clients send and can hang up."""
+"""A loopback relay to a server, which records what clients send, and can lag or hang up."""
 
 import select
 import socket
 import socketserver
+import time
 from contextlib import contextmanager, suppress
 from threading import Thread
 
@@ -15,6 +16,11 @@ class Relay(socketserver.ThreadingTCPServer):
         self.port, self.target_port = self.server_address[1], target_port
         self.sent = b""
         self.hang_up_at(None)
+        self.lag_at(None, 0)
+
+    def lag_at(self, text, seconds):
+        """Hold back each request that has this text."""
+        self.lagging, self.lag = text, seconds
 
     def hang_up_at(self, trigger, *, after_bytes=0):
         """Once a client has sent `trigger`, pass on only so many more bytes of replies."""
@@ -32,6 +38,8 @@ class Connection(socketserver.BaseRequestHandler):
                 if source is client:
                     relay.sent += data
                     relay.is_triggered |= relay.trigger is not None and relay.trigger in data
+                    if relay.lagging and relay.lagging in data:
+                        time.sleep(relay.lag)
                     server.sendall(data)
                 elif relay.is_triggered and len(data) >= relay.bytes_left:
                     client.sendall(data[: relay.bytes_left])
