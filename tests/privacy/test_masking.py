@@ -309,13 +309,14 @@ def test_a_table_too_slow_to_look_at_leaks_nothing(backend, people, open_session
         "SELECT plan AS held, substr(reach, 1, 4) FROM people": "gold | [hidden text]",
         "SELECT b AS held FROM pairs": "[hidden text]",
         "SELECT a AS held, b FROM pairs": "TZ | UTC",
+        "SELECT x AS held FROM mail": "[hidden text]",
     }
     with open_session(db=[people]) as session:
         model.script(say("Done."))
         list(session.ask("Who is there?"))
         for sql, shown in expected.items():
             model.script(query(sql), say("Done."))
-            with backend.locking("people, pairs", until="AS held"):
+            with backend.locking("people, pairs, app_options", until="AS held"):
                 list(session.ask("Show them."))
 
             assert "qxjz" not in str(model.requests)

@@ -15,7 +15,14 @@ from nlsql.core.schema import Account, Index, Statistics, Table
 from nlsql.database.guard.policy import Survey
 from nlsql.database.guard.rules import Path, Rules
 from nlsql.database.sources.source import Limits, Source
-from nlsql.errors import ActionError, DatabaseError, QueryError, UnknownNameError, UsageError
+from nlsql.errors import (
+    ActionError,
+    DatabaseError,
+    LimitError,
+    QueryError,
+    UnknownNameError,
+    UsageError,
+)
 from nlsql.events import OnProgress
 from nlsql.privacy.gate import Policy
 
@@ -114,7 +121,8 @@ class Engine(ABC):
         if table.kind == "view":
             return Statistics()
         facts: dict[object, dict[object, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for fact, subject, value in self._facts(self.rules.dialect, table.path, table.sql_name):
+        rows = self._facts(self.rules.dialect, table.path, table.sql_name) or ()
+        for fact, subject, value in rows:
             if value is not None:
                 facts[fact][subject].append(str(value))
         return Statistics(
@@ -126,18 +134,19 @@ class Engine(ABC):
         )
 
     def indexes(self, table: Table) -> list[Index]:
-        rows = self._facts(f"{self.rules.dialect}_indexes", table.path)
+        rows = self._facts(f"{self.rules.dialect}_indexes", table.path) or ()
         return [Index(str(name), bool(unique), str(text)) for name, unique, text in rows]
 
-    def view_definition(self, view: Path, seconds: float | None = None) -> str:
-        """Read a view's SQL, which is empty if the account may not see it."""
-        rows = self._facts(f"{self.rules.dialect}_view", view, seconds=seconds)
+    def view_definition(self, view: Path, seconds: float | None = None) -> str | None:
+        """Read a view's SQL: empty if the account may not see it, and None if time ran out."""
+        if (rows := self._facts(f"{self.rules.dialect}_view", view, seconds=seconds)) is None:
+            return None
         return str(rows[0][0] or "") if rows else ""
 
     def _facts(
         self, query: str, path: Path, sql_name: str = "", seconds: float | None = None
-    ) -> list[Sequence[object]]:
-        """Run a query of `table_facts.sql`. One that is missing or fails gives no rows."""
+    ) -> list[Sequence[object]] | None:
+        """Run a query of `table_facts.sql`. None if time ran out, and no rows if it fails."""
         if not (template := catalog_queries("table_facts").get(query)):
             return []
         dialect = self.rules.dialect
@@ -146,6 +155,8 @@ class Engine(ABC):
         sql = template.format(catalog=catalog, schema=schema, name=name, table=sql_name)
         try:
             return self.fetch(sql, seconds or max(_FACTS_SECONDS, self.probe_seconds))
+        except LimitError:
+            return None
         except ActionError:
             return []
 

@@ -37,7 +37,8 @@ class TableReader(Protocol):
     def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool] | None:
         """Return a table's first rows, and whether they are all. None if they cannot be read."""
 
-    def definition(self, view: Table) -> str: ...
+    def definition(self, view: Table) -> str | None:
+        """Return a view's SQL, or None if time ran out."""
 
 
 class Screen:
@@ -54,6 +55,7 @@ class Screen:
         self._schema, self._exempt, self._reader, self._known = schema, exempt, reader, known
         self._profiles: dict[tuple[str, str], Profile] = {}
         self._views: dict[str, exp.Query | None] = {}
+        self._unread_views: set[str] = set()
 
     def policies(self, statement: exp.Expr) -> Callable[[int], tuple[Policy, ...]]:
         """Return a function from the result's width, known only later, to its columns' policies."""
@@ -114,8 +116,10 @@ class Screen:
         if view.kind == "table" or not self._reader:
             return None
         if view.sql_name not in self._views:
+            if (definition := self._reader.definition(view)) is None:
+                self._unread_views.add(view.sql_name)
             try:
-                _, statement = parse(self._reader.definition(view), self._schema.dialect)
+                _, statement = parse(definition or "", self._schema.dialect)
             except RefusedError:
                 statement = exp.Null()
             query = statement.expression if isinstance(statement, exp.Create) else statement
@@ -154,7 +158,10 @@ class Screen:
             seen, is_whole = read or ({}, False)
             for column in columns:
                 found = profile(table, column, seen, self._exempt, is_whole=is_whole)
-                if read is None:
+                if name in self._unread_views and column in texts and not found.policy.is_exempt:
+                    # Under any name, it may select a secret.
+                    found = Profile(Policy(Kind.TEXT, is_whole=True), Kind.TEXT)
+                elif read is None:
                     found = assuming_the_worst(found, table, column)
                 if found.keyed and not found.key and self._are_harmless(key_table(table, column)):
                     found = replace(found, keyed=None)

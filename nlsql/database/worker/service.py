@@ -189,7 +189,7 @@ class Service:
             losses = () if request.probe_seconds else tuple(cursor.losses())
         return Tail(losses, seconds)
 
-    def definition(self, view: Table) -> str:
+    def definition(self, view: Table) -> str | None:
         return self._engine.view_definition(view.path)
 
     def first_rows(self, table: Table, columns: Sequence[Column]) -> tuple[Values, bool] | None:
