@@ -60,6 +60,7 @@ def test_schema_lists_and_ranks_tables(nlsql, shop):
 
     assert best["name"] == "customers"
     assert [column["name"] for column in best["columns"]] == ["id", "name", "country"]
+    assert "sampled value matches" in nlsql("schema", "zanzibar", "-d", shop).stderr
 
 
 def test_init_writes_a_configuration_that_doctor_passes(nlsql, model, shop):

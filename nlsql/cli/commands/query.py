@@ -213,7 +213,8 @@ def schema(
             return
         console = open_console()
         if not found:
-            reporter.stderr.print("No table matches." if words else "There are no tables.")
+            missing = "No name, comment or sampled value matches."
+            reporter.stderr.print(missing if words else "There are no tables.")
         for name, table in found:
             line = describe_table(table)
             write_sql(f"{line} -- in {name}" if len(by_database) > 1 else line, console)
