@@ -11,12 +11,11 @@ from support.servers import BACKENDS, MYSQL_FAMILY, Server
 from support.warehouses import WAREHOUSES
 
 
-def on(engine, *values, id=None):
+def on(engine, *values, id=None, is_guard_case=False):
     """A test's parameters for one engine. Its tests share a process, and so one server."""
-    marks = [
-        pytest.mark.xdist_group(engine),
-    ]
-    if engine in ("spark", "snowflake"):
+    marks = [pytest.mark.xdist_group(engine)]
+    # CI has time for only some of Trino's tests, and nothing but the guard protects that engine.
+    if engine in ("spark", "snowflake") or (engine == "trino" and not is_guard_case):
         marks.append(pytest.mark.warehouse)
     elif issubclass((BACKENDS | WAREHOUSES)[engine], Server):
         marks.append(pytest.mark.server)
@@ -38,7 +37,7 @@ def read_cases(pattern):
 
 def cases(pattern, *expected, engines=EVERY_ENGINE):
     return [
-        on(engine, case["sql"], id=case["id"].replace(case["engine"], engine))
+        on(engine, case["sql"], id=case["id"].replace(case["engine"], engine), is_guard_case=True)
         for case in read_cases(pattern)
         if case["expect"] in expected and case["kind"] != "parser-gap"
         for engine in engines_for(case)
