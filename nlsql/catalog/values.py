@@ -31,6 +31,7 @@ _OTHER_DATE = re.compile(
     r"[A-Za-z]{3,9} \d{1,2}, \d{4})(?: [\d: APMapm]+)?"
 )
 _SERVER_SECONDS = 3600
+_RETRY_SECONDS = 10
 _WORDY = re.compile(r"\w")
 _Outcome = TypeVar("_Outcome")
 
@@ -166,12 +167,14 @@ class _SampleStore:
         self.connection.executescript(
             "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
             "CREATE TABLE IF NOT EXISTS summaries "
-            "(name TEXT PRIMARY KEY, columns TEXT, total INTEGER, is_estimate INTEGER)"
+            "(name TEXT PRIMARY KEY, columns TEXT, total INTEGER, is_estimate INTEGER);"
+            "CREATE TABLE IF NOT EXISTS failures (name TEXT PRIMARY KEY, retry_at REAL)"
         )
         self.texts = TextIndex(self.connection)
 
     def sampled(self) -> set[str]:
-        return {name for (name,) in self.connection.execute("SELECT name FROM summaries")}
+        sql = "SELECT name FROM summaries UNION SELECT name FROM failures WHERE retry_at > ?"
+        return {name for (name,) in self.connection.execute(sql, (time.time(),))}
 
     def summaries(self, table: Table) -> dict[str, str]:
         sql = "SELECT columns FROM summaries WHERE name = ?"
@@ -186,6 +189,9 @@ class _SampleStore:
     def add(self, samples: Sequence[Sample], places: dict[str, int]) -> None:
         with self.connection:
             for sample in samples:
+                # A lock may pass. A table that fails twice would only slow every question down.
+                if sample.has_failed and self._note_first_failure(sample.table):
+                    continue
                 row = sample.table, json.dumps(summarise(sample)), sample.total, sample.is_estimate
                 sql = "INSERT OR IGNORE INTO summaries VALUES (?, ?, ?, ?)"
                 if not self.connection.execute(sql, row).rowcount:
@@ -194,6 +200,10 @@ class _SampleStore:
                     label = json.dumps([sample.table, column, len(values) <= _FEW_VALUES])
                     names = ((label, value) for value in values if _is_searchable(value))
                     self.texts.add(names, places[sample.table])
+
+    def _note_first_failure(self, table: str) -> bool:
+        sql = "INSERT OR IGNORE INTO failures VALUES (?, ?)"
+        return bool(self.connection.execute(sql, (table, time.time() + _RETRY_SECONDS)).rowcount)
 
 
 def _is_searchable(value: str) -> bool:

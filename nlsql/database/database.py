@@ -115,7 +115,7 @@ class Database:
                     samples.append(reply)
             except (TimeoutError, EOFError, NlsqlError):
                 if len(samples) < len(tables):
-                    samples.append(Sample(tables[len(samples)].sql_name))
+                    samples.append(Sample(tables[len(samples)].sql_name, has_failed=True))
         return samples
 
     def query(self, sql: str, budget: Budget | None = None, *, is_screened: bool = True) -> Rows:

@@ -190,6 +190,27 @@ def test_partitions_are_left_to_their_parent(backend, ask, model):
     )
 
 
+@on_each("postgresql")
+@pytest.mark.parametrize("locks", [1, 2])
+def test_a_table_that_could_not_be_sampled_is_tried_once_more(
+    backend, open_session, model, monkeypatch, locks
+):
+    monkeypatch.setattr("nlsql.catalog.values._RETRY_SECONDS", 0)
+    backend.run("CREATE TABLE gadgets AS SELECT 'widget' AS kind")
+
+    def finds_it():
+        with open_session(db=[backend.url]) as session:
+            return bool(session.workspace().catalogs["postgres"].search("widget", is_thorough=True))
+
+    try:
+        with closing(backend.connect()) as holder:
+            holder.execute("BEGIN; LOCK TABLE gadgets")
+            assert not any(finds_it() for _ in range(locks))
+        assert finds_it() == (locks == 1)
+    finally:
+        backend.run("DROP TABLE gadgets")
+
+
 @on_each()
 def test_the_model_sees_categories_dates_and_resembling_values(backend, ask, model):
     day = "'{}'" if backend.engine == "sqlite" else "DATE '{}'"

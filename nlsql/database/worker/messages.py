@@ -41,6 +41,7 @@ class Sample:
     total: int | None = None
     """How many rows the table has, if that was cheap to learn."""
     is_estimate: bool = False
+    has_failed: bool = False
 
 
 @dataclass(frozen=True)

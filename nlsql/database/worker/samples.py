@@ -46,9 +46,12 @@ def sampled_columns(table: Table) -> list[Column]:
 def sample(table: Table, engine: "Engine", exempt: Collection[str], backstop: float) -> Sample:
     """Read a table's size, and its values if it has columns to sample."""
     found = Sample(table.sql_name)
-    with suppress(ActionError):
+    try:
         if sampled_columns(table):
             found = _values(table, engine, exempt, backstop)
+    except ActionError:
+        return replace(found, has_failed=True)
+    with suppress(ActionError):
         found = _with_total(found, table, engine, backstop)
     return found
 
