@@ -46,6 +46,8 @@ class Policy:
     """In key-value rows, the column that holds the name of each value."""
     ordinary: frozenset[Lookalike] = frozenset()
     is_exempt: bool = False
+    has_digits: bool = False
+    """Whether even a small number in it may be a piece of a masked one, such as an area code."""
 
 
 def redact(text: str) -> str:
@@ -158,7 +160,8 @@ def _screen(value: object, policy: Policy, row: Sequence[object]) -> tuple[objec
     text, is_number = _text(value), isinstance(value, int | float | Decimal)
     if policy.kind and policy.is_whole:
         # A small number, such as a count or a truth value, tells nothing of the kind.
-        is_harmless = is_number and not could_be(Kind.PHONE, text)
+        is_small = value in (0, 1) if policy.has_digits else not could_be(Kind.PHONE, text)
+        is_harmless = is_number and is_small
         return (value, None) if is_harmless else (policy.kind.marker, policy.kind)
     key = row[policy.key] if policy.key is not None else None
     keyed = kind_of_key(key, text) if isinstance(key, str) else None

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from nlsql.core.schema import Column, Table
 from nlsql.sql.qualified import NAMELESS, FindByPath, QualifiedQuery, ViewQuery
-from nlsql.sql.routes import KEY, REDUCING, VALUE, Change, Pins, Route, operands_of
+from nlsql.sql.routes import KEY, VALUE, Change, Pins, Route, is_reducing, operands_of
 from nlsql.sql.scope import ROW_IDS, Block, Relation, Resolution
 
 _MEMBERS = r"jsonb?_(?:each(?:_text)?|tree)"
@@ -133,7 +133,7 @@ class _FlowTracer:
         elif isinstance(node, exp.Query):
             for place in range(len(node.selects)):
                 yield from self._output(node, place, route)
-        elif not isinstance(node, REDUCING):
+        elif not is_reducing(node):
             for part, onward in operands_of(node, route):
                 yield from self._value(part, block, onward)
 

@@ -12,11 +12,12 @@ from nlsql.sql.nodes import conjuncts
 
 KEY, VALUE = "#key", "#value"
 """In a path, these stand for the name and the value of any member of a JSON object or array."""
-# These tell at most a number, a date or a truth value about what they are given.
-REDUCING = (
+_REDUCING = (
     *(exp.Count, exp.Sum, exp.Avg, exp.Length, exp.StrPosition, exp.Predicate, exp.RegexpLike),
     *(exp.Date, exp.Extract, exp.TimeToStr, exp.DateTrunc, exp.TimestampTrunc),
+    *(exp.ApproxDistinct, exp.CountIf, exp.RegexpCount, exp.BitLength, exp.ArraySize),
 )
+_REDUCING_BY_NAME = r"uniq(?:exact)?(?:if)?|countdistinct|octet_length|strlen|lengthutf8"
 _PASSING_FIRST = (
     *(exp.Alias, exp.Paren, exp.Window, exp.Collate, exp.Nullif, exp.AnyValue, exp.IgnoreNulls),
     *(exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.ArgMax, exp.ArgMin),
@@ -58,6 +59,13 @@ class Route:
 
     def pins_of(self, alias: str, *, is_own: bool = True) -> Pins:
         return {name: texts for table, name, texts in self.pins if (table == alias) == is_own}
+
+
+def is_reducing(node: exp.Expr) -> bool:
+    """Whether it tells at most a number, a date or a truth value about what it is given."""
+    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
+        return bool(re.fullmatch(_REDUCING_BY_NAME, node.name.lower()))
+    return isinstance(node, _REDUCING)
 
 
 def operands_of(node: exp.Expr, route: Route) -> Iterator[tuple[exp.Expr, Route]]:

@@ -267,6 +267,8 @@ ORDINARY = {
     "SELECT a.value FROM answers a JOIN fields f ON f.id = a.field_id "
     "WHERE f.name = 'Colour'": "teal",
     "SELECT upper(reach) FROM people": "BY POST",
+    "SELECT CAST(substr(mobile, 1, 3) AS DECIMAL(9)) FROM people": "[hidden phone number]",
+    "SELECT max(length(mobile)) + count(mobile) + 40 FROM people": "48",
     "SELECT a, b FROM pairs": "TZ | UTC",
     "SELECT emial FROM people": "Nearest columns: people.email",
 }

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -22,9 +22,10 @@ from nlsql.database.secrets.profile import (
     possible_keys,
     profile,
 )
+from nlsql.database.secrets.stand_ins import with_stand_ins
 from nlsql.errors import RefusedError
 from nlsql.privacy.gate import Policy
-from nlsql.privacy.kinds import Kind
+from nlsql.privacy.kinds import NUMBERED, Kind
 from nlsql.privacy.names import kind_of_key, names_keys, names_values
 from nlsql.sql.lineage import Flow, possible_flows, trace
 from nlsql.sql.parse import parse
@@ -56,6 +57,7 @@ class Screen:
         self._profiles: dict[tuple[str, str], Profile] = {}
         self._views: dict[str, exp.Query | None] = {}
         self._unread_views: set[str] = set()
+        self._inherited: dict[str, dict[Column, Policy]] = {}
 
     def policies(self, statement: exp.Expr) -> Callable[[int], tuple[Policy, ...]]:
         """Return a function from the result's width, known only later, to its columns' policies."""
@@ -72,10 +74,21 @@ class Screen:
         def for_width(width: int) -> tuple[Policy, ...]:
             if len(policies) == width:
                 return tuple(policies)
-            mixed = self._policy([Flow(flow.table, flow.column) for flow in flows], [])
-            return (replace(mixed, ordinary=frozenset()),) * width
+            return (self._mixed(flows),) * width
 
         return for_width
+
+    def inherited(self, view: Table) -> Mapping[Column, Policy]:
+        """Return the columns that a view's definition makes from masked values, and how."""
+        if view.sql_name not in self._inherited:
+            # A recursive view leads back to itself.
+            self._inherited[view.sql_name] = {}
+            self._inherited[view.sql_name] = {
+                column: policy
+                for column, policy in self._by_definition(view).items()
+                if policy.kind or policy.key is not None
+            }
+        return self._inherited[view.sql_name]
 
     def may_be_quoted(self, statement: exp.Expr) -> bool:
         """Whether an error in this query could quote a masked value, or a part of one."""
@@ -126,6 +139,28 @@ class Screen:
             self._views[view.sql_name] = query if isinstance(query, exp.Query) else None
         return self._views[view.sql_name]
 
+    def _by_definition(self, view: Table) -> dict[Column, Policy]:
+        query = self._view_query(view)
+        texts = list(filter(holds_text, view.columns))
+        if view.sql_name in self._unread_views:
+            # Under any name, it may select a secret.
+            return dict.fromkeys(texts, Policy(Kind.TEXT, is_whole=True))
+        if not query:
+            return {}
+        find = with_stand_ins(self._find, view, query)
+        outputs = trace(query, self._schema.dialect, find) or ()
+        if len(outputs) != len(view.columns):
+            self._learn(flows := possible_flows(query, find, in_errors=True))
+            return dict.fromkeys(texts, self._mixed(flows))
+        self._learn(list(chain(*outputs)))
+        policies = (self._policy(flows, outputs) for flows in outputs)
+        return dict(zip(view.columns, policies, strict=True))
+
+    def _mixed(self, flows: Sequence[Flow]) -> Policy:
+        """Return the policy of a column that may be made of any of these, or be a count."""
+        mixed = self._policy([Flow(flow.table, flow.column) for flow in flows], [])
+        return replace(mixed, ordinary=frozenset(), has_digits=False)
+
     def _with_view_names(self, policy: Policy, flows: Sequence[Flow]) -> Policy:
         """Apply a view's own name for a column too, both for masking and in `not_secret`."""
         named = [
@@ -151,23 +186,36 @@ class Screen:
             flow for flow in flows if (flow.table.sql_name, flow.column.name) not in self._profiles
         ]
         for name, table in {flow.table.sql_name: flow.table for flow in new}.items():
-            columns = list(dict.fromkeys(flow.column for flow in new if flow.table is table))
-            texts = list(filter(holds_text, columns))
-            keys = [key for column in texts for key in possible_keys(table, column)]
-            read = self._first_rows(table, texts + keys)
-            seen, is_whole = read or ({}, False)
-            for column in columns:
-                found = profile(table, column, seen, self._exempt, is_whole=is_whole)
-                if name in self._unread_views and column in texts and not found.policy.is_exempt:
-                    # Under any name, it may select a secret.
-                    found = Profile(Policy(Kind.TEXT, is_whole=True), Kind.TEXT)
-                elif read is None:
-                    found = assuming_the_worst(found, table, column)
-                if found.keyed and not found.key and self._are_harmless(key_table(table, column)):
-                    found = replace(found, keyed=None)
-                if known := self._known.get((name, column.name)):
-                    found = inheriting(found, known, table, is_whole=is_whole)
+            columns = dict.fromkeys(flow.column for flow in new if flow.table.sql_name == name)
+            learn = self._profiles_by_rows if self._find(table.path) else self._profiles_by_name
+            for column, found in learn(table, list(columns)):
                 self._profiles[name, column.name] = found
+
+    def _profiles_by_name(
+        self, stand_in: Table, columns: Sequence[Column]
+    ) -> Iterator[tuple[Column, Profile]]:
+        for column in columns:
+            found = profile(stand_in, column, {}, self._exempt, is_whole=False)
+            # Its columns are a guess, so two of them are no evidence of a table of settings.
+            yield column, replace(found, key=None, keyed=None)
+
+    def _profiles_by_rows(
+        self, table: Table, columns: Sequence[Column]
+    ) -> Iterator[tuple[Column, Profile]]:
+        texts = list(filter(holds_text, columns))
+        keys = [key for column in texts for key in possible_keys(table, column)]
+        read = self._first_rows(table, texts + keys)
+        seen, is_whole = read or ({}, False)
+        for column in columns:
+            found = profile(table, column, seen, self._exempt, is_whole=is_whole)
+            if read is None:
+                found = assuming_the_worst(found, table, column)
+            if found.keyed and not found.key and self._are_harmless(key_table(table, column)):
+                found = replace(found, keyed=None)
+            known = self._known.get((table.sql_name, column.name))
+            if not (known or found.policy.is_exempt):
+                known = self.inherited(table).get(column)
+            yield column, inheriting(found, known, table, is_whole=is_whole) if known else found
 
     def _are_harmless(self, key_table_name: str | None) -> bool:
         """Whether no row of that table names a value that is masked."""
@@ -187,6 +235,7 @@ class Screen:
             _one_of(kinds),
             is_whole=len(kinds) > 1 or any(policy.is_whole for policy in policies),
             is_cut=any(policy.is_cut for policy in policies),
+            has_digits=any(policy.has_digits for policy in policies),
             key=next((policy.key for policy in policies if policy.key is not None), None),
             ordinary=frozenset.intersection(*(policy.ordinary for policy in policies)),
         )
@@ -204,7 +253,7 @@ class Screen:
         kind = named or _kind_at(flow.keys) or policy.kind
         is_of_its_kind = kind and (found.contains or kind is not found.policy.kind)
         if kind is Kind.TEXT or (is_of_its_kind and flow.change):
-            return Policy(kind, is_whole=True)
+            return Policy(kind, is_whole=True, has_digits=kind in NUMBERED)
         # A detector still finds an address in capitals or in a longer text, but not every key.
         survives = Change.NONE if found.contains and found.contains.is_secret else Change.REWRITTEN
         last = flow.keys[-1] if flow.keys else ""

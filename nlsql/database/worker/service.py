@@ -21,7 +21,7 @@ from nlsql.database.sources.source import Limits, Source
 from nlsql.database.worker.listings import listing
 from nlsql.database.worker.messages import Head, RunQuery, Sample, SampleTables, Tail
 from nlsql.database.worker.outbox import batches
-from nlsql.database.worker.samples import first_rows, sample
+from nlsql.database.worker.samples import first_rows, sample, sampled_columns
 from nlsql.database.worker.surveys import SurveyResult, changed_tables, expired, survey
 from nlsql.errors import QueryError, RefusedError
 from nlsql.sql.parse import parse
@@ -74,10 +74,18 @@ class Service:
                 if time.monotonic() > deadline:
                     break
                 if self._is_readable(table):
-                    yield sample(table, self._engine, self._source.not_secret, request.seconds)
+                    own = self._without_inherited(table)
+                    yield sample(own, self._engine, self._source.not_secret, request.seconds)
                 else:
                     yield Sample(table.sql_name)
         yield Tail()
+
+    def _without_inherited(self, table: Table) -> Table:
+        """A materialized view may hold pieces of values that are masked in its tables."""
+        if not sampled_columns(table):
+            return table
+        masked = self._screen(may_look=True).inherited(table)
+        return replace(table, columns=tuple(own for own in table.columns if own not in masked))
 
     def statistics(self, table: Table) -> Statistics:
         return self._engine.statistics(table) if self._is_readable(table) else Statistics()
@@ -99,9 +107,7 @@ class Service:
             else find_exposure(tokens, statement, self._surveyed.secrets)
         )
         request = replace(request, is_screened=request.is_screened and not exposure.is_total)
-        reader = self if request.may_look else None
-        new = Screen(self.schema, self._source.not_secret, reader, engine.known_policies())
-        screen = self._screens.setdefault(request.may_look, new)
+        screen = self._screen(may_look=request.may_look)
         with engine.one_connection():
             if query:
                 self._check_plan(statement)
@@ -124,6 +130,11 @@ class Service:
                 raise
         # Only now, when a file is closed again.
         yield tail
+
+    def _screen(self, *, may_look: bool) -> Screen:
+        reader = self if may_look else None
+        new = Screen(self.schema, self._source.not_secret, reader, self._engine.known_policies())
+        return self._screens.setdefault(may_look, new)
 
     def _notice_changes(self, statement: exp.Expr) -> tuple[Caveat, ...]:
         """The catalog is read again only later, since that could outlast the query's limit."""

@@ -1,0 +1,97 @@
+"""What a view cuts out of a masked value stays masked, wherever the view is read."""
+
+import pytest
+from support.engines import on_each
+from support.scripted import call, query, say
+
+from nlsql.config import DatabaseSettings
+
+MEMBERS = """
+CREATE TABLE members (id INTEGER, plan VARCHAR(9), email VARCHAR(40), mobile VARCHAR(20));
+INSERT INTO members VALUES (1, 'gold', 'qxjz@example.org', '5550731'),
+    (2, 'gold', 'qxjz@example.org', '5550731');
+CREATE TABLE tiers (plan VARCHAR(9), perk VARCHAR(9));
+INSERT INTO tiers VALUES ('gold', 'lounge')
+"""
+DEFINITIONS = {
+    "v_cut": "SELECT id, plan, substr(email, 1, 4) AS handle FROM members",
+    "v_star": "SELECT m.*, substr(email, 1, 4) AS handle FROM members m",
+    "v_steps": "WITH source AS (SELECT * FROM members), renamed AS "
+    "(SELECT plan, substr(email, 1, 4) AS handle FROM source) SELECT * FROM renamed",
+    "v_union": "SELECT plan, perk AS handle FROM tiers "
+    "UNION ALL SELECT plan, substr(email, 1, 4) FROM members",
+    "v_joined": "SELECT plan, perk, substr(email, 1, 4) AS handle "
+    "FROM members JOIN tiers USING (plan)",
+    "v_renamed": "SELECT plan, mobile AS handle FROM members",
+    "v_whole": "SELECT * FROM members m JOIN tiers t USING (plan)",
+    "v_nested": "SELECT plan, upper(handle) AS loud FROM v_cut",
+}
+
+
+@pytest.fixture
+def members(backend):
+    backend.run(MEMBERS)
+    for name, sql in DEFINITIONS.items():
+        backend.run(f"CREATE VIEW {name} AS {sql}")
+    yield backend
+    for name in reversed(DEFINITIONS):
+        backend.run(f"DROP VIEW {name}")
+    backend.run("DROP TABLE members;\nDROP TABLE tiers")
+
+
+def assert_only_the_pieces_are_masked(session, model):
+    for name in DEFINITIONS:
+        model.script(query(f"SELECT * FROM {name}"), say("Done."))
+        list(session.ask("Who is there?"))
+
+        assert "qxjz" not in str(model.requests).lower(), name
+        assert "5550731" not in str(model.requests), name
+        assert "gold" in model.last_told, name
+        assert "[hidden" in model.last_told, name
+
+
+@on_each()
+def test_a_view_is_masked_when_its_table_is_excluded(members, open_session, model):
+    databases = {"own": DatabaseSettings(url=members.url, include=["v_*"])}
+
+    with open_session(db=["own"], databases=databases) as session:
+        assert_only_the_pieces_are_masked(session, model)
+
+
+@on_each("postgresql")
+def test_a_view_is_masked_for_an_account_that_cannot_read_its_table(members, open_session, model):
+    members.run("CREATE ROLE viewer LOGIN PASSWORD 'sesame'")
+    members.run(f"GRANT SELECT ON {', '.join(DEFINITIONS)} TO viewer")
+    try:
+        with open_session(db=[members.url.replace("postgres@", "viewer:sesame@")]) as session:
+            assert_only_the_pieces_are_masked(session, model)
+            assert "members" not in model.system_prompt
+    finally:
+        members.run("DROP OWNED BY viewer;\nDROP ROLE viewer")
+
+
+@on_each("duckdb", "postgresql")
+def test_a_view_is_masked_in_a_query_that_cannot_be_traced(members, ask, model):
+    ask(query("SELECT c FROM v_cut AS v (a, b, c)"), say("Done."), db=[members.url])
+
+    assert "[hidden" in model.last_told
+    assert "qxjz" not in str(model.requests)
+
+
+@on_each("postgresql")
+def test_a_materialized_view_is_sampled_without_the_pieces(members, nlsql, model, shop_env):
+    members.run(f"CREATE MATERIALIZED VIEW logins AS {DEFINITIONS['v_cut']};\nANALYZE logins")
+    env = shop_env | {"NLSQL_DB": members.url}
+    misspelt = query("SELECT count(*) FROM logins WHERE handle = 'qxjy'")
+    model.script(call("lookup_schema", tables=["logins"]), misspelt, say("Done."))
+    try:
+        nlsql("Who has logins?", env=env)
+        learned = nlsql("learn", "logins", "--no-notes", "--knowledge", "known", env=env)
+    finally:
+        members.run("DROP MATERIALIZED VIEW logins")
+
+    assert "logins.plan: 'gold'" in model.system_prompt
+    assert "qxjz" not in str(model.requests)
+    assert b"qxjz" not in nlsql.stored()
+    (profile,) = (nlsql.folder / "known").rglob("logins.toml")
+    assert (learned.returncode, "qxjz" in profile.read_text()) == (0, False)
