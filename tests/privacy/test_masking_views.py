@@ -11,7 +11,13 @@ CREATE TABLE members (id INTEGER, plan VARCHAR(9), email VARCHAR(40), mobile VAR
 INSERT INTO members VALUES (1, 'gold', 'qxjz@example.org', '5550731'),
     (2, 'gold', 'qxjz@example.org', '5550731');
 CREATE TABLE tiers (plan VARCHAR(9), perk VARCHAR(9));
-INSERT INTO tiers VALUES ('gold', 'lounge')
+INSERT INTO tiers VALUES ('gold', 'lounge');
+CREATE TABLE attrs (member_id INTEGER, name VARCHAR(9), value VARCHAR(40));
+INSERT INTO attrs VALUES (1, 'phone', '5550731'), (1, 'address', '1 Qxjz Lane'),
+    (1, 'tier', 'gold');
+CREATE TABLE cards (plan VARCHAR(9), address VARCHAR(20), prefs VARCHAR(99));
+INSERT INTO cards VALUES ('gold', '1 Qxjz Lane',
+    '{"tier": "gold", "contact": {"phone": "5550731", "email": "qxjz@example.org"}}')
 """
 DEFINITIONS = {
     "v_cut": "SELECT id, plan, substr(email, 1, 4) AS handle FROM members",
@@ -25,22 +31,43 @@ DEFINITIONS = {
     "v_renamed": "SELECT plan, mobile AS handle FROM members",
     "v_whole": "SELECT * FROM members m JOIN tiers t USING (plan)",
     "v_nested": "SELECT plan, upper(handle) AS loud FROM v_cut",
+    "v_pairs": "SELECT max(CASE WHEN name = 'tier' THEN value END) AS a, "
+    "max(CASE WHEN name = 'address' THEN value END) AS b FROM attrs GROUP BY member_id",
+    "v_filtered": "SELECT 'gold' AS a, value AS b FROM attrs WHERE name IN ('phone', 'fax')",
 }
+OWN_DEFINITIONS = {
+    "postgresql": {
+        "v_json": "SELECT prefs::jsonb ->> 'tier' AS a, "
+        "prefs::jsonb -> 'contact' ->> 'phone' AS b, "
+        "split_part(prefs::jsonb #>> '{contact,email}', '@', 1) AS c FROM cards",
+        "v_row": "SELECT plan, to_jsonb(c) ->> 'address' AS place FROM cards c",
+    },
+    "duckdb": {
+        "v_reused": "SELECT plan, lower(email) AS e, e[1:4] AS handle FROM members",
+        "v_moved": "SELECT * EXCLUDE (prefs) RENAME (address AS place) FROM cards",
+        "v_replaced": "SELECT * REPLACE (substr(email, 1, 4) AS id) FROM members",
+    },
+}
+
+
+def definitions(backend):
+    return DEFINITIONS | OWN_DEFINITIONS.get(backend.engine, {})
 
 
 @pytest.fixture
 def members(backend):
     backend.run(MEMBERS)
-    for name, sql in DEFINITIONS.items():
+    for name, sql in definitions(backend).items():
         backend.run(f"CREATE VIEW {name} AS {sql}")
     yield backend
-    for name in reversed(DEFINITIONS):
+    for name in reversed(definitions(backend)):
         backend.run(f"DROP VIEW {name}")
-    backend.run("DROP TABLE members;\nDROP TABLE tiers")
+    for name in ("members", "tiers", "attrs", "cards"):
+        backend.run(f"DROP TABLE {name}")
 
 
-def assert_only_the_pieces_are_masked(session, model):
-    for name in DEFINITIONS:
+def assert_only_the_pieces_are_masked(backend, session, model):
+    for name in definitions(backend):
         model.script(query(f"SELECT * FROM {name}"), say("Done."))
         list(session.ask("Who is there?"))
 
@@ -51,20 +78,21 @@ def assert_only_the_pieces_are_masked(session, model):
 
 
 @on_each()
-def test_a_view_is_masked_when_its_table_is_excluded(members, open_session, model):
-    databases = {"own": DatabaseSettings(url=members.url, include=["v_*"])}
+@pytest.mark.parametrize("include", ["*", "v_*"])
+def test_a_view_is_masked_with_or_without_its_table(members, open_session, model, include):
+    databases = {"own": DatabaseSettings(url=members.url, include=[include])}
 
     with open_session(db=["own"], databases=databases) as session:
-        assert_only_the_pieces_are_masked(session, model)
+        assert_only_the_pieces_are_masked(members, session, model)
 
 
 @on_each("postgresql")
 def test_a_view_is_masked_for_an_account_that_cannot_read_its_table(members, open_session, model):
     members.run("CREATE ROLE viewer LOGIN PASSWORD 'sesame'")
-    members.run(f"GRANT SELECT ON {', '.join(DEFINITIONS)} TO viewer")
+    members.run(f"GRANT SELECT ON {', '.join(definitions(members))} TO viewer")
     try:
         with open_session(db=[members.url.replace("postgres@", "viewer:sesame@")]) as session:
-            assert_only_the_pieces_are_masked(session, model)
+            assert_only_the_pieces_are_masked(members, session, model)
             assert "members" not in model.system_prompt
     finally:
         members.run("DROP OWNED BY viewer;\nDROP ROLE viewer")

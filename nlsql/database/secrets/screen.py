@@ -11,6 +11,7 @@ from typing import Protocol
 from sqlglot import exp
 
 from nlsql.core.schema import Column, Schema, Table
+from nlsql.database.secrets.definitions import query_of, with_stand_ins
 from nlsql.database.secrets.profile import (
     Profile,
     Values,
@@ -22,13 +23,10 @@ from nlsql.database.secrets.profile import (
     possible_keys,
     profile,
 )
-from nlsql.database.secrets.stand_ins import with_stand_ins
-from nlsql.errors import RefusedError
 from nlsql.privacy.gate import Policy
 from nlsql.privacy.kinds import NUMBERED, Kind
 from nlsql.privacy.names import kind_of_key, names_keys, names_values
 from nlsql.sql.lineage import Flow, possible_flows, trace
-from nlsql.sql.parse import parse
 from nlsql.sql.routes import KEY, VALUE, Change
 
 Outputs = Sequence[Sequence[Flow]]
@@ -131,12 +129,7 @@ class Screen:
         if view.sql_name not in self._views:
             if (definition := self._reader.definition(view)) is None:
                 self._unread_views.add(view.sql_name)
-            try:
-                _, statement = parse(definition or "", self._schema.dialect)
-            except RefusedError:
-                statement = exp.Null()
-            query = statement.expression if isinstance(statement, exp.Create) else statement
-            self._views[view.sql_name] = query if isinstance(query, exp.Query) else None
+            self._views[view.sql_name] = query_of(definition or "", self._schema.dialect)
         return self._views[view.sql_name]
 
     def _by_definition(self, view: Table) -> dict[Column, Policy]:
@@ -147,14 +140,23 @@ class Screen:
             return dict.fromkeys(texts, Policy(Kind.TEXT, is_whole=True))
         if not query:
             return {}
-        find = with_stand_ins(self._find, view, query)
-        outputs = trace(query, self._schema.dialect, find) or ()
-        if len(outputs) != len(view.columns):
-            self._learn(flows := possible_flows(query, find, in_errors=True))
+        finders = list(with_stand_ins(self._find, view, query))
+        traced = (trace(query, self._schema.dialect, find) or () for find in finders)
+        readings = [outputs for outputs in traced if len(outputs) == len(view.columns)]
+        if not readings:
+            self._learn(flows := possible_flows(query, finders[0], in_errors=True))
             return dict.fromkeys(texts, self._mixed(flows))
-        self._learn(list(chain(*outputs)))
-        policies = (self._policy(flows, outputs) for flows in outputs)
-        return dict(zip(view.columns, policies, strict=True))
+        self._learn([flow for outputs in readings for flow in chain(*outputs)])
+        return {
+            column: max((self._passed_on(own, place) for own in readings), key=_strictness)
+            for place, column in enumerate(view.columns)
+        }
+
+    def _passed_on(self, outputs: Outputs, place: int) -> Policy:
+        policy = self._policy(outputs[place], outputs)
+        # A stand-in has no rows, so only the view's own can show that it holds settings.
+        is_known = any(self._find(flow.table.path) for flow in outputs[place])
+        return policy if is_known else replace(policy, key=None)
 
     def _mixed(self, flows: Sequence[Flow]) -> Policy:
         """Return the policy of a column that may be made of any of these, or be a count."""
@@ -197,7 +199,7 @@ class Screen:
         for column in columns:
             found = profile(stand_in, column, {}, self._exempt, is_whole=False)
             # Its columns are a guess, so two of them are no evidence of a table of settings.
-            yield column, replace(found, key=None, keyed=None)
+            yield column, replace(found, keyed=None)
 
     def _profiles_by_rows(
         self, table: Table, columns: Sequence[Column]
@@ -298,6 +300,10 @@ def _is_key_of(key: Flow, value: Flow, found: Profile) -> bool:
         and key.table.sql_name == key_table(value.table, value.column)
         and holds_text(key.column)
     )
+
+
+def _strictness(policy: Policy) -> tuple[bool, bool]:
+    return policy.is_whole, bool(policy.kind)
 
 
 def _one_of(kinds: Collection[Kind | None]) -> Kind | None:
