@@ -108,18 +108,18 @@ def test_a_view_is_masked_in_a_query_that_cannot_be_traced(members, ask, model):
 
 @on_each("postgresql")
 def test_a_materialized_view_is_sampled_without_the_pieces(members, nlsql, model, shop_env):
-    members.run(f"CREATE MATERIALIZED VIEW logins AS {DEFINITIONS['v_cut']};\nANALYZE logins")
+    members.run(f"CREATE MATERIALIZED VIEW handles AS {DEFINITIONS['v_cut']};\nANALYZE handles")
     env = shop_env | {"NLSQL_DB": members.url}
-    misspelt = query("SELECT count(*) FROM logins WHERE handle = 'qxjy'")
-    model.script(call("lookup_schema", tables=["logins"]), misspelt, say("Done."))
+    misspelt = query("SELECT count(*) FROM handles WHERE handle = 'qxjy'")
+    model.script(call("lookup_schema", tables=["handles"]), misspelt, say("Done."))
     try:
-        nlsql("Who has logins?", env=env)
-        learned = nlsql("learn", "logins", "--no-notes", "--knowledge", "known", env=env)
+        nlsql("Who has handles?", env=env)
+        learned = nlsql("learn", "handles", "--no-notes", "--knowledge", "known", env=env)
     finally:
-        members.run("DROP MATERIALIZED VIEW logins")
+        members.run("DROP MATERIALIZED VIEW handles")
 
-    assert "logins.plan: 'gold'" in model.system_prompt
+    assert "handles.plan: 'gold'" in model.system_prompt
     assert "qxjz" not in str(model.requests)
     assert b"qxjz" not in nlsql.stored()
-    (profile,) = (nlsql.folder / "known").rglob("logins.toml")
+    (profile,) = (nlsql.folder / "known").rglob("handles.toml")
     assert (learned.returncode, "qxjz" in profile.read_text()) == (0, False)
