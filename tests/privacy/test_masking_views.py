@@ -28,6 +28,7 @@ DEFINITIONS = {
     "UNION ALL SELECT plan, substr(email, 1, 4) FROM members",
     "v_joined": "SELECT plan, perk, substr(email, 1, 4) AS handle "
     "FROM members JOIN tiers USING (plan)",
+    "v_namesake": "SELECT plan, substr(email.email, 1, 4) AS handle FROM members email",
     "v_renamed": "SELECT plan, mobile AS handle FROM members",
     "v_whole": "SELECT * FROM members m JOIN tiers t USING (plan)",
     "v_nested": "SELECT plan, upper(handle) AS loud FROM v_cut",

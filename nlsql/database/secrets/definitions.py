@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from nlsql.core.schema import Column, Table
 from nlsql.errors import RefusedError
+from nlsql.privacy.names import kind_of_name
 from nlsql.sql.parse import parse
 from nlsql.sql.qualified import FindByPath
 
@@ -63,10 +64,12 @@ def with_stand_ins(find: FindByPath, view: Table, query: exp.Query) -> Iterator[
 
 
 def _names_read(node: exp.Expr) -> list[str]:
-    tables = {table.alias_or_name.casefold() for table in node.find_all(exp.Table) if table.alias}
+    aliases = (table.alias.casefold() for table in node.find_all(exp.Table) if table.alias)
+    # A table's alias stands for its row, but `email` may be a column of that table too.
+    rows = {alias for alias in aliases if not kind_of_name(alias)}
     parts: list[exp.Expr] = []
     for column in node.find_all(exp.Column):
-        if not (column.is_star or column.name.casefold() in tables):
+        if not (column.is_star or column.name.casefold() in rows):
             parts.append(column)
         elif isinstance(column.parent, exp.Func):
             # As in `to_jsonb(c) ->> 'address'`.
