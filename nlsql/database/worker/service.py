@@ -82,7 +82,7 @@ class Service:
 
     def _without_inherited(self, table: Table) -> Table:
         """A materialized view may hold pieces of values that are masked in its tables."""
-        if not sampled_columns(table):
+        if table.kind == "table" or not sampled_columns(table):
             return table
         masked = self._screen(may_look=True).inherited(table)
         return replace(table, columns=tuple(own for own in table.columns if own not in masked))
