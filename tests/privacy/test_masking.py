@@ -325,6 +325,15 @@ def test_a_table_too_slow_to_look_at_leaks_nothing(backend, people, open_session
             assert shown in model.last_told
 
 
+@on_each("duckdb")
+def test_a_count_or_a_length_of_phone_numbers_is_readable(people, ask, model):
+    sql = "SELECT approx_count_distinct(mobile) + 40, max(strlen(mobile)) FROM people"
+
+    ask(query(sql), say("Done."), db=[people])
+
+    assert "41 | 7" in model.last_told
+
+
 @pytest.fixture
 def people_file(tmp_path):
     return str(make_sqlite(tmp_path / "people.db", PEOPLE))
